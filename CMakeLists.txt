@@ -1,0 +1,44 @@
+cmake_minimum_required(VERSION 3.20)
+project(trainerd VERSION 1.0.0 LANGUAGES C
+        DESCRIPTION "Training daemon for image classifiers and restoration networks on CPUs")
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+option(TRAINERD_WERROR "Treat compiler warnings as errors" OFF)
+option(TRAINERD_TESTS "Build the tests, if Criterion is installed" ON)
+set(TRAINERD_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined or thread")
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_FLAGS_RELEASE "-O2") # assertions stay on
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
+add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wformat=2 -Wundef -Wstrict-prototypes
+                    -Wmissing-prototypes -Wwrite-strings -Wpointer-arith -Wfloat-conversion
+                    -fstack-protector-strong -fno-math-errno -ffunction-sections
+                    $<$<BOOL:${TRAINERD_WERROR}>:-Werror>)
+add_link_options(LINKER:--as-needed,--gc-sections,-z,relro,-z,now)
+if(TRAINERD_SANITIZE)
+    add_compile_options(-g -fsanitize=${TRAINERD_SANITIZE} -fno-sanitize-recover=all
+                        -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=${TRAINERD_SANITIZE})
+endif()
+include_directories(${PROJECT_SOURCE_DIR})
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+include(GNUInstallDirs)
+include(scripts/targets.cmake)
+
+add_subdirectory(daemon)
+add_subdirectory(pipeline)
+add_subdirectory(model)
+add_subdirectory(events)
+add_subdirectory(config)
+add_subdirectory(systemd)
+if(TRAINERD_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

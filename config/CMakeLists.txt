@@ -1,0 +1,1 @@
+td_library(td_config USES td_base PACKAGES inih)

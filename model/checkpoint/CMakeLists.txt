@@ -1,0 +1,1 @@
+td_library(td_checkpoint USES td_base)

@@ -1,0 +1,1 @@
+td_library(td_kernels USES td_base)

@@ -1,0 +1,1 @@
+td_library(td_codec USES td_base)

@@ -1,0 +1,1 @@
+td_library(td_import USES td_pipeline)

@@ -1,0 +1,6 @@
+pkg_check_modules(criterion QUIET criterion)
+if(criterion_FOUND)
+    td_subfolders()
+else()
+    message(STATUS "Criterion is not installed: the tests are not built")
+endif()
