@@ -1,0 +1,95 @@
+/* A job: the job file and its overrides, checked, with every default filled in. Immutable. */
+#pragma once
+
+#include "daemon/base/buffer.h"
+#include "model/network.h"
+#include "pipeline/options.h"
+
+enum interval_unit { INTERVAL_NEVER, INTERVAL_STEPS, INTERVAL_EPOCHS, INTERVAL_SECONDS };
+
+struct interval {
+    enum interval_unit unit;
+    double count; /* whole for steps and epochs */
+};
+
+/* What a job does at intervals. */
+enum chore {
+    CHORE_LOG,
+    CHORE_SCALARS,
+    CHORE_VARIABLES,
+    CHORE_ACTIVATIONS,
+    CHORE_IMAGES,
+    CHORE_AUDIO,
+    CHORE_TRACE,
+    CHORE_FLUSH,
+    CHORE_EVALUATE,
+    CHORE_CHECKPOINT,
+    CHORE_COUNT,
+};
+
+enum start_policy { START_RESUME, START_AUTO };
+enum metric { METRIC_LOSS, METRIC_ACCURACY, METRIC_BALANCED_ACCURACY, METRIC_PSNR };
+
+/* What it takes for a changed value to apply. */
+enum key_kind { KEY_LIVE, KEY_RESTART, KEY_FRESH };
+
+/* One key, in a canonical spelling: equal meanings have equal text. */
+struct setting {
+    const char *key;   /* "train.learning_rate", "layer.conv1.filters" */
+    const char *value; /* "" when unset */
+    enum key_kind kind;
+    bool given;   /* by the file or an override, not by default */
+    bool numeric; /* the value is one number */
+};
+
+struct job {
+    const char *path; /* absolute; for a job from job_parse, the name it was given */
+
+    const char *run_dir; /* absolute */
+    enum start_policy start;
+    int threads; /* at least 1 */
+    enum kernel_set kernels;
+
+    struct pipeline_options pipeline;
+    struct model_options model;
+    int64_t max_steps; /* 0 for no limit */
+
+    int64_t evaluate_examples; /* 0 for all */
+    enum metric metric;
+    int patience; /* 0 for none */
+
+    struct interval intervals[CHORE_COUNT];
+    int max_images;
+    int keep;
+
+    const struct setting *settings; /* every key that applies to this job, in the table's order */
+    int setting_count;
+};
+
+/* Reads a job file and applies `overrides` (SECTION.KEY=VALUE) in order. Touches no data.
+ * All that is wrong with either is TD_BAD_JOB, but an override without that form is TD_BAD_USAGE.
+ */
+enum td_status job_load(const char *path, const char *const *overrides, int override_count,
+                        struct job **out, struct td_error *err);
+/* A copy with more overrides. The file is not read again. */
+enum td_status job_override(const struct job *job, const char *const *overrides, int override_count,
+                            struct job **out, struct td_error *err);
+void job_destroy(struct job *job);
+
+/* The resolved job as a job file, which job_parse reads back to the same settings. */
+void job_format(const struct job *job, struct buffer *out);
+enum td_status job_parse(const char *name, const char *text, struct job **out,
+                         struct td_error *err);
+
+/* The setting that SECTION.KEY names, in any accepted spelling; "=VALUE" may follow. Or NULL. */
+const struct setting *job_find(const struct job *job, const char *key);
+
+struct job_change {
+    const char *key, *before, *after;
+    enum key_kind kind;
+};
+
+/* Calls `visit` for each difference; added, removed and reordered layers are differences too.
+ * Defaults that follow the machine, such as `threads`, never are. */
+void job_compare(const struct job *before, const struct job *after,
+                 void (*visit)(void *context, const struct job_change *change), void *context);

@@ -1,0 +1,41 @@
+/* What a job leaves to its data. It is settled at a run's first start and stored, so that later
+ * changes to the data cannot change the meaning of the weights. */
+#pragma once
+
+#include <jansson.h>
+
+#include "config/job.h"
+#include "pipeline/import/dataset.h"
+
+/* Zero-initialise it. */
+struct learned {
+    struct class_names classes;
+    struct channel_values input_mean, input_stddev, target_mean, target_stddev; /* for `auto` */
+    struct class_weights class_weights;                                         /* for `balanced` */
+    int64_t decay_steps; /* for a cosine without any */
+    struct arena arena;
+};
+
+/* Surveys the training data as far as the job needs, and logs the traps that it meets. */
+enum td_status learned_from_data(const struct job *job, const struct dataset *data,
+                                 const struct progress *progress, struct learned *out,
+                                 struct td_error *err);
+void learned_free(struct learned *learned);
+
+/* NULL when memory runs out. */
+json_t *learned_to_json(const struct learned *learned);
+enum td_status learned_from_json(const json_t *json, struct learned *out, struct td_error *err);
+
+/* The job's options with the gaps filled. They borrow from both arguments. */
+struct pipeline_options learned_pipeline_options(const struct job *job,
+                                                 const struct learned *learned);
+struct model_options learned_model_options(const struct job *job, const struct learned *learned);
+
+/* The model that such options describe. */
+static inline struct model_request model_request_for(const struct pipeline_options *data,
+                                                     const struct model_options *options,
+                                                     bool training)
+{
+    struct shape target = data->classes ? shape_of_vector(data->classes) : data->target.shape;
+    return (struct model_request){options, data->input.shape, target, training};
+}

@@ -1,0 +1,42 @@
+/* TensorFlow V2 checkpoints: PREFIX.index and PREFIX.data-NNNNN-of-NNNNN, named tensors. */
+#pragma once
+
+#include <stdint.h>
+
+#include "daemon/base/status.h"
+
+/* TensorFlow's DataType numbers. A bundle may hold others. */
+enum bundle_type { BUNDLE_FLOAT = 1, BUNDLE_UINT8 = 4, BUNDLE_INT64 = 9 };
+
+enum { BUNDLE_MAX_RANK = 8 };
+
+struct bundle_tensor {
+    const char *name;
+    int type;
+    int rank;
+    int64_t sizes[BUNDLE_MAX_RANK];
+    size_t size_bytes;
+    const void *data; /* for writing; NULL in what a reader lists */
+};
+
+/* Tensors may come in any order. The bundle is durable on return. After a failure or a kill, PREFIX
+ * is whole, absent or detectably damaged. */
+enum td_status bundle_write(const char *prefix, const struct bundle_tensor *tensors, int count,
+                            struct td_error *err);
+
+struct bundle;
+
+/* Reads the index and opens the data, so that pruning cannot take them away. A missing or damaged
+ * bundle is TD_BAD_DATA. */
+enum td_status bundle_open(const char *prefix, struct bundle **out, struct td_error *err);
+void bundle_close(struct bundle *bundle);
+
+const char *bundle_prefix(const struct bundle *bundle);
+/* In byte order of their names. */
+const struct bundle_tensor *bundle_tensors(const struct bundle *bundle, int *count);
+const struct bundle_tensor *bundle_find(const struct bundle *bundle, const char *name);
+/* Fills tensor->size_bytes at `out`, and verifies their checksum. */
+enum td_status bundle_read(const struct bundle *bundle, const struct bundle_tensor *tensor,
+                           void *out, struct td_error *err);
+/* Verifies every tensor's checksum, in constant memory. */
+enum td_status bundle_verify(const struct bundle *bundle, struct td_error *err);

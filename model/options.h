@@ -1,0 +1,90 @@
+/* What a job says about its network and training, as plain values. Strings are borrowed, and NULL
+ * when unset. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum layer_type {
+    LAYER_DENSE,
+    LAYER_CONV2D,
+    LAYER_CONV2D_TRANSPOSE,
+    LAYER_MAX_POOL,
+    LAYER_AVG_POOL,
+    LAYER_GLOBAL_AVG_POOL,
+    LAYER_DROPOUT,
+    LAYER_BATCH_NORM,
+    LAYER_ADD,
+    LAYER_CONCAT,
+    LAYER_TYPE_COUNT,
+};
+
+enum activation {
+    ACTIVATION_NONE,
+    ACTIVATION_RELU,
+    ACTIVATION_LEAKY_RELU,
+    ACTIVATION_SIGMOID,
+    ACTIVATION_TANH,
+};
+
+#define LEAKY_RELU_ALPHA 0.2f
+
+enum padding { PADDING_SAME, PADDING_VALID };
+
+struct extent {
+    int height, width;
+};
+
+struct layer_options {
+    const char *name;
+    const char *place; /* "job.conf:12", for messages */
+    enum layer_type type;
+    const int *from; /* earlier layers, or TOPOLOGY_INPUT; at least one */
+    int from_count;
+    int units, filters;
+    struct extent kernel, size, stride;
+    enum padding padding;
+    bool bias;
+    enum activation activation; /* any type of layer may have one */
+    double keep_probability;
+    double decay, epsilon;
+    bool trainable;
+    const char *init_from;
+};
+
+enum loss { LOSS_SOFTMAX_CROSS_ENTROPY, LOSS_MSE, LOSS_L1 };
+enum optimizer { OPTIMIZER_ADAM, OPTIMIZER_SGD, OPTIMIZER_MOMENTUM };
+enum schedule { SCHEDULE_CONSTANT, SCHEDULE_EXPONENTIAL, SCHEDULE_COSINE };
+enum weight_init { WEIGHT_INIT_HE, WEIGHT_INIT_TRUNCATED_NORMAL };
+
+struct class_weights {
+    bool balanced; /* count is 0 until the classes have been counted */
+    int count;
+    const float *values;
+};
+
+struct schedule_options {
+    enum schedule kind;
+    double learning_rate;
+    int64_t decay_steps; /* 0 when unset */
+    double decay_rate;
+    int64_t warmup_steps;
+};
+
+struct model_options {
+    const struct layer_options *layers;
+    int layer_count;
+
+    enum loss loss;
+    struct class_weights class_weights;
+    enum optimizer optimizer;
+    double momentum, beta1, beta2, epsilon;
+    struct schedule_options schedule;
+    double l2;
+    double moving_average; /* the decay, or 0 for none */
+    enum weight_init weight_init;
+    double weight_stddev; /* 0 when unset */
+    double bias_init;
+    const char *init_from;
+    uint64_t seed;
+};

@@ -1,0 +1,77 @@
+/* What a job says about its data, as plain values. Strings are borrowed, and NULL when unset. */
+#pragma once
+
+#include <stdint.h>
+
+#include "daemon/base/shape.h"
+#include "pipeline/codec/samples.h"
+
+enum split { SPLIT_TRAIN, SPLIT_VALIDATION, SPLIT_TEST, SPLIT_COUNT };
+
+static inline const char *split_name(enum split split)
+{
+    return split == SPLIT_TRAIN ? "train" : split == SPLIT_VALIDATION ? "validation" : "test";
+}
+
+enum on_error { ON_ERROR_STOP, ON_ERROR_SKIP };
+
+struct data_options {
+    const char *sources[SPLIT_COUNT], *targets[SPLIT_COUNT]; /* absolute paths or globs */
+    const char *pair;
+    double test_fraction;
+    enum on_error on_error;
+};
+
+enum { MAX_CHANNEL_VALUES = 256 };
+
+/* `mean` or `stddev`. */
+struct channel_values {
+    int count;      /* 0 when unset, 1 for all channels, else one per channel */
+    bool automatic; /* `auto`: count is 0 until a survey has filled the values */
+    float values[MAX_CHANNEL_VALUES];
+};
+
+struct value_range {
+    double low, high;
+};
+
+struct tensor_options {
+    const char *feature;
+    struct shape shape;
+    int sample_rate; /* 0 unless it is sound */
+    enum sample_type raw_type;
+    double full_scale; /* 0 when unset */
+    struct value_range range;
+    struct channel_values mean, stddev;
+};
+
+enum fit { FIT_EXACT, FIT_RESIZE, FIT_CROP };
+enum flip { FLIP_NONE, FLIP_HORIZONTAL, FLIP_VERTICAL, FLIP_BOTH };
+
+struct augment_options {
+    enum flip flip;
+    bool rotate90;
+    int shift;
+    double noise;
+};
+
+struct pipeline_options {
+    struct data_options data;
+
+    struct tensor_options input;
+    enum fit fit;
+    int crops; /* examples per record in training; at least 1 */
+
+    struct tensor_options target; /* with the input's values where the job gives none */
+    int classes;                  /* 0 unless the target is a label */
+    bool target_is_input;
+
+    struct augment_options augment;
+
+    int batch_size;
+    int64_t num_epochs; /* 0 for no limit */
+    int num_threads;
+    int capacity, min_after_dequeue;
+    bool shuffle, allow_smaller_final_batch;
+    uint64_t seed;
+};
