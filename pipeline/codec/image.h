@@ -1,0 +1,52 @@
+/* PNG, JPEG, TIFF and BMP pictures, to and from memory. Any thread; nothing is printed.
+ *
+ * A decoded picture is upright and has 1 (grey), 2 (grey, alpha), 3 (RGB) or 4 (RGB, alpha)
+ * channels; only a TIFF can have more. Palettes and CMYK become RGB, depths under 8 bits are
+ * stretched to uint8, and 16 bits stay uint16. A TIFF can hold any sample_type. Gamma and colour
+ * profiles are ignored. A cut or corrupt file is TD_BAD_DATA; the caller adds the file's name. */
+#pragma once
+
+#include "daemon/base/buffer.h"
+#include "pipeline/codec/format.h"
+#include "pipeline/codec/samples.h"
+
+enum { MAX_IMAGE_PIXELS = 256 * 1000 * 1000 };
+
+/* What decoding would give. */
+struct image_info {
+    enum file_format format;
+    enum sample_type type;
+    struct shape shape;
+    int pages; /* more than 1 only in a TIFF, whose thumbnails do not count */
+};
+
+/* Reads headers only. `page` counts from 0. */
+enum td_status image_probe(const void *data, size_t size, int page, struct image_info *out,
+                           struct td_error *err);
+
+/* On TD_OK the caller frees out->data; otherwise it is NULL. */
+enum td_status image_decode(const void *data, size_t size, int page, struct samples *out,
+                            struct td_error *err);
+
+struct window {
+    int top, left, height, width;
+};
+
+/* The same values as image_decode of page 0 has in `window`, which must lie inside the picture.
+ * A JPEG from image_index_jpeg costs about the window's rows; all else costs a whole decode. */
+enum td_status image_decode_window(const void *data, size_t size, struct window window,
+                                   struct samples *out, struct td_error *err);
+
+/* Appends the JPEG, recoded without loss so that decoding can begin at any row. */
+enum td_status image_index_jpeg(const void *data, size_t size, struct buffer *out,
+                                struct td_error *err);
+
+enum png_effort { PNG_EFFORT_FAST, PNG_EFFORT_SMALL };
+
+/* Appends a PNG. `image` is uint8 or uint16, with 1 to 4 channels. */
+enum td_status image_encode_png(const struct samples *image, enum png_effort effort,
+                                struct buffer *out, struct td_error *err);
+
+/* Adds an uncompressed page to `tiff`, which is empty or holds the pages so far. Any type. */
+enum td_status image_encode_tiff(const struct samples *image, struct buffer *tiff,
+                                 struct td_error *err);
