@@ -1,1 +1,21 @@
 td_library(td_kernels USES td_base)
+
+# td_kernel_set(LIBRARY SET WIDTH REGISTERS [FLAG...]): compiles simd/ once more, into LIBRARY.
+# Only these objects get an instruction set's flags, so the programs start on any CPU.
+function(td_kernel_set library set width registers)
+    file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/model/kernels/simd/*.c)
+    add_library(td_kernels_${set} OBJECT ${sources})
+    target_compile_definitions(td_kernels_${set} PRIVATE
+                               KERNEL_SET=${set} VEC_WIDTH=${width} VEC_REGISTERS=${registers})
+    target_compile_options(td_kernels_${set} PRIVATE -ffp-contract=off ${ARGN})
+    target_sources(${library} PRIVATE $<TARGET_OBJECTS:td_kernels_${set}>)
+endfunction()
+
+td_kernel_set(td_kernels portable 4 16)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    td_kernel_set(td_kernels avx2 8 16 -DKERNEL_AVX2 -mavx2 -mfma)
+    td_kernel_set(td_kernels avx512 16 32 -DKERNEL_AVX512
+                  -mavx512f -mavx512vl -mavx512dq -mavx512bw -mfma)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+    td_kernel_set(td_kernels neon 4 32 -DKERNEL_NEON)
+endif()

@@ -1,0 +1,16 @@
+/* The table of kernels for one instruction set. It is picked once and passed down; code outside
+ * simd/ is compiled for the architecture's baseline and reaches vector code only through here. */
+#pragma once
+
+#include <stdbool.h>
+
+struct kernels {
+    const char *name; /* as `[run] kernels` spells it */
+    int width;        /* floats in a vector */
+    int tile_rows, tile_vectors;
+};
+
+/* The widest set that this CPU and its operating system support. */
+const struct kernels *kernels_best(void);
+/* NULL if this build, this CPU or its operating system lacks the set. */
+const struct kernels *kernels_find(const char *name);
