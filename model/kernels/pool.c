@@ -1,0 +1,219 @@
+#include "model/kernels/pool.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <math.h>
+#include <sched.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "daemon/base/system.h"
+#include "model/kernels/denormals.h"
+
+enum { CACHE_LINE = 64, SPINS_PER_CLOCK_READ = 32 };
+
+/* A waiting thread offers its core to others after the first, and sleeps after the second. */
+static const double YIELD_AFTER_SECONDS = 5e-6, SLEEP_AFTER_SECONDS = 100e-6;
+
+/* A counter that threads can wait on. */
+struct signal {
+    alignas(CACHE_LINE) _Atomic uint32_t value;
+    atomic_int sleepers;
+};
+
+struct worker {
+    /* The tasks of this worker's share that nobody has claimed: first << 32 | end. Claiming one
+     * is what entitles a thread to read the pool's loop, which cannot end before that task. */
+    alignas(CACHE_LINE) _Atomic uint64_t share;
+    struct pool *pool;
+    struct thread thread;
+};
+
+struct pool {
+    struct signal loops_started, tasks_done;
+
+    /* written by the caller between loops */
+    pool_task *run;
+    void *context;
+    struct pool_census *census;
+    atomic_bool stopping;
+
+    /* fixed after create */
+    int threads;
+    struct worker workers[]; /* the caller is worker 0 */
+};
+
+static void relax(void)
+{
+#if defined(__x86_64__)
+    _mm_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("isb");
+#endif
+}
+
+static void signal_add(struct signal *signal, uint32_t amount)
+{
+    atomic_fetch_add(&signal->value, amount);
+    if (atomic_load(&signal->sleepers) > 0)
+        syscall(SYS_futex, &signal->value, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+}
+
+/* Returns the value once it differs from `seen`. */
+static uint32_t signal_wait(struct signal *signal, uint32_t seen)
+{
+    for (double start = 0;;) {
+        for (int spin = 0; spin < SPINS_PER_CLOCK_READ; spin++) {
+            uint32_t value = atomic_load_explicit(&signal->value, memory_order_acquire);
+            if (value != seen)
+                return value;
+            relax();
+        }
+        double now = monotonic_seconds();
+        if (start == 0) {
+            start = now;
+        } else if (now - start > SLEEP_AFTER_SECONDS) {
+            atomic_fetch_add(&signal->sleepers, 1);
+            syscall(SYS_futex, &signal->value, FUTEX_WAIT_PRIVATE, seen, NULL, NULL, 0);
+            atomic_fetch_sub(&signal->sleepers, 1);
+        } else if (now - start > YIELD_AFTER_SECONDS) {
+            sched_yield();
+        }
+    }
+}
+
+/* The owner takes from the front and others from the back. -1 when none is left. */
+static int claim(struct worker *owner, bool own)
+{
+    uint64_t share = atomic_load_explicit(&owner->share, memory_order_relaxed);
+    for (;;) {
+        uint32_t first = (uint32_t)(share >> 32), end = (uint32_t)share;
+        if (first == end)
+            return -1;
+        uint64_t rest = own ? share + ((uint64_t)1 << 32) : share - 1;
+        if (atomic_compare_exchange_weak(&owner->share, &share, rest))
+            return (int)(own ? first : end - 1);
+    }
+}
+
+static void run_unclaimed_tasks(struct pool *pool, int self)
+{
+    uint32_t done = 0;
+    for (int i = 0; i < pool->threads; i++) {
+        struct worker *owner = &pool->workers[(self + i) % pool->threads];
+        for (int task; (task = claim(owner, i == 0)) >= 0; done++)
+            pool->run(pool->context, task, self);
+    }
+    if (done > 0)
+        signal_add(&pool->tasks_done, done);
+}
+
+static void *work(void *argument)
+{
+    struct worker *worker = argument;
+    struct pool *pool = worker->pool;
+    denormals_flush();
+    for (uint32_t loop = 0;;) {
+        loop = signal_wait(&pool->loops_started, loop);
+        if (atomic_load(&pool->stopping))
+            return NULL;
+        run_unclaimed_tasks(pool, (int)(worker - pool->workers));
+    }
+}
+
+static void run_shared(struct pool *pool, int count, pool_task *run, void *context)
+{
+    pool->run = run;
+    pool->context = context;
+    uint32_t done = atomic_load(&pool->tasks_done.value), all_done = done + (uint32_t)count;
+    uint64_t threads = (uint64_t)pool->threads, first = 0;
+    for (uint64_t i = 0; i < threads; i++) {
+        uint64_t end = ((i + 1) * (uint64_t)count + threads - 1) / threads;
+        atomic_store_explicit(&pool->workers[i].share, first << 32 | end, memory_order_release);
+        first = end;
+    }
+    signal_add(&pool->loops_started, 1);
+    run_unclaimed_tasks(pool, 0);
+    while (done != all_done)
+        done = signal_wait(&pool->tasks_done, done);
+}
+
+static void run_counted(struct pool_census *census, int count, pool_task *run, void *context)
+{
+    double total = 0, longest = 0;
+    for (int task = 0; task < count; task++) {
+        double start = monotonic_seconds();
+        run(context, task, 0);
+        double seconds = monotonic_seconds() - start;
+        total += seconds;
+        longest = fmax(longest, seconds);
+    }
+    int rounds = (count + POOL_CENSUS_WIDTH - 1) / POOL_CENSUS_WIDTH;
+    census->loops++;
+    census->tasks += count;
+    census->task_seconds += total;
+    census->longest_seconds = fmax(census->longest_seconds, longest);
+    census->wide_seconds += fmax(longest, total / count * rounds);
+}
+
+void pool_run(struct pool *pool, int count, pool_task *run, void *context)
+{
+    if (count <= 0)
+        return;
+    uint64_t mode = denormals_flush();
+    if (pool->census) {
+        run_counted(pool->census, count, run, context);
+    } else if (count > 1 && pool->threads > 1) {
+        run_shared(pool, count, run, context);
+    } else {
+        for (int task = 0; task < count; task++)
+            run(context, task, 0);
+    }
+    denormals_restore(mode);
+}
+
+enum td_status pool_create(int threads, struct pool **out, struct td_error *err)
+{
+    size_t size = sizeof(struct pool) + (size_t)threads * sizeof(struct worker);
+    struct pool *pool = aligned_alloc(CACHE_LINE, size);
+    if (!pool)
+        return td_no_memory(err);
+    memset(pool, 0, size);
+    pool->threads = threads;
+    for (int i = 1; i < threads; i++) {
+        struct worker *worker = &pool->workers[i];
+        worker->pool = pool;
+        enum td_status status = thread_start(&worker->thread, "kernels", work, worker, err);
+        if (status != TD_OK) {
+            pool_destroy(pool);
+            return status;
+        }
+    }
+    *out = pool;
+    return TD_OK;
+}
+
+void pool_destroy(struct pool *pool)
+{
+    if (!pool)
+        return;
+    atomic_store(&pool->stopping, true);
+    signal_add(&pool->loops_started, 1);
+    for (int i = 1; i < pool->threads; i++)
+        thread_join(&pool->workers[i].thread);
+    free(pool);
+}
+
+int pool_threads(const struct pool *pool)
+{
+    return pool->threads;
+}
+
+void pool_take_census(struct pool *pool, struct pool_census *census)
+{
+    pool->census = census;
+}

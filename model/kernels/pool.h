@@ -1,0 +1,40 @@
+/* Threads that share out the tasks of one loop at a time.
+ *
+ * Callers cut work into tasks by shape alone and combine partial sums in task order, so no result
+ * depends on the number of threads. Each thread starts on its own contiguous share of the tasks,
+ * the same share in every loop, which keeps data in one core's cache; then it takes what others
+ * have not begun. A loop waits only for threads that hold a task. Idle threads spin briefly, then
+ * sleep. Denormals are flushed to zero inside tasks, on every thread. */
+#pragma once
+
+#include <stdint.h>
+
+#include "daemon/base/status.h"
+
+struct pool;
+
+/* `worker` is below pool_threads(), and no two running tasks have the same: it selects scratch. */
+typedef void pool_task(void *context, int task, int worker);
+
+/* `threads` counts the caller. */
+enum td_status pool_create(int threads, struct pool **out, struct td_error *err);
+void pool_destroy(struct pool *pool);
+int pool_threads(const struct pool *pool);
+
+/* Runs tasks 0 to count - 1, and returns when all are done. One caller at a time, and never from
+ * a task. A single task runs on the caller at the cost of a function call; a longer loop costs
+ * about half a microsecond, so tasks should take a few microseconds or more. */
+void pool_run(struct pool *pool, int count, pool_task *run, void *context);
+
+/* What the loops looked like, for benchmarks. */
+struct pool_census {
+    int64_t loops, tasks;
+    double task_seconds;    /* the sum over all tasks */
+    double longest_seconds; /* of one task */
+    double wide_seconds;    /* what the loops would take on POOL_CENSUS_WIDTH threads */
+};
+
+enum { POOL_CENSUS_WIDTH = 32 };
+
+/* Until called again with NULL, loops run on the caller alone and are added to `census`. */
+void pool_take_census(struct pool *pool, struct pool_census *census);

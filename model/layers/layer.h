@@ -1,0 +1,157 @@
+/* What a type of layer must do. Each is one file that exports a `const struct layer_ops`.
+ *
+ * Tensors are dense float32, [count, height, width, channels]. A layer owns no memory: it states
+ * its needs in `plan`, and the network lends it buffers. Apart from the network's input, these
+ * start on a cache line. They hold rubbish until written, and nothing may be read past an end.
+ *
+ * The network applies the optimizer and L2. It also applies activations and their gradients in
+ * passes of their own, except where a layer's `needs` offer to fuse them. */
+#pragma once
+
+#include "daemon/base/collective.h"
+#include "daemon/base/status.h"
+#include "daemon/base/topology.h"
+#include "model/kernels/pool.h"
+#include "model/options.h"
+
+struct kernels;
+struct update;
+
+enum variable_kind {
+    KIND_WEIGHTS, /* drawn at random; L2 applies */
+    KIND_BIASES,
+    KIND_GAMMA,
+    KIND_BETA,
+    KIND_MOVING_MEAN,
+    KIND_MOVING_VARIANCE,
+};
+
+struct variable_spec {
+    enum variable_kind kind;      /* gives the name and the first values */
+    struct dimensions dimensions; /* TensorFlow's layout */
+    double fan_in;                /* weights only */
+};
+
+/* What follows from a layer's options and the shapes of its inputs. */
+struct layer_description {
+    struct shape output;
+    struct variable_spec variables[MAX_LAYER_VARIABLES];
+    int variable_count;
+    double multiply_adds; /* per example, in a forward pass done the plain way */
+};
+
+/* Working memory for one call. */
+struct scratch_size {
+    size_t shared_bytes, worker_bytes;
+};
+
+/* All zero unless `plan` says otherwise. */
+struct layer_needs {
+    size_t packed_bytes; /* lasts as long as the network; zero at first */
+    size_t saved_bytes;  /* lasts from `forward` to the end of `backward` */
+    struct scratch_size forward, backward;
+    bool backward_reads_input; /* else the inputs' values may be gone by then */
+    bool fuses_activation;     /* `forward` honours pass->activation */
+    bool fuses_input_gradient; /* `backward` honours `through` (`accumulate` is never optional) */
+    bool fuses_update;         /* `backward` honours pass->update, for all its variables */
+    bool absorbs_max_pool;     /* accepts the offer in layer->max_pool */
+};
+
+struct layer_input {
+    struct shape shape;
+    bool wants_gradient; /* false for the network's input, and behind frozen layers */
+
+    /* Set after `plan`. */
+    const float *values;
+    /* NULL unless wanted. `backward` stores (g + (accumulate ? gradient : 0)) * f'(values), where
+     * f is the activation `through`, which made `values`. */
+    float *gradient;
+    bool accumulate;
+    enum activation through;
+};
+
+struct layer_variable {
+    size_t count;
+
+    /* Set after `plan`. */
+    float *values;
+    float *gradient; /* same layout; overwritten by `backward`. NULL unless the layer `learns` */
+    float *slots[2], *average; /* the optimizer's, or NULL */
+};
+
+/* One layer of one network. */
+struct layer {
+    const struct layer_options *options;
+    int index;
+    const struct kernels *kernels;
+    struct pool *pool; /* may be NULL during `plan`, which cuts work by shape alone */
+    int max_batch;
+    bool training; /* the network trains; if not, only `forward` is called */
+    bool learns;   /* training, and the layer has variables that are not frozen */
+    struct layer_input *inputs;
+    int input_count;
+    struct shape shape;                                   /* as `describe` gave it */
+    struct layer_variable variables[MAX_LAYER_VARIABLES]; /* in the order of `describe` */
+    void *state;                                          /* ops->state_bytes, zero at first */
+
+    /* An offer, or NULL: this max-pool has no activation and is the layer's only reader. A layer
+     * that absorbs it does the work of both. Its output and output gradient then have
+     * `pooled_shape`, and it keeps the winners in `saved`. */
+    const struct layer_options *max_pool;
+    struct shape pooled_shape;
+
+    /* Set after `plan`. */
+    void *packed, *saved;
+};
+
+/* One call of `forward` or `backward`. */
+struct pass {
+    int count; /* examples, at most max_batch; never 0 unless ops->joins_ranks */
+
+    /* `forward` only */
+    float *output;
+    enum activation activation; /* to apply in the store, with the bits of a separate pass */
+    bool unpooled; /* for an observer: ignore the absorbed max-pool, and leave `saved` alone */
+
+    /* `backward` only: with respect to the values before the activation. The layer may
+     * overwrite it. */
+    float *output_gradient;
+    /* If not NULL, a layer that `fuses_update` applies it instead of storing gradients. */
+    const struct update *update;
+
+    void *shared_scratch;
+    char *worker_scratch;
+    size_t worker_stride_bytes;
+
+    /* Training only. */
+    uint64_t random_key;     /* of this seed, step and layer */
+    int first, global_count; /* this rank's place in the whole batch */
+    struct collective *ranks;
+};
+
+static inline void *pass_scratch(const struct pass *pass, int worker)
+{
+    return pass->worker_scratch + (size_t)worker * pass->worker_stride_bytes;
+}
+
+struct layer_ops {
+    const char *op; /* TensorFlow's name for it */
+    size_t state_bytes;
+    bool joins_ranks; /* uses pass->ranks, so is called even on a rank with no examples */
+
+    /* `inputs` has options->from_count shapes and `out` is zeroed. Shapes that do not fit are
+     * TD_BAD_JOB; the caller adds the layer's name and place to the message. */
+    enum td_status (*describe)(const struct layer_options *options, const struct shape *inputs,
+                               struct layer_description *out, struct td_error *err);
+    /* Chooses algorithms, fills `state` and states its needs. Allocates nothing. */
+    void (*plan)(struct layer *layer, struct layer_needs *needs);
+    /* Optional: derives `packed` from the variables. Called whenever they have changed. */
+    void (*prepare)(struct layer *layer);
+    /* In inference, an example's bits must not depend on `count` or on its place in the batch. */
+    void (*forward)(struct layer *layer, const struct pass *pass);
+    /* Called if the layer learns or an input wants its gradient. */
+    void (*backward)(struct layer *layer, const struct pass *pass);
+};
+
+extern const struct layer_ops dense_ops, conv2d_ops, conv2d_transpose_ops, max_pool_ops,
+    avg_pool_ops, global_avg_pool_ops, dropout_ops, batch_norm_ops, add_ops, concat_ops;
