@@ -1,0 +1,64 @@
+"""Fixtures and markers for the tests of the programs. The helpers are in support/."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support import jobs, programs  # noqa: E402
+
+
+def pytest_runtest_setup(item):
+    marks = {mark.name for mark in item.iter_markers()}
+    if marks & {"root", "systemd"} and os.geteuid() != 0:
+        pytest.skip("needs root")
+    if "systemd" in marks and not (shutil.which("systemd-nspawn") and shutil.which("mmdebstrap")):
+        pytest.skip("needs systemd-nspawn and mmdebstrap")
+    if "mpi" in marks and not (programs.BUILD / "bin" / "trainerd-mpi").exists():
+        pytest.skip("trainerd-mpi is not built: it needs Open MPI")
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _module_processes():
+    with programs.cleaning_up():
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _sandbox(tmp_path, monkeypatch):
+    """Each test runs in its own empty folder and leaves no process behind."""
+    monkeypatch.chdir(tmp_path)
+    for name in ("STATE_DIRECTORY", "NOTIFY_SOCKET", "WATCHDOG_USEC"):
+        monkeypatch.delenv(name, raising=False)
+    with programs.cleaning_up():
+        yield
+
+
+@pytest.fixture
+def job(tmp_path):
+    """A small classifier's job file, with its data."""
+    return jobs.classifier_job(tmp_path)
+
+
+@pytest.fixture
+def run_dir(tmp_path):
+    return tmp_path / "run"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Public data that the project may not ship: ../shared, or what TRAINERD_SHARED names."""
+    folder = Path(os.environ.get("TRAINERD_SHARED", programs.ROOT.parent / "shared"))
+    if not (folder / "data").is_dir():
+        pytest.skip(f"needs the public data sets in {folder}/data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def fashion_mnist():
+    if not programs.FASHION_MNIST.is_dir():
+        pytest.skip("needs Debian's dataset-fashion-mnist")
+    return programs.FASHION_MNIST
