@@ -1,1 +1,1 @@
-td_library(td_record USES td_base PACKAGES zlib libisal)
+td_library(td_record USES td_base PACKAGES zlib)

@@ -1,0 +1,54 @@
+#include "pipeline/record/file_kind.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+#include "daemon/base/status.h"
+
+#define SIGNATURE(bytes, kind)                                                                     \
+    {                                                                                              \
+        bytes, sizeof(bytes) - 1, kind                                                             \
+    }
+
+static const struct {
+    const char *bytes;
+    size_t size;
+    const char *kind;
+} signatures[] = {
+    SIGNATURE("\x89PNG", "a PNG image"),
+    SIGNATURE("\xff\xd8\xff", "a JPEG image"),
+    SIGNATURE("II*\0", "a TIFF image"),
+    SIGNATURE("MM\0*", "a TIFF image"),
+    SIGNATURE("GIF8", "a GIF image"),
+    SIGNATURE("RIFF", "a WAV sound or a WebP image"),
+    SIGNATURE("\0\0\x08\x01", "IDX labels"),
+    SIGNATURE("\0\0\x08\x03", "IDX images"),
+    SIGNATURE("PK\x03\x04", "a zip archive"),
+    SIGNATURE("\x1f\x8b\x08", "a further gzip stream"),
+    SIGNATURE("BZh", "bzip2 data"),
+    SIGNATURE("\xfd\x37zXZ", "xz data"),
+    SIGNATURE("\x28\xb5\x2f\xfd", "Zstandard data"),
+    SIGNATURE("\x93NUMPY", "a NumPy array"),
+    SIGNATURE("\x89HDF", "HDF5 data"),
+    SIGNATURE("PAR1", "a Parquet table"),
+    SIGNATURE("%PDF", "a PDF document"),
+    SIGNATURE("version https://git-lfs", "a Git LFS pointer; `git lfs pull` fetches the data"),
+    SIGNATURE("<!DOCTYPE html", "a web page"),
+    SIGNATURE("<html", "a web page"),
+};
+
+static bool is_text(const uint8_t *head, size_t size)
+{
+    for (size_t i = 0; i < size && i < 256; i++)
+        if (head[i] < ' ' && head[i] != '\t' && head[i] != '\n' && head[i] != '\r')
+            return false;
+    return size >= 4; /* fewer could be the start of any length */
+}
+
+const char *file_kind(const uint8_t *head, size_t size)
+{
+    for (size_t i = 0; i < COUNT_OF(signatures); i++)
+        if (size >= signatures[i].size && !memcmp(head, signatures[i].bytes, signatures[i].size))
+            return signatures[i].kind;
+    return is_text(head, size) ? "text" : NULL;
+}
