@@ -1,1 +1,1 @@
-td_library(td_codec USES td_base)
+td_library(td_codec USES td_base PACKAGES libpng libjpeg libtiff-4 libexif stb sndfile)

@@ -2,9 +2,11 @@
  *
  * A decoded picture is upright and has 1 (grey), 2 (grey, alpha), 3 (RGB) or 4 (RGB, alpha)
  * channels; only a TIFF can have more. Palettes and CMYK become RGB, depths under 8 bits are
- * stretched to uint8, and 16 bits stay uint16. A TIFF can hold any sample_type. Gamma and colour
+ * stretched to uint8, and 16 bits stay uint16. A TIFF can also give other types. Gamma and colour
  * profiles are ignored. A cut or corrupt file is TD_BAD_DATA; the caller adds the file's name. */
 #pragma once
+
+#include <stdint.h>
 
 #include "daemon/base/buffer.h"
 #include "pipeline/codec/format.h"
@@ -27,6 +29,13 @@ enum td_status image_probe(const void *data, size_t size, int page, struct image
 /* On TD_OK the caller frees out->data; otherwise it is NULL. */
 enum td_status image_decode(const void *data, size_t size, int page, struct samples *out,
                             struct td_error *err);
+
+/* Finding a TIFF's page by number reads all the pages' headers. To visit many, list them once:
+ * this appends a uint64_t per page to `places`, each of which image_decode_at takes. */
+enum td_status image_list_pages(const void *data, size_t size, struct buffer *places,
+                                struct td_error *err);
+enum td_status image_decode_at(const void *data, size_t size, uint64_t place, struct samples *out,
+                               struct td_error *err);
 
 struct window {
     int top, left, height, width;

@@ -1,6 +1,8 @@
 /* Numbers as a file or a record stores them, before scaling. */
 #pragma once
 
+#include <stdint.h>
+
 #include "daemon/base/shape.h"
 
 enum sample_type {
@@ -45,3 +47,8 @@ static inline size_t samples_size_bytes(const struct samples *samples)
 {
     return shape_size(samples->shape) * sample_type_info(samples->type).size_bytes;
 }
+
+/* One value of any type, for code that need not be fast. `data` is aligned for the type. */
+double sample_get(const struct samples *samples, size_t index);
+
+float float_of_half(uint16_t half);

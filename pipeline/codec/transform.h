@@ -1,7 +1,7 @@
 /* Makes a decoded picture fit a shape. Any thread.
  *
- * Each function takes a picture whose `data` came from malloc, and may replace it. The type stays.
- * On failure the picture is unchanged. */
+ * Each function takes a picture whose `data` came from malloc, and may replace it. The type, which
+ * is not float16, stays. On failure the picture is unchanged. */
 #pragma once
 
 #include "daemon/base/status.h"
@@ -11,9 +11,12 @@
  * alpha is dropped or else opaque. Other counts of channels must already match: TD_BAD_DATA. */
 enum td_status image_set_channels(struct samples *image, int channels, struct td_error *err);
 
-/* Stretches to the size with a triangle filter, which is widened when shrinking (as Pillow's
- * BILINEAR), treating every channel alike. Does nothing to a picture of that size. */
+/* Stretches to the size with a triangle filter, which is widened when shrinking so that
+ * nothing aliases, treating every channel alike. Does nothing to a picture of that size. */
 enum td_status image_resize(struct samples *image, int height, int width, struct td_error *err);
 
 /* `window` must lie inside the picture. */
 void image_crop(struct samples *image, struct window window);
+
+/* Turns a picture stored in the EXIF or TIFF `orientation`, 1 to 8, upright. Others mean 1. */
+enum td_status image_turn_upright(struct samples *image, int orientation, struct td_error *err);

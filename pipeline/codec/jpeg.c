@@ -1,0 +1,334 @@
+/* Huffman-coded data can only be read from its start, unless it has restart markers. With one
+ * after each row of blocks (an "indexed" JPEG), any band of rows makes a JPEG of its own. */
+#include <libexif/exif-data.h>
+#include <setjmp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <jpeglib.h>
+
+#include <jerror.h>
+
+#include "pipeline/codec/decoders.h"
+#include "pipeline/codec/transform.h"
+
+enum {
+    MARKER_SOF0 = 0xc0,
+    MARKER_SOF1 = 0xc1,
+    MARKER_EXIF = JPEG_APP0 + 1,
+    MAX_PADDING_BYTES = 16, /* cameras leave a few stray bytes; many are a sign of damage */
+    OUTPUT_CHUNK_BYTES = 64 * 1024,
+};
+
+/* One use of libjpeg: the arguments, and all that needs releasing after a jump. */
+struct jpeg_call {
+    struct encoded_image file;
+    bool pixels;
+    struct window window;
+    struct samples *out;
+    struct buffer *written;
+    struct td_error *err;
+
+    struct jpeg_decompress_struct reader;
+    struct jpeg_compress_struct writer;
+    struct jpeg_destination_mgr destination;
+    struct jpeg_error_mgr errors;
+    struct buffer band;
+    jmp_buf failure;
+};
+
+static void on_error(j_common_ptr jpeg)
+{
+    struct jpeg_call *call = jpeg->client_data;
+    char message[JMSG_LENGTH_MAX];
+    jpeg->err->format_message(jpeg, message);
+    td_error_set(call->err, "damaged JPEG: %s",
+                 jpeg->err->msg_code == JWRN_JPEG_EOF ? "the file is cut short" : message);
+    longjmp(call->failure, 1);
+}
+
+/* libjpeg only warns when it makes up pixels. */
+static void on_message(j_common_ptr jpeg, int level)
+{
+    const struct jpeg_call *call = jpeg->client_data;
+    int code = jpeg->err->msg_code;
+    bool padding = code == JWRN_EXTRANEOUS_DATA && (call->reader.input_scan_number == 0 ||
+                                                    jpeg->err->msg_parm.i[0] <= MAX_PADDING_BYTES);
+    bool harmless = padding || code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM ||
+                    code == JWRN_NOT_SEQUENTIAL;
+    if (level < 0 && !harmless)
+        on_error(jpeg);
+}
+
+static enum td_status try_work(struct jpeg_call *call, enum td_status (*work)(struct jpeg_call *))
+{
+    if (setjmp(call->failure))
+        return call->errors.msg_code == JERR_OUT_OF_MEMORY ? td_no_memory(call->err) : TD_BAD_DATA;
+    jpeg_create_decompress(&call->reader);
+    jpeg_save_markers(&call->reader, MARKER_EXIF, 0xffff);
+    return work(call);
+}
+
+static enum td_status run(struct jpeg_call *call, enum td_status (*work)(struct jpeg_call *))
+{
+    call->reader.err = call->writer.err = jpeg_std_error(&call->errors);
+    call->reader.client_data = call->writer.client_data = call;
+    call->errors.error_exit = on_error;
+    call->errors.emit_message = on_message;
+    enum td_status st = try_work(call, work);
+    jpeg_destroy_compress(&call->writer);
+    jpeg_destroy_decompress(&call->reader);
+    buffer_free(&call->band);
+    return st;
+}
+
+/* Gives the shape as stored, before any turning. */
+static enum td_status read_header(struct jpeg_call *call, const void *data, size_t size,
+                                  struct samples *stored)
+{
+    struct jpeg_decompress_struct *reader = &call->reader;
+    jpeg_mem_src(reader, data, size);
+    jpeg_read_header(reader, TRUE);
+    if (reader->out_color_space == JCS_UNKNOWN)
+        return td_fail(call->err, TD_BAD_DATA, "a JPEG of %d channels is neither grey nor colour",
+                       reader->num_components);
+    stored->type = SAMPLE_UINT8;
+    return image_set_shape(stored, reader->image_height, reader->image_width,
+                           reader->num_components == 1 ? 1 : 3, call->err);
+}
+
+static jpeg_saved_marker_ptr find_exif(const struct jpeg_decompress_struct *reader)
+{
+    jpeg_saved_marker_ptr marker = reader->marker_list;
+    while (marker && (marker->data_length < 6 || memcmp(marker->data, "Exif\0", 6) != 0))
+        marker = marker->next;
+    return marker;
+}
+
+static enum td_status read_orientation(struct jpeg_call *call, int *orientation)
+{
+    jpeg_saved_marker_ptr marker = find_exif(&call->reader);
+    *orientation = 1;
+    if (!marker)
+        return TD_OK;
+    ExifData *exif = exif_data_new_from_data(marker->data, marker->data_length);
+    if (!exif)
+        return td_no_memory(call->err);
+    const ExifEntry *entry = exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
+    if (entry && entry->format == EXIF_FORMAT_SHORT && entry->size >= 2)
+        *orientation = exif_get_short(entry->data, exif_data_get_byte_order(exif));
+    exif_data_unref(exif);
+    return TD_OK;
+}
+
+/* Adobe's programs store the inks inverted. */
+static void cmyk_to_rgb(const uint8_t *cmyk, bool inverted, int count, uint8_t *rgb)
+{
+    int flip = inverted ? 0 : 0xff;
+    for (int x = 0; x < count; x++, cmyk += 4)
+        for (int c = 0; c < 3; c++)
+            *rgb++ = (uint8_t)(((cmyk[c] ^ flip) * (cmyk[3] ^ flip) + 127) / 255);
+}
+
+static int min_int(int a, int b)
+{
+    return a < b ? a : b;
+}
+
+/* Decodes a window of the stored picture. Colour is interpolated from neighbouring blocks, so one
+ * more of them is read on each side. */
+static enum td_status read_window(struct jpeg_call *call, struct window window)
+{
+    struct jpeg_decompress_struct *reader = &call->reader;
+    struct samples *out = call->out;
+    out->shape = shape_of_image(window.height, window.width, out->shape.channels);
+    TD_TRY(image_allocate(out, call->err));
+    jpeg_start_decompress(reader);
+
+    int margin = reader->max_h_samp_factor * DCTSIZE;
+    int right = min_int(window.left + window.width + margin, (int)reader->output_width);
+    JDIMENSION left = (JDIMENSION)(window.left - min_int(window.left, margin));
+    JDIMENSION width = (JDIMENSION)right - left;
+    jpeg_crop_scanline(reader, &left, &width);
+
+    JDIMENSION components = (JDIMENSION)reader->output_components;
+    JSAMPARRAY rows =
+        reader->mem->alloc_sarray((j_common_ptr)reader, JPOOL_IMAGE, width * components, 1);
+    const uint8_t *from = rows[0] + (size_t)((JDIMENSION)window.left - left) * components;
+    size_t row_bytes = (size_t)window.width * (size_t)out->shape.channels;
+    for (int y = -window.top; y < window.height; y++) {
+        jpeg_read_scanlines(reader, rows, 1);
+        if (y < 0)
+            continue;
+        uint8_t *to = (uint8_t *)out->data + (size_t)y * row_bytes;
+        if (reader->out_color_space == JCS_CMYK)
+            cmyk_to_rgb(from, reader->saw_Adobe_marker, window.width, to);
+        else
+            memcpy(to, from, row_bytes);
+    }
+    return TD_OK;
+}
+
+static enum td_status decode_whole(struct jpeg_call *call)
+{
+    struct samples *out = call->out;
+    int orientation;
+    TD_TRY(read_header(call, call->file.data, call->file.size, out));
+    TD_TRY(read_orientation(call, &orientation));
+    if (!call->pixels) {
+        out->shape = upright_shape(out->shape, orientation);
+        return TD_OK;
+    }
+    TD_TRY(read_window(call, (struct window){0, 0, out->shape.height, out->shape.width}));
+    jpeg_finish_decompress(&call->reader);
+    return image_turn_upright(out, orientation, call->err);
+}
+
+enum td_status decode_jpeg(struct encoded_image file, bool pixels, struct samples *out,
+                           struct td_error *err)
+{
+    struct jpeg_call call = {.file = file, .pixels = pixels, .out = out, .err = err};
+    return run(&call, decode_whole);
+}
+
+/* The rows between two restart markers, or 0 if the file is not indexed. */
+static int rows_per_restart(struct jpeg_decompress_struct *reader)
+{
+    bool grey = reader->num_components == 1;
+    unsigned block_width = (grey ? 1 : (unsigned)reader->max_h_samp_factor) * DCTSIZE;
+    if (jpeg_has_multiple_scans(reader) ||
+        reader->restart_interval != (reader->image_width + block_width - 1) / block_width)
+        return 0;
+    return (grey ? 1 : reader->max_v_samp_factor) * DCTSIZE;
+}
+
+/* Where the frame header keeps the height, or 0. */
+static size_t find_height(const uint8_t *header, size_t size)
+{
+    for (size_t at = 2; at + 7 <= size && header[at] == 0xff;
+         at += 2 + (size_t)(header[at + 2] << 8 | header[at + 3]))
+        if (header[at + 1] == MARKER_SOF0 || header[at + 1] == MARKER_SOF1)
+            return at + 5;
+    return 0;
+}
+
+/* The next marker in coded data, or `end`. */
+static const uint8_t *next_marker(const uint8_t *at, const uint8_t *end)
+{
+    for (; (at = memchr(at, 0xff, (size_t)(end - at))) && end - at >= 2; at++)
+        if (at[1] != 0 && at[1] != 0xff)
+            return at;
+    return end;
+}
+
+/* Appends the restart intervals from `first` to before `last`, numbered anew. */
+static void append_intervals(struct buffer *band, const uint8_t *at, const uint8_t *end, int first,
+                             int last)
+{
+    for (int i = 0; i < last && at < end; i++) {
+        const uint8_t *marker = next_marker(at, end);
+        if (i >= first) {
+            int code = i + 1 < last ? JPEG_RST0 + (i - first) % 8 : JPEG_EOI;
+            buffer_append(band, at, (size_t)(marker - at));
+            buffer_append(band, (uint8_t[]){0xff, (uint8_t)code}, 2);
+        }
+        at = marker < end ? marker + 2 : end;
+    }
+}
+
+/* If the file is indexed, goes on with a JPEG of only the rows around `window`, and moves that. */
+static enum td_status narrow_to_band(struct jpeg_call *call, struct window *window)
+{
+    struct jpeg_decompress_struct *reader = &call->reader;
+    const uint8_t *data = call->file.data, *scan = reader->src->next_input_byte;
+    size_t height_at = find_height(data, (size_t)(scan - data));
+    int rows = rows_per_restart(reader);
+    if (rows == 0 || height_at == 0)
+        return TD_OK;
+
+    int top = window->top < rows ? 0 : (window->top - 1) / rows * rows;
+    int bottom =
+        min_int((window->top + window->height + rows) / rows * rows, (int)reader->image_height);
+    buffer_append(&call->band, data, (size_t)(scan - data));
+    append_intervals(&call->band, scan, data + call->file.size, top / rows,
+                     (bottom + rows - 1) / rows);
+    TD_TRY(buffer_status(&call->band, call->err));
+    call->band.data[height_at] = (char)((bottom - top) >> 8);
+    call->band.data[height_at + 1] = (char)(bottom - top);
+
+    window->top -= top;
+    jpeg_abort_decompress(reader);
+    return read_header(call, call->band.data, call->band.size, call->out);
+}
+
+static enum td_status decode_window(struct jpeg_call *call)
+{
+    int orientation;
+    TD_TRY(read_header(call, call->file.data, call->file.size, call->out));
+    TD_TRY(read_orientation(call, &orientation));
+    struct window window = stored_window(call->window, call->out->shape, orientation);
+    TD_TRY(narrow_to_band(call, &window));
+    TD_TRY(read_window(call, window));
+    return image_turn_upright(call->out, orientation, call->err);
+}
+
+enum td_status decode_jpeg_window(struct encoded_image file, struct window window,
+                                  struct samples *out, struct td_error *err)
+{
+    struct jpeg_call call = {.file = file, .window = window, .out = out, .err = err};
+    return run(&call, decode_window);
+}
+
+static boolean extend_output(j_compress_ptr writer)
+{
+    struct jpeg_call *call = writer->client_data;
+    writer->dest->next_output_byte = buffer_extend(call->written, OUTPUT_CHUNK_BYTES);
+    writer->dest->free_in_buffer = OUTPUT_CHUNK_BYTES;
+    if (!writer->dest->next_output_byte)
+        ERREXIT1(writer, JERR_OUT_OF_MEMORY, 0);
+    return TRUE;
+}
+
+static void begin_output(j_compress_ptr writer)
+{
+    extend_output(writer);
+}
+
+static void end_output(j_compress_ptr writer)
+{
+    struct buffer *written = ((struct jpeg_call *)writer->client_data)->written;
+    written->size -= writer->dest->free_in_buffer;
+    written->data[written->size] = '\0';
+}
+
+static enum td_status recode(struct jpeg_call *call)
+{
+    struct jpeg_compress_struct *writer = &call->writer;
+    struct samples stored;
+    TD_TRY(read_header(call, call->file.data, call->file.size, &stored));
+    jvirt_barray_ptr *coefficients = jpeg_read_coefficients(&call->reader);
+
+    jpeg_create_compress(writer);
+    call->destination = (struct jpeg_destination_mgr){.init_destination = begin_output,
+                                                      .empty_output_buffer = extend_output,
+                                                      .term_destination = end_output};
+    writer->dest = &call->destination;
+    jpeg_copy_critical_parameters(&call->reader, writer);
+    writer->restart_in_rows = 1;
+    if (call->reader.out_color_space == JCS_CMYK)
+        writer->write_Adobe_marker = call->reader.saw_Adobe_marker;
+    jpeg_write_coefficients(writer, coefficients);
+    jpeg_saved_marker_ptr exif = find_exif(&call->reader);
+    if (exif)
+        jpeg_write_marker(writer, MARKER_EXIF, exif->data, exif->data_length);
+    jpeg_finish_compress(writer);
+    return TD_OK;
+}
+
+enum td_status image_index_jpeg(const void *data, size_t size, struct buffer *out,
+                                struct td_error *err)
+{
+    struct jpeg_call call = {.file = {data, size, 0}, .written = out, .err = err};
+    return run(&call, recode);
+}

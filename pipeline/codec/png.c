@@ -1,0 +1,150 @@
+#include <assert.h>
+#include <png.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "pipeline/codec/decoders.h"
+
+/* What libpng's callbacks share with the function that set the jump. */
+struct png_call {
+    struct encoded_image unread;
+    struct buffer *written;
+    bool out_of_memory;
+    struct td_error *err;
+};
+
+static void on_error(png_structp png, png_const_charp message)
+{
+    struct png_call *call = png_get_error_ptr(png);
+    td_error_set(call->err, "damaged PNG: %s", message);
+    png_longjmp(png, 1);
+}
+
+static void on_warning(png_structp png, png_const_charp message)
+{
+    (void)png;
+    (void)message;
+}
+
+static png_voidp allocate(png_structp png, png_alloc_size_t size)
+{
+    void *memory = malloc(size);
+    if (!memory)
+        ((struct png_call *)png_get_mem_ptr(png))->out_of_memory = true;
+    return memory;
+}
+
+static void read_bytes(png_structp png, png_bytep out, size_t size)
+{
+    struct encoded_image *unread = &((struct png_call *)png_get_io_ptr(png))->unread;
+    if (size > unread->size)
+        png_error(png, "the file is cut short");
+    memcpy(out, unread->data, size);
+    unread->data += size;
+    unread->size -= size;
+}
+
+static void write_bytes(png_structp png, png_bytep data, size_t size)
+{
+    buffer_append(((struct png_call *)png_get_io_ptr(png))->written, data, size);
+}
+
+static void flush_nothing(png_structp png)
+{
+    (void)png;
+}
+
+static enum td_status read_picture(png_structp png, png_infop info, bool pixels,
+                                   struct samples *out, struct td_error *err)
+{
+    png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
+    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1); /* text, profiles */
+    png_read_info(png, info);
+    png_uint_32 height = png_get_image_height(png, info), width = png_get_image_width(png, info);
+    TD_TRY(image_set_shape(out, height, width, 1, err));
+
+    png_set_expand(png);
+    png_set_swap(png);
+    int passes = png_set_interlace_handling(png);
+    png_read_update_info(png, info);
+    out->type = png_get_bit_depth(png, info) == 16 ? SAMPLE_UINT16 : SAMPLE_UINT8;
+    out->shape.channels = png_get_channels(png, info);
+    if (!pixels)
+        return TD_OK;
+
+    TD_TRY(image_allocate(out, err));
+    size_t row_bytes = png_get_rowbytes(png, info);
+    for (int pass = 0; pass < passes; pass++)
+        for (size_t y = 0; y < height; y++)
+            png_read_row(png, (png_bytep)out->data + y * row_bytes, NULL);
+    png_read_end(png, NULL);
+    return TD_OK;
+}
+
+static enum td_status try_reading(png_structp png, png_infop info, bool pixels, struct samples *out,
+                                  struct png_call *call)
+{
+    if (setjmp(png_jmpbuf(png)))
+        return call->out_of_memory ? td_no_memory(call->err) : TD_BAD_DATA;
+    png_set_read_fn(png, call, read_bytes);
+    return read_picture(png, info, pixels, out, call->err);
+}
+
+enum td_status decode_png(struct encoded_image file, bool pixels, struct samples *out,
+                          struct td_error *err)
+{
+    struct png_call call = {.unread = file, .err = err};
+    png_structp png = png_create_read_struct_2(PNG_LIBPNG_VER_STRING, &call, on_error, on_warning,
+                                               &call, allocate, NULL);
+    png_infop info = png_create_info_struct(png);
+    enum td_status st = info ? try_reading(png, info, pixels, out, &call) : td_no_memory(err);
+    png_destroy_read_struct(&png, &info, NULL);
+    return st;
+}
+
+static void write_picture(png_structp png, png_infop info, const struct samples *image,
+                          enum png_effort effort)
+{
+    static const int colour_types[] = {PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GRAY_ALPHA,
+                                       PNG_COLOR_TYPE_RGB, PNG_COLOR_TYPE_RGB_ALPHA};
+    struct shape shape = image->shape;
+    png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
+    png_set_IHDR(png, info, (png_uint_32)shape.width, (png_uint_32)shape.height,
+                 image->type == SAMPLE_UINT16 ? 16 : 8, colour_types[shape.channels - 1],
+                 PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+    if (effort == PNG_EFFORT_FAST) {
+        png_set_filter(png, 0, PNG_FILTER_SUB);
+        png_set_compression_level(png, 1);
+        png_set_compression_mem_level(png, 5); /* less hash table to clear for a small picture */
+    }
+    png_write_info(png, info);
+    png_set_swap(png);
+    size_t row_bytes = png_get_rowbytes(png, info);
+    for (size_t y = 0; y < (size_t)shape.height; y++)
+        png_write_row(png, (png_const_bytep)image->data + y * row_bytes);
+    png_write_end(png, NULL);
+}
+
+static enum td_status try_writing(png_structp png, png_infop info, const struct samples *image,
+                                  enum png_effort effort, struct png_call *call)
+{
+    if (setjmp(png_jmpbuf(png)))
+        return call->out_of_memory ? td_no_memory(call->err) : TD_BAD_DATA;
+    png_set_write_fn(png, call, write_bytes, flush_nothing);
+    write_picture(png, info, image, effort);
+    return buffer_status(call->written, call->err);
+}
+
+enum td_status image_encode_png(const struct samples *image, enum png_effort effort,
+                                struct buffer *out, struct td_error *err)
+{
+    assert(image->type == SAMPLE_UINT8 || image->type == SAMPLE_UINT16);
+    assert(image->shape.channels >= 1 && image->shape.channels <= 4);
+    struct png_call call = {.written = out, .err = err};
+    png_structp png = png_create_write_struct_2(PNG_LIBPNG_VER_STRING, &call, on_error, on_warning,
+                                                &call, allocate, NULL);
+    png_infop info = png_create_info_struct(png);
+    enum td_status st = info ? try_writing(png, info, image, effort, &call) : td_no_memory(err);
+    png_destroy_write_struct(&png, &info);
+    return st;
+}
