@@ -19,3 +19,27 @@ static inline json_t *json_finite(double value)
 {
     return isfinite(value) ? json_real(value) : json_null();
 }
+
+/* A new reference to `value`, or null for NULL. */
+static inline json_t *json_or_null(json_t *value)
+{
+    return value ? json_incref(value) : json_null();
+}
+
+/* Takes both, and returns `object` with the key set; NULL if either is, or memory runs out. */
+static inline json_t *json_with(json_t *object, const char *key, json_t *value)
+{
+    if (json_object_set_new(object, key, value) == 0)
+        return object;
+    json_decref(object);
+    return NULL;
+}
+
+/* The same for appending to an array. */
+static inline json_t *json_appended(json_t *array, json_t *value)
+{
+    if (json_array_append_new(array, value) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}

@@ -16,7 +16,7 @@ struct learned {
     struct arena arena;
 };
 
-/* Surveys the training data as far as the job needs, and logs the traps that it meets. */
+/* Surveys the training data, if the job leaves anything to it. */
 enum td_status learned_from_data(const struct job *job, const struct dataset *data,
                                  const struct progress *progress, struct learned *out,
                                  struct td_error *err);
