@@ -38,7 +38,8 @@ enum command_group { GROUP_CONTROL, GROUP_DATA, GROUP_MODEL };
 struct command {
     const char *name;
     const char *synopsis; /* what follows the name */
-    const char *summary;
+    const char *summary;  /* a sentence of at most 66 characters */
+    const char *details;  /* more for `trainctl NAME --help`, in lines of 80 columns; or NULL */
     enum command_group group;
     unsigned options;
     int min_operands, max_operands;
@@ -46,6 +47,9 @@ struct command {
      * main prints, with "error" added on failure. Main logs the error. */
     enum td_status (*run)(const struct invocation *call, json_t *report, struct td_error *err);
 };
+
+/* In alphabetical order, ended by NULL. */
+extern const struct command *const commands[];
 
 /* The job that -c (with --set) or --job names; TD_BAD_USAGE if neither was given. */
 enum td_status invocation_load_job(const struct invocation *call, struct job **out,
@@ -58,3 +62,5 @@ enum td_status invocation_find_run(const struct invocation *call, char run_dir[s
 const struct progress *progress_bar(void);
 /* Erases the bar, before printing something else. */
 void progress_bar_clear(void);
+/* The signal that cancelled the work, or 0. */
+int progress_bar_signal(void);

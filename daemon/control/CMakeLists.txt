@@ -1,0 +1,3 @@
+td_library(td_control USES td_base PACKAGES jansson libuv)
+target_compile_definitions(td_control PUBLIC
+                           TRAINERD_JOBS_DIR="/etc/trainerd" TRAINERD_STATE_DIR="/var/lib/trainerd")
