@@ -1,0 +1,165 @@
+#include "pipeline/scaling.h"
+
+#include <math.h>
+#include <string.h>
+
+static double channel_value(const struct channel_values *values, int channel, double unset)
+{
+    return values->count == 0 ? unset : values->values[channel % values->count];
+}
+
+struct value_range scaling_range(const struct tensor_options *tensor, int channel)
+{
+    double mean = channel_value(&tensor->mean, channel, 0);
+    double stddev = channel_value(&tensor->stddev, channel, 1);
+    return (struct value_range){(tensor->range.low - mean) / stddev,
+                                (tensor->range.high - mean) / stddev};
+}
+
+void scaling_init(struct scaling *scaling, const struct tensor_options *tensor,
+                  enum sample_type type)
+{
+    double full_scale = tensor->full_scale ? tensor->full_scale : sample_type_info(type).maximum;
+    double gain = full_scale ? (tensor->range.high - tensor->range.low) / full_scale : 1;
+    double offset = full_scale ? tensor->range.low : 0;
+    int channels =
+        tensor->mean.count > tensor->stddev.count ? tensor->mean.count : tensor->stddev.count;
+
+    scaling->type = type;
+    scaling->period = channels > 1 ? MAX_CHANNEL_VALUES / channels * channels : 1;
+    for (int i = 0; i < scaling->period; i++) {
+        double stddev = channel_value(&tensor->stddev, i, 1);
+        scaling->gain[i] = (float)(gain / stddev);
+        scaling->offset[i] = (float)((offset - channel_value(&tensor->mean, i, 0)) / stddev);
+    }
+}
+
+/* IEEE binary16 has a sign, 5 bits of exponent and 10 of fraction. Moved into the same places of a
+ * float, a value is 2^112 too small. Subnormals go by integers, as the CPU may be flushing them. */
+static float half_to_float(uint16_t half)
+{
+    uint32_t magnitude = half & 0x7fff, exponent = magnitude >> 10;
+    uint32_t bits = (magnitude << 13) + (exponent == 31 ? 224u << 23 : 112u << 23);
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    if (exponent == 0)
+        value = (float)magnitude * 0x1p-24f;
+    return half & 0x8000 ? -value : value;
+}
+
+static uint16_t half_from_double(double value)
+{
+    uint16_t sign = signbit(value) ? 0x8000 : 0;
+    double magnitude = fabs(value);
+    if (!(magnitude < 65520))
+        return sign | (isnan(value) ? 0x7e00 : 0x7c00);
+    int exponent = magnitude < 0x1p-14 ? -14 : ilogb(magnitude);
+    return sign | (uint16_t)(((exponent + 14) << 10) + lrint(ldexp(magnitude, 10 - exponent)));
+}
+
+#define INLINE static inline __attribute__((always_inline))
+
+INLINE float load(enum sample_type type, const void *samples, size_t i)
+{
+    switch (type) {
+    case SAMPLE_UINT8:
+        return ((const uint8_t *)samples)[i];
+    case SAMPLE_INT8:
+        return ((const int8_t *)samples)[i];
+    case SAMPLE_UINT16:
+        return ((const uint16_t *)samples)[i];
+    case SAMPLE_INT16:
+        return ((const int16_t *)samples)[i];
+    case SAMPLE_UINT32:
+        return (float)((const uint32_t *)samples)[i];
+    case SAMPLE_INT32:
+        return (float)((const int32_t *)samples)[i];
+    case SAMPLE_INT64:
+        return (float)((const int64_t *)samples)[i];
+    case SAMPLE_FLOAT16:
+        return half_to_float(((const uint16_t *)samples)[i]);
+    case SAMPLE_FLOAT32:
+        return ((const float *)samples)[i];
+    default:
+        return (float)((const double *)samples)[i];
+    }
+}
+
+/* Vectorised wherever `type` is a constant. */
+INLINE void apply(const struct scaling *restrict scaling, enum sample_type type,
+                  const void *restrict samples, size_t count, float *restrict out)
+{
+    size_t period = (size_t)scaling->period;
+    if (period == 1) {
+        for (size_t i = 0; i < count; i++)
+            out[i] = load(type, samples, i) * scaling->gain[0] + scaling->offset[0];
+        return;
+    }
+    for (size_t start = 0; start < count; start += period) {
+        size_t length = count - start < period ? count - start : period;
+        for (size_t i = 0; i < length; i++)
+            out[start + i] = load(type, samples, start + i) * scaling->gain[i] + scaling->offset[i];
+    }
+}
+
+#ifdef __x86_64__
+__attribute__((target("avx2"))) static void
+apply_bytes_avx2(const struct scaling *scaling, const void *samples, size_t count, float *out)
+{
+    apply(scaling, SAMPLE_UINT8, samples, count, out);
+}
+#endif
+
+void scaling_apply(const struct scaling *scaling, const void *samples, size_t count, float *out)
+{
+#ifdef __x86_64__
+    if (scaling->type == SAMPLE_UINT8 && __builtin_cpu_supports("avx2")) {
+        apply_bytes_avx2(scaling, samples, count, out);
+        return;
+    }
+#endif
+    if (scaling->type == SAMPLE_UINT8)
+        apply(scaling, SAMPLE_UINT8, samples, count, out);
+    else if (scaling->type == SAMPLE_UINT16)
+        apply(scaling, SAMPLE_UINT16, samples, count, out);
+    else if (scaling->type == SAMPLE_FLOAT32)
+        apply(scaling, SAMPLE_FLOAT32, samples, count, out);
+    else
+        apply(scaling, scaling->type, samples, count, out);
+}
+
+static int64_t to_integer(double value, enum sample_type type)
+{
+    bool is_signed = type != SAMPLE_UINT8 && type != SAMPLE_UINT16 && type != SAMPLE_UINT32;
+    double most = sample_type_info(type).maximum, least = is_signed ? -most - 1 : 0;
+    if (isnan(value))
+        return 0;
+    if (value >= most)
+        return type == SAMPLE_INT64 ? INT64_MAX : (int64_t)most;
+    return llrint(value > least ? value : least);
+}
+
+static void store(enum sample_type type, void *out, size_t i, double value)
+{
+    if (type == SAMPLE_FLOAT16) {
+        ((uint16_t *)out)[i] = half_from_double(value);
+    } else if (type == SAMPLE_FLOAT32) {
+        ((float *)out)[i] = (float)value;
+    } else if (type == SAMPLE_FLOAT64) {
+        ((double *)out)[i] = value;
+    } else {
+        int64_t integer = to_integer(value, type);
+        size_t size = sample_type_info(type).size_bytes;
+        memcpy((char *)out + i * size, &integer, size); /* its low bytes come first */
+    }
+}
+
+void scaling_undo(const struct scaling *scaling, const float *values, size_t count, void *out)
+{
+    int phase = 0;
+    for (size_t i = 0; i < count; i++) {
+        store(scaling->type, out, i,
+              ((double)values[i] - scaling->offset[phase]) / scaling->gain[phase]);
+        phase = phase + 1 == scaling->period ? 0 : phase + 1;
+    }
+}
