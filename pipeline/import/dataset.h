@@ -8,13 +8,14 @@
 
 struct class_names {
     const char **names;
-    int count; /* 0 when the data gives its classes no names */
+    int count; /* the job's `classes`, or 0 when the data gives them no names */
 };
 
 struct dataset {
     struct source splits[SPLIT_COUNT];
     struct class_names classes;
     int64_t skipped_files; /* training files that on_error = skip left out of the import */
+    int locks[SPLIT_COUNT]; /* keep other processes from removing the imports */
     struct arena arena;
 };
 
@@ -26,12 +27,20 @@ struct dataset_request {
     const struct class_names *classes;
     bool read_only; /* another process has imported: use its files, and fail if they are stale */
     const struct progress *progress;
+    unsigned splits; /* 1 << split for each one wanted; 0 for all */
+    /* Gets the message for each bad file or row, which is then left out. When NULL, on_error
+     * decides. Called on the caller's thread. What is wrong with a whole source is still an error.
+     */
+    void (*problem)(void *context, const char *message);
+    void *context;
 };
 
 /* Prepares each split that the options name. An import is reused while its files and the keys that
  * shape it are unchanged, and a kill at any moment leaves nothing that would be mistaken for one.
- * Files that an earlier dataset lists stay readable until dataset_remove_stale. */
+ * Several processes may share `records_dir`. */
 enum td_status dataset_open(const struct dataset_request *request, struct dataset **out,
                             struct td_error *err);
+/* Removes the imports that no open dataset, in any process, uses. */
 void dataset_remove_stale(const struct dataset *dataset, const char *records_dir);
+/* Accepts NULL. */
 void dataset_close(struct dataset *dataset);

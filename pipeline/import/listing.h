@@ -1,0 +1,40 @@
+/* What a source is, and which files belong to it. Reads little more than directories. */
+#pragma once
+
+#include <stdint.h>
+
+#include "daemon/base/arena.h"
+
+enum source_kind { SOURCE_RECORDS, SOURCE_IMAGES, SOURCE_SOUNDS, SOURCE_IDX, SOURCE_CSV };
+
+/* "records", "pictures", "sounds", "an IDX file" or "a CSV file". */
+const char *source_kind_name(enum source_kind kind);
+
+struct listed_file {
+    const char *path;
+    const char *name; /* the end of `path`, below the source's folder: "cat/1.jpg" */
+    uint64_t size_bytes;
+    int64_t modified_ns, changed_ns;
+};
+
+struct listing {
+    const char *source;
+    enum source_kind kind;
+    struct listed_file *files; /* in byte order of their names; one for IDX and CSV, never none */
+    int file_count;
+    const char **folders; /* directly below the source, empty ones too, in byte order */
+    int folder_count;
+    struct arena arena;
+};
+
+/* `source` is a file, a folder (searched to any depth) or a glob; a path that exists is never
+ * taken for a glob. Hidden files, what operating systems leave behind, and files of another kind
+ * than most are left out. Finding nothing is TD_BAD_DATA. On failure there is nothing to close. */
+enum td_status listing_open(const char *source, struct listing *out, struct td_error *err);
+void listing_close(struct listing *listing);
+
+/* The index in `folders` of the one that holds the file, at any depth; -1 if none does. */
+int listing_folder_of(const struct listing *listing, const struct listed_file *file);
+
+/* The length of a file's name without its extension. */
+size_t stem_length(const char *name);

@@ -1,0 +1,17 @@
+/* Makes a picture or a sound what a job asks for. Any thread. The caller adds the file's name to
+ * an error, and frees the samples' data whatever the outcome. */
+#pragma once
+
+#include "daemon/base/status.h"
+#include "pipeline/options.h"
+
+/* Converts the channels of a decoded picture; then FIT_EXACT checks its size, FIT_RESIZE changes
+ * it and FIT_CROP leaves it. A shape without height and width takes a picture of as many values.
+ * NaN and infinity are errors. */
+enum td_status media_fit_image(struct samples *image, struct shape shape, enum fit fit,
+                               struct td_error *err);
+
+/* Decodes a sound, checks its rate and converts its channels. Unless the fit is exact, a short one
+ * is padded with silence; FIT_RESIZE also cuts a long one. */
+enum td_status media_load_sound(const void *data, size_t size, const struct tensor_options *tensor,
+                                enum fit fit, struct samples *out, struct td_error *err);

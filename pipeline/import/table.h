@@ -1,0 +1,39 @@
+/* A CSV file as people save it: any common separator, line ending and encoding, a title above the
+ * header, empty rows, spaces around cells, decimal commas. Errors name the file and the line. */
+#pragma once
+
+#include "daemon/base/arena.h"
+#include "pipeline/import/csv_rows.h"
+
+struct columns {
+    const char **names;
+    int count;
+};
+
+/* Appends the columns that a job's `feature` lists: between commas (a name that has one is in
+ * double quotes), or else between spaces. TD_BAD_JOB unless there are `expected` of them. */
+enum td_status columns_append(struct columns *columns, const char *feature, size_t expected,
+                              struct arena *arena, struct td_error *err);
+
+struct table;
+
+/* The header is the first row that holds all of `wanted`, in any letter case, and column i is then
+ * wanted->names[i]. With NULL, it is the first full row, and the columns are all that it names. */
+enum td_status table_open(const char *path, const struct columns *wanted, struct table **out,
+                          struct td_error *err);
+/* Accepts NULL. */
+void table_close(struct table *table);
+
+/* As the file spells them. */
+const struct columns *table_columns(const struct table *table);
+
+/* Goes to the next row that is not empty, or gives TD_END. A failure is the end of the file. */
+enum td_status table_next(struct table *table, struct td_error *err);
+
+/* Cells of the current row. TD_BAD_DATA, for an empty cell too, concerns this row alone. */
+enum td_status table_text(const struct table *table, int column, const char **out,
+                          struct td_error *err);
+enum td_status table_number(struct table *table, int column, float *out, struct td_error *err);
+
+/* Puts "PATH: line 7, column x: " before the message. */
+void table_error_prefix(const struct table *table, int column, struct td_error *err);
