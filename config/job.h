@@ -52,7 +52,8 @@ struct job {
 
     struct pipeline_options pipeline;
     struct model_options model;
-    int64_t max_steps; /* 0 for no limit */
+    const char *layer_names; /* in order, with spaces between */
+    int64_t max_steps;       /* 0 for no limit */
 
     int64_t evaluate_examples; /* 0 for all */
     enum metric metric;
@@ -64,6 +65,10 @@ struct job {
 
     const struct setting *settings; /* every key that applies to this job, in the table's order */
     int setting_count;
+
+    /* Keys that were given but have no effect on this job, and layers that lead nowhere. */
+    const char *const *warnings;
+    int warning_count;
 };
 
 /* Reads a job file and applies `overrides` (SECTION.KEY=VALUE) in order. Touches no data.
@@ -76,10 +81,17 @@ enum td_status job_override(const struct job *job, const char *const *overrides,
                             struct job **out, struct td_error *err);
 void job_destroy(struct job *job);
 
-/* The resolved job as a job file, which job_parse reads back to the same settings. */
+void job_log_warnings(const struct job *job);
+
+/* The resolved job as a job file, which job_parse reads back to the same keys and values.
+ * Checkpoints store this text, so every later release must parse it. */
 void job_format(const struct job *job, struct buffer *out);
+/* Looks at no file and no environment variable; relative paths stay relative, and `run_dir` is
+ * "" unless the text gives it. */
 enum td_status job_parse(const char *name, const char *text, struct job **out,
                          struct td_error *err);
+/* Appends a path or other text as a job file's value, in quotes if it needs them. */
+void job_quote(const char *text, struct buffer *out);
 
 /* The setting that SECTION.KEY names, in any accepted spelling; "=VALUE" may follow. Or NULL. */
 const struct setting *job_find(const struct job *job, const char *key);
@@ -89,7 +101,8 @@ struct job_change {
     enum key_kind kind;
 };
 
-/* Calls `visit` for each difference; added, removed and reordered layers are differences too.
- * Defaults that follow the machine, such as `threads`, never are. */
+/* Calls `visit` for each difference; added, removed and reordered layers are one difference, with
+ * the key "layers". The strings are the jobs'. Defaults that follow the
+ * machine, such as `threads`, are never differences. */
 void job_compare(const struct job *before, const struct job *after,
                  void (*visit)(void *context, const struct job_change *change), void *context);

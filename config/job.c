@@ -1,0 +1,174 @@
+#include "config/job.h"
+
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "config/path.h"
+#include "config/resolve.h"
+#include "daemon/base/files.h"
+#include "daemon/base/log.h"
+#include "daemon/base/system.h"
+
+enum { MAX_AUTOMATIC_PRODUCERS = 16 };
+
+/* All that a job is made from, kept so that job_override can make it again. */
+struct origin {
+    const char *name; /* for messages */
+    const char *path, *folder, *text, *default_run_dir;
+    const char **overrides;
+    int override_count;
+};
+
+struct owned_job {
+    struct job job;
+    struct origin origin;
+    struct arena arena;
+};
+
+static enum td_status copy_origin(struct owned_job *owned, const struct origin *from,
+                                  const char *const *more, int more_count, struct td_error *err)
+{
+    struct arena *arena = &owned->arena;
+    int count = from->override_count + more_count;
+    const char **overrides = arena_alloc(arena, (size_t)count, sizeof *overrides);
+    for (int i = 0; overrides && i < count; i++)
+        overrides[i] = arena_strdup(
+            arena, i < from->override_count ? from->overrides[i] : more[i - from->override_count]);
+    owned->origin = (struct origin){
+        .name = arena_strdup(arena, from->name),
+        .path = arena_strdup(arena, from->path),
+        .folder = from->folder ? arena_strdup(arena, from->folder) : NULL,
+        .text = arena_strdup(arena, from->text),
+        .default_run_dir = arena_strdup(arena, from->default_run_dir),
+        .overrides = overrides,
+        .override_count = count,
+    };
+    return arena->failed ? td_no_memory(err) : TD_OK;
+}
+
+/* These stay out of the settings, so that a job means the same on another machine. */
+static void follow_machine(struct job *job, const struct origin *origin)
+{
+    if (!job->run_dir)
+        job->run_dir = origin->default_run_dir;
+    if (!job->threads)
+        job->threads = available_cpus();
+    if (!job->pipeline.num_threads)
+        job->pipeline.num_threads =
+            job->threads < MAX_AUTOMATIC_PRODUCERS ? job->threads : MAX_AUTOMATIC_PRODUCERS;
+}
+
+static enum td_status fill_job(struct owned_job *owned, struct td_error *err)
+{
+    const struct origin *origin = &owned->origin;
+    struct draft draft = {.arena = &owned->arena, .name = origin->name, .folder = origin->folder};
+    TD_TRY(draft_read(&draft, origin->text, err));
+    for (int i = 0; i < origin->override_count; i++)
+        TD_TRY(draft_override(&draft, origin->overrides[i], err));
+    TD_TRY(resolve_job(&draft, &owned->job, err));
+    TD_TRY(check_rules(&draft, &owned->job, err));
+    owned->job.path = origin->path;
+    follow_machine(&owned->job, origin);
+    return TD_OK;
+}
+
+static enum td_status make_job(const struct origin *origin, const char *const *overrides,
+                               int override_count, struct job **out, struct td_error *err)
+{
+    *out = NULL;
+    struct owned_job *owned = calloc(1, sizeof *owned);
+    if (!owned)
+        return td_no_memory(err);
+    enum td_status st = copy_origin(owned, origin, overrides, override_count, err);
+    if (st == TD_OK)
+        st = fill_job(owned, err);
+    if (st == TD_OK)
+        *out = &owned->job;
+    else
+        job_destroy(&owned->job);
+    return st;
+}
+
+static enum td_status read_text(const char *path, struct buffer *text, struct td_error *err)
+{
+    enum td_status st = read_file(path, MAX_JOB_BYTES, text, err);
+    if (st != TD_OK)
+        return st == TD_BAD_DATA ? TD_BAD_JOB : st;
+    if (strlen(buffer_text(text)) != text->size)
+        return td_fail(err, TD_BAD_JOB, "%s: UTF-16 or not text; save a job file as UTF-8", path);
+    return TD_OK;
+}
+
+static enum td_status find_folder(const char *path, char folder[static PATH_MAX],
+                                  struct td_error *err)
+{
+    char copy[PATH_MAX];
+    TD_TRY(path_format(copy, err, "%s", path));
+    return realpath(dirname(copy), folder) ? TD_OK : td_fail_errno(err, TD_BAD_JOB, "%s", path);
+}
+
+static enum td_status find_default_run_dir(const char *file_name, char run_dir[static PATH_MAX],
+                                           struct td_error *err)
+{
+    char path[PATH_MAX];
+    const char *state = getenv("STATE_DIRECTORY"), *dot = strrchr(file_name, '.');
+    size_t stem = dot && dot > file_name ? (size_t)(dot - file_name) : strlen(file_name);
+    if (state && *state)
+        TD_TRY(path_format(path, err, "%.*s", (int)strcspn(state, ":"), state));
+    else
+        TD_TRY(path_format(path, err, "runs/%.*s", (int)stem, file_name));
+    return path_resolve(".", path, false, run_dir, err);
+}
+
+static enum td_status load_text(const char *path, const char *text, const char *const *overrides,
+                                int override_count, struct job **out, struct td_error *err)
+{
+    char folder[PATH_MAX], absolute[PATH_MAX], run_dir[PATH_MAX];
+    const char *slash = strrchr(path, '/'), *file_name = slash ? slash + 1 : path;
+    TD_TRY(find_folder(path, folder, err));
+    TD_TRY(path_format(absolute, err, "%s/%s", folder[1] ? folder : "", file_name));
+    TD_TRY(find_default_run_dir(file_name, run_dir, err));
+    struct origin origin = {
+        .name = path, .path = absolute, .folder = folder, .text = text, .default_run_dir = run_dir};
+    return make_job(&origin, overrides, override_count, out, err);
+}
+
+enum td_status job_load(const char *path, const char *const *overrides, int override_count,
+                        struct job **out, struct td_error *err)
+{
+    *out = NULL;
+    struct buffer text = {0};
+    enum td_status st = read_text(path, &text, err);
+    if (st == TD_OK)
+        st = load_text(path, buffer_text(&text), overrides, override_count, out, err);
+    buffer_free(&text);
+    return st;
+}
+
+enum td_status job_override(const struct job *job, const char *const *overrides, int override_count,
+                            struct job **out, struct td_error *err)
+{
+    return make_job(&((const struct owned_job *)job)->origin, overrides, override_count, out, err);
+}
+
+enum td_status job_parse(const char *name, const char *text, struct job **out, struct td_error *err)
+{
+    struct origin origin = {.name = name, .path = name, .text = text, .default_run_dir = ""};
+    return make_job(&origin, NULL, 0, out, err);
+}
+
+void job_destroy(struct job *job)
+{
+    struct owned_job *owned = (struct owned_job *)job;
+    if (!owned)
+        return;
+    arena_free(&owned->arena);
+    free(owned);
+}
+
+void job_log_warnings(const struct job *job)
+{
+    for (int i = 0; i < job->warning_count; i++)
+        log_warning("%s", job->warnings[i]);
+}

@@ -1,0 +1,351 @@
+#include "config/option.h"
+
+#include <math.h>
+#include <strings.h>
+
+const char *const section_names[SECTION_COUNT] = {
+    "run",   "data",  "input",    "target",  "augment",    "pipeline",
+    "layer", "train", "evaluate", "summary", "checkpoint", "log",
+};
+
+const char *const layer_type_names[] = {
+    "dense",    "conv2d",     "conv2d_transpose",
+    "max_pool", "avg_pool",   "global_avg_pool",
+    "dropout",  "batch_norm", "add",
+    "concat",   NULL,
+};
+
+static const char *const sample_type_names[] = {
+    "uint8", "int8",    "uint16",  "int16",   "uint32", "int32",
+    "int64", "float16", "float32", "float64", NULL,
+};
+
+_Static_assert(COUNT_OF(layer_type_names) == LAYER_TYPE_COUNT + 1, "a name for each type");
+_Static_assert(COUNT_OF(sample_type_names) == SAMPLE_TYPE_COUNT + 1, "a name for each type");
+
+/* clang-format off */
+#define CONDITION(name, test, words)                                                               \
+    static bool name##_holds(const struct job *job) { return test; }                               \
+    static const struct condition name = {name##_holds, words}
+
+CONDITION(with_validation, job->pipeline.data.sources[SPLIT_VALIDATION], "`validation`");
+CONDITION(with_test, job->pipeline.data.sources[SPLIT_TEST], "`test`");
+CONDITION(with_crop, job->pipeline.fit == FIT_CROP, "`fit = crop`");
+CONDITION(with_own_target, !job->pipeline.target_is_input, "`source = data`");
+CONDITION(with_classes, job->pipeline.classes, "`classes`");
+CONDITION(with_shape, !job->pipeline.classes, "a target that is not `classes`");
+CONDITION(with_shuffle, job->pipeline.shuffle, "`shuffle = yes`");
+CONDITION(with_momentum, job->model.optimizer == OPTIMIZER_MOMENTUM, "`optimizer = momentum`");
+CONDITION(with_adam, job->model.optimizer == OPTIMIZER_ADAM, "`optimizer = adam`");
+CONDITION(with_decay, job->model.schedule.kind != SCHEDULE_CONSTANT,
+          "`schedule = exponential` or `cosine`");
+CONDITION(with_exponential, job->model.schedule.kind == SCHEDULE_EXPONENTIAL,
+          "`schedule = exponential`");
+CONDITION(with_truncated_normal, job->model.weight_init == WEIGHT_INIT_TRUNCATED_NORMAL,
+          "`weight_init = truncated_normal`");
+/* clang-format on */
+
+static void derive_target_shape(struct job *job, struct layer_options *layer)
+{
+    (void)layer;
+    if (job->pipeline.target_is_input)
+        job->pipeline.target.shape = job->pipeline.input.shape;
+}
+
+static void derive_target_raw_type(struct job *job, struct layer_options *layer)
+{
+    (void)layer;
+    job->pipeline.target.raw_type =
+        job->pipeline.classes ? SAMPLE_UINT8 : job->pipeline.input.raw_type;
+}
+
+/* Small examples get more than three batches, so that producers can hand them over in runs. */
+static void derive_capacity(struct job *job, struct layer_options *layer)
+{
+    (void)layer;
+    struct pipeline_options *pipeline = &job->pipeline;
+    double small = fmin(1024, 0x1p20 / (double)shape_size(pipeline->input.shape));
+    pipeline->capacity = pipeline->min_after_dequeue + (int)fmax(3.0 * pipeline->batch_size, small);
+}
+
+static void derive_stride(struct job *job, struct layer_options *layer)
+{
+    (void)job;
+    bool pool = layer->type == LAYER_MAX_POOL || layer->type == LAYER_AVG_POOL;
+    layer->stride = pool ? layer->size : (struct extent){1, 1};
+}
+
+static void derive_loss(struct job *job, struct layer_options *layer)
+{
+    (void)layer;
+    job->model.loss = job->pipeline.classes ? LOSS_SOFTMAX_CROSS_ENTROPY : LOSS_MSE;
+}
+
+enum {
+    CONVOLUTIONS = 1 << LAYER_CONV2D | 1 << LAYER_CONV2D_TRANSPOSE,
+    POOLS = 1 << LAYER_MAX_POOL | 1 << LAYER_AVG_POOL,
+    WITH_WEIGHTS = CONVOLUTIONS | 1 << LAYER_DENSE,
+    WITH_VARIABLES = WITH_WEIGHTS | 1 << LAYER_BATCH_NORM,
+};
+
+/* A default that affects results never changes after release, and no key or value is removed:
+ * checkpoints hold job files. */
+
+/* clang-format off */
+#define KEY(in, key, value, field, change)                                                         \
+    .section = SECTION_##in, .name = (key), .type = VALUE_##value,                                 \
+    .offset = offsetof(struct job, field), .kind = KEY_##change
+#define LAYER_KEY(field, value, types)                                                             \
+    .section = SECTION_LAYER, .name = #field, .type = VALUE_##value,                               \
+    .offset = offsetof(struct layer_options, field), .kind = KEY_FRESH, .layer_types = (types)
+#define EVERY(in, key, chore, interval)                                                            \
+    KEY(in, key, INTERVAL, intervals[CHORE_##chore], LIVE), .fallback = (interval)
+#define CHOICES(...) .choices = (const char *const[]){__VA_ARGS__, NULL}
+#define WITHIN(low, high) .bounds = {.min = (low), .max = (high)}
+#define ANY WITHIN(-HUGE_VAL, HUGE_VAL)
+#define NOT_NEGATIVE WITHIN(0, HUGE_VAL)
+#define POSITIVE .bounds = {.max = HUGE_VAL, .above_min = true}
+#define BELOW_ONE .bounds = {.max = 1, .below_max = true}
+#define UP_TO_ONE .bounds = {.max = 1, .above_min = true}
+#define COUNT WITHIN(1, HUGE_VAL)
+
+const struct option option_table[] = {
+    {KEY(RUN, "dir", PATH, run_dir, RESTART),
+     .default_help = "`$STATE_DIRECTORY`, else `./runs/` and the job file's stem",
+     .help = "The run directory, which holds events, checkpoints and imported records."},
+    {KEY(RUN, "start", CHOICE, start, RESTART), CHOICES("resume", "auto"), .fallback = "resume",
+     .help = "With `auto`, a finished run whose job or data has changed starts fresh by itself."},
+    {KEY(RUN, "seed", SEED, model.seed, FRESH), .fallback = "1",
+     .help = "Decides the initial weights, the order of examples, dropout and augmentation."},
+    {KEY(RUN, "threads", THREADS, threads, RESTART), WITHIN(1, 1024), .fallback = "auto",
+     .help = "Threads that compute; `auto` is the CPUs that affinity and cgroup allow."},
+    {KEY(RUN, "kernels", CHOICE, kernels, RESTART),
+     CHOICES("auto", "portable", "avx2", "avx512", "neon"), .fallback = "auto",
+     .help = "The instruction set to compute with; `auto` is the fastest that the CPU has."},
+
+    {KEY(DATA, "train", GLOB, pipeline.data.sources[SPLIT_TRAIN], RESTART), .required = true,
+     .help = "The training data: a record file, folder or glob, a folder of images or sounds, an "
+             "IDX file or a CSV file."},
+    {KEY(DATA, "train_targets", GLOB, pipeline.data.targets[SPLIT_TRAIN], RESTART),
+     .help = "The targets of `train`, paired with its files by name."},
+    {KEY(DATA, "validation", GLOB, pipeline.data.sources[SPLIT_VALIDATION], RESTART),
+     .help = "The data for evaluations during the run."},
+    {KEY(DATA, "validation_targets", GLOB, pipeline.data.targets[SPLIT_VALIDATION], RESTART),
+     .when = &with_validation, .help = "The targets of `validation`."},
+    {KEY(DATA, "test", GLOB, pipeline.data.sources[SPLIT_TEST], RESTART),
+     .help = "The data for the evaluation that ends a finished run, and for the others if there "
+             "is no `validation`."},
+    {KEY(DATA, "test_targets", GLOB, pipeline.data.targets[SPLIT_TEST], RESTART),
+     .when = &with_test, .help = "The targets of `test`."},
+    {KEY(DATA, "pair", TEXT, pipeline.data.pair, RESTART),
+     .help = "Two patterns, such as `*_noisy *_clean`, for inputs and targets whose names differ."},
+    {KEY(DATA, "test_fraction", NUMBER, pipeline.data.test_fraction, FRESH), BELOW_ONE,
+     .fallback = "0",
+     .help = "The share of `train` to hold out as test data. A hash of name or content chooses, "
+             "so new files never move old ones."},
+    {KEY(DATA, "on_error", CHOICE, pipeline.data.on_error, RESTART), CHOICES("stop", "skip"),
+     .fallback = "stop", .help = "What a corrupt record or an unreadable file does to the job."},
+
+    {KEY(INPUT, "feature", TEXT, pipeline.input.feature, FRESH), .fallback = "image_raw",
+     .help = "The feature of each record that holds the input, or a list of CSV columns."},
+    {KEY(INPUT, "shape", SHAPE, pipeline.input.shape, FRESH), .required = true,
+     .help = "Height, width and channels (`28x28x1`), or a number of values. Sound is `1x8000x1`."},
+    {KEY(INPUT, "sample_rate", INT, pipeline.input.sample_rate, FRESH), WITHIN(1, 10000000),
+     .help = "Samples per second. It marks the input as sound."},
+    {KEY(INPUT, "raw_type", CHOICE, pipeline.input.raw_type, FRESH), .choices = sample_type_names,
+     .fallback = "uint8", .help = "The type of the numbers in a feature of raw bytes."},
+    {KEY(INPUT, "full_scale", NUMBER, pipeline.input.full_scale, FRESH), POSITIVE,
+     .default_help = "the type's maximum",
+     .help = "The stored value that becomes the top of `range`: 4095 for a 12-bit camera. Floats, "
+             "lists and CSV cells are mapped onto `range` only if it is given."},
+    {KEY(INPUT, "range", RANGE, pipeline.input.range, FRESH), ANY, .fallback = "0 1",
+     .help = "What 0 and `full_scale` become."},
+    {KEY(INPUT, "mean", CHANNELS, pipeline.input.mean, FRESH), ANY,
+     .help = "Subtracted after the mapping onto `range`; `auto` measures the training data."},
+    {KEY(INPUT, "stddev", CHANNELS, pipeline.input.stddev, FRESH), POSITIVE,
+     .help = "Divides what `mean` leaves; `auto` measures the training data."},
+    {KEY(INPUT, "fit", CHOICE, pipeline.fit, FRESH), CHOICES("exact", "resize", "crop"),
+     .fallback = "exact",
+     .help = "Whether an image of another size is refused, resized, or has windows cut from it."},
+    {KEY(INPUT, "crops", INT, pipeline.crops, FRESH), WITHIN(1, 65536), .when = &with_crop,
+     .fallback = "1", .help = "Windows cut from each decoded image in training."},
+
+    {KEY(TARGET, "source", SOURCE, pipeline.target_is_input, FRESH), CHOICES("data", "input"),
+     .fallback = "data", .help = "With `input`, the target is the input as it was before noise."},
+    {KEY(TARGET, "feature", TEXT, pipeline.target.feature, FRESH), .when = &with_own_target,
+     .fallback = "label",
+     .help = "The feature of each record that holds the target, or a list of CSV columns."},
+    {KEY(TARGET, "classes", INT, pipeline.classes, FRESH), WITHIN(2, 1000000),
+     .help = "The number of classes, for a classifier. Labels count from 0."},
+    {KEY(TARGET, "shape", SHAPE, pipeline.target.shape, FRESH), .derive = derive_target_shape,
+     .default_help = "with `source = input`, the input's",
+     .help = "The shape of a target that is an image, a sound or numbers."},
+    {KEY(TARGET, "sample_rate", INT, pipeline.target.sample_rate, FRESH), WITHIN(1, 10000000),
+     .when = &with_shape, .like_input = true, .help = "As in `[input]`."},
+    {KEY(TARGET, "raw_type", CHOICE, pipeline.target.raw_type, FRESH),
+     .choices = sample_type_names, .derive = derive_target_raw_type,
+     .default_help = "the input's; `uint8` with `classes`", .help = "As in `[input]`."},
+    {KEY(TARGET, "full_scale", NUMBER, pipeline.target.full_scale, FRESH), POSITIVE,
+     .when = &with_shape, .like_input = true, .help = "As in `[input]`."},
+    {KEY(TARGET, "range", RANGE, pipeline.target.range, FRESH), ANY,
+     .when = &with_shape, .like_input = true, .help = "As in `[input]`."},
+    {KEY(TARGET, "mean", CHANNELS, pipeline.target.mean, FRESH), ANY,
+     .when = &with_shape, .like_input = true, .help = "As in `[input]`."},
+    {KEY(TARGET, "stddev", CHANNELS, pipeline.target.stddev, FRESH), POSITIVE,
+     .when = &with_shape, .like_input = true, .help = "As in `[input]`."},
+
+    {KEY(AUGMENT, "flip", CHOICE, pipeline.augment.flip, FRESH),
+     CHOICES("none", "horizontal", "vertical", "both"), .fallback = "none",
+     .help = "Mirrors examples at random."},
+    {KEY(AUGMENT, "rotate90", BOOL, pipeline.augment.rotate90, FRESH), .fallback = "no",
+     .help = "Turns square examples by a random number of quarter turns."},
+    {KEY(AUGMENT, "shift", INT, pipeline.augment.shift, FRESH), NOT_NEGATIVE, .fallback = "0",
+     .help = "Moves examples at random by up to this many pixels."},
+    {KEY(AUGMENT, "noise", NUMBER, pipeline.augment.noise, FRESH), NOT_NEGATIVE, .fallback = "0",
+     .help = "The deviation of Gaussian noise, in 255ths of full scale. It goes on the input only "
+             "and is not clipped."},
+
+    {KEY(PIPELINE, "batch_size", INT, pipeline.batch_size, FRESH), WITHIN(1, 10000000),
+     .fallback = "32", .help = "Examples per step, over all MPI ranks."},
+    {KEY(PIPELINE, "num_epochs", INT64, pipeline.num_epochs, RESTART), COUNT,
+     .default_help = "no limit", .help = "Passes over the training data."},
+    {KEY(PIPELINE, "num_threads", THREADS, pipeline.num_threads, RESTART), WITHIN(1, 256),
+     .fallback = "auto",
+     .help = "Threads that read and decode records; `auto` is as many as `threads`, up to 16."},
+    {KEY(PIPELINE, "shuffle", BOOL, pipeline.shuffle, FRESH), .fallback = "yes",
+     .help = "With `no`, examples keep their file and row order throughout, import included."},
+    {KEY(PIPELINE, "min_after_dequeue", INT, pipeline.min_after_dequeue, FRESH),
+     WITHIN(0, 1000000000), .when = &with_shuffle, .fallback = "1000",
+     .help = "Examples that stay in the shuffle queue after a draw: more of them mix better."},
+    {KEY(PIPELINE, "capacity", INT, pipeline.capacity, RESTART), COUNT, .derive = derive_capacity,
+     .default_help = "`min_after_dequeue` and three batches, or up to 1024 small examples",
+     .help = "The size of the queue. What exceeds `min_after_dequeue` is prefetch."},
+    {KEY(PIPELINE, "allow_smaller_final_batch", BOOL, pipeline.allow_smaller_final_batch, FRESH),
+     .fallback = "no", .help = "Trains on the last examples even if they do not fill a batch."},
+
+    {LAYER_KEY(type, CHOICE, 0), .choices = layer_type_names, .required = true,
+     .help = "What the layer computes."},
+    {LAYER_KEY(from, LAYERS, 0), .default_help = "the previous layer",
+     .help = "The earlier layer, or `input`, that feeds it. `add` and `concat` take two or more."},
+    {LAYER_KEY(units, INT, 1 << LAYER_DENSE), WITHIN(1, 100000000), .required = true,
+     .help = "The number of outputs. The input is flattened in height, width, channel order."},
+    {LAYER_KEY(filters, INT, CONVOLUTIONS), WITHIN(1, 1000000), .required = true,
+     .help = "The number of output channels."},
+    {LAYER_KEY(kernel, EXTENT, CONVOLUTIONS), WITHIN(1, 32768), .required = true,
+     .help = "The size of each filter: `5` or `1x9`."},
+    {LAYER_KEY(size, EXTENT, POOLS), WITHIN(1, 32768), .required = true,
+     .help = "The size of the window."},
+    {LAYER_KEY(stride, EXTENT, CONVOLUTIONS | POOLS), WITHIN(1, 32768), .derive = derive_stride,
+     .default_help = "`1`; for pools, `size`",
+     .help = "The distance between windows. For `conv2d_transpose`, the factor of enlargement."},
+    {LAYER_KEY(padding, CHOICE, CONVOLUTIONS | POOLS), CHOICES("same", "valid"),
+     .fallback = "same", .help = "As in TensorFlow: `same` pads the edges and `valid` does not."},
+    {LAYER_KEY(bias, BOOL, WITH_WEIGHTS), .fallback = "yes",
+     .help = "Adds a trained bias to each output channel."},
+    {LAYER_KEY(activation, CHOICE, 0), CHOICES("none", "relu", "leaky_relu", "sigmoid", "tanh"),
+     .fallback = "none", .help = "Applied to the output. `leaky_relu` has a slope of 0.2."},
+    {LAYER_KEY(keep_probability, NUMBER, 1 << LAYER_DROPOUT), UP_TO_ONE, .required = true,
+     .help = "The chance that a value is kept in training."},
+    {LAYER_KEY(decay, NUMBER, 1 << LAYER_BATCH_NORM), BELOW_ONE, .fallback = "0.99",
+     .help = "The decay of the moving mean and variance."},
+    {LAYER_KEY(epsilon, NUMBER, 1 << LAYER_BATCH_NORM), POSITIVE, .fallback = "0.001",
+     .help = "Added to the variance."},
+    {LAYER_KEY(trainable, BOOL, WITH_VARIABLES), .fallback = "yes",
+     .help = "With `no`, training leaves the layer's variables as they start."},
+    {LAYER_KEY(init_from, TEXT, WITH_VARIABLES), .default_help = "the layer's name",
+     .help = "Where another checkpoint keeps the layer's variables: a scope, or names such as "
+             "`weights:W1 biases:b1`, or `none` to start the layer afresh."},
+
+    {KEY(TRAIN, "loss", CHOICE, model.loss, FRESH), CHOICES("softmax_cross_entropy", "mse", "l1"),
+     .derive = derive_loss, .default_help = "`softmax_cross_entropy` with `classes`, else `mse`",
+     .help = "What training minimises, as a mean over all elements of the batch."},
+    {KEY(TRAIN, "class_weights", CLASS_WEIGHTS, model.class_weights, FRESH), NOT_NEGATIVE,
+     .when = &with_classes,
+     .help = "How much each class counts in the loss; `balanced` makes up for their sizes."},
+    {KEY(TRAIN, "optimizer", CHOICE, model.optimizer, FRESH), CHOICES("adam", "sgd", "momentum"),
+     .fallback = "adam", .help = "The update rule, with TensorFlow's arithmetic."},
+    {KEY(TRAIN, "learning_rate", NUMBER, model.schedule.learning_rate, LIVE), NOT_NEGATIVE,
+     .fallback = "0.001", .help = "The base of the schedule."},
+    {KEY(TRAIN, "momentum", NUMBER, model.momentum, FRESH), BELOW_ONE, .when = &with_momentum,
+     .fallback = "0.9", .help = "The decay of the accumulated gradient."},
+    {KEY(TRAIN, "beta1", NUMBER, model.beta1, FRESH), BELOW_ONE, .when = &with_adam,
+     .fallback = "0.9", .help = "The decay of the mean gradient."},
+    {KEY(TRAIN, "beta2", NUMBER, model.beta2, FRESH), BELOW_ONE, .when = &with_adam,
+     .fallback = "0.999", .help = "The decay of the mean squared gradient."},
+    {KEY(TRAIN, "epsilon", NUMBER, model.epsilon, FRESH), POSITIVE, .when = &with_adam,
+     .fallback = "1e-8", .help = "Added to the root of the mean squared gradient."},
+    {KEY(TRAIN, "schedule", CHOICE, model.schedule.kind, FRESH),
+     CHOICES("constant", "exponential", "cosine"), .fallback = "constant",
+     .help = "How the learning rate falls."},
+    {KEY(TRAIN, "decay_steps", INT64, model.schedule.decay_steps, FRESH), COUNT,
+     .when = &with_decay, .default_help = "for `cosine`, the step limit at the run's first start",
+     .help = "The steps in which the rate falls by `decay_rate`, or a cosine reaches 0."},
+    {KEY(TRAIN, "decay_rate", NUMBER, model.schedule.decay_rate, FRESH), UP_TO_ONE,
+     .when = &with_exponential, .required = true,
+     .help = "The factor by which the rate falls in `decay_steps`."},
+    {KEY(TRAIN, "warmup_steps", INT64, model.schedule.warmup_steps, FRESH), NOT_NEGATIVE,
+     .fallback = "0", .help = "The steps over which the rate first rises linearly."},
+    {KEY(TRAIN, "l2", NUMBER, model.l2, FRESH), NOT_NEGATIVE, .fallback = "0",
+     .help = "Adds this times half the sum of the squared weights to the training loss."},
+    {KEY(TRAIN, "moving_average", NUMBER, model.moving_average, FRESH), BELOW_ONE, .fallback = "0",
+     .help = "If above 0, the decay of moving averages of the variables, which evaluation, "
+             "prediction and export then use."},
+    {KEY(TRAIN, "weight_init", CHOICE, model.weight_init, FRESH),
+     CHOICES("he", "truncated_normal"), .fallback = "he",
+     .help = "Both draw from a truncated normal; that of `he` has deviation sqrt(2 / fan-in)."},
+    {KEY(TRAIN, "weight_stddev", NUMBER, model.weight_stddev, FRESH), POSITIVE,
+     .when = &with_truncated_normal, .default_help = "1 / sqrt(fan-in)",
+     .help = "The deviation of the initial weights."},
+    {KEY(TRAIN, "bias_init", NUMBER, model.bias_init, FRESH), ANY, .fallback = "0",
+     .help = "The initial value of every bias."},
+    {KEY(TRAIN, "max_steps", INT64, max_steps, LIVE), COUNT, .default_help = "no limit",
+     .help = "The step at which the job is finished."},
+    {KEY(TRAIN, "init_from", PATH, model.init_from, FRESH),
+     .help = "A checkpoint to take the initial variables from, without optimizer state or step."},
+
+    {EVERY(EVALUATE, "every", EVALUATE, "1 min"),
+     .help = "How often to evaluate on `validation`, or else on `test`."},
+    {KEY(EVALUATE, "examples", INT64, evaluate_examples, RESTART), COUNT, .default_help = "all",
+     .help = "Evaluations during the run use only this many, the first."},
+    {KEY(EVALUATE, "metric", CHOICE, metric, RESTART),
+     CHOICES("loss", "accuracy", "balanced_accuracy", "psnr"), .fallback = "loss",
+     .help = "What picks the best checkpoint."},
+    {KEY(EVALUATE, "patience", INT, patience, RESTART), COUNT,
+     .help = "Finishes the job after this many evaluations without a better one. Needs `every` in "
+             "steps or epochs."},
+
+    {EVERY(SUMMARY, "scalars", SCALARS, "0.5 s"),
+     .help = "How often to log loss, accuracy or PSNR, rates and queue fill."},
+    {EVERY(SUMMARY, "variables", VARIABLES, "30 s"),
+     .help = "How often to log statistics and histograms of the variables."},
+    {EVERY(SUMMARY, "activations", ACTIVATIONS, "30 s"),
+     .help = "How often to log histograms of the layers' outputs."},
+    {EVERY(SUMMARY, "images", IMAGES, "1 min"),
+     .help = "How often to log inputs, targets and outputs as pictures."},
+    {EVERY(SUMMARY, "audio", AUDIO, "1 min"),
+     .help = "How often to log inputs and outputs that are sound."},
+    {EVERY(SUMMARY, "trace", TRACE, "10 min"),
+     .help = "How often to log the time and memory of each node of the graph."},
+    {EVERY(SUMMARY, "flush", FLUSH, "5 s"),
+     .help = "How often to write buffered events where TensorBoard sees them."},
+    {KEY(SUMMARY, "max_images", INT, max_images, RESTART), WITHIN(1, 1000), .fallback = "3",
+     .help = "Examples of a batch to log as pictures or sound."},
+
+    {EVERY(CHECKPOINT, "every", CHECKPOINT, "5 min"),
+     .help = "How often to save. A run that ends always saves."},
+    {KEY(CHECKPOINT, "keep", INT, keep, RESTART), COUNT, .fallback = "5",
+     .help = "The newest checkpoints to keep. The best one stays too."},
+
+    {EVERY(LOG, "every", LOG, "5 s"), .help = "How often to print a progress line."},
+};
+/* clang-format on */
+
+const int option_count = COUNT_OF(option_table);
+
+const struct option *option_find(enum section section, const char *name)
+{
+    for (int i = 0; i < option_count; i++)
+        if (option_table[i].section == section && strcasecmp(option_table[i].name, name) == 0)
+            return &option_table[i];
+    return NULL;
+}

@@ -1,0 +1,199 @@
+#include "config/resolve.h"
+
+#include <string.h>
+
+#include "daemon/base/text.h"
+
+struct checker {
+    const struct draft *draft;
+    const struct job *job;
+    struct td_error *err;
+};
+
+static enum td_status blame(const struct checker *checker, enum section section, const char *key)
+{
+    draft_blame(checker->draft, NULL, option_find(section, key), checker->err);
+    return TD_BAD_JOB;
+}
+
+#define refuse(checker, section, key, ...)                                                         \
+    (td_error_set((checker)->err, __VA_ARGS__), blame(checker, section, key))
+
+static bool has_two_wildcards(const char *text)
+{
+    const char *first = strchr(text, '*'), *second = first ? strchr(first + 1, '*') : NULL;
+    return second && !strchr(second + 1, '*') && strpbrk(first, " \t") &&
+           strpbrk(first, " \t") < second;
+}
+
+static enum td_status check_data(const struct checker *checker)
+{
+    const struct pipeline_options *pipeline = &checker->job->pipeline;
+    const struct data_options *data = &pipeline->data;
+    if (data->test_fraction > 0 && data->sources[SPLIT_TEST])
+        return refuse(checker, SECTION_DATA, "test_fraction", "give this or `test`, not both");
+    if (data->pair && !has_two_wildcards(data->pair))
+        return refuse(checker, SECTION_DATA, "pair",
+                      "expected two patterns with one * each, such as `*_noisy *_clean`");
+    if (pipeline->target_is_input && data->targets[SPLIT_TRAIN])
+        return refuse(checker, SECTION_DATA, "train_targets",
+                      "give this or `source = input` in [target], not both");
+    if (pipeline->capacity <= pipeline->min_after_dequeue)
+        return refuse(checker, SECTION_PIPELINE, "capacity",
+                      "%d must be above min_after_dequeue, which is %d", pipeline->capacity,
+                      pipeline->min_after_dequeue);
+    return TD_OK;
+}
+
+static enum td_status check_channels(const struct checker *checker, enum section section,
+                                     const char *key, int count, int channels)
+{
+    if (count <= 1 || count == channels)
+        return TD_OK;
+    return refuse(checker, section, key, "%d values for %d channel%s; give one, or one for each",
+                  count, channels, plural(channels));
+}
+
+static enum td_status check_tensor(const struct checker *checker, enum section section,
+                                   const struct tensor_options *tensor)
+{
+    TD_TRY(check_channels(checker, section, "mean", tensor->mean.count, tensor->shape.channels));
+    return check_channels(checker, section, "stddev", tensor->stddev.count, tensor->shape.channels);
+}
+
+static enum td_status check_input(const struct checker *checker)
+{
+    const struct pipeline_options *pipeline = &checker->job->pipeline;
+    struct shape shape = pipeline->input.shape;
+    if (pipeline->input.sample_rate && (shape.height != 1 || shape.rank == 1))
+        return refuse(checker, SECTION_INPUT, "shape",
+                      "sound is 1xSAMPLESxCHANNELS, such as 1x8000x1, not %s",
+                      shape_format(shape).text);
+    if (pipeline->fit != FIT_EXACT && shape.rank == 1)
+        return refuse(checker, SECTION_INPUT, "fit", "needs a shape with a height and a width");
+    return check_tensor(checker, SECTION_INPUT, &pipeline->input);
+}
+
+static enum td_status check_target(const struct checker *checker)
+{
+    const struct pipeline_options *pipeline = &checker->job->pipeline;
+    struct shape shape = pipeline->target.shape;
+    if (pipeline->classes && shape.rank)
+        return refuse(checker, SECTION_TARGET, "classes", "give this or `%s`, not both",
+                      pipeline->target_is_input ? "source = input" : "shape");
+    if (!pipeline->classes && !shape.rank)
+        return refuse(checker, SECTION_TARGET, "classes",
+                      "missing; [target] needs `classes`, `shape` or `source = input`");
+    if (pipeline->target_is_input && !shape_equal(shape, pipeline->input.shape))
+        return refuse(checker, SECTION_TARGET, "shape",
+                      "with `source = input` it must be the input's, %s",
+                      shape_format(pipeline->input.shape).text);
+    return check_tensor(checker, SECTION_TARGET, &pipeline->target);
+}
+
+static enum td_status check_augment(const struct checker *checker)
+{
+    const struct pipeline_options *pipeline = &checker->job->pipeline;
+    const struct augment_options *augment = &pipeline->augment;
+    struct shape input = pipeline->input.shape, target = pipeline->target.shape;
+    if (input.rank == 1 && (augment->flip || augment->rotate90 || augment->shift))
+        return refuse(checker, SECTION_AUGMENT,
+                      augment->flip    ? "flip"
+                      : augment->shift ? "shift"
+                                       : "rotate90",
+                      "needs an input with a height and a width");
+    if (augment->rotate90 && (input.height != input.width || target.height != target.width))
+        return refuse(checker, SECTION_AUGMENT, "rotate90", "needs square images, not %s",
+                      shape_format(input.height != input.width ? input : target).text);
+    if (augment->shift >= input.height && augment->shift >= input.width)
+        return refuse(checker, SECTION_AUGMENT, "shift", "%d would leave nothing of a %s input",
+                      augment->shift, shape_format(input).text);
+    return TD_OK;
+}
+
+static enum td_status check_layers(const struct checker *checker)
+{
+    const struct model_options *model = &checker->job->model;
+    for (int i = 0; i < model->layer_count; i++) {
+        const struct layer_options *layer = &model->layers[i];
+        bool joins = layer->type == LAYER_ADD || layer->type == LAYER_CONCAT;
+        if (joins == (layer->from_count > 1))
+            continue;
+        td_error_set(checker->err, "a layer of type `%s` takes %s", layer_type_names[layer->type],
+                     joins ? "two or more inputs" : "one input; join them with `add` or `concat`");
+        draft_blame(checker->draft, &checker->draft->layers[i], option_find(SECTION_LAYER, "from"),
+                    checker->err);
+        return TD_BAD_JOB;
+    }
+    return TD_OK;
+}
+
+static enum td_status check_loss(const struct checker *checker)
+{
+    const struct model_options *model = &checker->job->model;
+    int classes = checker->job->pipeline.classes;
+    if (classes && model->loss != LOSS_SOFTMAX_CROSS_ENTROPY)
+        return refuse(checker, SECTION_TRAIN, "loss",
+                      "a target with `classes` needs `softmax_cross_entropy`");
+    if (!classes && model->loss == LOSS_SOFTMAX_CROSS_ENTROPY)
+        return refuse(checker, SECTION_TRAIN, "loss",
+                      "`softmax_cross_entropy` needs `classes` in [target]; for a `shape`, use "
+                      "`mse` or `l1`");
+
+    const struct class_weights *weights = &model->class_weights;
+    if (weights->count && weights->count != classes)
+        return refuse(checker, SECTION_TRAIN, "class_weights", "%d weight%s for %d classes",
+                      weights->count, plural(weights->count), classes);
+    bool any = weights->count == 0;
+    for (int i = 0; i < weights->count; i++)
+        any = any || weights->values[i] > 0;
+    return any ? TD_OK : refuse(checker, SECTION_TRAIN, "class_weights", "all of them are 0");
+}
+
+static enum td_status check_schedule(const struct checker *checker)
+{
+    const struct job *job = checker->job;
+    const struct schedule_options *schedule = &job->model.schedule;
+    if (schedule->kind == SCHEDULE_EXPONENTIAL && !schedule->decay_steps)
+        return refuse(checker, SECTION_TRAIN, "schedule", "`exponential` needs `decay_steps`");
+    if (schedule->kind == SCHEDULE_COSINE && !schedule->decay_steps && !job->max_steps &&
+        !job->pipeline.num_epochs)
+        return refuse(checker, SECTION_TRAIN, "schedule",
+                      "`cosine` needs `decay_steps`, `max_steps` or `num_epochs`");
+    return TD_OK;
+}
+
+static enum td_status check_evaluation(const struct checker *checker)
+{
+    const struct job *job = checker->job;
+    const struct data_options *data = &job->pipeline.data;
+    if (job->metric == METRIC_PSNR && job->pipeline.target.shape.rank < 2)
+        return refuse(checker, SECTION_EVALUATE, "metric",
+                      "`psnr` needs a target that is an image or a sound");
+    if (job->metric != METRIC_PSNR && job->metric != METRIC_LOSS && !job->pipeline.classes)
+        return refuse(checker, SECTION_EVALUATE, "metric",
+                      "an accuracy needs `classes` in [target]");
+    if (!job->patience)
+        return TD_OK;
+    enum interval_unit unit = job->intervals[CHORE_EVALUATE].unit;
+    if (unit != INTERVAL_STEPS && unit != INTERVAL_EPOCHS)
+        return refuse(checker, SECTION_EVALUATE, "patience",
+                      "needs `every` in steps or epochs, so that the run repeats");
+    if (!data->sources[SPLIT_VALIDATION] && !data->sources[SPLIT_TEST] && data->test_fraction == 0)
+        return refuse(checker, SECTION_EVALUATE, "patience",
+                      "needs `validation`, `test` or `test_fraction` in [data]");
+    return TD_OK;
+}
+
+enum td_status check_rules(const struct draft *draft, const struct job *job, struct td_error *err)
+{
+    const struct checker checker = {draft, job, err};
+    TD_TRY(check_data(&checker));
+    TD_TRY(check_input(&checker));
+    TD_TRY(check_target(&checker));
+    TD_TRY(check_augment(&checker));
+    TD_TRY(check_layers(&checker));
+    TD_TRY(check_loss(&checker));
+    TD_TRY(check_schedule(&checker));
+    return check_evaluation(&checker);
+}
