@@ -1,7 +1,8 @@
 /* A run's TensorBoard event files. Calls copy what they need and return; encoding and writing
  * happen on the log's own thread, behind a queue that is bounded in bytes and blocks when full.
- * Nothing here fails the caller: a failed write shows in event_log_error, and the log carries on
- * in a new file. One thread makes all calls that do not say otherwise. */
+ * Nothing here fails the caller: a failed write shows in event_log_error and is tried again, and
+ * events that cannot be kept meanwhile are counted in a warning. NaN and infinity are drawn or
+ * left out. One thread makes all calls that do not say otherwise. */
 #pragma once
 
 #include <stdint.h>
@@ -35,12 +36,14 @@ struct event_point {
 };
 
 void summary_scalar(struct event_point at, const char *tag, double value);
-/* NAME/mean, stddev, max, min and histogram. */
+/* NAME/mean, stddev, max, min and histogram. Both of these count on the caller's thread, which
+ * costs little more than a copy would. */
 void summary_variable(struct event_point at, const char *name, const float *values, size_t count);
 void summary_histogram(struct event_point at, const char *tag, const float *values, size_t count);
 
 /* NAME/image/I for `count` images, with `black` to `white` spread over 8 bits and the rest
- * clipped. If the two are equal, each image is scaled by itself as in TensorFlow. */
+ * clipped. If the two are equal, each image is scaled by itself as in TensorFlow. Channels
+ * that are not 1, 3 or 4 in number are shown as a grid of grey tiles. */
 void summary_images(struct event_point at, const char *name, const float *values, int count,
                     struct shape shape, float black, float white);
 /* NAME/audio/I for `count` clips of 1 x frames x channels, with `low` to `high` as full swing. */
@@ -74,7 +77,7 @@ void summary_trace(struct event_point at, const struct graph_description *graph,
 struct hparam {
     const char *name;
     const char *text; /* NULL for a number */
-    double number;
+    double number;    /* NAN if this job has none */
 };
 
 struct hparam_metric {
@@ -82,7 +85,10 @@ struct hparam_metric {
     const char *tag;
 };
 
-/* For the HParams dashboard, which then shows the run directory as one row. */
+/* For the HParams dashboard, which then shows the run directory as one row. It takes its columns
+ * from any one run, and at first shows five settings and five metrics: so name the same ones for
+ * every job, the most telling first. Once per log. The file lies in the run directory itself, and
+ * replaces that of an earlier start at the next event_log_sync. */
 void summary_hparams(struct event_log *log, const struct hparam *settings, int count,
                      const struct hparam_metric *metrics, int metric_count);
 /* Only when the run has finished: TensorBoard keeps the first that it sees. */

@@ -1,0 +1,1 @@
+td_unit_tests(events td_events)
