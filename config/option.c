@@ -298,8 +298,8 @@ const struct option option_table[] = {
      .help = "The deviation of the initial weights."},
     {KEY(TRAIN, "bias_init", NUMBER, model.bias_init, FRESH), ANY, .fallback = "0",
      .help = "The initial value of every bias."},
-    {KEY(TRAIN, "max_steps", INT64, max_steps, LIVE), COUNT, .default_help = "no limit",
-     .help = "The step at which the job is finished."},
+    {KEY(TRAIN, "max_steps", INT64, max_steps, LIVE), NOT_NEGATIVE, .default_help = "no limit",
+     .help = "The step at which the job is finished; 0 saves the initial weights."},
     {KEY(TRAIN, "init_from", PATH, model.init_from, FRESH),
      .help = "A checkpoint to take the initial variables from, without optimizer state or step."},
 

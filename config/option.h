@@ -65,7 +65,8 @@ struct option {
     unsigned layer_types;         /* a bit for each enum layer_type that takes it; 0 for all */
     const struct condition *when; /* or NULL */
 
-    /* Without any of these, a key that is not given is unset: its field is zero. */
+    /* Without any of these, a key that is not given is unset: its field is zero (-1 for max_steps).
+     */
     bool required;
     const char *fallback; /* the default, as a job file would write it */
     bool like_input;      /* the default is the value of the same key in [input] */

@@ -190,6 +190,7 @@ enum td_status resolve_job(const struct draft *draft, struct job *job, struct td
     job->settings = resolver.settings;
     job->warnings = resolver.warnings;
     job->pipeline.crops = 1;
+    job->max_steps = -1;
 
     enum td_status st = draft->arena->failed ? td_no_memory(err) : TD_OK;
     for (enum section section = 0; section < SECTION_COUNT && st == TD_OK; section++)

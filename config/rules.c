@@ -156,7 +156,7 @@ static enum td_status check_schedule(const struct checker *checker)
     const struct schedule_options *schedule = &job->model.schedule;
     if (schedule->kind == SCHEDULE_EXPONENTIAL && !schedule->decay_steps)
         return refuse(checker, SECTION_TRAIN, "schedule", "`exponential` needs `decay_steps`");
-    if (schedule->kind == SCHEDULE_COSINE && !schedule->decay_steps && !job->max_steps &&
+    if (schedule->kind == SCHEDULE_COSINE && !schedule->decay_steps && job->max_steps < 0 &&
         !job->pipeline.num_epochs)
         return refuse(checker, SECTION_TRAIN, "schedule",
                       "`cosine` needs `decay_steps`, `max_steps` or `num_epochs`");

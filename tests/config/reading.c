@@ -195,7 +195,7 @@ Test(reading, the_last_override_wins_and_an_empty_one_unsets)
         LOAD(CLASSIFIER DENSE("a") "[train]\nmax_steps = 5\nlearning_rate = junk\n",
              "layer.a.units=4", "layer.a.units=9", "train.max_steps=", "train.learning_rate=");
     cr_assert_eq(job->model.layers[0].units, 9);
-    cr_assert_eq(job->max_steps, 0);
+    cr_assert_eq(job->max_steps, -1);
     cr_assert_eq(job->model.schedule.learning_rate, 0.001);
     cr_assert_not(job_find(job, "train.max_steps")->given);
     cr_assert_null(job_find(job, "layer.A.units"));

@@ -72,7 +72,7 @@ Test(refusing, bad_values)
         "train.learning_rate=-1",
         "train.learning_rate=0x1",
         "train.max_steps=10,000",
-        "train.max_steps=0",
+        "train.max_steps=-1",
         "train.max_steps=1.5",
         "train.beta1=1",
         "train.optimizer=rmsprop",
