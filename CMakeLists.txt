@@ -17,9 +17,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
 add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wformat=2 -Wundef -Wstrict-prototypes
                     -Wmissing-prototypes -Wwrite-strings -Wpointer-arith -Wfloat-conversion
-                    -fstack-protector-strong -fno-math-errno -ffunction-sections
+                    -fstack-protector-strong -fno-math-errno
                     $<$<BOOL:${TRAINERD_WERROR}>:-Werror>)
-add_link_options(LINKER:--as-needed,--gc-sections,-z,relro,-z,now)
+add_link_options(LINKER:--as-needed,-z,relro,-z,now)
 if(TRAINERD_SANITIZE)
     add_compile_options(-g -fsanitize=${TRAINERD_SANITIZE} -fno-sanitize-recover=all
                         -fno-omit-frame-pointer)

@@ -14,7 +14,7 @@ static void compose(struct td_error *err, const char *cause, const char *format,
 {
     struct td_error next;
     vsnprintf(next.message, sizeof next.message, format, args);
-    if (cause) {
+    if (*cause) {
         size_t used = strlen(next.message);
         snprintf(next.message + used, sizeof next.message - used, ": %s", cause);
     }
@@ -25,7 +25,7 @@ void td_error_set(struct td_error *err, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    compose(err, NULL, format, args);
+    compose(err, "", format, args);
     va_end(args);
 }
 
