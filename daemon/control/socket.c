@@ -10,8 +10,6 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-enum { BACKLOG = 128 };
-
 static void close_keeping_errno(int fd)
 {
     int cause = errno;
@@ -48,7 +46,7 @@ static int start_listening(int fd, const struct sockaddr_un *address)
     if (bind(fd, (const struct sockaddr *)address, sizeof *address) != 0 ||
         chmod(address->sun_path, 0660) != 0)
         return -1;
-    return listen(fd, BACKLOG);
+    return listen(fd, CONTROL_BACKLOG);
 }
 
 static int make_connection(int fd, const struct sockaddr_un *address)

@@ -3,6 +3,7 @@
 #pragma once
 
 #define CONTROL_SOCKET_NAME "control.sock"
+enum { CONTROL_BACKLOG = 512 };
 
 /* Replaces whatever is at `path`, so the caller must hold the run's lock. Only the owner and the
  * group can connect, whatever the umask. The caller removes the file. */

@@ -1,0 +1,1 @@
+td_library(td_loop USES td_control td_trainer PACKAGES libsystemd)
