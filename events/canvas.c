@@ -42,13 +42,27 @@ void canvas_line(struct canvas *canvas, struct point from, struct point to, stru
     }
 }
 
+static void to_ascii(char out[static CANVAS_TEXT_LIMIT + 1], const char *text)
+{
+    int used = 0;
+    for (; *text && used < CANVAS_TEXT_LIMIT; text++)
+        if ((*text & 0xc0) != 0x80) /* not the rest of a UTF-8 character */
+            out[used++] = *text >= ' ' && *text <= '~' ? *text : '?';
+    out[used] = '\0';
+}
+
+float canvas_text_width(const char *text)
+{
+    char ascii[CANVAS_TEXT_LIMIT + 1];
+    to_ascii(ascii, text);
+    return (float)(FONT_SCALE * (stb_easy_font_width(ascii) - 1)); /* less the last gap */
+}
+
 void canvas_text(struct canvas *canvas, struct point at, float anchor, const char *text,
                  uint32_t colour)
 {
-    char ascii[CANVAS_TEXT_LIMIT + 1] = "";
-    for (int used = 0; *text && used < CANVAS_TEXT_LIMIT; text++)
-        if ((*text & 0xc0) != 0x80) /* not the rest of a UTF-8 character */
-            ascii[used++] = *text >= ' ' && *text <= '~' ? *text : '?';
+    char ascii[CANVAS_TEXT_LIMIT + 1];
+    to_ascii(ascii, text);
 
     /* The font gives each stroke as the four corners of a rectangle. */
     struct corner {
@@ -56,7 +70,7 @@ void canvas_text(struct canvas *canvas, struct point at, float anchor, const cha
         uint8_t colour[4];
     } strokes[CANVAS_TEXT_LIMIT * 16][4];
     int count = stb_easy_font_print(0, 0, ascii, NULL, strokes, sizeof strokes);
-    int left = (int)lrintf(at.x - anchor * FONT_SCALE * (stb_easy_font_width(ascii) - 1));
+    int left = (int)lrintf(at.x - anchor * canvas_text_width(ascii));
     int top = (int)lrintf(at.y - CANVAS_TEXT_HEIGHT / 2.0f);
     for (int i = 0; i < count; i++) {
         const struct corner *first = &strokes[i][0], *last = &strokes[i][2];

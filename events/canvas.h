@@ -27,3 +27,4 @@ void canvas_line(struct canvas *canvas, struct point from, struct point to, stru
  * middle of the capitals; `anchor` puts it at the start (0), the middle (0.5) or the end (1). */
 void canvas_text(struct canvas *canvas, struct point at, float anchor, const char *text,
                  uint32_t colour);
+float canvas_text_width(const char *text);

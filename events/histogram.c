@@ -23,7 +23,7 @@ enum {
     CELL_SHIFT = 19,
     CELL_COUNT = 1 << (32 - CELL_SHIFT),
     LANES = 4,    /* sets of counters, so that equal neighbours do not wait for each other */
-    BLOCK = 2048, /* values that stay in the nearest cache between the two passes */
+    BLOCK = 2048, /* values that are summed again, one by one, if any is not finite */
 };
 
 #define SIGN_BIT 0x80000000u
@@ -69,16 +69,6 @@ static uint32_t slot_of(float value)
     return (bits + cell_offsets[bits >> CELL_SHIFT]) >> CELL_SHIFT;
 }
 
-/* `count` is a multiple of LANES. */
-static void count_slots(uint32_t slots[SLOT_COUNT][LANES], const float *values, size_t count)
-{
-    for (size_t i = 0; i < count; i += LANES) {
-#pragma GCC unroll 4
-        for (int lane = 0; lane < LANES; lane++)
-            slots[slot_of(values[i + lane])][lane]++;
-    }
-}
-
 static void add_moments(struct moments *to, struct moments part)
 {
     to->count += part.count;
@@ -97,27 +87,30 @@ static void add_each_finite(struct moments *to, const float *values, size_t coun
     }
 }
 
-/* In independent lanes, which the compiler turns into vectors. The sums are doubles because the
- * deviation of values near 1, such as a batch norm's, is lost in floats. */
-static void add_block(struct moments *to, const float *values)
+/* The compiler makes vectors of the first inner loop, which the CPU overlaps with the second. The
+ * sums are doubles because the deviation of values near 1, such as a batch norm's, is lost in
+ * floats. */
+static void add_block(struct moments *to, uint32_t slots[SLOT_COUNT][LANES], const float *values)
 {
-    enum { WIDTH = 8 };
-    double sum[WIDTH] = {0}, squares[WIDTH] = {0};
-    float min[WIDTH], max[WIDTH];
+    double sum[LANES] = {0}, squares[LANES] = {0};
+    float min[LANES], max[LANES];
     memcpy(min, values, sizeof min);
     memcpy(max, values, sizeof max);
-    for (size_t i = 0; i < BLOCK; i += WIDTH) {
-        for (int lane = 0; lane < WIDTH; lane++) {
+    for (size_t i = 0; i < BLOCK; i += LANES) {
+        for (int lane = 0; lane < LANES; lane++) {
             float value = values[i + lane];
             sum[lane] += value;
             squares[lane] += (double)value * value;
             min[lane] = min[lane] < value ? min[lane] : value;
             max[lane] = max[lane] > value ? max[lane] : value;
         }
+#pragma GCC unroll 4
+        for (int lane = 0; lane < LANES; lane++)
+            slots[slot_of(values[i + lane])][lane]++;
     }
     struct moments block = {.min = INFINITY, .max = -INFINITY};
-    for (int lane = 0; lane < WIDTH; lane++)
-        add_moments(&block, (struct moments){(double)BLOCK / WIDTH, sum[lane], squares[lane],
+    for (int lane = 0; lane < LANES; lane++)
+        add_moments(&block, (struct moments){(double)BLOCK / LANES, sum[lane], squares[lane],
                                              min[lane], max[lane]});
     if (isfinite(block.sum))
         add_moments(to, block);
@@ -156,10 +149,8 @@ void histogram_compute(struct histogram *out, const float *values, size_t count)
 
     uint32_t slots[SLOT_COUNT][LANES] = {0};
     out->moments = (struct moments){.min = INFINITY, .max = -INFINITY};
-    for (; count >= BLOCK; values += BLOCK, count -= BLOCK) {
-        count_slots(slots, values, BLOCK);
-        add_block(&out->moments, values);
-    }
+    for (; count >= BLOCK; values += BLOCK, count -= BLOCK)
+        add_block(&out->moments, slots, values);
     for (size_t i = 0; i < count; i++)
         slots[slot_of(values[i])][i % LANES]++;
     add_each_finite(&out->moments, values, count);

@@ -1,4 +1,4 @@
-/* Histograms with exactly TensorFlow's buckets, at less than a nanosecond a value. Any thread.
+/* Histograms with exactly TensorFlow's buckets, at a few cycles a value. Any thread.
  *
  * The limits are 1e-12 * 1.1^k below 1e20, then DBL_MAX, mirrored about a limit of 0. A value
  * counts under the first limit that is strictly above it. NaN and infinity are left out. */

@@ -7,7 +7,7 @@
 #include "events/images.h"
 
 /* TensorBoard at first shows the picture at about half this size. */
-enum { WIDTH = 660, HEIGHT = 480, LEFT = 104, RIGHT = WIDTH - 48, TOP = 48, BOTTOM = HEIGHT - 68 };
+enum { WIDTH = 660, HEIGHT = 480, RIGHT = WIDTH - 36, TOP = 48, BOTTOM = HEIGHT - 68 };
 enum { INK = 0x37474f, GRID = 0xe3e7ea, POINT_COLOUR = 0x1976d2, CURVE_COLOUR = 0xef6c00 };
 enum { LABEL_BYTES = 4 * CANVAS_TEXT_LIMIT, GAP = 12 };
 
@@ -58,6 +58,33 @@ static struct axis make_axis(struct range range, int ticks, float from, float to
     return (struct axis){range, factor * power, from, to};
 }
 
+/* As few digits as tell the ticks apart. */
+static void format_tick(char out[static 32], const struct axis *axis, double value)
+{
+    int last = (int)floor(log10(axis->tick) + 1e-9);
+    int first = (int)floor(log10(fmax(fabs(axis->range.low), fabs(axis->range.high))));
+    if (first >= -4 && first < 7)
+        snprintf(out, 32, "%.*f", last < 0 ? -last : 0, value);
+    else
+        snprintf(out, 32, "%.*g", first > last ? first - last + 1 : 1, value);
+}
+
+static long long first_tick(const struct axis *axis)
+{
+    return llround(ceil(axis->range.low / axis->tick));
+}
+
+static float widest_number(const struct axis *axis)
+{
+    float widest = 0;
+    for (long long i = first_tick(axis); i * axis->tick <= axis->range.high; i++) {
+        char number[32];
+        format_tick(number, axis, i * axis->tick);
+        widest = fmaxf(widest, canvas_text_width(number));
+    }
+    return widest;
+}
+
 /* The points set the scale, so that it stays as the fit moves. The curve may widen it, but not so
  * far that a wild fit flattens the points. */
 static void choose_axes(struct plot *plot, const struct plot_payload *data)
@@ -71,8 +98,12 @@ static void choose_axes(struct plot *plot, const struct plot_payload *data)
             widen(&y, fmin(fmax(data->values[i].y, allowed.low), allowed.high));
         }
     }
-    plot->x = make_axis(x, 7, LEFT, RIGHT);
     plot->y = make_axis(y, 8, BOTTOM, TOP);
+    float left = fmaxf(widest_number(&plot->y), 3 * GAP) + 3 * GAP;
+    int ticks = 9;
+    do
+        plot->x = make_axis(x, --ticks, left, RIGHT);
+    while (ticks > 3 && ticks * (widest_number(&plot->x) + GAP) > RIGHT - left);
 }
 
 static float place(const struct axis *axis, double value)
@@ -81,31 +112,21 @@ static float place(const struct axis *axis, double value)
     return (float)(axis->from + share * (axis->to - axis->from));
 }
 
-/* As few digits as tell the ticks apart. */
-static void format_tick(char out[static 32], const struct axis *axis, double value)
-{
-    int last = (int)floor(log10(axis->tick) + 1e-9);
-    int first = (int)floor(log10(fmax(fabs(axis->range.low), fabs(axis->range.high))));
-    if (first >= -4 && first < 7)
-        snprintf(out, 32, "%.*f", last < 0 ? -last : 0, value);
-    else
-        snprintf(out, 32, "%.*g", first > last ? first - last + 1 : 1, value);
-}
-
 static void draw_ticks(struct plot *plot, const struct axis *axis)
 {
     const struct pen pen = {GRID, 2, 1};
-    long long first = llround(ceil(axis->range.low / axis->tick));
-    for (long long i = first; i * axis->tick <= axis->range.high; i++) {
+    float left = plot->x.from;
+    for (long long i = first_tick(axis); i * axis->tick <= axis->range.high; i++) {
         char number[32];
         format_tick(number, axis, i * axis->tick);
         float at = roundf(place(axis, i * axis->tick));
         if (axis == &plot->x) {
             canvas_line(&plot->canvas, (struct point){at, TOP}, (struct point){at, BOTTOM}, pen);
-            canvas_text(&plot->canvas, (struct point){at, BOTTOM + 18}, 0.5f, number, INK);
+            float middle = fminf(at, WIDTH - 2 - canvas_text_width(number) / 2);
+            canvas_text(&plot->canvas, (struct point){middle, BOTTOM + 18}, 0.5f, number, INK);
         } else {
-            canvas_line(&plot->canvas, (struct point){LEFT, at}, (struct point){RIGHT, at}, pen);
-            canvas_text(&plot->canvas, (struct point){LEFT - GAP, at}, 1, number, INK);
+            canvas_line(&plot->canvas, (struct point){left, at}, (struct point){RIGHT, at}, pen);
+            canvas_text(&plot->canvas, (struct point){left - GAP, at}, 1, number, INK);
         }
     }
 }
@@ -113,17 +134,18 @@ static void draw_ticks(struct plot *plot, const struct axis *axis)
 static void draw_frame(struct plot *plot, const struct plot_payload *data)
 {
     struct canvas *canvas = &plot->canvas;
+    float left = plot->x.from;
     draw_ticks(plot, &plot->x);
     draw_ticks(plot, &plot->y);
     const struct pen pen = {INK, 2, 1};
-    const struct point origin = {LEFT, BOTTOM};
-    canvas_line(canvas, origin, (struct point){LEFT, TOP}, pen);
+    const struct point origin = {left, BOTTOM};
+    canvas_line(canvas, origin, (struct point){left, TOP}, pen);
     canvas_line(canvas, origin, (struct point){RIGHT, BOTTOM}, pen);
-    canvas_text(canvas, (struct point){(LEFT + RIGHT) / 2.0f, HEIGHT - 22}, 0.5f, data->x_label,
+    canvas_text(canvas, (struct point){(left + RIGHT) / 2.0f, HEIGHT - 22}, 0.5f, data->x_label,
                 INK);
 
     const float row = TOP / 2.0f;
-    canvas_text(canvas, (struct point){LEFT - 2 * GAP, row}, 0, data->y_label, INK);
+    canvas_text(canvas, (struct point){2 * GAP, row}, 0, data->y_label, INK);
     const struct point dot = {RIGHT - 140, row};
     canvas_line(canvas, dot, dot, (struct pen){POINT_COLOUR, 9, 0.8f});
     canvas_text(canvas, (struct point){dot.x + GAP, row}, 0, "data", INK);

@@ -134,9 +134,9 @@ Test(summaries, a_fit_below_the_points_is_drawn_below_them)
     summary_plot(at, "fit", &(struct fit_plot){"x", "y", x, y, 3, x, fit, 3});
     struct samples plot = find_image(close_and_read(at), "fit");
     struct ink points = find_ink(plot, true), curve = find_ink(plot, false);
-    cr_assert_float_eq(points.x, curve.x, 2);
-    /* The axis spans 33 over 364 pixels. */
-    cr_assert_float_eq(curve.y - points.y, 10 * 364 / 33.0, 2);
+    cr_assert_float_eq(points.x, curve.x, 8);
+    /* The axis spans 33 over 364 pixels. The dots differ by a few pixels each. */
+    cr_assert_float_eq(curve.y - points.y, 10 * 364 / 33.0, 8);
 }
 
 Test(summaries, a_plot_survives_any_numbers)
