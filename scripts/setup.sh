@@ -1,0 +1,87 @@
+# shellcheck shell=bash disable=SC2034 # the variables are for the scripts that source this one
+# What the scripts share: installing what is missing, and building.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/trainerd
+python=$cache/venv/bin/python
+
+tool_packages=(gcc libc6-dev make cmake pkg-config protobuf-c-compiler)
+library_packages=(
+    libuv1-dev libpng-dev zlib1g-dev libjpeg-dev libtiff-dev libexif-dev libstb-dev libisal-dev
+    libprotobuf-c-dev libinih-dev libjansson-dev libcsv-dev libsndfile1-dev libsnappy-dev
+    libsystemd-dev
+)
+build_packages=("${tool_packages[@]}" "${library_packages[@]}")
+mpi_packages=(libopenmpi-dev openmpi-bin)
+fuzz_packages=(clang libclang-rt-dev libcriterion-dev)
+
+base_modules=(pytest numpy pillow tifffile google-crc32c)
+tensorflow_modules=(tensorflow tensorboard setuptools)
+[[ $(uname -m) != x86_64 ]] || tensorflow_modules[0]=tensorflow-cpu
+
+say() {
+    printf '== %s\n' "$*" >&2
+}
+
+die() {
+    printf '%s: %s\n' "${0##*/}" "$*" >&2
+    exit 1
+}
+
+# Prints the comment at the top of the calling script.
+usage() {
+    sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$0"
+}
+
+as_root() {
+    if ((EUID == 0)); then
+        "$@"
+    elif command -v sudo >/dev/null; then
+        sudo "$@"
+    else
+        die "there is no sudo; as root, run: $*"
+    fi
+}
+
+# need_packages DEBIAN_PACKAGE...
+need_packages() {
+    if ! command -v apt-get >/dev/null; then
+        say "This system has no apt-get. If a step fails, install its equivalents of:"
+        printf '%s\n' "$@" | sort -u | xargs | fold -sw 80 >&2
+        return
+    fi
+    local missing
+    mapfile -t missing < <(comm -23 <(printf '%s\n' "$@" | sort -u) \
+        <(dpkg-query -Wf '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p' | sort -u))
+    ((${#missing[@]})) || return 0
+    say "Installing ${missing[*]}"
+    as_root apt-get update -qq || say "Some package lists could not be updated"
+    as_root env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+# need_modules PYTHON_PACKAGE...: installs them for $python, at the versions that are pinned.
+need_modules() {
+    if [[ ! -x $cache/venv/bin/pip ]]; then
+        need_packages python3-venv
+        say "Making a Python environment in $cache/venv"
+        "${TRAINERD_PYTHON:-/usr/bin/python3}" -m venv --clear "$cache/venv"
+    fi
+    "$python" -m pip install -q --disable-pip-version-check -c "$root/tests/constraints.txt" "$@" ||
+        die "cannot install $*. The pinned versions are for Python 3.11: to use another" \
+            "interpreter, remove $cache/venv and set TRAINERD_PYTHON"
+}
+
+# configure FOLDER [CMAKE_OPTION...]
+configure() {
+    cmake -S "$root" -B "$1" --log-level=WARNING "${@:2}" >/dev/null
+}
+
+# build FOLDER [TARGET...]: silent unless it fails.
+build() {
+    local targets=("${@:2}") log=$1/build.log
+    say "Building in ${1#"$root"/}"
+    cmake --build "$1" --parallel "$(nproc)" --target "${targets[@]:-all}" >"$log" 2>&1 && return
+    grep -v '^\[' "$log" >&2
+    return 1
+}
