@@ -1,0 +1,16 @@
+# Each C file here is a program. `benchmarked` is all that scripts/bench runs.
+add_custom_target(benchmarked)
+add_dependencies(benchmarked trainerd trainctl)
+if(TARGET trainerd-mpi)
+    add_dependencies(benchmarked trainerd-mpi)
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+foreach(source ${sources})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE td_config td_model)
+    td_use_packages(${name} jansson)
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+    add_dependencies(benchmarked ${name})
+endforeach()

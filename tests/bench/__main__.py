@@ -1,0 +1,114 @@
+"""Measures trainerd beside its peers, and prints Markdown tables.
+
+It uses every CPU that it may run on, so keep the machine otherwise idle. The exit status is 1 if a
+target is missed or a measurement fails.
+"""
+
+import argparse
+import os
+import platform
+import re
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from bench import files, measure, profiles, scaling, service, speed, summaries, workloads
+from support import programs
+
+SECTIONS = {
+    "standard": speed.standard,
+    "general": speed.general,
+    "threads": scaling.threads,
+    "tasks": profiles.tasks,
+    "layers": profiles.layers,
+    "mpi": scaling.mpi,
+    "summaries": summaries.summaries,
+    "launch": service.launch,
+    "control": service.control,
+    "resume": service.resume,
+    "import": files.importing,
+    "predict": files.predicting,
+    "growth": service.growth,
+}
+WORKLOADS = ["pipeline", *workloads.STANDARD, *workloads.GENERAL]
+
+
+def names_from(known):
+    def parse(text):
+        names = [] if text == "none" else text.split(",")
+        if unknown := [name for name in names if name not in known]:
+            raise argparse.ArgumentTypeError(f"no {unknown[0]} among {', '.join(known)}")
+        return names
+
+    return parse
+
+
+def parse_arguments():
+    listing = (f"  {name:11}{section.__doc__}" for name, section in SECTIONS.items())
+    parser = argparse.ArgumentParser(
+        "scripts/bench",
+        description=__doc__,
+        epilog="\n".join(["sections:", *listing]),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    for option, known in (("sections", SECTIONS), ("workloads", WORKLOADS), ("peers", speed.PEERS)):
+        parser.add_argument(
+            f"--{option}",
+            type=names_from(known),
+            default=list(known),
+            metavar="A,B",
+            help=f"some of {', '.join(known)}" + (", or none" if option == "peers" else ""),
+        )
+    parser.add_argument("--seconds", type=float, help="for each rate (default: 3)")
+    parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that it all runs")
+    return parser.parse_args()
+
+
+def heading(bench):
+    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    version = measure.run(programs.command("trainerd", "--version")).output.splitlines()[0]
+    text = (
+        f"# Benchmark\n\n{version} on {len(os.sched_getaffinity(0))} CPUs of "
+        f"{model[1] if model else platform.machine()}, with a measured FMA peak of "
+        f"{profiles.peak_gflops():.0f} GFLOP/s.\n"
+    )
+    if versions := dict.fromkeys(map(measure.peer_version, bench.peers)):
+        text += f"Peers: {', '.join(versions)}.\n"
+    return text + ("This is a quick run: its figures mean nothing.\n" if bench.quick else "")
+
+
+def run_section(bench, name):
+    """Prints its tables and returns their targets, or None if it failed."""
+    start = time.monotonic()
+    try:
+        with programs.cleaning_up(), tempfile.TemporaryDirectory(dir=programs.BUILD) as scratch:
+            bench.scratch = Path(scratch)
+            tables = [table for table in SECTIONS[name](bench) if table.rows]
+    except (measure.CommandError, AssertionError) as error:
+        print(f"## {name}\n\nThe measurement failed:\n\n```\n{error}\n```\n", flush=True)
+        return None
+    for table in tables:
+        print(table, flush=True)
+    print(f"== {name} took {time.monotonic() - start:.0f} s\n", file=sys.stderr)
+    return [target for table in tables for target in table.targets()]
+
+
+def main():
+    options = parse_arguments()
+    bench = measure.Bench(
+        seconds=options.seconds or (0.2 if options.quick else 3),
+        quick=options.quick,
+        peers=options.peers,
+        workloads=options.workloads,
+    )
+    print(heading(bench), flush=True)
+    results = [run_section(bench, name) for name in options.sections]
+    verdicts = [target.met for targets in results for target in targets or []]
+    failures = results.count(None)
+    print(f"{sum(verdicts)} of {len(verdicts)} targets met; {failures} sections failed to run.")
+    return failures > 0 or not (options.quick or all(verdicts))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,100 @@
+"""More threads, fewer CPUs than threads, and MPI ranks."""
+
+import contextlib
+import os
+import re
+import sys
+from pathlib import Path
+
+from bench import measure, workloads
+from bench.job_file import changed
+from bench.report import Table, Target, percent, times
+from support import programs
+
+SCALING_TARGET, DDP_TARGET = 1.7, 1.5
+# With half the CPU time, nine tenths of half the rate counts as falling in proportion.
+HALF_TARGET = 0.45
+
+
+def with_threads(name, count):
+    return changed(workloads.bare(name), run={"threads": count})
+
+
+def on_two_cpus(*argv):
+    cpus = sorted(os.sched_getaffinity(0))[:2]
+    return ["taskset", "--cpu-list", ",".join(map(str, cpus)), *argv]
+
+
+@contextlib.contextmanager
+def quota_of_one_cpu():
+    """Yields the words to put before a command, or None where we may not set a quota."""
+    if Path("/run/systemd/system").is_dir():
+        scope = ["--scope", *(["--user"] if os.geteuid() else [])]
+        yield ["systemd-run", "--quiet", *scope, "--property=CPUQuota=100%"]
+        return
+    own = re.search(r"^\d+:cpu(?:,\w+)*:/(.*)", Path("/proc/self/cgroup").read_text(), re.MULTILINE)
+    parent = own and Path("/sys/fs/cgroup/cpu") / own[1]
+    if not parent or not os.access(parent, os.W_OK):
+        yield None
+        return
+    group = parent / f"trainerd-bench-{os.getpid()}"
+    group.mkdir()
+    try:
+        (group / "cpu.cfs_quota_us").write_text((group / "cpu.cfs_period_us").read_text())
+        yield ["sh", "-c", 'echo $$ >"$0" && exec "$@"', group / "cgroup.procs"]
+    finally:
+        group.rmdir()
+
+
+def threads(bench):
+    """one thread against two, beside a busy process, and under a quota"""
+    scaling = Table("Threads", "Steps per second.", ["workload", "one", "two", "ratio", "target"])
+    crowded = Table(
+        "Half the CPU time",
+        "Two threads on two CPUs: steps per second, and their share of the undisturbed rate.",
+        ["workload", "condition", "rate", "share", "target"],
+    )
+    program = on_two_cpus(*programs.command("trainerd"))
+    for name in bench.chosen(["restore", "convnet"]):
+        runners = [bench.trainer(with_threads(name, count), program) for count in (1, 2)]
+        one, two = (rate.per_second for rate in measure.rates(runners, bench.seconds))
+        target = Target(f"{SCALING_TARGET}×", two >= SCALING_TARGET * one)
+        scaling.add(f"`{name}`", one, two, times(two / one), target)
+
+        job = with_threads(name, 2)
+        with programs.cleaning_up():
+            programs.Process(on_two_cpus(sys.executable, "-c", "while True: pass"))
+            beside = bench.rate(job, program)
+        with quota_of_one_cpu() as prefix:
+            limited = prefix and bench.rate(job, [*prefix, *program])
+        for condition, rate in (("beside a busy process", beside), ("quota of one CPU", limited)):
+            if not rate:
+                crowded.add(f"`{name}`", condition, "not measured: no right to set one", None, None)
+                continue
+            share = rate.per_second / two
+            target = Target(percent(HALF_TARGET), share >= HALF_TARGET)
+            crowded.add(f"`{name}`", condition, rate.per_second, percent(share), target)
+    return [scaling, crowded]
+
+
+def mpi(bench):
+    """two ranks against one, and against DistributedDataParallel"""
+    table = Table(
+        "MPI",
+        "Steps per second of `convnet`, with one thread to a rank.",
+        ["program", "rate", "two ranks of ours to it", "target"],
+    )
+    job = with_threads("convnet", 1)
+    mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n"]
+    program = programs.command("trainerd-mpi")
+    runners = [bench.trainer(job, on_two_cpus(*mpirun, ranks, *program)) for ranks in (1, 2)]
+    # Longer runs than elsewhere, as the time that mpirun takes to start varies.
+    one, two = (rate.per_second for rate in measure.rates(runners, 2 * bench.seconds))
+    table.add("trainerd-mpi, two ranks", two, None, None)
+    others = [("trainerd-mpi, one rank", one, SCALING_TARGET)]
+    if "torch" in bench.peers:
+        theirs = bench.peer_rate("pytorch_ddp", job).per_second
+        others.append(("PyTorch DDP, two ranks", theirs, DDP_TARGET))
+    for name, rate, factor in others:
+        table.add(name, rate, times(two / rate), Target(f"{factor}×", two >= factor * rate))
+    return [table]

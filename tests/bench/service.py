@@ -1,0 +1,163 @@
+"""How soon the daemon starts, answers, stops and resumes, and whether it stays lean."""
+
+import asyncio
+import contextlib
+import json
+import statistics
+import subprocess
+import time
+
+import numpy as np
+
+from bench import data, job_file, measure, workloads
+from bench.job_file import changed
+from bench.report import Table, Target, times
+from support import programs
+
+TRIES = 7
+LAUNCH_MS, STATUS_MS = 50, 10
+CLIENTS, POLLS_PER_SECOND = 200, 10
+RESUME_TOLERANCE, GROWTH_TOLERANCE = 1.25, 1.05
+TRAINING_RECORDS = 60_000
+
+
+def ms_to_first_step(path):
+    """From launch to the first progress line. The daemon is then killed, so it saves nothing."""
+    argv = programs.command("trainerd", "-c", path, "--set", "log.every=1 step")
+    start = time.perf_counter()
+    daemon = programs.Process(argv, stderr=subprocess.PIPE)
+    log = []
+    with daemon.popen.stderr as lines:
+        for line in lines:
+            if line.startswith(b"Step "):
+                elapsed = time.perf_counter() - start
+                daemon.kill()
+                return 1000 * elapsed
+            log.append(line.decode())
+    raise measure.CommandError(f"no step was logged:\n{''.join(log)}")
+
+
+def launch(bench):
+    """from launch to the first step"""
+    table = Table(
+        "Launch",
+        "Milliseconds until the first step has been done and logged, with default summaries.",
+        ["workload", "median", "target"],
+    )
+    for name in bench.chosen(workloads.STANDARD):
+        job = workloads.with_defaults(name)
+        ms = statistics.median(ms_to_first_step(bench.write(job)) for _ in range(TRIES))
+        table.add(f"`{name}`", ms, Target(f"{LAUNCH_MS} ms", ms <= LAUNCH_MS))
+    return [table]
+
+
+async def status_latencies(socket_path, seconds):
+    """The clients' requests are spread evenly in time."""
+    connections = [await asyncio.open_unix_connection(socket_path) for _ in range(CLIENTS)]
+    start, latencies = time.perf_counter(), []
+
+    async def poll(phase, reader, writer):
+        for turn in range(round(seconds * POLLS_PER_SECOND)):
+            await asyncio.sleep(start + (turn + phase) / POLLS_PER_SECOND - time.perf_counter())
+            asked = time.perf_counter()
+            writer.write(b'{"version": 1, "command": "status"}\n')
+            reply = await reader.readline()
+            latencies.append(1000 * (time.perf_counter() - asked))
+            assert json.loads(reply)["result"]["state"] == "running", reply
+        writer.close()
+
+    polls = (poll(index / CLIENTS, *streams) for index, streams in enumerate(connections))
+    await asyncio.wait_for(asyncio.gather(*polls), seconds + 60)
+    return latencies
+
+
+def running_convnet(bench):
+    path = bench.write(workloads.with_defaults("convnet"))
+    daemon = programs.Daemon(path, path.parent / "run")
+    daemon.wait_for_step(3)
+    return daemon
+
+
+def ms_of_command(daemon, command):
+    argv = programs.command("trainctl", "--run", daemon.run_dir, command)
+    return 1000 * measure.run(argv).seconds
+
+
+def control(bench):
+    """the latency of status with 200 clients, and of stop"""
+    status = Table(
+        "Status",
+        f"Milliseconds while `convnet` trains and {CLIENTS} clients each ask {POLLS_PER_SECOND} "
+        "times a second. The clients share the CPUs, and their own delays count.",
+        ["requests", "median", "99th percentile", "longest", "target"],
+    )
+    daemon = running_convnet(bench)
+    with contextlib.chdir(daemon.run_dir):  # the whole path may not fit a socket address
+        latencies = asyncio.run(status_latencies("control.sock", 2 * bench.seconds))
+    daemon.kill()
+    median, worst_percent, longest = np.percentile(latencies, [50, 99, 100])
+    target = Target(f"{STATUS_MS} ms", worst_percent <= STATUS_MS)
+    status.add(len(latencies), median, worst_percent, longest, target)
+
+    stop = Table(
+        "Stop",
+        "Median milliseconds for `convnet`. A save is `trainctl checkpoint` on a paused job.",
+        ["trainctl stop", "one step", "one save", "target"],
+    )
+    stops, saves = [], []
+    for _ in range(bench.size(TRIES)):
+        daemon = running_convnet(bench)
+        daemon.ctl("pause")
+        saves.append(ms_of_command(daemon, "checkpoint"))
+        daemon.ctl("resume")
+        daemon.wait_for_step(daemon.status()["step"] + 2)
+        stops.append(ms_of_command(daemon, "stop"))
+        daemon.wait()
+    step = 1000 / bench.rate(workloads.bare("convnet")).per_second
+    stopping, saving = statistics.median(stops), statistics.median(saves)
+    stop.add(stopping, step, saving, Target("a step and a save", stopping <= step + saving))
+    return [status, stop]
+
+
+def reader_on_more_data(bench, job, copies):
+    source = data.repeated(job["data"]["train"], copies, bench.folder() / "train.tfrecords")
+    return changed(job, data={"train": source})
+
+
+def resume(bench):
+    """resuming at the start and at the end of a 1 GB source"""
+    job = workloads.bare("reader")
+    copies = bench.size(1 + 10**9 // job["data"]["train"].stat().st_size)
+    job = reader_on_more_data(bench, job, copies)
+    table = Table(
+        "Resume",
+        "Median milliseconds from launch to the first step, on a plain source of "
+        f"{job['data']['train'].stat().st_size / 1e9:.2f} GB.",
+        ["near its start", "near its end", "ratio", "target"],
+    )
+    path, found = bench.write(job), []
+    for steps in (50, copies * TRAINING_RECORDS // job_file.batch_size(job) - 50):
+        measure.run(programs.command("trainerd", "-c", path, "--set", f"train.max_steps={steps}"))
+        found.append(statistics.median(ms_to_first_step(path) for _ in range(TRIES)))
+    ratio = found[1] / found[0]
+    table.add(
+        *found, times(ratio), Target(f"at most {RESUME_TOLERANCE}×", ratio <= RESUME_TOLERANCE)
+    )
+    return [table]
+
+
+def growth(bench):
+    """memory over a million steps, and with ten times the data"""
+    table = Table(
+        "Memory over time",
+        "Peak resident megabytes of `reader`, with default summaries and checkpoints.",
+        ["steps", "records", "peak", "ratio", "target"],
+    )
+    job, few = workloads.with_defaults("reader"), bench.size(10_000)
+    first = bench.trainer(job)(few).megabytes
+    table.add(f"{few:,}", f"{TRAINING_RECORDS:,}", first, None, None)
+    for steps, copies in ((few, 10), (100 * few, 1)):
+        peak = bench.trainer(reader_on_more_data(bench, job, copies))(steps).megabytes
+        target = Target(f"at most {GROWTH_TOLERANCE}×", peak <= GROWTH_TOLERANCE * first)
+        table.add(f"{steps:,}", f"{copies * TRAINING_RECORDS:,}", peak, times(peak / first), target)
+    return [table]

@@ -1,0 +1,44 @@
+"""What logging costs."""
+
+from bench import job_file, measure, workloads
+from bench.report import Table, Target, percent, times
+
+DEFAULT_COST = 0.03
+
+
+def everything(bench):
+    table = Table(
+        "Logging everything",
+        "Seconds for all of `summaries.conf`. TensorFlow's time leaves out importing it.",
+        ["trainerd", "TensorFlow", "ratio", "target"],
+    )
+    job = workloads.whole("summaries")
+    steps = bench.size(int(job["train"]["max_steps"]))
+    ours = bench.trainer(job)(steps).seconds
+    if {"tf1", "tf2"} & set(bench.peers):
+        usage = bench.peer("tf_summaries", job_file.changed(job, train={"max_steps": steps}))
+        theirs = float(usage.output)
+        table.add(ours, theirs, times(theirs / ours), Target("2×", theirs >= 2 * ours))
+    else:
+        table.add(ours, None, None, None)
+    return table
+
+
+def defaults(bench):
+    table = Table(
+        "Default summaries and checkpoints",
+        "Steps per second. An interval that is longer than a run here does not show.",
+        ["workload", "all off", "defaults", "cost", "target"],
+    )
+    for name in bench.chosen(workloads.STANDARD):
+        runners = [bench.trainer(job(name)) for job in (workloads.bare, workloads.with_defaults)]
+        off, on = (rate.per_second for rate in measure.rates(runners, bench.seconds, repeats=5))
+        cost = 1 - on / off
+        table.add(f"`{name}`", off, on, percent(cost), Target("3 %", cost <= DEFAULT_COST))
+    return table
+
+
+def summaries(bench):
+    """logging everything against TensorFlow, and the cost of the defaults"""
+    tables = [everything(bench)] if bench.chosen(["summaries"]) else []
+    return [*tables, defaults(bench)]
