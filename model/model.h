@@ -57,6 +57,8 @@ enum td_status model_shapes_for(const struct model *model, struct shape input,
                                 struct shape *outputs, struct td_error *err);
 /* No dense layer or global pooling: images of any size can pass. */
 bool model_is_fully_convolutional(const struct model *model);
+/* Per example, in a forward pass of the layer done the plain way. */
+double model_multiply_adds(const struct model *model, int layer);
 
 /* The rate for the update that follows `step` earlier ones. */
 double schedule_rate(const struct schedule_options *schedule, int64_t step);

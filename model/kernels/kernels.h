@@ -4,10 +4,22 @@
 
 #include <stdbool.h>
 
+#include "model/kernels/loss.h"
+#include "model/kernels/normalization.h"
+#include "model/kernels/pooling.h"
+#include "model/kernels/product.h"
+
 struct kernels {
     const char *name; /* as `[run] kernels` spells it */
     int width;        /* floats in a vector */
     int tile_rows, tile_vectors;
+
+    const struct elementwise_kernels *elementwise;
+    const struct loss_kernels *loss;
+    const struct normalization_kernels *normalization;
+    const struct pooling_kernels *pooling;
+    const struct product_kernels *product;
+    const struct update_kernels *update;
 };
 
 /* The widest set that this CPU and its operating system support. */

@@ -176,6 +176,26 @@ void pool_run(struct pool *pool, int count, pool_task *run, void *context)
     denormals_restore(mode);
 }
 
+struct ranges {
+    size_t count, grain;
+    pool_range_task *run;
+    void *context;
+};
+
+static void run_range(void *context, int task, int worker)
+{
+    const struct ranges *ranges = context;
+    size_t first = (size_t)task * ranges->grain, end = first + ranges->grain;
+    ranges->run(ranges->context, first, end < ranges->count ? end : ranges->count, worker);
+}
+
+void pool_run_ranges(struct pool *pool, size_t count, size_t grain, pool_range_task *run,
+                     void *context)
+{
+    struct ranges ranges = {count, grain, run, context};
+    pool_run(pool, (int)((count + grain - 1) / grain), run_range, &ranges);
+}
+
 enum td_status pool_create(int threads, struct pool **out, struct td_error *err)
 {
     size_t size = sizeof(struct pool) + (size_t)threads * sizeof(struct worker);
@@ -211,6 +231,11 @@ void pool_destroy(struct pool *pool)
 int pool_threads(const struct pool *pool)
 {
     return pool->threads;
+}
+
+int pool_width(const struct pool *pool)
+{
+    return pool->census ? POOL_CENSUS_WIDTH : pool->threads;
 }
 
 void pool_take_census(struct pool *pool, struct pool_census *census)

@@ -26,6 +26,15 @@ int pool_threads(const struct pool *pool);
  * about half a microsecond, so tasks should take a few microseconds or more. */
 void pool_run(struct pool *pool, int count, pool_task *run, void *context);
 
+typedef void pool_range_task(void *context, size_t first, size_t end, int worker);
+
+/* Runs items 0 to count - 1 as tasks of `grain` items, the last of which may be short. */
+void pool_run_ranges(struct pool *pool, size_t count, size_t grain, pool_range_task *run,
+                     void *context);
+
+/* The threads to cut a loop for, where the cut cannot change any bits. */
+int pool_width(const struct pool *pool);
+
 /* What the loops looked like, for benchmarks. */
 struct pool_census {
     int64_t loops, tasks;

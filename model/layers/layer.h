@@ -77,6 +77,7 @@ struct layer_variable {
     float *values;
     float *gradient; /* same layout; overwritten by `backward`. NULL unless the layer `learns` */
     float *slots[2], *average; /* the optimizer's, or NULL */
+    bool regularized;          /* by L2 */
 };
 
 /* One layer of one network. */

@@ -1,0 +1,123 @@
+/* The forward pass, for inference and training alike. */
+#include <assert.h>
+
+#include "daemon/base/random.h"
+#include "daemon/base/system.h"
+#include "model/kernels/denormals.h"
+#include "model/layers/common.h"
+#include "model/network_private.h"
+
+struct pass stage_pass(const struct network *network, const struct stage *stage,
+                       enum stage_buffer scratch, const struct step_request *request)
+{
+    struct scratch_size size =
+        scratch == BUFFER_FORWARD_SCRATCH ? stage->needs.forward : stage->needs.backward;
+    char *memory = stage_buffer(network, stage, scratch);
+    struct pass pass = {
+        .shared_scratch = memory,
+        .worker_scratch = memory ? memory + loan_aligned(size.shared_bytes) : NULL,
+        .worker_stride_bytes = loan_aligned(size.worker_bytes),
+    };
+    if (request) {
+        uint64_t key = random_key(network->request.model->options->seed, RANDOM_DROPOUT);
+        pass.random_key = random_bits(random_bits(key, request->step), stage->layer.index);
+        pass.count = request->batch->size;
+        pass.first = request->batch->first;
+        pass.global_count = request->batch->global_size;
+        pass.ranks = network->request.ranks;
+    }
+    return pass;
+}
+
+static void activate_range(void *context, size_t first, size_t end, int worker)
+{
+    (void)worker;
+    const struct layer_call *call = context;
+    float *values = call->pass->output + first;
+    call->layer->kernels->elementwise->activate(call->layer->options->activation, values, values,
+                                                one_run(end - first));
+}
+
+static void show(const struct step_observer *observer, int layer, bool pre, const float *values,
+                 size_t count)
+{
+    if (observer && count > 0)
+        observer->activations(observer->context, layer, pre, values, count);
+}
+
+/* Leaves the layer's activations in pass.output. An observer undoes their fusion, which changes no
+ * bits. */
+static void run_layer(struct stage *stage, struct pass pass, const struct step_observer *observer)
+{
+    struct layer *layer = &stage->layer;
+    enum activation activation = layer->options->activation;
+    size_t elements = pass.count * shape_size(pass.unpooled ? layer->shape : stage->output_shape);
+    pass.activation = stage->needs.fuses_activation && !observer ? activation : ACTIVATION_NONE;
+    if (pass.count > 0 || stage->ops->joins_ranks)
+        stage->ops->forward(layer, &pass);
+    if (activation != ACTIVATION_NONE || layer->variables[0].count > 0)
+        show(observer, layer->index, true, pass.output, elements);
+    if (pass.activation != activation)
+        layer_run(layer, &pass, elements, 1, activate_range);
+    show(observer, layer->index, false, pass.output, elements);
+}
+
+static void run_stage(const struct network *network, struct stage *stage, int count,
+                      const struct step_request *request)
+{
+    const struct layer *layer = &stage->layer;
+    const struct step_observer *observer = request ? request->observer : NULL;
+    struct pass pass = stage_pass(network, stage, BUFFER_FORWARD_SCRATCH, request);
+    pass.count = count;
+    pass.output = stage_buffer(network, stage, BUFFER_OUTPUT);
+    if (!observer || !layer->max_pool) {
+        run_layer(stage, pass, observer);
+        return;
+    }
+    /* What the pool would have read exists only for the observer, from a pass of its own. */
+    struct pass unpooled = pass;
+    unpooled.unpooled = true;
+    unpooled.output = stage_buffer(network, stage, BUFFER_UNPOOLED);
+    run_layer(stage, unpooled, observer);
+    run_layer(stage, pass, NULL);
+    show(observer, (int)(layer->max_pool - network->request.model->options->layers), false,
+         pass.output, count * shape_size(stage->output_shape));
+}
+
+void network_forward(struct network *network, const float *inputs, int count,
+                     const struct step_request *request)
+{
+    assert(count <= network->request.max_batch);
+    struct step_trace *trace = request ? request->trace : NULL;
+    for (int i = 0; i < network->stage_count; i++) {
+        struct stage *stage = &network->stages[i];
+        for (int j = 0; j < stage->layer.input_count; j++)
+            if (stage->layer.options->from[j] == TOPOLOGY_INPUT)
+                stage->layer.inputs[j].values = inputs;
+        double start = trace ? monotonic_seconds() : 0;
+        if (stage->maker == stage)
+            run_stage(network, stage, count, request);
+        if (trace) {
+            size_t bytes = stage->maker->loans[BUFFER_OUTPUT].bytes + stage->needs.saved_bytes;
+            trace->layers[i] = (struct layer_trace){.forward = {start, monotonic_seconds(), bytes}};
+        }
+    }
+}
+
+void network_load_variables(struct network *network)
+{
+    uint64_t mode = denormals_flush();
+    for (int i = 0; i < network->stage_count; i++)
+        if (network->stages[i].ops->prepare)
+            network->stages[i].ops->prepare(&network->stages[i].layer);
+    denormals_restore(mode);
+}
+
+const float *network_infer(struct network *network, const float *inputs, int count)
+{
+    assert(!network->request.training);
+    uint64_t mode = denormals_flush();
+    network_forward(network, inputs, count, NULL);
+    denormals_restore(mode);
+    return stage_buffer(network, last_stage(network), BUFFER_OUTPUT);
+}

@@ -1,0 +1,25 @@
+/* The losses, each with its gradient in the same pass. */
+#pragma once
+
+#include "model/kernels/elementwise.h"
+
+struct loss_terms {
+    enum loss loss;
+    const float *outputs;
+    const float *targets; /* mse and l1 */
+    const int32_t *labels;
+    int classes;
+    const float *class_weights; /* or NULL */
+    float scale;                /* of the gradient: 1 over the number of terms in the mean */
+    struct gradient_sink sink;
+};
+
+struct loss_sum {
+    double loss;
+    int correct;
+};
+
+struct loss_kernels {
+    /* Sums terms first to end - 1: examples for cross-entropy, elements otherwise. */
+    struct loss_sum (*sum)(const struct loss_terms *terms, size_t first, size_t end);
+};

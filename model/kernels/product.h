@@ -1,0 +1,40 @@
+/* The matrix product under dense layers: c[rows, columns] = a[rows, depth] b[depth, columns].
+ *
+ * Each element sums its terms in order, so how c is cut into blocks never changes its bits. */
+#pragma once
+
+#include "model/kernels/update.h"
+
+enum product_end {
+    PRODUCT_STORE,  /* output = activation(c + biases) */
+    PRODUCT_SEND,   /* c goes to `sink` */
+    PRODUCT_UPDATE, /* c is the gradient of `target`, and is used while it is in cache */
+};
+
+struct product {
+    int rows, columns, depth;
+    const float *a; /* element (r, k) is a[r * a_row + k * a_step] */
+    ptrdiff_t a_row, a_step;
+    const float *b;
+    bool b_transposed; /* stored as [columns, depth] */
+
+    enum product_end end;
+    float *output;
+    const float *biases; /* [columns], or NULL */
+    enum activation activation;
+    struct gradient_sink sink;
+    const struct update *update;
+    struct update_target target;
+};
+
+struct product_block {
+    int first_row, end_row, first_column, end_column;
+};
+
+struct product_kernels {
+    size_t scratch_bytes;
+    /* Fastest when the block starts and ends on the edges of tiles. */
+    void (*multiply)(const struct product *product, struct product_block block, void *scratch);
+    /* Multiplies in registers alone, to measure the processor's peak. Returns the multiply-adds. */
+    int64_t (*exercise)(int rounds);
+};

@@ -1,0 +1,82 @@
+#include "model/kernels/simd/lanes.h"
+
+typedef uint32_t uvec __attribute__((vector_size(sizeof(vec))));
+
+static void activate(enum activation f, const float *x, float *y, struct strided runs)
+{
+    for (size_t row = 0; row < runs.rows; row++, x += runs.from_stride, y += runs.to_stride) {
+        for (size_t i = 0; i < runs.width; i += VEC_WIDTH) {
+            int lanes = lanes_left(i, runs.width);
+            vec_store_first(y + i, vec_activate(f, vec_load_first(x + i, lanes)), lanes);
+        }
+    }
+}
+
+static void send(const float *g, struct gradient_sink sink, size_t first, struct strided runs)
+{
+    for (size_t row = 0; row < runs.rows; row++, g += runs.from_stride, first += runs.to_stride) {
+        for (size_t i = 0; i < runs.width; i += VEC_WIDTH) {
+            int lanes = lanes_left(i, runs.width);
+            sink_store(sink, first + i, vec_load_first(g + i, lanes), lanes);
+        }
+    }
+}
+
+static void add(enum activation f, const float *a, const float *b, float *y, size_t count)
+{
+    for (size_t i = 0; i < count; i += VEC_WIDTH) {
+        int lanes = lanes_left(i, count);
+        vec sum = vec_load_first(a + i, lanes) + vec_load_first(b + i, lanes);
+        vec_store_first(y + i, vec_activate(f, sum), lanes);
+    }
+}
+
+/* Counter-based, like daemon/base/random.h, but in 32 bits so that every set has the
+ * multiplication: MurmurHash3's finaliser, with half of the key before each round. Results depend
+ * on it, so it never changes. */
+KERNEL_INLINE uvec random_lanes(uint64_t key, uvec position)
+{
+    uvec z = position * 0x9e3779b9u + (uint32_t)key;
+    z = (z ^ z >> 16) * 0x85ebca6bu + (uint32_t)(key >> 32);
+    z = (z ^ z >> 13) * 0xc2b2ae35u;
+    return z ^ z >> 16;
+}
+
+static void dropout(const struct dropout_mask *mask, const float *x, struct gradient_sink sink,
+                    size_t first, size_t end)
+{
+    const uint64_t key = mask->key;
+    const int32_t threshold = (int32_t)(mask->keep_probability * (1 << 30));
+    const vec scale = vec_broadcast((float)(1 / mask->keep_probability));
+    uvec position = (uvec)vec_lanes() + (uint32_t)(mask->first_position + first);
+    for (size_t i = first; i < end; i += VEC_WIDTH, position += VEC_WIDTH) {
+        int lanes = lanes_left(i, end);
+        ivec kept = (ivec)(random_lanes(key, position) >> 2) < threshold;
+        /* A product, so that a dropped NaN stays one. */
+        vec factor = vec_select(kept, scale, vec_zero());
+        sink_store(sink, i, vec_load_first(x + i, lanes) * factor, lanes);
+    }
+}
+
+static double sum_of_squares(const float *x, size_t count)
+{
+    enum { RUN = 32 * VEC_WIDTH }; /* short enough to sum in floats */
+    double total = 0;
+    for (size_t first = 0; first < count; first += RUN) {
+        vec sum = vec_zero();
+        for (size_t i = first; i < first + RUN && i < count; i += VEC_WIDTH) {
+            vec v = vec_load_first(x + i, lanes_left(i, count));
+            sum = vec_fma(v, v, sum);
+        }
+        total += vec_sum(sum);
+    }
+    return total;
+}
+
+const struct elementwise_kernels PER_SET(elementwise_kernels) = {
+    .activate = activate,
+    .send = send,
+    .add = add,
+    .dropout = dropout,
+    .sum_of_squares = sum_of_squares,
+};

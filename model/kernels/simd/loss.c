@@ -1,0 +1,71 @@
+#include <math.h>
+
+#include "model/kernels/loss.h"
+#include "model/kernels/simd/lanes.h"
+
+static int first_largest(const float *values, int count)
+{
+    int index = 0;
+    float largest = values[0];
+    for (int i = 1; i < count; i++) {
+        index = values[i] > largest ? i : index;
+        largest = values[i] > largest ? values[i] : largest;
+    }
+    return index;
+}
+
+static void add_cross_entropy(const struct loss_terms *terms, size_t example, struct loss_sum *sum)
+{
+    const int classes = terms->classes, label = terms->labels[example];
+    const size_t first = example * classes;
+    const float *logits = terms->outputs + first;
+    const int guess = first_largest(logits, classes);
+
+    vec exponentials = vec_zero();
+    for (int i = 0; i < classes; i += VEC_WIDTH) {
+        vec e = vec_exp(vec_load_first(logits + i, classes - i) - logits[guess]);
+        exponentials += vec_select(vec_lanes() < classes - i, e, vec_zero());
+    }
+    float total = vec_sum(exponentials);
+    float weight = terms->class_weights ? terms->class_weights[label] : 1;
+    sum->loss += weight * (logf(total) + (logits[guess] - logits[label]));
+    sum->correct += guess == label;
+
+    for (int i = 0; i < classes; i += VEC_WIDTH) {
+        vec e = vec_exp(vec_load_first(logits + i, classes - i) - logits[guess]);
+        vec truth = vec_select(vec_lanes() == label - i, vec_broadcast(1), vec_zero());
+        sink_store(terms->sink, first + i, (e / total - truth) * (weight * terms->scale),
+                   classes - i);
+    }
+}
+
+static double sum_of_distances(struct loss_terms terms, size_t first, size_t end)
+{
+    vec sum = vec_zero();
+    for (size_t i = first; i < end; i += VEC_WIDTH) {
+        int lanes = lanes_left(i, end);
+        vec d = vec_load_first(terms.outputs + i, lanes) - vec_load_first(terms.targets + i, lanes);
+        vec slope = d + d;
+        if (terms.loss == LOSS_L1) {
+            slope = vec_select(d > 0, vec_broadcast(1), vec_zero()) -
+                    vec_select(d < 0, vec_broadcast(1), vec_zero());
+            sum = vec_fma(d, slope, sum);
+        } else {
+            sum = vec_fma(d, d, sum);
+        }
+        sink_store(terms.sink, i, slope * terms.scale, lanes);
+    }
+    return vec_sum(sum);
+}
+
+static struct loss_sum sum_terms(const struct loss_terms *terms, size_t first, size_t end)
+{
+    if (terms->loss != LOSS_SOFTMAX_CROSS_ENTROPY)
+        return (struct loss_sum){.loss = sum_of_distances(*terms, first, end)};
+    struct loss_sum sum = {0};
+    for (size_t example = first; example < end; example++)
+        add_cross_entropy(terms, example, &sum);
+    return sum;
+}
+
+const struct loss_kernels PER_SET(loss_kernels) = {.sum = sum_terms};

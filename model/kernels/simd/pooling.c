@@ -1,0 +1,139 @@
+#include "model/kernels/pooling.h"
+#include "model/kernels/simd/lanes.h"
+
+struct interval {
+    int first, end;
+};
+
+/* The cells of the image under window `index` of one axis. */
+KERNEL_INLINE struct interval cells_under(int index, int size, int stride, int padding, int cells)
+{
+    int first = index * stride - padding, end = first + size;
+    return (struct interval){first > 0 ? first : 0, end < cells ? end : cells};
+}
+
+KERNEL_INLINE struct interval rows_under(const struct pooling *p, int y)
+{
+    return cells_under(y, p->size.height, p->stride.height, p->padding.height, p->input.height);
+}
+
+KERNEL_INLINE struct interval columns_under(const struct pooling *p, int x)
+{
+    return cells_under(x, p->size.width, p->stride.width, p->padding.width, p->input.width);
+}
+
+KERNEL_INLINE float cell_count(struct interval rows, struct interval columns)
+{
+    return (float)(rows.end - rows.first) * (float)(columns.end - columns.first);
+}
+
+KERNEL_INLINE vec window_mean(const struct pooling *p, const float *image, struct interval rows,
+                              struct interval columns, int lanes)
+{
+    vec total = vec_zero();
+    for (int y = rows.first; y < rows.end; y++) {
+        vec sum = vec_zero(); /* by row, which keeps a large window accurate */
+        for (int x = columns.first; x < columns.end; x++)
+            sum +=
+                vec_load_first(image + ((size_t)y * p->input.width + x) * p->input.channels, lanes);
+        total += sum;
+    }
+    return total / cell_count(rows, columns);
+}
+
+KERNEL_INLINE vec window_max(const struct pooling *p, const float *image, struct interval rows,
+                             struct interval columns, int lanes, ivec *winner)
+{
+    vec best = vec_broadcast(-__builtin_inff());
+    *winner = (ivec){0} + (rows.first * p->input.width + columns.first);
+    for (int y = rows.first; y < rows.end; y++) {
+        for (int x = columns.first; x < columns.end; x++) {
+            int cell = y * p->input.width + x;
+            vec v = vec_load_first(image + (size_t)cell * p->input.channels, lanes);
+            *winner = (ivec)vec_select(v > best, (vec)((ivec){0} + cell), (vec)*winner);
+            /* NOLINTNEXTLINE(misc-redundant-expression): true of all but NaN */
+            best = vec_select(v == v, vec_max(v, best), v);
+        }
+    }
+    return best;
+}
+
+static void forward(const struct pooling *pooling, const float *x, float *y,
+                    size_t first_output_row, size_t end_output_row)
+{
+    const struct pooling p = *pooling;
+    const size_t channels = p.input.channels;
+    for (size_t row = first_output_row; row < end_output_row; row++) {
+        const float *image = x + row / p.output.height * shape_size(p.input);
+        struct interval rows = rows_under(&p, (int)(row % p.output.height));
+        for (int column = 0; column < p.output.width; column++) {
+            struct interval columns = columns_under(&p, column);
+            size_t at = (row * p.output.width + column) * channels;
+            for (size_t c = 0; c < channels; c += VEC_WIDTH) {
+                int lanes = lanes_left(c, channels);
+                ivec winner = {0};
+                vec result = p.average ? window_mean(&p, image + c, rows, columns, lanes)
+                                       : window_max(&p, image + c, rows, columns, lanes, &winner);
+                vec_store_first(y + at + c, result, lanes);
+                if (p.winners)
+                    vec_store_first((float *)p.winners + at + c, (vec)winner, lanes);
+            }
+        }
+    }
+}
+
+/* Moves `windows` on to those that cover `cell`, from those of an earlier cell. */
+KERNEL_INLINE void windows_over(struct interval *windows, int cell, int size, int stride,
+                                int padding, int count)
+{
+    while (windows->end < count && windows->end * stride <= cell + padding)
+        windows->end++;
+    while (windows->first < windows->end && windows->first * stride + size <= cell + padding)
+        windows->first++;
+}
+
+/* What the windows over one cell send it. `first` is the example's and channel's place in dy. */
+KERNEL_INLINE vec cell_gradient(const struct pooling *p, const float *dy, size_t first, int cell,
+                                struct interval rows, struct interval columns, int lanes)
+{
+    vec sum = vec_zero();
+    for (int y = rows.first; y < rows.end; y++) {
+        for (int x = columns.first; x < columns.end; x++) {
+            size_t at = first + ((size_t)y * p->output.width + x) * p->output.channels;
+            vec g = vec_load_first(dy + at, lanes);
+            if (p->average) {
+                sum += g / cell_count(rows_under(p, y), columns_under(p, x));
+            } else {
+                ivec winner = (ivec)vec_load_first((const float *)p->winners + at, lanes);
+                sum += vec_select(winner == cell, g, vec_zero());
+            }
+        }
+    }
+    return sum;
+}
+
+/* Each cell gathers from its windows, so overlapping windows need no order between tasks. */
+static void backward(const struct pooling *pooling, const float *dy, struct gradient_sink dx,
+                     size_t first_input_row, size_t end_input_row)
+{
+    const struct pooling p = *pooling;
+    const size_t channels = p.input.channels;
+    for (size_t row = first_input_row; row < end_input_row; row++) {
+        size_t example = row / p.input.height * shape_size(p.output);
+        int y = (int)(row % p.input.height);
+        struct interval rows = {0}, columns = {0};
+        windows_over(&rows, y, p.size.height, p.stride.height, p.padding.height, p.output.height);
+        for (int x = 0; x < p.input.width; x++) {
+            windows_over(&columns, x, p.size.width, p.stride.width, p.padding.width,
+                         p.output.width);
+            size_t at = (row * p.input.width + x) * channels;
+            for (size_t c = 0; c < channels; c += VEC_WIDTH) {
+                int lanes = lanes_left(c, channels), cell = y * p.input.width + x;
+                vec g = cell_gradient(&p, dy, example + c, cell, rows, columns, lanes);
+                sink_store(dx, at + c, g, lanes);
+            }
+        }
+    }
+}
+
+const struct pooling_kernels PER_SET(pooling_kernels) = {.forward = forward, .backward = backward};

@@ -1,0 +1,65 @@
+/* The sum of inputs of one shape. */
+#include "model/layers/common.h"
+
+static enum td_status describe(const struct layer_options *options, const struct shape *inputs,
+                               struct layer_description *out, struct td_error *err)
+{
+    for (int i = 1; i < options->from_count; i++)
+        if (!shape_equal(inputs[i], inputs[0]))
+            return td_fail(err, TD_BAD_JOB, "cannot add inputs of different shapes, %s and %s",
+                           shape_format(inputs[0]).text, shape_format(inputs[i]).text);
+    out->output = inputs[0];
+    return TD_OK;
+}
+
+static void plan(struct layer *layer, struct layer_needs *needs)
+{
+    (void)layer;
+    needs->fuses_activation = needs->fuses_input_gradient = true;
+}
+
+static void forward_range(void *context, size_t first, size_t end, int worker)
+{
+    (void)worker;
+    const struct layer_call *call = context;
+    const struct layer *layer = call->layer;
+    const struct elementwise_kernels *kernels = layer->kernels->elementwise;
+    const float *sum = layer->inputs[0].values + first;
+    float *y = call->pass->output + first;
+    if (layer->input_count == 1)
+        kernels->activate(call->pass->activation, sum, y, one_run(end - first));
+    for (int i = 1; i < layer->input_count; i++, sum = y) {
+        enum activation f = i == layer->input_count - 1 ? call->pass->activation : ACTIVATION_NONE;
+        kernels->add(f, sum, layer->inputs[i].values + first, y, end - first);
+    }
+}
+
+static void forward(struct layer *layer, const struct pass *pass)
+{
+    layer_run(layer, pass, output_elements(layer, pass), 1, forward_range);
+}
+
+static void backward_range(void *context, size_t first, size_t end, int worker)
+{
+    (void)worker;
+    const struct layer_call *call = context;
+    const struct layer *layer = call->layer;
+    for (int i = 0; i < layer->input_count; i++)
+        if (layer->inputs[i].gradient)
+            layer->kernels->elementwise->send(call->pass->output_gradient + first,
+                                              input_sink(&layer->inputs[i]), first,
+                                              one_run(end - first));
+}
+
+static void backward(struct layer *layer, const struct pass *pass)
+{
+    layer_run(layer, pass, output_elements(layer, pass), 1, backward_range);
+}
+
+const struct layer_ops add_ops = {
+    .op = "AddN",
+    .describe = describe,
+    .plan = plan,
+    .forward = forward,
+    .backward = backward,
+};

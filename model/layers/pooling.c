@@ -1,0 +1,91 @@
+/* max_pool, avg_pool and global_avg_pool, which is an average over one window. */
+#include "model/layers/common.h"
+#include "model/layers/window.h"
+
+static struct pooling geometry(const struct layer_options *options, struct shape input)
+{
+    struct pooling p = {.average = options->type != LAYER_MAX_POOL, .input = input};
+    if (options->type == LAYER_GLOBAL_AVG_POOL) {
+        p.size = p.stride = (struct extent){input.height, input.width};
+        p.output = shape_of_vector(input.channels);
+        return p;
+    }
+    p.size = options->size;
+    p.stride = options->stride;
+    struct window_axis y =
+        window_axis(input.height, p.size.height, p.stride.height, options->padding);
+    struct window_axis x = window_axis(input.width, p.size.width, p.stride.width, options->padding);
+    p.padding = (struct extent){y.padding, x.padding};
+    p.output = shape_of_image(y.outputs, x.outputs, input.channels);
+    return p;
+}
+
+static enum td_status describe(const struct layer_options *options, const struct shape *inputs,
+                               struct layer_description *out, struct td_error *err)
+{
+    if (inputs[0].rank == 1)
+        return td_fail(err, TD_BAD_JOB, "pooling needs an image, but its input is a vector of %d",
+                       inputs[0].channels);
+    out->output = geometry(options, inputs[0]).output;
+    if (shape_size(out->output) == 0)
+        return td_fail(err, TD_BAD_JOB,
+                       "a window of %dx%d does not fit its input of %s with padding = valid",
+                       options->size.height, options->size.width, shape_format(inputs[0]).text);
+    return TD_OK;
+}
+
+static bool keeps_winners(const struct layer *layer)
+{
+    return layer->options->type == LAYER_MAX_POOL && layer->inputs[0].wants_gradient;
+}
+
+static void plan(struct layer *layer, struct layer_needs *needs)
+{
+    *(struct pooling *)layer->state = geometry(layer->options, layer->inputs[0].shape);
+    if (keeps_winners(layer))
+        needs->saved_bytes = layer->max_batch * shape_size(layer->shape) * sizeof(int32_t);
+    needs->fuses_input_gradient = true;
+}
+
+static void forward_rows(void *context, size_t first, size_t end, int worker)
+{
+    (void)worker;
+    const struct layer_call *call = context;
+    const struct layer *layer = call->layer;
+    layer->kernels->pooling->forward(layer->state, layer->inputs[0].values, call->pass->output,
+                                     first, end);
+}
+
+static void forward(struct layer *layer, const struct pass *pass)
+{
+    struct pooling *p = layer->state;
+    p->winners = keeps_winners(layer) ? layer->saved : NULL;
+    layer_run(layer, pass, (size_t)pass->count * p->output.height,
+              shape_size(p->input) / p->output.height, forward_rows);
+}
+
+static void backward_rows(void *context, size_t first, size_t end, int worker)
+{
+    (void)worker;
+    const struct layer_call *call = context;
+    const struct layer *layer = call->layer;
+    layer->kernels->pooling->backward(layer->state, call->pass->output_gradient,
+                                      input_sink(&layer->inputs[0]), first, end);
+}
+
+static void backward(struct layer *layer, const struct pass *pass)
+{
+    struct shape input = layer->inputs[0].shape;
+    layer_run(layer, pass, (size_t)pass->count * input.height, shape_size(input) / input.height,
+              backward_rows);
+}
+
+#define POOLING_OPS(name)                                                                          \
+    {                                                                                              \
+        .op = (name), .state_bytes = sizeof(struct pooling), .describe = describe, .plan = plan,   \
+        .forward = forward, .backward = backward,                                                  \
+    }
+
+const struct layer_ops max_pool_ops = POOLING_OPS("MaxPool");
+const struct layer_ops avg_pool_ops = POOLING_OPS("AvgPool");
+const struct layer_ops global_avg_pool_ops = POOLING_OPS("Mean");

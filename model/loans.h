@@ -1,0 +1,20 @@
+/* Lays buffers out in one block, so that those in use at different times share memory. */
+#pragma once
+
+#include "daemon/base/status.h"
+
+enum { LOAN_ALIGNMENT = 64 };
+
+struct loan {
+    size_t bytes;
+    int first_time, last_time; /* in use at both */
+    size_t offset;             /* set by loans_place */
+};
+
+static inline size_t loan_aligned(size_t bytes)
+{
+    return (bytes + LOAN_ALIGNMENT - 1) / LOAN_ALIGNMENT * LOAN_ALIGNMENT;
+}
+
+enum td_status loans_place(struct loan *loans, size_t count, size_t *total_bytes,
+                           struct td_error *err);

@@ -1,0 +1,79 @@
+/* The inside of a network: plan.c builds it, and the other files of this folder run it. */
+#pragma once
+
+#include "model/engine.h"
+#include "model/loans.h"
+#include "model/model_private.h"
+#include "model/network.h"
+
+enum stage_buffer {
+    BUFFER_OUTPUT,
+    BUFFER_UNPOOLED, /* for observers of a layer that has absorbed a max-pool */
+    BUFFER_OUTPUT_GRADIENT,
+    BUFFER_VARIABLE_GRADIENTS,
+    BUFFER_SAVED,
+    BUFFER_FORWARD_SCRATCH,
+    BUFFER_BACKWARD_SCRATCH,
+    STAGE_BUFFERS,
+};
+
+/* A layer, and what the network knows about it. */
+struct stage {
+    struct layer layer;
+    const struct layer_ops *ops;
+    struct layer_needs needs;
+    struct loan *loans; /* [STAGE_BUFFERS] */
+    /* The stage whose buffers hold this one's output: itself, unless it is an absorbed max-pool. */
+    struct stage *maker;
+    struct shape output_shape; /* of BUFFER_OUTPUT */
+    bool has_gradient;
+    bool activation_undone; /* a reader has taken the output gradient through the activation */
+    size_t gradient_count;  /* floats in BUFFER_VARIABLE_GRADIENTS, padding included */
+    float *gradients;
+};
+
+struct network {
+    struct arena arena;
+    struct network_request request;
+    struct stage *stages;
+    int stage_count;
+    struct loan *loans; /* [stage_count, STAGE_BUFFERS] */
+    char *memory;       /* that the loans share */
+    size_t memory_bytes;
+    /* With ranks, variables' gradients outlive their layers' turns and lie here, last layer
+     * first. */
+    float *all_gradients;
+    size_t all_gradient_count;
+    struct loss_sum *loss_sums; /* one for each task of the loss */
+};
+
+static inline void *stage_buffer(const struct network *network, const struct stage *stage,
+                                 enum stage_buffer which)
+{
+    const struct loan *loan = &stage->loans[which];
+    return loan->bytes > 0 ? network->memory + loan->offset : NULL;
+}
+
+/* The stage that holds the network's result. */
+static inline struct stage *last_stage(const struct network *network)
+{
+    return network->stages[network->stage_count - 1].maker;
+}
+
+/* forward.c. `request` is NULL for inference. */
+struct pass stage_pass(const struct network *network, const struct stage *stage,
+                       enum stage_buffer scratch, const struct step_request *request);
+void network_forward(struct network *network, const float *inputs, int count,
+                     const struct step_request *request);
+
+/* loss.c */
+size_t loss_task_count(const struct network *network);
+/* Sets the last stage's output gradient. Returns this rank's part of the mean. */
+struct loss_sum loss_and_gradient(struct network *network, const struct batch *batch);
+double l2_loss(const struct network *network);
+
+/* optimizer.c */
+/* Also moves Adam's powers on, so call it once a step. */
+struct update optimizer_begin_step(struct model *model, const struct step_request *request);
+/* Updates a layer's variables from their stored gradients. */
+void optimizer_apply(const struct layer *layer, const struct update *update);

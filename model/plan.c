@@ -1,0 +1,377 @@
+/* Turns a model into a network: asks each layer what it needs, decides what is fused, and works out
+ * when each buffer is in use. Time counts the calls of a step: forward passes, the loss, and
+ * backward passes. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "daemon/base/system.h"
+#include "model/network_private.h"
+
+static int forward_time(const struct stage *stage)
+{
+    return stage->layer.index;
+}
+
+static int loss_time(const struct network *network)
+{
+    return network->stage_count;
+}
+
+static int backward_time(const struct network *network, const struct stage *stage)
+{
+    return 2 * network->stage_count - stage->layer.index;
+}
+
+static void use_at(struct loan *loan, int time)
+{
+    loan->first_time = time < loan->first_time ? time : loan->first_time;
+    loan->last_time = time > loan->last_time ? time : loan->last_time;
+}
+
+static void lend(struct stage *stage, enum stage_buffer which, size_t bytes, int time)
+{
+    stage->loans[which] = (struct loan){.bytes = bytes, .first_time = time, .last_time = time};
+}
+
+static size_t tensor_bytes(const struct network *network, struct shape shape)
+{
+    return network->request.max_batch * shape_size(shape) * sizeof(float);
+}
+
+static size_t scratch_bytes(const struct network *network, struct scratch_size size)
+{
+    return loan_aligned(size.shared_bytes) +
+           pool_threads(network->request.engine->pool) * loan_aligned(size.worker_bytes);
+}
+
+/* NULL for the network's input. */
+static struct stage *source_of(const struct network *network, const struct stage *stage, int input)
+{
+    int from = stage->layer.options->from[input];
+    return from == TOPOLOGY_INPUT ? NULL : network->stages[from].maker;
+}
+
+/* One of a layer's inputs. The backward pass reaches them last layer first, and a layer's own in
+ * order. */
+struct reading {
+    int layer, input;
+};
+
+struct readers {
+    int count;
+    struct reading first_to_send, last_to_send; /* of those that send a gradient */
+    bool any_sends;
+};
+
+static struct readers readers_of(const struct network *network, int index)
+{
+    struct readers readers = {0};
+    for (int i = network->stage_count - 1; i > index; i--) {
+        const struct layer_options *options = &network->request.model->options->layers[i];
+        for (int j = 0; j < options->from_count; j++) {
+            if (options->from[j] != index)
+                continue;
+            readers.count++;
+            if (!network->request.model->layers[i].used)
+                continue;
+            readers.last_to_send = (struct reading){i, j};
+            if (!readers.any_sends)
+                readers.first_to_send = readers.last_to_send;
+            readers.any_sends = true;
+        }
+    }
+    return readers;
+}
+
+static bool is_reading(struct reading reading, const struct stage *stage, int input)
+{
+    return reading.layer == stage->layer.index && reading.input == input;
+}
+
+/* The first reader to send a gradient stores it, later ones add to it, and the last is asked to
+ * take the sum through the activation. */
+static void connect_input(const struct network *network, struct stage *stage, int index)
+{
+    struct layer_input *input = &stage->layer.inputs[index];
+    const struct stage *source = source_of(network, stage, index);
+    input->shape = source ? source->output_shape : network->request.input;
+    input->wants_gradient = source && source->has_gradient && stage->has_gradient;
+    if (!input->wants_gradient)
+        return;
+    struct readers readers = readers_of(network, stage->layer.options->from[index]);
+    input->accumulate = !is_reading(readers.first_to_send, stage, index);
+    if (is_reading(readers.last_to_send, stage, index))
+        input->through = source->layer.options->activation;
+}
+
+/* The max-pool that a stage could absorb, or NULL. */
+static struct stage *pool_to_offer(const struct network *network, const struct stage *stage)
+{
+    struct readers readers = readers_of(network, stage->layer.index);
+    if (readers.count != 1 || !readers.any_sends)
+        return NULL;
+    struct stage *reader = &network->stages[readers.first_to_send.layer];
+    const struct layer_options *options = reader->layer.options;
+    return options->type == LAYER_MAX_POOL && options->activation == ACTIVATION_NONE ? reader
+                                                                                     : NULL;
+}
+
+static void plan_layer(const struct network *network, struct stage *stage)
+{
+    struct layer *layer = &stage->layer;
+    for (int i = 0; i < layer->input_count; i++)
+        connect_input(network, stage, i);
+    struct stage *pool = pool_to_offer(network, stage);
+    if (pool) {
+        layer->max_pool = pool->layer.options;
+        layer->pooled_shape = pool->layer.shape;
+    }
+    stage->ops->plan(layer, &stage->needs);
+    if (pool && stage->needs.absorbs_max_pool) {
+        pool->maker = stage;
+        stage->output_shape = pool->layer.shape;
+    } else {
+        layer->max_pool = NULL;
+    }
+    for (int i = 0; i < layer->input_count; i++) {
+        if (!stage->needs.fuses_input_gradient)
+            layer->inputs[i].through = ACTIVATION_NONE;
+        if (layer->inputs[i].through != ACTIVATION_NONE)
+            source_of(network, stage, i)->activation_undone = true;
+    }
+}
+
+static size_t padded_count(size_t count)
+{
+    return loan_aligned(count * sizeof(float)) / sizeof(float);
+}
+
+static bool is_trained(const struct network *network, const struct stage *stage, int variable)
+{
+    const struct topology *topology = &network->request.model->topology;
+    return stage->layer.learns && topology->layers[stage->layer.index].variables[variable].trained;
+}
+
+static void lend_forward(const struct network *network, struct stage *stage)
+{
+    int time = forward_time(stage);
+    lend(stage, BUFFER_OUTPUT, tensor_bytes(network, stage->output_shape), time);
+    lend(stage, BUFFER_SAVED, stage->needs.saved_bytes, time);
+    lend(stage, BUFFER_FORWARD_SCRATCH, scratch_bytes(network, stage->needs.forward), time);
+    if (stage->layer.max_pool && network->request.training)
+        lend(stage, BUFFER_UNPOOLED, tensor_bytes(network, stage->layer.shape), time);
+    for (int i = 0; i < stage->layer.input_count; i++) {
+        struct stage *source = source_of(network, stage, i);
+        if (source)
+            use_at(&source->loans[BUFFER_OUTPUT], time);
+    }
+}
+
+static void lend_backward(struct network *network, struct stage *stage)
+{
+    int time = backward_time(network, stage);
+    lend(stage, BUFFER_OUTPUT_GRADIENT, tensor_bytes(network, stage->output_shape), time);
+    lend(stage, BUFFER_BACKWARD_SCRATCH, scratch_bytes(network, stage->needs.backward), time);
+    use_at(&stage->loans[BUFFER_SAVED], time);
+    for (int i = 0; i < stage->layer.input_count; i++) {
+        const struct layer_input *input = &stage->layer.inputs[i];
+        struct stage *source = source_of(network, stage, i);
+        if (input->wants_gradient)
+            use_at(&source->loans[BUFFER_OUTPUT_GRADIENT], time);
+        if (source && (stage->needs.backward_reads_input || input->through != ACTIVATION_NONE))
+            use_at(&source->loans[BUFFER_OUTPUT], time);
+    }
+
+    for (int i = 0; i < MAX_LAYER_VARIABLES; i++)
+        if (is_trained(network, stage, i))
+            stage->gradient_count += padded_count(stage->layer.variables[i].count);
+    if (network->request.ranks)
+        network->all_gradient_count += stage->gradient_count;
+    else if (!stage->needs.fuses_update)
+        lend(stage, BUFFER_VARIABLE_GRADIENTS, stage->gradient_count * sizeof(float), time);
+}
+
+static void lend_all(struct network *network)
+{
+    struct stage *last = last_stage(network);
+    last->activation_undone = true; /* by the loss */
+    for (int i = 0; i < network->stage_count; i++) {
+        struct stage *stage = &network->stages[i];
+        if (stage->maker != stage)
+            continue;
+        lend_forward(network, stage);
+        if (!stage->has_gradient)
+            continue;
+        lend_backward(network, stage);
+        if (stage->layer.options->activation != ACTIVATION_NONE && !stage->activation_undone)
+            use_at(&stage->loans[BUFFER_OUTPUT], backward_time(network, stage));
+    }
+    use_at(&last->loans[BUFFER_OUTPUT], 2 * network->stage_count);
+    if (last->has_gradient)
+        use_at(&last->loans[BUFFER_OUTPUT_GRADIENT], loss_time(network));
+    else if (network->request.training)
+        lend(last, BUFFER_OUTPUT_GRADIENT, last->loans[BUFFER_OUTPUT].bytes, loss_time(network));
+}
+
+static float *values_of(const struct variable *variable)
+{
+    return variable ? variable->values : NULL;
+}
+
+static void create_stage(struct network *network, int index, struct shape shape)
+{
+    const struct network_request *request = &network->request;
+    const struct layer_options *options = &request->model->options->layers[index];
+    const struct model_layer *described = &request->model->layers[index];
+    struct stage *stage = &network->stages[index];
+    *stage = (struct stage){
+        .ops = layer_ops_of(options),
+        .loans = &network->loans[index * STAGE_BUFFERS],
+        .maker = stage,
+        .output_shape = shape,
+        .has_gradient = request->training && described->has_gradient,
+    };
+    stage->layer = (struct layer){
+        .options = options,
+        .index = index,
+        .kernels = request->engine->kernels,
+        .pool = request->engine->pool,
+        .max_batch = request->max_batch,
+        .training = request->training,
+        .learns = request->training && described->learns,
+        .inputs = arena_alloc(&network->arena, options->from_count, sizeof(struct layer_input)),
+        .input_count = options->from_count,
+        .shape = shape,
+        .state = arena_alloc(&network->arena, 1, stage->ops->state_bytes),
+    };
+    for (int i = 0; i < described->description.variable_count; i++) {
+        const struct variable_family *family = &described->variables[i];
+        bool averaged = !request->training && family->average;
+        stage->layer.variables[i] = (struct layer_variable){
+            .count = family->own->count,
+            .values = values_of(averaged ? family->average : family->own),
+            .slots = {values_of(family->slots[0]), values_of(family->slots[1])},
+            .average = values_of(family->average),
+            .regularized = described->description.variables[i].kind == KIND_WEIGHTS,
+        };
+    }
+}
+
+/* Sets `bytes` to what `allocate` would add. If one tensor alone is beyond the memory allowed, it
+ * stops at that, before any size can overflow. */
+static enum td_status plan(struct network *network, double *bytes, struct td_error *err)
+{
+    struct network_request *request = &network->request;
+    int count = network->stage_count = request->model->options->layer_count;
+    request->max_batch = request->max_batch > 0 ? request->max_batch : 1;
+    struct shape *shapes = arena_alloc(&network->arena, count, sizeof *shapes);
+    network->stages = arena_alloc(&network->arena, count, sizeof *network->stages);
+    network->loans = arena_alloc(&network->arena, count, STAGE_BUFFERS * sizeof *network->loans);
+    if (network->arena.failed)
+        return td_no_memory(err);
+    TD_TRY(model_shapes_for(request->model, request->input, shapes, err));
+
+    *bytes = 0;
+    for (int i = 0; i < count; i++) {
+        create_stage(network, i, shapes[i]);
+        *bytes = fmax(*bytes, (double)tensor_bytes(network, shapes[i]));
+    }
+    if (network->arena.failed)
+        return td_no_memory(err);
+    if (*bytes > (double)available_memory_bytes())
+        return TD_OK;
+
+    for (int i = 0; i < count; i++)
+        if (network->stages[i].maker == &network->stages[i])
+            plan_layer(network, &network->stages[i]);
+    lend_all(network);
+    TD_TRY(loans_place(network->loans, count * STAGE_BUFFERS, &network->memory_bytes, err));
+    *bytes = (double)(network->memory_bytes + network->all_gradient_count * sizeof(float));
+    for (int i = 0; i < count; i++)
+        *bytes += (double)network->stages[i].needs.packed_bytes;
+    return TD_OK;
+}
+
+static void bind_buffers(const struct network *network, struct stage *stage)
+{
+    struct layer *layer = &stage->layer;
+    layer->saved = stage_buffer(network, stage, BUFFER_SAVED);
+    for (int i = 0; i < layer->input_count; i++) {
+        const struct stage *source = source_of(network, stage, i);
+        if (source)
+            layer->inputs[i].values = stage_buffer(network, source, BUFFER_OUTPUT);
+        if (source && layer->inputs[i].wants_gradient)
+            layer->inputs[i].gradient = stage_buffer(network, source, BUFFER_OUTPUT_GRADIENT);
+    }
+    float *gradient = stage->gradients;
+    for (int i = 0; gradient && i < MAX_LAYER_VARIABLES; i++) {
+        if (is_trained(network, stage, i)) {
+            layer->variables[i].gradient = gradient;
+            gradient += padded_count(layer->variables[i].count);
+        }
+    }
+}
+
+static enum td_status allocate(struct network *network, struct td_error *err)
+{
+    struct arena *arena = &network->arena;
+    network->memory = arena_alloc(arena, network->memory_bytes, 1);
+    network->all_gradients = arena_alloc(arena, network->all_gradient_count, sizeof(float));
+    network->loss_sums = arena_alloc(arena, loss_task_count(network), sizeof(struct loss_sum));
+    float *gradients = network->all_gradients;
+    for (int i = network->stage_count - 1; i >= 0 && !arena->failed; i--) {
+        struct stage *stage = &network->stages[i];
+        stage->layer.packed = arena_alloc(arena, loan_aligned(stage->needs.packed_bytes), 1);
+        if (network->request.ranks) {
+            stage->gradients = gradients;
+            gradients += stage->gradient_count;
+        } else {
+            stage->gradients = stage_buffer(network, stage, BUFFER_VARIABLE_GRADIENTS);
+        }
+        bind_buffers(network, stage);
+    }
+    return arena->failed ? td_no_memory(err) : TD_OK;
+}
+
+enum td_status network_memory_bytes(const struct network_request *request, double *bytes,
+                                    struct td_error *err)
+{
+    struct network network = {.request = *request};
+    enum td_status status = plan(&network, bytes, err);
+    arena_free(&network.arena);
+    return status;
+}
+
+static enum td_status build(struct network *network, struct td_error *err)
+{
+    double bytes;
+    TD_TRY(plan(network, &bytes, err));
+    char what[96];
+    snprintf(what, sizeof what, "the network for batches of %d inputs of %s",
+             network->request.max_batch, shape_format(network->request.input).text);
+    TD_TRY(require_memory(bytes + (double)network->request.model->arena.size_bytes, what, err));
+    return allocate(network, err);
+}
+
+enum td_status network_create(const struct network_request *request, struct network **out,
+                              struct td_error *err)
+{
+    struct network *network = malloc(sizeof *network);
+    if (!network)
+        return td_no_memory(err);
+    *network = (struct network){.request = *request};
+    enum td_status status = build(network, err);
+    if (status == TD_OK)
+        *out = network;
+    else
+        network_destroy(network);
+    return status;
+}
+
+void network_destroy(struct network *network)
+{
+    if (!network)
+        return;
+    arena_free(&network->arena);
+    free(network);
+}

@@ -1,0 +1,147 @@
+/* One step of training. Alone, a layer is updated as soon as its gradient is known. With ranks,
+ * gradients are summed in buckets while the backward pass goes on, and the updates come last. */
+#include <assert.h>
+#include <string.h>
+
+#include "daemon/base/system.h"
+#include "model/kernels/denormals.h"
+#include "model/layers/common.h"
+#include "model/network_private.h"
+
+/* Large enough to outweigh a network's latency; small enough to start early. */
+enum { BUCKET_FLOATS = 64 * 1024 };
+
+struct step {
+    struct network *network;
+    const struct step_request *request;
+    struct update update;
+    size_t gradients_ready, gradients_sent; /* floats of network->all_gradients */
+};
+
+static double trace_clock(const struct step *step)
+{
+    return step->request->trace ? monotonic_seconds() : 0;
+}
+
+static void undo_activation_range(void *context, size_t first, size_t end, int worker)
+{
+    (void)worker;
+    const struct layer_call *call = context;
+    struct gradient_sink sink = {.gradient = call->pass->output_gradient,
+                                 .values = call->pass->output,
+                                 .through = call->layer->options->activation};
+    call->layer->kernels->elementwise->send(sink.gradient + first, sink, first,
+                                            one_run(end - first));
+}
+
+static bool updates_itself(const struct step *step, const struct stage *stage)
+{
+    return stage->needs.fuses_update && !step->network->request.ranks;
+}
+
+static void run_backward(const struct step *step, struct stage *stage)
+{
+    struct layer *layer = &stage->layer;
+    struct pass pass = stage_pass(step->network, stage, BUFFER_BACKWARD_SCRATCH, step->request);
+    pass.output_gradient = stage_buffer(step->network, stage, BUFFER_OUTPUT_GRADIENT);
+    pass.update = updates_itself(step, stage) ? &step->update : NULL;
+    if (layer->options->activation != ACTIVATION_NONE && !stage->activation_undone) {
+        pass.output = stage_buffer(step->network, stage, BUFFER_OUTPUT);
+        layer_run(layer, &pass, pass.count * shape_size(stage->output_shape), 1,
+                  undo_activation_range);
+    }
+    if (pass.count > 0 || stage->ops->joins_ranks)
+        stage->ops->backward(layer, &pass);
+    else if (stage->gradients)
+        memset(stage->gradients, 0, stage->gradient_count * sizeof(float));
+}
+
+static void update_stage(const struct step *step, struct stage *stage)
+{
+    if (!stage->layer.learns)
+        return;
+    double start = trace_clock(step);
+    if (!updates_itself(step, stage))
+        optimizer_apply(&stage->layer, &step->update);
+    if (stage->ops->prepare)
+        stage->ops->prepare(&stage->layer);
+    if (step->request->trace)
+        step->request->trace->layers[stage->layer.index].update =
+            (struct span){start, monotonic_seconds(), stage->gradient_count * sizeof(float)};
+}
+
+static void send_gradients(struct step *step, size_t at_least)
+{
+    struct collective *ranks = step->network->request.ranks;
+    size_t waiting = step->gradients_ready - step->gradients_sent;
+    if (waiting >= at_least) {
+        ranks->sum_start(ranks, step->network->all_gradients + step->gradients_sent, waiting);
+        step->gradients_sent = step->gradients_ready;
+    }
+    ranks->sum_poll(ranks);
+}
+
+static void backward(struct step *step)
+{
+    struct network *network = step->network;
+    for (int i = network->stage_count - 1; i >= 0; i--) {
+        struct stage *stage = &network->stages[i];
+        if (!stage->has_gradient)
+            continue;
+        double start = trace_clock(step);
+        if (stage->maker == stage)
+            run_backward(step, stage);
+        if (step->request->trace)
+            step->request->trace->layers[i].backward = (struct span){
+                start, monotonic_seconds(), stage->maker->loans[BUFFER_OUTPUT_GRADIENT].bytes};
+        if (network->request.ranks) {
+            step->gradients_ready += stage->gradient_count;
+            send_gradients(step, BUCKET_FLOATS);
+        } else {
+            update_stage(step, stage);
+        }
+    }
+}
+
+static void finish_with_ranks(struct step *step, struct step_result *result)
+{
+    struct network *network = step->network;
+    struct collective *ranks = network->request.ranks;
+    send_gradients(step, 1);
+    double sums[] = {result->data_loss, result->correct};
+    ranks->sum_doubles(ranks, sums, COUNT_OF(sums));
+    result->data_loss = sums[0];
+    result->correct = (int)sums[1];
+    ranks->sum_wait(ranks);
+    for (int i = network->stage_count - 1; i >= 0; i--)
+        update_stage(step, &network->stages[i]);
+}
+
+struct step_result network_train(struct network *network, const struct step_request *request)
+{
+    assert(network->request.training && network->request.model->training);
+    uint64_t mode = denormals_flush();
+    struct step step = {.network = network,
+                        .request = request,
+                        .update = optimizer_begin_step(network->request.model, request)};
+    network_forward(network, request->batch->inputs, request->batch->size, request);
+
+    double start = trace_clock(&step);
+    const struct stage *last = last_stage(network);
+    struct loss_sum sum = loss_and_gradient(network, request->batch);
+    struct step_result result = {
+        .data_loss = sum.loss,
+        .l2_loss = request->measure_l2 ? l2_loss(network) : 0,
+        .correct = sum.correct,
+        .outputs = stage_buffer(network, last, BUFFER_OUTPUT),
+    };
+    if (request->trace)
+        request->trace->loss =
+            (struct span){start, monotonic_seconds(), last->loans[BUFFER_OUTPUT_GRADIENT].bytes};
+
+    backward(&step);
+    if (network->request.ranks)
+        finish_with_ranks(&step, &result);
+    denormals_restore(mode);
+    return result;
+}

@@ -1,0 +1,301 @@
+/* Trains a job's network on made-up batches and shows where the time goes.
+ *
+ *     profile [--json] [--threads N] [--seconds S] [--infer] JOB [SECTION.KEY=VALUE]...
+ *     profile [--json] [--threads N] [--kernels SET] --peak
+ */
+#include <getopt.h>
+#include <jansson.h>
+#include <stdlib.h>
+
+#include "config/job.h"
+#include "daemon/base/arena.h"
+#include "daemon/base/random.h"
+#include "daemon/base/system.h"
+#include "model/engine.h"
+
+struct arguments {
+    bool json, peak, infer;
+    int threads;
+    double seconds;
+    const char *kernels;
+};
+
+struct bench {
+    struct arena arena;
+    struct job *job;
+    struct engine *engine;
+    struct model *model;
+    struct network *network;
+    struct batch batch;
+    int64_t step;
+};
+
+struct peak_call {
+    const struct kernels *kernels;
+    _Atomic int64_t multiply_adds;
+};
+
+static void peak_task(void *context, int task, int worker)
+{
+    (void)task, (void)worker;
+    struct peak_call *call = context;
+    call->multiply_adds += call->kernels->product->exercise(100000);
+}
+
+/* The best of several short runs. */
+static double peak_gflops(const struct engine *engine)
+{
+    double best = 0;
+    for (int run = 0; run < 12; run++) {
+        struct peak_call call = {engine->kernels, 0};
+        double start = monotonic_seconds();
+        pool_run(engine->pool, 16 * pool_threads(engine->pool), peak_task, &call);
+        best = fmax(best, 2e-9 * (double)call.multiply_adds / (monotonic_seconds() - start));
+    }
+    return best;
+}
+
+static const float *made_up(struct arena *arena, size_t count, uint64_t key)
+{
+    float *values = arena_alloc(arena, count, sizeof *values);
+    for (size_t i = 0; values && i < count; i++)
+        values[i] = random_uniform(key, i) - 0.5f;
+    return values;
+}
+
+static enum td_status make_batch(struct bench *b, struct td_error *err)
+{
+    const struct pipeline_options *data = &b->job->pipeline;
+    int size = data->batch_size, classes = data->classes;
+    b->batch = (struct batch){
+        .size = size,
+        .global_size = size,
+        .input_shape = data->input.shape,
+        .target_shape = classes > 0 ? shape_of_vector(classes) : data->target.shape,
+    };
+    b->batch.inputs = made_up(&b->arena, size * shape_size(b->batch.input_shape), 1);
+    if (classes > 0) {
+        int32_t *labels = arena_alloc(&b->arena, size, sizeof *labels);
+        for (int i = 0; labels && i < size; i++)
+            labels[i] = (int32_t)random_below(2, i, classes);
+        b->batch.labels = labels;
+    } else {
+        b->batch.targets = made_up(&b->arena, size * shape_size(b->batch.target_shape), 2);
+    }
+    return b->arena.failed ? td_no_memory(err) : TD_OK;
+}
+
+/* The rate is too small to fit the one batch, whose gradients would then vanish. */
+static void run_step(struct bench *b, bool infer, struct step_trace *trace)
+{
+    struct step_request request = {
+        .batch = &b->batch, .step = b->step++, .learning_rate = 1e-7, .trace = trace};
+    if (infer)
+        network_infer(b->network, b->batch.inputs, b->batch.size);
+    else
+        network_train(b->network, &request);
+}
+
+static double steps_per_second(struct bench *b, const struct arguments *arguments)
+{
+    run_step(b, arguments->infer, NULL);
+    double start = monotonic_seconds(), elapsed;
+    int steps = 0;
+    do {
+        run_step(b, arguments->infer, NULL);
+        steps++;
+        elapsed = monotonic_seconds() - start;
+    } while (elapsed < arguments->seconds / 2);
+    return steps / elapsed;
+}
+
+static double layer_flops(const struct bench *b, int index, bool infer)
+{
+    const struct topology *topology = model_topology(b->model);
+    const struct topology_layer *layer = &topology->layers[index];
+    bool sends = layer->from[0] != TOPOLOGY_INPUT && topology->layers[layer->from[0]].has_gradient;
+    int passes = infer ? 1 : 1 + layer->variables[0].trained + sends;
+    return 2 * model_multiply_adds(b->model, index) * b->batch.size * passes;
+}
+
+static void add_span(json_t *layer, const char *key, struct span span, int steps)
+{
+    double milliseconds = 1e3 * (span.end_seconds - span.start_seconds) / steps;
+    json_object_set_new(layer, key,
+                        json_real(json_real_value(json_object_get(layer, key)) + milliseconds));
+}
+
+/* The loss is the last entry. */
+static json_t *time_layers(struct bench *b, int steps)
+{
+    const struct topology *topology = model_topology(b->model);
+    int count = topology->layer_count;
+    struct step_trace trace = {.layers = arena_alloc(&b->arena, count + 1, sizeof *trace.layers)};
+    json_t *layers = json_array();
+    for (int i = 0; i <= count; i++)
+        json_array_append_new(
+            layers, json_pack("{sssf}", "name", i < count ? topology->layers[i].name : "(loss)",
+                              "flops", i < count ? layer_flops(b, i, false) : 0.0));
+    for (int step = 0; trace.layers && step < steps; step++) {
+        run_step(b, false, &trace);
+        trace.layers[count].forward = trace.loss;
+        for (int i = 0; i <= count; i++) {
+            json_t *layer = json_array_get(layers, i);
+            add_span(layer, "forward_ms", trace.layers[i].forward, steps);
+            add_span(layer, "backward_ms", trace.layers[i].backward, steps);
+            add_span(layer, "update_ms", trace.layers[i].update, steps);
+        }
+    }
+    return layers;
+}
+
+static json_t *count_tasks(struct bench *b, bool infer)
+{
+    struct pool_census census = {0};
+    pool_take_census(b->engine->pool, &census);
+    run_step(b, infer, NULL);
+    pool_take_census(b->engine->pool, NULL);
+    return json_pack("{sIsIsfsfsisf}", "loops", (json_int_t)census.loops, "tasks",
+                     (json_int_t)census.tasks, "mean_us",
+                     1e6 * census.task_seconds / (double)census.tasks, "longest_us",
+                     1e6 * census.longest_seconds, "cores", POOL_CENSUS_WIDTH, "cores_filled",
+                     census.task_seconds / census.wide_seconds);
+}
+
+static enum td_status profile(struct bench *b, const struct arguments *arguments, json_t *report,
+                              struct td_error *err)
+{
+    TD_TRY(make_batch(b, err));
+    struct model_request model = {&b->job->model, b->batch.input_shape, b->batch.target_shape,
+                                  true};
+    TD_TRY(model_create(&model, &b->model, err));
+    model_initialize(b->model);
+    struct network_request network = {.model = b->model,
+                                      .engine = b->engine,
+                                      .input = model.input,
+                                      .max_batch = b->batch.size,
+                                      .training = !arguments->infer};
+    double bytes, flops = 0;
+    TD_TRY(network_memory_bytes(&network, &bytes, err));
+    TD_TRY(network_create(&network, &b->network, err));
+    network_load_variables(b->network);
+
+    for (int i = 0; i < b->job->model.layer_count; i++)
+        flops += layer_flops(b, i, arguments->infer);
+    double rate = steps_per_second(b, arguments);
+    json_object_set_new(report, "steps_per_second", json_real(rate));
+    json_object_set_new(report, "flops_per_step", json_real(flops));
+    json_object_set_new(report, "network_bytes", json_real(bytes));
+    if (!arguments->infer)
+        json_object_set_new(report, "layers",
+                            time_layers(b, (int)(rate * arguments->seconds / 2) + 1));
+    json_object_set_new(report, "tasks", count_tasks(b, arguments->infer));
+    return TD_OK;
+}
+
+static double number(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
+static void print_report(const json_t *report)
+{
+    printf("%s on %.0f threads: peak %.0f GFLOP/s\n",
+           json_string_value(json_object_get(report, "kernels")), number(report, "threads"),
+           number(report, "peak_gflops"));
+    const json_t *layers = json_object_get(report, "layers");
+    const json_t *tasks = json_object_get(report, "tasks");
+    if (layers)
+        printf("%-18s %11s %11s %11s %9s\n", "layer", "forward ms", "backward ms", "update ms",
+               "GFLOP/s");
+    for (size_t i = 0; i < json_array_size(layers); i++) {
+        const json_t *layer = json_array_get(layers, i);
+        double forward = number(layer, "forward_ms"), backward = number(layer, "backward_ms");
+        printf("%-18s %11.4f %11.4f %11.4f %9.0f\n",
+               json_string_value(json_object_get(layer, "name")), forward, backward,
+               number(layer, "update_ms"), 1e-6 * number(layer, "flops") / (forward + backward));
+    }
+    if (!tasks)
+        return;
+    printf("%.0f loops, %.0f tasks of %.1f us (at most %.1f us) fill %.1f of %.0f cores\n",
+           number(tasks, "loops"), number(tasks, "tasks"), number(tasks, "mean_us"),
+           number(tasks, "longest_us"), number(tasks, "cores_filled"), number(tasks, "cores"));
+    double rate = number(report, "steps_per_second");
+    printf("%.1f steps/s, %.0f GFLOP/s of plain arithmetic, %.1f MB of buffers\n", rate,
+           1e-9 * rate * number(report, "flops_per_step"), 1e-6 * number(report, "network_bytes"));
+}
+
+static enum td_status parse(int argc, char **argv, struct arguments *out, struct td_error *err)
+{
+    static const struct option options[] = {
+        {"json", no_argument, NULL, 'j'},
+        {"peak", no_argument, NULL, 'p'},
+        {"infer", no_argument, NULL, 'i'},
+        {"threads", required_argument, NULL, 't'},
+        {"seconds", required_argument, NULL, 's'},
+        {"kernels", required_argument, NULL, 'k'},
+        {0},
+    };
+    *out = (struct arguments){.seconds = 1};
+    int option;
+    while ((option = getopt_long(argc, argv, "", options, NULL)) != -1 && option != '?') {
+        out->json |= option == 'j';
+        out->peak |= option == 'p';
+        out->infer |= option == 'i';
+        if (option == 't')
+            out->threads = (int)strtol(optarg, NULL, 10);
+        else if (option == 's')
+            out->seconds = strtod(optarg, NULL);
+        else if (option == 'k')
+            out->kernels = optarg;
+    }
+    if (option == '?' || out->peak == (optind < argc))
+        return td_fail(err, TD_BAD_USAGE,
+                       "usage: profile [--json] [--threads N] [--kernels SET] [--seconds S] "
+                       "[--infer] (--peak | JOB [SECTION.KEY=VALUE]...)");
+    return TD_OK;
+}
+
+static enum td_status run(struct bench *b, int argc, char **argv, struct td_error *err)
+{
+    struct arguments arguments;
+    TD_TRY(parse(argc, argv, &arguments, err));
+    if (!arguments.peak)
+        TD_TRY(job_load(argv[optind], (const char *const *)argv + optind + 1, argc - optind - 1,
+                        &b->job, err));
+    int threads = arguments.threads > 0 ? arguments.threads
+                  : b->job              ? b->job->threads
+                                        : available_cpus();
+    TD_TRY(engine_create(b->job ? b->job->kernels : KERNELS_AUTO, threads, &b->engine, err));
+    if (arguments.kernels)
+        b->engine->kernels = kernels_find(arguments.kernels);
+    if (!b->engine->kernels)
+        return td_fail(err, TD_BAD_USAGE, "this processor has no kernels %s", arguments.kernels);
+
+    json_t *report = json_pack("{sssisf}", "kernels", b->engine->kernels->name, "threads", threads,
+                               "peak_gflops", peak_gflops(b->engine));
+    enum td_status status = b->job ? profile(b, &arguments, report, err) : TD_OK;
+    if (status == TD_OK && arguments.json) {
+        json_dumpf(report, stdout, JSON_REAL_PRECISION(6));
+        putchar('\n');
+    } else if (status == TD_OK) {
+        print_report(report);
+    }
+    json_decref(report);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    struct bench b = {0};
+    struct td_error err;
+    enum td_status status = run(&b, argc, argv, &err);
+    if (status != TD_OK)
+        fprintf(stderr, "profile: %s\n", err.message);
+    network_destroy(b.network);
+    model_destroy(b.model);
+    engine_destroy(b.engine);
+    job_destroy(b.job);
+    arena_free(&b.arena);
+    return td_exit_status(status);
+}
