@@ -25,7 +25,7 @@ def importing(bench):
     ours = sorted(runs, key=lambda usage: usage.seconds)[len(runs) // 2]
     busy = f"{ours.cpus:.1f} of {len(os.sched_getaffinity(0))}"
     if "tf2" in bench.peers:
-        theirs = float(bench.peer("tf_decode", job).output)
+        theirs, _ = bench.peer("tf_decode", job)
         ratio = theirs / ours.seconds
         table.add(ours.seconds, busy, theirs, times(ratio), Target("2×", ratio >= 2))
     else:

@@ -128,7 +128,7 @@ class Bench:
         return rates([self.trainer(job, program)], self.seconds)[0]
 
     def peer(self, module, job):
-        """The Usage of one of peers/*.py; its output is the result."""
+        """The number that one of peers/*.py prints last, and its peak memory."""
         path = self.write(job)
         if not module.startswith("tf"):
             batch_bytes = 4 * job_file.batch_size(job) * math.prod(job_file.input_shape(job))
@@ -136,8 +136,8 @@ class Bench:
             options = ["-c", path, "--steps", count, "--out", path.parent]
             run(programs.command("trainctl", "batches", *options))
         argv = [peer_python(module), "-m", f"bench.peers.{module}", path, self.seconds]
-        return run(argv, {"TF_CPP_MIN_LOG_LEVEL": "3"})
+        usage = run(argv, {"TF_CPP_MIN_LOG_LEVEL": "3"})
+        return float(usage.output.split()[-1]), usage.megabytes
 
     def peer_rate(self, module, job):
-        usage = self.peer(module, job)
-        return Rate(float(usage.output), usage.megabytes)
+        return Rate(*self.peer(module, job))

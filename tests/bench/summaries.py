@@ -16,8 +16,7 @@ def everything(bench):
     steps = bench.size(int(job["train"]["max_steps"]))
     ours = bench.trainer(job)(steps).seconds
     if {"tf1", "tf2"} & set(bench.peers):
-        usage = bench.peer("tf_summaries", job_file.changed(job, train={"max_steps": steps}))
-        theirs = float(usage.output)
+        theirs, _ = bench.peer("tf_summaries", job_file.changed(job, train={"max_steps": steps}))
         table.add(ours, theirs, times(theirs / ours), Target("2×", theirs >= 2 * ours))
     else:
         table.add(ours, None, None, None)

@@ -26,12 +26,12 @@ def measure(job, _folder, seconds):
         return loss
 
     # Several steps in one call spread the cost of calling from Python.
-    single = tf.function(step)
+    single = tf.function(step, autograph=False)
     for _ in range(3):
         start = time.perf_counter()
         single()
     count = min(MAX_STEPS_PER_CALL, 1 + int(CALL_SECONDS / (time.perf_counter() - start)))
-    several = tf.function(lambda: tf.add_n([step() for _ in range(count)]))
+    several = tf.function(lambda: tf.add_n([step() for _ in range(count)]), autograph=False)
     return count * common.calls_per_second(several, seconds)
 
 
