@@ -7,6 +7,8 @@ from bench import measure, workloads
 from bench.report import Table, percent
 from support import programs
 
+PHASES = ["forward", "backward", "update"]
+
 
 def ask(*arguments):
     return json.loads(measure.run([programs.BUILD / "tests/profile", "--json", *arguments]).output)
@@ -18,7 +20,22 @@ def peak_gflops():
 
 
 def steps_per_second_at_peak(bench, job):
-    return peak_gflops() * 1e9 / ask(bench.write(job))["flops_per_step"]
+    return peak_gflops() * 1e9 / ask("--seconds", 0, bench.write(job))["flops_per_step"]
+
+
+def tasks(bench):
+    """the number and size of the tasks in a step"""
+    table = Table(
+        "Tasks",
+        "One step's parallel loops and their tasks. The cores that they would keep busy are "
+        "computed from the tasks' measured times, without the cost of handing them out.",
+        ["network", "loops", "tasks", "mean µs", "longest µs", "cores filled"],
+    )
+    for name in bench.chosen([*workloads.STANDARD, *workloads.GENERAL]):
+        found = ask("--seconds", bench.seconds / 20, bench.write(workloads.bare(name)))["tasks"]
+        sizes = (found[key] for key in ("loops", "tasks", "mean_us", "longest_us"))
+        table.add(f"`{name}`", *sizes, f"{found['cores_filled']:.1f} of {found['cores']}")
+    return [table]
 
 
 def layers(bench):
@@ -27,13 +44,14 @@ def layers(bench):
     for name in bench.chosen([*workloads.STANDARD, "denoise"]):
         table = Table(
             f"Layers of `{name}`",
-            "Milliseconds in a step.",
-            ["layer", "forward", "backward", "share"],
+            "Milliseconds in a step. GFLOP/s counts the plain arithmetic.",
+            ["layer", *PHASES, "share", "GFLOP/s"],
         )
-        found = ask(bench.write(workloads.bare(name)))["layers"]
-        total = sum(layer["forward_ms"] + layer["backward_ms"] for layer in found)
-        for layer in found:
-            both = layer["forward_ms"], layer["backward_ms"]
-            table.add(layer["name"], *both, percent(sum(both) / total))
+        found = ask("--seconds", bench.seconds / 3, bench.write(workloads.bare(name)))["layers"]
+        spans = [[layer[f"{phase}_ms"] for phase in PHASES] for layer in found]
+        for layer, ms in zip(found, spans):
+            gflops = layer["flops"] / sum(ms) / 1e6 if layer["flops"] else None
+            share = percent(sum(ms) / sum(map(sum, spans)))
+            table.add(layer["name"], *(f"{span:.3f}" for span in ms), share, gflops)
         tables.append(table)
     return tables
