@@ -6,8 +6,9 @@
 #include "events/canvas.h"
 #include "events/images.h"
 
-/* TensorBoard at first shows the picture at about half this size. */
-enum { WIDTH = 660, HEIGHT = 480, RIGHT = WIDTH - 36, TOP = 48, BOTTOM = HEIGHT - 68 };
+/* TensorBoard at first shows exactly every other pixel of this width, so no stroke is thinner
+ * than two.  */
+enum { WIDTH = 700, HEIGHT = 480, RIGHT = WIDTH - 36, TOP = 48, BOTTOM = HEIGHT - 68 };
 enum { INK = 0x37474f, GRID = 0xe3e7ea, POINT_COLOUR = 0x1976d2, CURVE_COLOUR = 0xef6c00 };
 enum { LABEL_BYTES = 4 * CANVAS_TEXT_LIMIT, GAP = 12 };
 

@@ -9,6 +9,9 @@
 #include "events/hparams.pb-c.h"
 #include "events/message.h"
 
+/* The HParams dashboard opens with this many settings: those marked as differing, else by name. */
+enum { FIRST_COLUMNS = 5 };
+
 static bool emit_tensor(const struct entry *entry, const char *plugin_name,
                         ProtobufCBinaryData content, const char *text)
 {
@@ -93,6 +96,7 @@ static void add_setting(Hparams__Experiment *experiment, Hparams__SessionStart *
     hparams__setting__init(setting);
     hparams__value__init(value);
     column->name = setting->key = printable(arena, from->name);
+    column->differs = experiment->n_hparam_infos < FIRST_COLUMNS;
     setting->value = value;
     if (from->text) {
         column->type = HPARAMS__COLUMN__TYPE__STRING;
