@@ -1,4 +1,4 @@
-td_library(td_kernels USES td_base)
+td_library(td_kernels FOLDERS conv USES td_base)
 
 # td_kernel_set(LIBRARY SET WIDTH REGISTERS [FLAG...]): compiles simd/ once more, into LIBRARY.
 # Only these objects get an instruction set's flags, so the programs start on any CPU.

@@ -9,6 +9,8 @@
 #include "model/kernels/pooling.h"
 #include "model/kernels/product.h"
 
+struct conv_kernels;
+
 struct kernels {
     const char *name; /* as `[run] kernels` spells it */
     int width;        /* floats in a vector */
@@ -20,6 +22,8 @@ struct kernels {
     const struct pooling_kernels *pooling;
     const struct product_kernels *product;
     const struct update_kernels *update;
+
+    const struct conv_kernels *conv; /* conv/primitives.h */
 };
 
 /* The widest set that this CPU and its operating system support. */

@@ -1,8 +1,8 @@
 /* The register tile: the one inner loop under every matrix product and convolution.
  *
  * A tile holds `rows` x `vectors` vectors of sums. Both counts must be constants where these
- * functions are inlined, with vectors <= TILE_VECTORS and rows * vectors <= TILE_SUMS; the sums then
- * never leave their registers. TILE_ROWS x TILE_VECTORS is the shape that loads least.
+ * functions are inlined, with vectors <= TILE_VECTORS and rows * vectors <= TILE_SUMS; the sums
+ * then never leave their registers. TILE_ROWS x TILE_VECTORS is the shape that loads least.
  *
  * Every sum takes its terms one by one in the order given, whatever the tile's shape and its own
  * place in it. So how a product is cut into tiles never changes its bits. */
@@ -54,6 +54,13 @@ KERNEL_INLINE void tile_store(const struct tile *tile, int rows, int vectors, fl
     }
 }
 
+KERNEL_INLINE void tile_add_row(struct tile *tile, int r, int vectors, float a, const vec *b)
+{
+    UNROLL
+    for (int v = 0; v < vectors; v++)
+        tile->sums[r * vectors + v] = vec_fma(vec_broadcast(a), b[v], tile->sums[r * vectors + v]);
+}
+
 /* sum[r][j] += a[r * a_row + k * a_step] * b[k * b_step + j], for k from 0 to depth - 1.
  * `a` is read an element at a time, so it can lie in any order, transposed too. Each row of `b` is
  * read as whole vectors, which must exist; lanes beyond a matrix's edge affect no others. */
@@ -67,12 +74,23 @@ KERNEL_INLINE void tile_multiply(struct tile *tile, int rows, int vectors, const
         for (int v = 0; v < vectors; v++)
             b_row[v] = vec_load(b + v * VEC_WIDTH);
         UNROLL
-        for (int r = 0; r < rows; r++) {
-            vec element = vec_broadcast(a[r * a_row]);
-            UNROLL
-            for (int v = 0; v < vectors; v++)
-                tile->sums[r * vectors + v] =
-                    vec_fma(element, b_row[v], tile->sums[r * vectors + v]);
-        }
+        for (int r = 0; r < rows; r++)
+            tile_add_row(tile, r, vectors, a[r * a_row], b_row);
+    }
+}
+
+/* As tile_multiply, with the elements of `a` found through tables: a[r][steps[k]]. */
+KERNEL_INLINE void tile_multiply_indexed(struct tile *tile, int rows, int vectors,
+                                         const float *const *a, const ptrdiff_t *steps,
+                                         const float *b, ptrdiff_t b_step, ptrdiff_t depth)
+{
+    for (ptrdiff_t k = 0; k < depth; k++, b += b_step) {
+        vec b_row[TILE_VECTORS];
+        UNROLL
+        for (int v = 0; v < vectors; v++)
+            b_row[v] = vec_load(b + v * VEC_WIDTH);
+        UNROLL
+        for (int r = 0; r < rows; r++)
+            tile_add_row(tile, r, vectors, a[r][steps[k]], b_row);
     }
 }

@@ -75,10 +75,12 @@ KERNEL_INLINE vec vec_load_first(const float *from, int count)
     return _mm512_maskz_loadu_ps((__mmask16)((1u << count) - 1), from);
 #elif defined(KERNEL_AVX2)
     return _mm256_maskload_ps(from, (__m256i)(vec_lanes() < count));
+#elif VEC_WIDTH == 4
+    return (vec){count > 0 ? from[0] : 0, count > 1 ? from[1] : 0, count > 2 ? from[2] : 0, 0};
 #else
-    float lanes[VEC_WIDTH] = {0};
-    memcpy(lanes, from, (size_t)count * sizeof(float));
-    return vec_load(lanes);
+    vec v = vec_zero();
+    memcpy(&v, from, (size_t)count * sizeof(float));
+    return v;
 #endif
 }
 
@@ -91,12 +93,17 @@ KERNEL_INLINE void vec_store_first(float *to, vec v, int count)
     }
 #if defined(KERNEL_AVX512)
     _mm512_mask_storeu_ps(to, (__mmask16)((1u << count) - 1), v);
-#elif defined(KERNEL_AVX2)
-    _mm256_maskstore_ps(to, (__m256i)(vec_lanes() < count), v);
 #else
-    float lanes[VEC_WIDTH];
-    vec_store(lanes, v);
-    memcpy(to, lanes, (size_t)count * sizeof(float));
+    /* In pieces of constant size. AVX2's masked store is microcoded on AMD's processors. */
+    const float *lanes = (const float *)&v;
+    UNROLL
+    for (int piece = VEC_WIDTH / 2; piece > 0; piece /= 2) {
+        if (count & piece) {
+            memcpy(to, lanes, (size_t)piece * sizeof(float));
+            to += piece;
+            lanes += piece;
+        }
+    }
 #endif
 }
 

@@ -5,3 +5,4 @@ td_kernel_set(td_test_kernel_sets neon_shape 4 32 -O0)
 target_link_libraries(td_test_kernel_sets PUBLIC td_kernels)
 
 td_unit_tests(kernels td_test_kernel_sets)
+td_subfolders()

@@ -11,6 +11,8 @@ extern const struct pooling_kernels PER_SET(pooling_kernels);
 extern const struct product_kernels PER_SET(product_kernels);
 extern const struct update_kernels PER_SET(update_kernels);
 
+extern const struct conv_kernels PER_SET(conv_kernels);
+
 const struct kernels PER_SET(kernels) = {
     .name = NAME_OF(KERNEL_SET),
     .width = VEC_WIDTH,
@@ -22,4 +24,6 @@ const struct kernels PER_SET(kernels) = {
     .pooling = &PER_SET(pooling_kernels),
     .product = &PER_SET(product_kernels),
     .update = &PER_SET(update_kernels),
+
+    .conv = &PER_SET(conv_kernels),
 };

@@ -1,0 +1,46 @@
+/* The input of a direct correlation, a cache-sized band at a time.
+ *
+ * The phase grid of each image is cut into vertical strips, and a line is one row of one strip.
+ * Lines are numbered by image, strip and row, and a band is any range of them. Staging a band
+ * copies each input that it reads once, with zeros for the padding, so the inner loops meet no
+ * edges. */
+#pragma once
+
+#include "model/kernels/conv/correlation.h"
+#include "model/kernels/conv/team.h"
+
+struct band_layout {
+    struct phase_grid y, x;
+    int strips, strip_cells;
+    int max_lines; /* in a band */
+    int max_cells;
+    int channels;  /* floats from one staged pixel to the next */
+    ptrdiff_t row; /* and from one staged row to the next */
+    size_t staged_bytes;
+};
+
+struct band_line {
+    ptrdiff_t staged; /* offset of the first input within the first cell's reach */
+    ptrdiff_t image;
+    int y, x, cells; /* on the phase grid */
+};
+
+/* For bands of `channels` of the input's channels, and about `cells` cells. */
+struct band_layout band_layout_of(const struct correlation *c, int channels, int cells);
+
+static inline ptrdiff_t band_lines(const struct band_layout *layout, int images)
+{
+    return (ptrdiff_t)images * layout->strips * layout->y.cells;
+}
+
+struct band {
+    const struct kernels *kernels;
+    const struct correlation *correlation;
+    const struct band_layout *layout;
+    struct range channels;
+    float *staged;           /* staged_bytes */
+    struct band_line *lines; /* max_lines */
+    int line_count;
+};
+
+void band_stage(struct band *band, const float *input, struct range lines);

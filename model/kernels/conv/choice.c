@@ -1,0 +1,104 @@
+/* Costs are rough counts of cycles per example, on a core that starts two vector multiply-adds in
+ * each. */
+#include "model/kernels/conv/choice.h"
+
+#include <math.h>
+
+#include "model/kernels/conv/winograd.h"
+
+#define FMA_CYCLES 0.5
+#define LOADING_FMA_CYCLES 0.7 /* one that needs a load of its own */
+#define LANE_SUM_CYCLES 4.0
+#define TRANSFORM_CYCLES 4.0 /* per vector of a Winograd transform */
+#define FILTER_CYCLES 8.0    /* per vector of a transformed filter or its gradient */
+
+static double vectors(const struct kernels *kernels, ptrdiff_t floats)
+{
+    return divide_up(floats, kernels->width);
+}
+
+/* For one term of `columns` sums. */
+static double term_cycles(const struct kernels *kernels, int columns)
+{
+    return columns <= kernels->width ? LOADING_FMA_CYCLES : FMA_CYCLES * vectors(kernels, columns);
+}
+
+static double direct_cycles(const struct kernels *kernels, const struct correlation *c)
+{
+    return correlation_multiply_adds(c) / c->output_channels *
+           term_cycles(kernels, c->output_channels);
+}
+
+static double thin_cycles(const struct kernels *kernels, const struct correlation *c)
+{
+    ptrdiff_t run = (ptrdiff_t)phase_grid_of(&c->x, c->transposed).reach * c->input_channels;
+    double sums = (double)c->y.outputs * c->x.outputs * c->output_channels;
+    return correlation_multiply_adds(c) / run * vectors(kernels, run) * LOADING_FMA_CYCLES +
+           sums * LANE_SUM_CYCLES;
+}
+
+static double winograd_points(const struct correlation *c)
+{
+    int side = WINOGRAD_SIDE + 1 - c->y.taps;
+    return (double)WINOGRAD_POINTS * divide_up(c->y.outputs, side) * divide_up(c->x.outputs, side);
+}
+
+/* One product of `rows` by `columns` at every point, and the transform of what is `columns` wide.
+ */
+static double winograd_product_cycles(const struct kernels *kernels, const struct correlation *c,
+                                      int rows, int columns, double filters_per_example)
+{
+    double filter = WINOGRAD_POINTS * FILTER_CYCLES * rows * vectors(kernels, columns);
+    return winograd_points(c) * (rows * term_cycles(kernels, columns) +
+                                 TRANSFORM_CYCLES * vectors(kernels, c->output_channels)) +
+           filter * filters_per_example;
+}
+
+static double winograd_cycles(const struct kernels *kernels, const struct correlation *c,
+                              bool output, bool gradient, double filters_per_example)
+{
+    if (!winograd_applies(c))
+        return INFINITY;
+    int inputs = c->input_channels, outputs = c->output_channels;
+    double cycles = winograd_points(c) * TRANSFORM_CYCLES * vectors(kernels, inputs);
+    if (output)
+        cycles += winograd_product_cycles(kernels, c, inputs, outputs, filters_per_example);
+    if (gradient)
+        cycles += winograd_product_cycles(kernels, c, outputs, inputs, filters_per_example);
+    return cycles;
+}
+
+/* The better of the two direct algorithms. */
+static enum conv_algorithm choose_direct(const struct kernels *kernels, const struct correlation *c,
+                                         double *cycles)
+{
+    double wide = direct_cycles(kernels, c), thin = thin_cycles(kernels, c);
+    *cycles = fmin(wide, thin);
+    return thin < wide ? CONV_THIN : CONV_DIRECT;
+}
+
+struct conv_choice conv_choose(const struct conv_request *request)
+{
+    const struct kernels *kernels = request->kernels;
+    const struct correlation *c = &request->correlation;
+    struct correlation adjoint = correlation_adjoint(c);
+    /* A layer that does not learn transforms its filter once, so its choice ignores the batch. */
+    double filters = request->learns ? 1.0 / request->max_batch : 1.0 / 32;
+    struct conv_choice choice;
+
+    double forward, backward;
+    choice.forward = choose_direct(kernels, c, &forward);
+    if (winograd_cycles(kernels, c, true, false, filters) < forward)
+        choice.forward = CONV_WINOGRAD;
+
+    choice.backward = choose_direct(kernels, &adjoint, &backward);
+    double plain = c->transposed ? INFINITY : direct_cycles(kernels, c);
+    double exchanged = adjoint.transposed ? INFINITY : direct_cycles(kernels, &adjoint);
+    choice.gradient_of_adjoint = exchanged < plain;
+    double both =
+        (request->input_gradient ? backward : 0) + (request->learns ? fmin(plain, exchanged) : 0);
+    if (winograd_cycles(kernels, &adjoint, request->input_gradient, request->learns, filters) <
+        both)
+        choice.backward = CONV_WINOGRAD;
+    return choice;
+}

@@ -1,0 +1,29 @@
+/* The one place that chooses between the algorithms for convolution. It looks at shapes and at the
+ * vector width, and never at a clock or the threads, so a job repeats its bits on any machine with
+ * the same set of kernels. */
+#pragma once
+
+#include "model/kernels/conv/correlation.h"
+#include "model/kernels/kernels.h"
+
+struct conv_request {
+    const struct kernels *kernels;
+    struct correlation correlation; /* of the forward pass */
+    int max_batch;
+    bool input_gradient, learns; /* what a backward pass must give */
+};
+
+enum conv_algorithm {
+    CONV_DIRECT,   /* direct.h */
+    CONV_THIN,     /* direct.h, for very few outputs */
+    CONV_WINOGRAD, /* winograd.h */
+};
+
+struct conv_choice {
+    enum conv_algorithm forward, backward;
+    /* A direct weight gradient needs a plain correlation, and is best with many outputs. The
+     * adjoint has the same weights, with the roles of input and output gradient exchanged. */
+    bool gradient_of_adjoint;
+};
+
+struct conv_choice conv_choose(const struct conv_request *request);

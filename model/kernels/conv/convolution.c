@@ -1,0 +1,103 @@
+#include "model/kernels/conv/convolution.h"
+
+/* Returns the scratch that a worker needs. */
+static size_t plan_route(struct convolution *conv, struct conv_route *route,
+                         enum conv_algorithm algorithm, const struct correlation *c, bool learns)
+{
+    const struct conv_request *request = &conv->request;
+    route->algorithm = algorithm;
+    if (algorithm == CONV_WINOGRAD) {
+        route->winograd = winograd_plan_of(request->kernels, c, learns, request->max_batch);
+        route->packed_at = reserve(&conv->packed_bytes, route->winograd.packed_bytes);
+        return route->winograd.worker_bytes;
+    }
+    route->direct = direct_plan_of(request->kernels, c, algorithm == CONV_THIN);
+    route->packed_at = reserve(&conv->packed_bytes, route->direct.packed_bytes);
+    return route->direct.worker_bytes;
+}
+
+void convolution_plan(struct convolution *conv, const struct conv_request *request,
+                      struct conv_choice choice)
+{
+    *conv = (struct convolution){.request = *request, .choice = choice};
+    const struct correlation *c = &request->correlation;
+    struct correlation adjoint = correlation_adjoint(c);
+    conv->forward_worker_bytes = plan_route(conv, &conv->forward, choice.forward, c, false);
+
+    bool winograd_learns = request->learns && choice.backward == CONV_WINOGRAD;
+    if (request->input_gradient || winograd_learns)
+        conv->backward_worker_bytes =
+            plan_route(conv, &conv->backward, choice.backward, &adjoint, request->learns);
+    if (winograd_learns) {
+        conv->backward_shared_bytes = conv->backward.winograd.shared_bytes;
+    } else if (request->learns) {
+        conv->gradient =
+            direct_gradient_plan_of(request->kernels, choice.gradient_of_adjoint ? &adjoint : c,
+                                    c->output_channels, request->max_batch);
+        conv->backward_shared_bytes = conv->gradient.shared_bytes;
+        conv->backward_worker_bytes =
+            larger(conv->backward_worker_bytes, conv->gradient.worker_bytes);
+    }
+}
+
+static void pack_route(const struct conv_route *route, struct pool *pool, const float *weights,
+                       float *packed)
+{
+    packed += route->packed_at / sizeof(float);
+    if (route->algorithm == CONV_WINOGRAD)
+        winograd_pack(&route->winograd, pool, weights, packed);
+    else
+        direct_pack(&route->direct, pool, weights, packed);
+}
+
+void convolution_pack(const struct convolution *conv, struct pool *pool, const float *weights,
+                      void *packed)
+{
+    pack_route(&conv->forward, pool, weights, packed);
+    if (conv->request.input_gradient)
+        pack_route(&conv->backward, pool, weights, packed);
+}
+
+static const float *filter_of(const struct conv_route *route, const float *packed)
+{
+    return packed + route->packed_at / sizeof(float);
+}
+
+void convolution_forward(const struct convolution *conv, const struct conv_team *team,
+                         const void *packed, const float *input, int count,
+                         const struct conv_store *output)
+{
+    const struct conv_route *route = &conv->forward;
+    const float *filter = filter_of(route, packed);
+    if (route->algorithm == CONV_WINOGRAD)
+        winograd_run(&route->winograd, team,
+                     &(struct winograd_pass){filter, input, count, output, NULL, NULL});
+    else
+        direct_run(&route->direct, team, filter, input, count, output);
+}
+
+void convolution_backward(const struct convolution *conv, const struct conv_team *team,
+                          const void *packed, const struct conv_backward *pass)
+{
+    const struct correlation *c = &conv->request.correlation;
+    const struct conv_route *route = &conv->backward;
+    const struct conv_store *store = conv->request.input_gradient ? &pass->input_gradient : NULL;
+    struct gradient_targets targets = {pass->weight_gradient, pass->bias_gradient,
+                                       pass->output_gradient,
+                                       (ptrdiff_t)pass->count * c->y.outputs * c->x.outputs};
+    if (conv->choice.backward == CONV_WINOGRAD) {
+        winograd_run(&route->winograd, team,
+                     &(struct winograd_pass){filter_of(route, packed), pass->output_gradient,
+                                             pass->count, store, pass->input, &targets});
+        return;
+    }
+    if (conv->request.learns && conv->choice.gradient_of_adjoint)
+        direct_gradient_run(&conv->gradient, team, pass->output_gradient, pass->input, pass->count,
+                            &targets);
+    else if (conv->request.learns)
+        direct_gradient_run(&conv->gradient, team, pass->input, pass->output_gradient, pass->count,
+                            &targets);
+    if (store)
+        direct_run(&route->direct, team, filter_of(route, packed), pass->output_gradient,
+                   pass->count, store);
+}

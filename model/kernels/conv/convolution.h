@@ -1,0 +1,52 @@
+/* The passes of a convolution layer, each by the algorithm that suits its shape (choice.h).
+ *
+ * Tensors are dense [count, height, width, channels]. Results depend on the request and the data
+ * alone, never on the threads; in `forward`, an example's do not depend on the others or on their
+ * number. Nothing here allocates. */
+#pragma once
+
+#include "model/kernels/conv/choice.h"
+#include "model/kernels/conv/direct.h"
+#include "model/kernels/conv/direct_gradient.h"
+#include "model/kernels/conv/winograd.h"
+
+/* One correlation, by either algorithm. */
+struct conv_route {
+    enum conv_algorithm algorithm;
+    union {
+        struct direct_plan direct;
+        struct winograd_plan winograd;
+    };
+    size_t packed_at;
+};
+
+struct convolution {
+    struct conv_request request;
+    struct conv_choice choice;
+    struct conv_route forward, backward;
+    struct direct_gradient_plan gradient; /* unless `backward` is Winograd's, which includes it */
+
+    /* Memory that the caller provides. `packed` lasts, and is zero at first. */
+    size_t packed_bytes, forward_worker_bytes, backward_worker_bytes, backward_shared_bytes;
+};
+
+void convolution_plan(struct convolution *conv, const struct conv_request *request,
+                      struct conv_choice choice);
+/* Call whenever the weights have changed. */
+void convolution_pack(const struct convolution *conv, struct pool *pool, const float *weights,
+                      void *packed);
+
+void convolution_forward(const struct convolution *conv, const struct conv_team *team,
+                         const void *packed, const float *input, int count,
+                         const struct conv_store *output);
+
+struct conv_backward {
+    const float *input, *output_gradient;
+    int count;                        /* at least 1 */
+    struct conv_store input_gradient; /* if requested */
+    float *weight_gradient;           /* if the layer learns; overwritten */
+    float *bias_gradient;             /* likewise, or NULL */
+};
+
+void convolution_backward(const struct convolution *conv, const struct conv_team *team,
+                          const void *packed, const struct conv_backward *pass);

@@ -1,0 +1,57 @@
+/* The linear map under every convolution pass, and its adjoint.
+ *
+ * Along each axis, tap k joins cell i of the small side to cell i * stride + k - padding of the
+ * large side. A plain correlation reads the large side and a transposed one writes it. Each is the
+ * other's input gradient, so one description serves conv2d and conv2d_transpose, both ways. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct conv_axis {
+    int inputs, outputs; /* cells read and written */
+    int taps, stride, padding;
+};
+
+/* A weight lies at origin + y * row + x * column + i * input + o * output. Flipping or transposing
+ * a filter changes these numbers and moves no data. */
+struct filter_layout {
+    ptrdiff_t origin, row, column, input, output;
+};
+
+struct correlation {
+    struct conv_axis y, x;
+    int input_channels, output_channels;
+    bool transposed; /* never with both strides 1: that is a plain one with the filter flipped */
+    struct filter_layout filter;
+};
+
+/* A plain correlation whose filter is [y, x, input, output]. */
+struct correlation correlation_of(struct conv_axis y, struct conv_axis x, int input_channels,
+                                  int output_channels);
+struct correlation correlation_adjoint(const struct correlation *c);
+/* Per example, counting those with padding. */
+double correlation_multiply_adds(const struct correlation *c);
+
+/* The outputs whose index leaves the same remainder by the stride form a phase. To them a
+ * transposed correlation is a plain one of stride 1 over every stride-th tap, so no inserted zero
+ * is ever multiplied. A plain correlation has one phase. */
+struct phase {
+    int outputs;
+    int taps;                /* may be 0 */
+    int first_tap, tap_step; /* in the filter, by ascending input */
+    int first_input;         /* of the phase's first output; negative in the padding */
+    int taps_before;         /* a place for these taps when the filter is sorted by phase */
+};
+
+struct phase phase_of(const struct conv_axis *axis, bool transposed, int index);
+
+/* What all phases of an axis have in common. Cell j stands for output j of each phase. */
+struct phase_grid {
+    int phases, cells;
+    int step;        /* inputs from one cell to the next */
+    int first_input; /* cell 0 reads from here on ... */
+    int reach;       /* ... within this many inputs */
+};
+
+struct phase_grid phase_grid_of(const struct conv_axis *axis, bool transposed);

@@ -1,0 +1,21 @@
+/* Any correlation, as a product of its staged input (band.h) and its filter, phase by phase. */
+#pragma once
+
+#include "model/kernels/conv/band.h"
+
+struct direct_plan {
+    const struct kernels *kernels;
+    struct correlation correlation;
+    bool thin; /* vectors run along each sum, since there are too few outputs to fill them */
+    struct band_layout band;
+    size_t packed_bytes, worker_bytes;
+    size_t staged_at, lines_at, taps_at, sources_at, targets_at, sums_at; /* in worker scratch */
+};
+
+struct direct_plan direct_plan_of(const struct kernels *kernels, const struct correlation *c,
+                                  bool thin);
+/* `packed` is zero before the first call. */
+void direct_pack(const struct direct_plan *plan, struct pool *pool, const float *weights,
+                 float *packed);
+void direct_run(const struct direct_plan *plan, const struct conv_team *team, const float *packed,
+                const float *input, int count, const struct conv_store *store);

@@ -1,0 +1,42 @@
+/* Weight and bias gradients are sums over the batch. Each part of the batch gets sums of its own in
+ * the shared scratch, and these are then added in order. */
+#pragma once
+
+#include "model/kernels/conv/correlation.h"
+#include "model/kernels/conv/team.h"
+
+/* A part is [rows][taps y][taps x][padded columns], then the biases. */
+struct gradient_sums {
+    const struct kernels *kernels;
+    int rows, taps_y, taps_x, columns, padded;
+    struct filter_layout layout; /* of the result: rows are its inputs, columns its outputs */
+    int biases;
+    ptrdiff_t biases_at, part_floats;
+};
+
+/* Where the gradients go, and what the biases' is a sum of. */
+struct gradient_targets {
+    float *weights;
+    float *biases;                /* or NULL */
+    const float *output_gradient; /* [pixels, biases] */
+    ptrdiff_t pixels;
+};
+
+/* For the filter of `c`, in a layer with `biases` output channels. */
+struct gradient_sums gradient_sums_of(const struct kernels *kernels, const struct correlation *c,
+                                      int biases);
+/* As many parts as wanted, a power of two, unless they would take too much memory. */
+int gradient_sums_parts(const struct gradient_sums *sums, double wanted);
+
+static inline float *gradient_sums_part(const struct gradient_sums *sums,
+                                        const struct conv_team *team, int part)
+{
+    return team->shared_scratch + part * sums->part_floats;
+}
+
+/* Fills one part's biases. One task of each part calls it. */
+void gradient_sums_fill_biases(const struct gradient_sums *sums, const struct conv_team *team,
+                               const struct gradient_targets *targets, int part, int parts);
+/* Overwrites the targets. */
+void gradient_sums_finish(const struct gradient_sums *sums, const struct conv_team *team,
+                          const struct gradient_targets *targets, int parts);

@@ -1,0 +1,66 @@
+/* The arithmetic of cutting work into pieces. Nothing here is negative. */
+#pragma once
+
+#include <stddef.h>
+
+enum { LINE_FLOATS = 16 }; /* a cache line, and a multiple of every vector width */
+
+static inline ptrdiff_t smaller(ptrdiff_t a, ptrdiff_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline ptrdiff_t larger(ptrdiff_t a, ptrdiff_t b)
+{
+    return a > b ? a : b;
+}
+
+static inline ptrdiff_t clamped(ptrdiff_t value, ptrdiff_t low, ptrdiff_t high)
+{
+    return larger(low, smaller(value, high));
+}
+
+static inline ptrdiff_t divide_up(ptrdiff_t value, ptrdiff_t divisor)
+{
+    return (value + divisor - 1) / divisor;
+}
+
+static inline ptrdiff_t round_up(ptrdiff_t value, ptrdiff_t multiple)
+{
+    return divide_up(value, multiple) * multiple;
+}
+
+/* The largest power of two not above `limit`, and at least 1: such a number of equal tasks leaves
+ * no core idle on most machines. */
+static inline int power_of_two_within(double limit)
+{
+    int power = 1;
+    while (power * 2.0 <= limit && power < 1 << 30)
+        power *= 2;
+    return power;
+}
+
+struct range {
+    ptrdiff_t first, count;
+};
+
+/* Share `index` of `shares` nearly equal ones. */
+static inline struct range range_share(struct range whole, ptrdiff_t index, ptrdiff_t shares)
+{
+    ptrdiff_t begin = whole.count * index / shares, end = whole.count * (index + 1) / shares;
+    return (struct range){whole.first + begin, end - begin};
+}
+
+/* Piece `index` of 0 to total - 1, when all but the last piece have `size` items. */
+static inline struct range range_piece(ptrdiff_t total, ptrdiff_t index, ptrdiff_t size)
+{
+    return (struct range){index * size, smaller(size, total - index * size)};
+}
+
+/* Lays out buffers one after another: the offset of `bytes` more, on a cache line. */
+static inline size_t reserve(size_t *size_bytes, size_t bytes)
+{
+    size_t offset = *size_bytes;
+    *size_bytes += round_up(bytes, LINE_FLOATS * sizeof(float));
+    return offset;
+}

@@ -1,0 +1,47 @@
+/* Winograd's minimal filtering for stride 1: F(4x4, 3x3) and F(2x2, 5x5).
+ *
+ * A 6x6 patch d of the input and a filter g give a square of the output,
+ *     y = A^T [(G g G^T) . (B^T d B)] A,
+ * where . multiplies point by point. Summed over the input channels, that is 36 matrix products:
+ * 36 multiplications for a pair of channels, instead of 144 or 100.
+ *
+ * The backward pass runs the adjoint correlation, whose d is a patch of the layer's output
+ * gradient. The same B^T d B also gives the weight gradient: with x the square of the layer's input
+ * that lies under y, it is the sum over all squares of G^T [(A x A^T) . (B^T d B)] G. */
+#pragma once
+
+#include "model/kernels/conv/gradient_sums.h"
+
+struct winograd_plan {
+    const struct kernels *kernels;
+    struct correlation correlation;
+    int side, squares_y, squares_x; /* the output's squares */
+    int block_squares;              /* transformed together */
+    int slice_channels, slices;     /* of the output: what one task computes */
+    int padded_inputs;
+    ptrdiff_t filter_point, block_point, gradient_point; /* floats from one point to the next */
+    bool learns;
+    struct gradient_sums sums;
+    size_t packed_bytes, shared_bytes, worker_bytes;
+    size_t patches_at, tables_at, spectra_at, squares_at, gradient_at; /* in worker scratch */
+};
+
+bool winograd_applies(const struct correlation *c);
+/* With `learns`, `c` is the adjoint of a layer, whose gradients each run then gives too. */
+struct winograd_plan winograd_plan_of(const struct kernels *kernels, const struct correlation *c,
+                                      bool learns, int max_batch);
+/* `packed` is zero before the first call. */
+void winograd_pack(const struct winograd_plan *plan, struct pool *pool, const float *weights,
+                   float *packed);
+
+struct winograd_pass {
+    const float *packed, *input;
+    int count;
+    const struct conv_store *store; /* NULL if only the gradients are wanted */
+    /* If the plan learns: */
+    const float *layer_input;
+    const struct gradient_targets *targets;
+};
+
+void winograd_run(const struct winograd_plan *plan, const struct conv_team *team,
+                  const struct winograd_pass *pass);

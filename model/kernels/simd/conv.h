@@ -1,0 +1,65 @@
+/* What the files of one set's conv_kernels share: their entry points, and the fused store. */
+#pragma once
+
+#include "model/kernels/conv/primitives.h"
+#include "model/kernels/simd/activation.h"
+
+void PER_SET(conv_multiply)(const struct conv_product *product);
+void PER_SET(conv_dot)(const struct conv_dots *dots);
+void PER_SET(conv_copy)(float *to, ptrdiff_t to_row, struct matrix_view from, int rows,
+                        int columns);
+void PER_SET(conv_add_rows)(float *to, const float *from, ptrdiff_t from_row, ptrdiff_t rows,
+                            int columns);
+void PER_SET(conv_store)(const struct conv_store *store, const ptrdiff_t *pixels, int count,
+                         int first_channel, int channels, const float *sums, ptrdiff_t sums_row);
+void PER_SET(winograd_input)(const float *image, const struct patches *patches, const float *zeros,
+                             struct spectra to);
+void PER_SET(winograd_output)(struct spectra from, const struct patches *patches,
+                              const struct conv_store *store);
+void PER_SET(winograd_output_adjoint)(const float *image, const struct patches *patches,
+                                      const float *zeros, struct spectra to);
+void PER_SET(winograd_filter)(const struct small_filters *from, struct spectra to);
+void PER_SET(winograd_filter_adjoint)(struct spectra from, const struct small_filters *to);
+
+/* The common stores of whole vectors get loops of their own, with no decisions in them. */
+enum store_kind { STORE_LINEAR, STORE_RELU, STORE_THROUGH_RELU, STORE_ANY };
+
+KERNEL_INLINE enum store_kind store_kind_of(const struct conv_store *store, int lanes)
+{
+    if (lanes < VEC_WIDTH || store->accumulate)
+        return STORE_ANY;
+    if (store->activation == ACTIVATION_NONE && store->through == ACTIVATION_NONE)
+        return STORE_LINEAR;
+    if (store->activation == ACTIVATION_RELU && store->through == ACTIVATION_NONE)
+        return STORE_RELU;
+    if (store->activation == ACTIVATION_NONE && store->through == ACTIVATION_RELU)
+        return STORE_THROUGH_RELU;
+    return STORE_ANY;
+}
+
+KERNEL_INLINE vec store_bias(const struct conv_store *store, int channel, int lanes)
+{
+    return store->bias ? vec_load_first(store->bias + channel, lanes) : vec_zero();
+}
+
+/* `sum` includes the bias. */
+KERNEL_INLINE void store_vector(const struct conv_store *store, enum store_kind kind, ptrdiff_t at,
+                                vec sum, int lanes)
+{
+    float *to = store->values + at;
+    if (kind == STORE_LINEAR) {
+        vec_store(to, sum);
+    } else if (kind == STORE_RELU) {
+        vec_store(to, vec_activate(ACTIVATION_RELU, sum));
+    } else if (kind == STORE_THROUGH_RELU) {
+        vec_store(to, vec_activation_gradient(ACTIVATION_RELU, sum, vec_load(store->gate + at)));
+    } else {
+        sum = vec_activate(store->activation, sum);
+        if (store->accumulate)
+            sum += vec_load_first(to, lanes);
+        if (store->through != ACTIVATION_NONE)
+            sum = vec_activation_gradient(store->through, sum,
+                                          vec_load_first(store->gate + at, lanes));
+        vec_store_first(to, sum, lanes);
+    }
+}

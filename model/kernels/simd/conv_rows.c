@@ -1,0 +1,97 @@
+/* Moving rows of channels into and out of a convolution's working memory. */
+#include "model/kernels/simd/conv.h"
+
+typedef float quad __attribute__((vector_size(4 * sizeof(float)), aligned(sizeof(float))));
+
+static void transpose_4x4(float *to, ptrdiff_t to_row, const float *from, ptrdiff_t from_row)
+{
+    quad a = *(const quad *)from, b = *(const quad *)(from + from_row);
+    quad c = *(const quad *)(from + 2 * from_row), d = *(const quad *)(from + 3 * from_row);
+    quad ab_low = {a[0], b[0], a[1], b[1]}, ab_high = {a[2], b[2], a[3], b[3]};
+    quad cd_low = {c[0], d[0], c[1], d[1]}, cd_high = {c[2], d[2], c[3], d[3]};
+    *(quad *)to = __builtin_shufflevector(ab_low, cd_low, 0, 1, 4, 5);
+    *(quad *)(to + to_row) = __builtin_shufflevector(ab_low, cd_low, 2, 3, 6, 7);
+    *(quad *)(to + 2 * to_row) = __builtin_shufflevector(ab_high, cd_high, 0, 1, 4, 5);
+    *(quad *)(to + 3 * to_row) = __builtin_shufflevector(ab_high, cd_high, 2, 3, 6, 7);
+}
+
+static void copy_transposed(float *to, ptrdiff_t to_row, const float *from, ptrdiff_t from_column,
+                            int rows, int columns)
+{
+    int whole_rows = rows & ~3, whole_columns = columns & ~3;
+    for (int r = 0; r < whole_rows; r += 4)
+        for (int j = 0; j < whole_columns; j += 4)
+            transpose_4x4(to + r * to_row + j, to_row, from + j * from_column + r, from_column);
+    for (int r = 0; r < rows; r++)
+        for (int j = r < whole_rows ? whole_columns : 0; j < columns; j++)
+            to[r * to_row + j] = from[j * from_column + r];
+}
+
+void PER_SET(conv_copy)(float *to, ptrdiff_t to_row, struct matrix_view from, int rows, int columns)
+{
+    if (from.column != 1) {
+        copy_transposed(to, to_row, from.values, from.column, rows, columns);
+        return;
+    }
+    for (int r = 0; r < rows; r++, to += to_row, from.values += from.row) {
+        int j = 0;
+        for (; j + VEC_WIDTH <= columns; j += VEC_WIDTH)
+            vec_store(to + j, vec_load(from.values + j));
+        if (j < columns)
+            vec_store_first(to + j, vec_load_first(from.values + j, columns - j), columns - j);
+    }
+}
+
+void PER_SET(conv_add_rows)(float *to, const float *from, ptrdiff_t from_row, ptrdiff_t rows,
+                            int columns)
+{
+    enum { BAND = 64 }; /* rows that stay in cache while their columns take turns */
+    for (ptrdiff_t first = 0; first == 0 || first < rows; first += BAND) {
+        ptrdiff_t end = first + BAND < rows ? first + BAND : rows;
+        for (int j = 0; j < columns; j += VEC_WIDTH) {
+            int lanes = columns - j;
+            vec even = vec_zero(), odd = vec_zero();
+            ptrdiff_t r = first;
+            for (; r + 1 < end; r += 2) {
+                even += vec_load_first(from + r * from_row + j, lanes);
+                odd += vec_load_first(from + (r + 1) * from_row + j, lanes);
+            }
+            if (r < end)
+                even += vec_load_first(from + r * from_row + j, lanes);
+            vec before = first > 0 ? vec_load_first(to + j, lanes) : vec_zero();
+            vec_store_first(to + j, before + (even + odd), lanes);
+        }
+    }
+}
+
+KERNEL_INLINE void store_column(struct conv_store store, enum store_kind kind,
+                                const ptrdiff_t *pixels, int count, int channel, int lanes,
+                                const float *sums, ptrdiff_t sums_row)
+{
+    vec bias = store_bias(&store, channel, lanes);
+    for (int r = 0; r < count; r++)
+        store_vector(&store, kind, pixels[r] + channel, vec_load(sums + r * sums_row) + bias,
+                     lanes);
+}
+
+void PER_SET(conv_store)(const struct conv_store *store, const ptrdiff_t *pixels, int count,
+                         int first_channel, int channels, const float *sums, ptrdiff_t sums_row)
+{
+    for (int j = 0; j < channels; j += VEC_WIDTH, sums += VEC_WIDTH) {
+        int channel = first_channel + j, lanes = channels - j;
+        switch (store_kind_of(store, lanes)) {
+        case STORE_LINEAR:
+            store_column(*store, STORE_LINEAR, pixels, count, channel, lanes, sums, sums_row);
+            break;
+        case STORE_RELU:
+            store_column(*store, STORE_RELU, pixels, count, channel, lanes, sums, sums_row);
+            break;
+        case STORE_THROUGH_RELU:
+            store_column(*store, STORE_THROUGH_RELU, pixels, count, channel, lanes, sums, sums_row);
+            break;
+        case STORE_ANY:
+            store_column(*store, STORE_ANY, pixels, count, channel, lanes, sums, sums_row);
+            break;
+        }
+    }
+}

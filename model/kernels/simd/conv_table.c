@@ -1,0 +1,14 @@
+#include "model/kernels/simd/conv.h"
+
+const struct conv_kernels PER_SET(conv_kernels) = {
+    .multiply = PER_SET(conv_multiply),
+    .dot = PER_SET(conv_dot),
+    .copy = PER_SET(conv_copy),
+    .add_rows = PER_SET(conv_add_rows),
+    .store = PER_SET(conv_store),
+    .winograd_input = PER_SET(winograd_input),
+    .winograd_output = PER_SET(winograd_output),
+    .winograd_output_adjoint = PER_SET(winograd_output_adjoint),
+    .winograd_filter = PER_SET(winograd_filter),
+    .winograd_filter_adjoint = PER_SET(winograd_filter_adjoint),
+};

@@ -1,0 +1,167 @@
+/* conv2d and conv2d_transpose. The second is the first's adjoint, so they differ only in which side
+ * of one correlation they are given. Weights are [y, x, large side's channels, small side's]. */
+#include <limits.h>
+#include <math.h>
+
+#include "model/kernels/conv/convolution.h"
+#include "model/layers/layer.h"
+#include "model/layers/window.h"
+
+enum { WEIGHTS, BIASES };
+
+static struct conv_axis axis_of(int large, int taps, int stride, enum padding padding)
+{
+    struct window_axis window = window_axis(large, taps, stride, padding);
+    return (struct conv_axis){large, window.outputs, taps, stride, window.padding};
+}
+
+static struct correlation shrinking(const struct layer_options *options, struct shape large,
+                                    int small_channels)
+{
+    return correlation_of(
+        axis_of(large.height, options->kernel.height, options->stride.height, options->padding),
+        axis_of(large.width, options->kernel.width, options->stride.width, options->padding),
+        large.channels, small_channels);
+}
+
+static void describe_variables(const struct layer_options *options, const struct correlation *c,
+                               double fan_in, struct layer_description *out)
+{
+    out->variables[out->variable_count++] = (struct variable_spec){
+        KIND_WEIGHTS, {4, {c->y.taps, c->x.taps, c->input_channels, c->output_channels}}, fan_in};
+    if (options->bias)
+        out->variables[out->variable_count++] =
+            (struct variable_spec){.kind = KIND_BIASES, .dimensions = {1, {options->filters}}};
+    out->multiply_adds = correlation_multiply_adds(c);
+}
+
+static enum td_status describe_plain(const struct layer_options *options,
+                                     const struct shape *inputs, struct layer_description *out,
+                                     struct td_error *err)
+{
+    struct correlation c = shrinking(options, inputs[0], options->filters);
+    if (c.y.outputs == 0 || c.x.outputs == 0)
+        return td_fail(err, TD_BAD_JOB,
+                       "a kernel of %dx%d does not fit an input of %s with padding = valid",
+                       c.y.taps, c.x.taps, shape_format(inputs[0]).text);
+    out->output = shape_of_image(c.y.outputs, c.x.outputs, options->filters);
+    describe_variables(options, &c, (double)c.y.taps * c.x.taps * inputs[0].channels, out);
+    return TD_OK;
+}
+
+/* Of the sizes that conv2d would map back to `small`, the one that Keras takes. */
+static int64_t enlarged(int small, int taps, int stride, enum padding padding)
+{
+    return (int64_t)small * stride +
+           (padding == PADDING_VALID && taps > stride ? taps - stride : 0);
+}
+
+static enum td_status describe_transposed(const struct layer_options *options,
+                                          const struct shape *inputs, struct layer_description *out,
+                                          struct td_error *err)
+{
+    struct extent kernel = options->kernel, stride = options->stride;
+    int64_t height = enlarged(inputs[0].height, kernel.height, stride.height, options->padding);
+    int64_t width = enlarged(inputs[0].width, kernel.width, stride.width, options->padding);
+    if (height > INT_MAX / 2 || width > INT_MAX / 2)
+        return td_fail(err, TD_BAD_JOB, "a stride of %dx%d makes an input of %s too large",
+                       stride.height, stride.width, shape_format(inputs[0]).text);
+    out->output = shape_of_image((int)height, (int)width, options->filters);
+    struct correlation c = shrinking(options, out->output, inputs[0].channels);
+    /* An output meets only the taps of its phase. */
+    double taps = fmax(1, (double)kernel.height / stride.height) *
+                  fmax(1, (double)kernel.width / stride.width);
+    describe_variables(options, &c, taps * inputs[0].channels, out);
+    return TD_OK;
+}
+
+static struct correlation forward_correlation(const struct layer *layer)
+{
+    struct shape input = layer->inputs[0].shape;
+    if (layer->options->type == LAYER_CONV2D)
+        return shrinking(layer->options, input, layer->shape.channels);
+    struct correlation c = shrinking(layer->options, layer->shape, input.channels);
+    return correlation_adjoint(&c);
+}
+
+static void plan(struct layer *layer, struct layer_needs *needs)
+{
+    struct conv_request request = {
+        .kernels = layer->kernels,
+        .correlation = forward_correlation(layer),
+        .max_batch = layer->max_batch > 0 ? layer->max_batch : 1,
+        .input_gradient = layer->inputs[0].wants_gradient,
+        .learns = layer->learns,
+    };
+    struct convolution *conv = layer->state;
+    convolution_plan(conv, &request, conv_choose(&request));
+    *needs = (struct layer_needs){
+        .packed_bytes = conv->packed_bytes,
+        .forward = {.worker_bytes = conv->forward_worker_bytes},
+        .backward = {conv->backward_shared_bytes, conv->backward_worker_bytes},
+        .backward_reads_input = layer->learns,
+        .fuses_activation = true,
+        .fuses_input_gradient = true,
+    };
+}
+
+static void prepare(struct layer *layer)
+{
+    convolution_pack(layer->state, layer->pool, layer->variables[WEIGHTS].values, layer->packed);
+}
+
+static struct conv_team team_of(const struct layer *layer, const struct pass *pass)
+{
+    return (struct conv_team){layer->pool, pass->shared_scratch, pass->worker_scratch,
+                              pass->worker_stride_bytes};
+}
+
+static void forward(struct layer *layer, const struct pass *pass)
+{
+    struct conv_team team = team_of(layer, pass);
+    struct conv_store output = {
+        .values = pass->output,
+        .bias = layer->options->bias ? layer->variables[BIASES].values : NULL,
+        .activation = pass->activation,
+    };
+    convolution_forward(layer->state, &team, layer->packed, layer->inputs[0].values, pass->count,
+                        &output);
+}
+
+static void backward(struct layer *layer, const struct pass *pass)
+{
+    const struct layer_input *input = &layer->inputs[0];
+    struct conv_team team = team_of(layer, pass);
+    struct conv_backward gradients = {
+        .input = input->values,
+        .output_gradient = pass->output_gradient,
+        .count = pass->count,
+        .input_gradient = {.values = input->gradient,
+                           .accumulate = input->accumulate,
+                           .through = input->through,
+                           .gate = input->values},
+        .weight_gradient = layer->variables[WEIGHTS].gradient,
+        .bias_gradient = layer->options->bias ? layer->variables[BIASES].gradient : NULL,
+    };
+    convolution_backward(layer->state, &team, layer->packed, &gradients);
+}
+
+const struct layer_ops conv2d_ops = {
+    .op = "Conv2D",
+    .state_bytes = sizeof(struct convolution),
+    .describe = describe_plain,
+    .plan = plan,
+    .prepare = prepare,
+    .forward = forward,
+    .backward = backward,
+};
+
+const struct layer_ops conv2d_transpose_ops = {
+    .op = "Conv2DBackpropInput",
+    .state_bytes = sizeof(struct convolution),
+    .describe = describe_transposed,
+    .plan = plan,
+    .prepare = prepare,
+    .forward = forward,
+    .backward = backward,
+};

@@ -1,0 +1,1 @@
+td_unit_tests(conv td_test_kernel_sets)
