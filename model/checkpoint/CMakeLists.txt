@@ -1,1 +1,1 @@
-td_library(td_checkpoint USES td_base)
+td_library(td_checkpoint USES td_base PACKAGES snappy)

@@ -6,6 +6,9 @@
 
 #include "model/checkpoint/bundle.h"
 
+#define CHECKPOINTS_FOLDER "checkpoints" /* in a run directory */
+#define STORE_STATE_FILE "checkpoint"
+
 enum td_status store_prefix(const char *folder, int64_t step, char prefix[static PATH_MAX],
                             struct td_error *err);
 
@@ -19,7 +22,7 @@ struct store_policy {
 };
 
 /* Writes the bundle, then the `checkpoint` file, then prunes, leftovers of killed saves included.
- * Saving a step again is safe: at every moment that step, or one before it, stays whole, even with
+ * Saving a step again is safe: at every moment that step stays whole, even with
  * keep = 1. A failure leaves the older checkpoints as they were. */
 enum td_status store_save(const char *folder, int64_t step, const struct bundle_tensor *tensors,
                           int count, struct store_policy policy, struct td_error *err);
