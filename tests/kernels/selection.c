@@ -18,6 +18,6 @@ Test(selection, no_supported_set_is_wider_than_the_best)
         if (set)
             cr_assert_leq(set->width, kernels_best()->width);
         else
-            cr_log_warn("%s is skipped: this CPU lacks it", names[i]);
+            cr_log_info("%s is skipped: this CPU lacks it", names[i]);
     }
 }
