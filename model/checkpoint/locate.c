@@ -99,7 +99,7 @@ static enum td_status locate(const char *path, char prefix[static PATH_MAX], str
     TD_TRY(path_format(prefix, err, "%s", path));
     char *dot = strrchr(prefix, '.');
     if (dot && (strcmp(dot, BUNDLE_INDEX_SUFFIX) == 0 || strcmp(dot, ".meta") == 0 ||
-                fnmatch(".data-?????-of-?????", dot, FNM_PATHNAME) == 0))
+                fnmatch(".data-[0-9]*-of-[0-9]*", dot, FNM_PATHNAME) == 0))
         *dot = '\0';
     enum td_status st = try_prefix(prefix, err);
     if (st == TD_END)
