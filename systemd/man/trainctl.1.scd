@@ -1,0 +1,145 @@
+trainctl(1)
+
+# NAME
+
+trainctl - control trainerd jobs, prepare their data and use their models
+
+# SYNOPSIS
+
+*trainctl* [_OPTION_]... _COMMAND_ [_ARGUMENT_]...
+
+# OPTIONS
+
+Options may stand before or after the command.
+
+*--run* _DIR_
+	The job with this run directory.
+
+*--job* _NAME_
+	The job of the service *trainerd@*_NAME_. That of *trainerd.service* is named
+	*trainerd*.
+
+*-c*, *--config* _JOB_
+	The job in this file.
+
+*--set* _SECTION.KEY=VALUE_
+	With *-c*: override a key, as for *trainerd*(8).
+
+*-s*, *--socket* _SOCKET_
+	The job with this control socket.
+
+*--json*
+	Print one JSON object. On failure it has a member *error*.
+
+*-h*, *--help*
+	List the commands, or describe one.
+
+*--version*
+	Show the version.
+
+When no option names a job, *trainctl* takes the only one that is running, else
+the only one in _./runs_, else the only one in _/var/lib/trainerd_. If there are
+several, it lists them. A daemon that was started by hand from another folder
+yields to the jobs in _./runs_.
+
+# CONTROLLING A JOB
+
+*status*
+	Show progress, speed, time left, and whether input or compute is the
+	bottleneck. Works on a job that has ended or was killed, too.
+
+*stop*
+	Finish the step, save, and end the daemon. Returns once the daemon has let go
+	of the run, and fails if the save was lost.
+
+*checkpoint*
+	Save now, and print the checkpoint's path once it is durable.
+
+*pause*, *resume*
+	Hold the job between two steps, using no CPU, and let it go on.
+
+*set* _SECTION.KEY=VALUE_
+	Change *train.learning_rate*, *train.max_steps* or an interval. Returns once
+	a checkpoint holds the change, which lasts until the job's own value for that
+	key changes.
+
+*reload*
+	Read the job file again, and apply it as *set* would. A rejected file changes
+	nothing.
+
+*wait*
+	Block until the job ends, with a progress bar on a terminal.
+
+# PREPARING JOBS AND DATA
+
+*init* _DATA_ [*--targets* _DIR_]
+	Look at a source, and print a commented job for it.
+
+*inspect* _PATH_
+	List the features of a record file, or the variables of a checkpoint.
+
+*check* *-c* _JOB_
+	Read the job and all its data without training. Reports shapes, parameters,
+	memory, counts per class, and every problem found.
+
+*import* *-c* _JOB_ *--out* _DIR_
+	Write the job's data as TFRecord shards.
+
+*batches* *-c* _JOB_ [*--steps* _N_] [*--out* _DIR_]
+	Run the training pipeline alone, and report its rate. With *--out*, write
+	what the model would have seen to _inputs.npy_ and _targets.npy_.
+
+# USING A TRAINED MODEL
+
+These need no daemon. They use the run's newest checkpoint, or its best with
+*--best*, or the one that *--checkpoint* _PREFIX_ names. With *-c* _JOB_
+*--checkpoint* _PREFIX_ they work on one that TensorFlow wrote.
+
+*evaluate* [*--data* _SOURCE_ [*--targets* _SOURCE_]]
+	Report the loss, and either accuracy, precision, recall and a confusion
+	matrix, or PSNR.
+
+*predict* _FILE_OR_FOLDER_... [*--out* _DIR_] [*--skip-existing*]
+	A classifier prints CSV: file, class and probability. An image model writes a
+	picture for each input into *--out*. A table gets a row of outputs per row. A
+	bad file is named, the rest are done, and the exit status is 65.
+
+*export* *--out* _FILE.onnx_
+	Write the model as ONNX.
+
+# EXIT STATUS
+
+*0*
+	Success: *status* printed something, *stop* left no daemon, *wait* saw the
+	job finish.
+
+*64*
+	Bad usage, or several jobs to choose from.
+
+*65*
+	Bad or missing data, no good checkpoint, or a diverged model.
+
+*69*
+	No daemon was found, this user may not control it, or it died.
+
+*75*
+	*wait* saw the job stop unfinished. On a failed job, *wait* gives the job's
+	own status.
+
+*78*
+	A bad job file, or a change that cannot be applied.
+
+Any other status is a failure of the system: *71* for a lack of memory, *74* for
+a failed read or write.
+
+# EXAMPLE
+
+```
+trainctl init photos > job.conf
+trainerd -c job.conf &
+trainctl wait && trainctl predict new-photos > classes.csv
+```
+
+# SEE ALSO
+
+*trainerd*(8), *trainerd.conf*(5), and the manual in _/usr/share/doc/trainerd_

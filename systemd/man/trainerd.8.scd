@@ -1,0 +1,113 @@
+trainerd(8)
+
+# NAME
+
+trainerd - train a neural network from a job file
+
+# SYNOPSIS
+
+*trainerd* [*-c* _JOB_] [*--set* _SECTION.KEY=VALUE_]... [*--fresh* | *--warm*]
+
+# DESCRIPTION
+
+*trainerd* runs one job in the foreground, and exits when it is finished or
+stopped. Started again, it resumes from its newest good checkpoint, and ends
+with the same bits as a run that was never interrupted. The log goes to standard
+error. *trainctl*(1) controls the job, and TensorBoard shows its run directory.
+
+# OPTIONS
+
+*-c*, *--config* _JOB_
+	The job file; see *trainerd.conf*(5). The default is
+	_/etc/trainerd/trainerd.conf_.
+
+*--set* _SECTION.KEY=VALUE_
+	Override a key of the job file. A layer's key is *layer.*_NAME_*.*_KEY_. An
+	empty value unsets the key, and the last *--set* of a key wins.
+
+*--fresh*
+	Move the run's events and checkpoints to _previous/N/_ and start over.
+	Imported records are kept.
+
+*--warm*
+	Like *--fresh*, but start from each old layer whose name and shape still
+	match.
+
+*-h*, *--help*
+	Show a summary of the options.
+
+*--version*
+	Show the version.
+
+# SIGNALS
+
+*SIGTERM*, *SIGINT*
+	Finish the step, save and exit, as *trainctl stop* does.
+
+*SIGHUP*
+	Read the job file again, as *trainctl reload* does. A rejected file is logged
+	and changes nothing.
+
+# SERVICES
+
+*trainerd@*_NAME_*.service* runs _/etc/trainerd/NAME.conf_ in
+_/var/lib/trainerd/NAME_. *trainerd.service* does the same for the name
+*trainerd*. *trainerd@*_NAME_*.timer* starts a job at 02:00 each night; with
+*start = auto* under *[run]*, a finished job then trains afresh if its file or
+data has changed.
+
+Services run as the user *trainerd*, who must be allowed to read the data.
+Members of the group *trainerd* can control them and read their runs. A service
+restarts after a crash, but not after exit status 0, 64, 65 or 78.
+
+# EXIT STATUS
+
+*0*
+	The job finished or was stopped.
+
+*64*
+	Bad usage.
+
+*65*
+	Bad or missing data, no good checkpoint, or a diverged model.
+
+*78*
+	A bad job file, a change that cannot be resumed, or a run directory that is
+	in use or may not be written.
+
+Any other status is a failure that a restart might cure: *71* for a lack of
+memory, *74* for a failed write.
+
+# ENVIRONMENT
+
+*STATE_DIRECTORY*
+	The run directory of a job that names none. Without it, that is _./runs/_
+	plus the job file's stem.
+
+*NOTIFY_SOCKET*, *WATCHDOG_USEC*
+	Set by systemd; see *sd_notify*(3).
+
+# FILES
+
+In the run directory:
+
+_train/_, _validation/_, _test/_
+	Event files for TensorBoard.
+
+_checkpoints/_
+	TensorFlow V2 checkpoints.
+
+_records/_
+	Imported data.
+
+_previous/_
+	Earlier runs.
+
+_status.json_, _control.sock_, _lock_
+	The last status, the control socket, and the file whose lock keeps a second
+	daemon out.
+
+# SEE ALSO
+
+*trainctl*(1), *trainerd.conf*(5), *trainerd-mpi*(8), and the manual in
+_/usr/share/doc/trainerd_
