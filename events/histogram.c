@@ -44,12 +44,13 @@ static void make_tables(void)
      * two signs mirror each other. */
     uint32_t ends[SLOT_COUNT - 1];
     double limit = 1e-12;
-    for (int i = 0; i < ZERO_LIMIT; i++, limit *= 1.1) {
+    for (int i = 0; i < ZERO_LIMIT; i++) {
         limits[ZERO_LIMIT + 1 + i] = limit < 1e20 ? limit : DBL_MAX;
         limits[ZERO_LIMIT - 1 - i] = -limits[ZERO_LIMIT + 1 + i];
         float nearest = (float)limit;
         ends[i] = limit < 1e20 ? bits_of(nearest) + (nearest < limit) : bits_of(INFINITY);
         ends[SLOT_NEGATIVE + i] = SIGN_BIT | ends[i];
+        limit *= 1.1;
     }
     ends[SLOT_POSITIVE_BAD] = SIGN_BIT;
     ends[SLOT_MINUS_ZERO] = SIGN_BIT + 1;

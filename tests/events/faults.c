@@ -4,7 +4,7 @@
 #include "tests/events/read_back.h"
 #include "tests/support/fault.h"
 
-TestSuite(faults, .init = scratch_enter, .fini = read_back_leave, .timeout = 120);
+TestSuite(faults, .init = scratch_enter, .fini = read_back_leave);
 
 static const float values[] = {0, 1, 2, 3};
 

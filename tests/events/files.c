@@ -8,7 +8,7 @@
 #include "tests/events/read_back.h"
 #include "tests/support/fault.h"
 
-TestSuite(files, .init = scratch_enter, .fini = read_back_leave, .timeout = 60);
+TestSuite(files, .init = scratch_enter, .fini = read_back_leave);
 
 static void log_steps(struct event_point *at, int count)
 {

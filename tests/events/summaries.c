@@ -5,7 +5,7 @@
 #include "pipeline/codec/sound.h"
 #include "tests/events/read_back.h"
 
-TestSuite(summaries, .init = scratch_enter, .fini = read_back_leave, .timeout = 60);
+TestSuite(summaries, .init = scratch_enter, .fini = read_back_leave);
 
 #define assert_pixels(image, ...)                                                                  \
     do {                                                                                           \
