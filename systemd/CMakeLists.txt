@@ -14,8 +14,8 @@ foreach(program trainctl trainerd)
     install(FILES completion.bash RENAME ${program}
             DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions COMPONENT trainerd)
 endforeach()
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/config/examples
-        DESTINATION ${CMAKE_INSTALL_DATADIR}/trainerd COMPONENT trainerd)
+file(GLOB examples CONFIGURE_DEPENDS ../config/examples/*.conf ../config/examples/*.csv)
+install(FILES ${examples} DESTINATION ${CMAKE_INSTALL_DATADIR}/trainerd/examples COMPONENT trainerd)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs
         DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT trainerd)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md

@@ -1,0 +1,183 @@
+"""The .deb, installed into a clean Debian that runs real systemd."""
+
+import json
+import re
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+
+from support import container, jobs, programs
+from support.control import hung_trainer
+
+pytestmark = [pytest.mark.systemd, pytest.mark.slow]
+
+INSTALL = "apt-get install -y --no-install-recommends /trainerd.deb"
+
+
+@pytest.fixture(scope="module")
+def booted(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("systemd")
+    programs.run([programs.ROOT / "scripts" / "package", folder / "debs"], timeout=900)
+    (package,) = folder.glob("debs/trainerd_*.deb")
+    root = container.clean_root()
+    container.download_dependencies(root, package)
+    programs.run(["cp", "-a", root, folder / "root"])
+    shutil.copy(package, folder / "root" / "trainerd.deb")
+    box = container.Container(folder / "root")
+    box.run(INSTALL)
+    box.run("useradd -m -G trainerd member; useradd -m outsider; chmod 700 /home/outsider")
+    yield box
+    box.power_off()
+    shutil.rmtree(folder / "root")
+
+
+@pytest.fixture
+def box(booted):
+    yield booted
+    print(booted.run("journalctl -n 40 -u 'trainerd*'", None).stdout)
+    booted.run("systemctl stop 'trainerd*'; systemctl reset-failed")
+
+
+def add_job(box, name, folder="/srv/data", **changes):
+    """The instance `name`, with small data in `folder`. It has no end unless it is given one."""
+    data = {"train": f"{folder}/train.tfrecords", "test": f"{folder}/test.tfrecords"}
+    changes = {"data": data, "train": {"max_steps": None}, "log": {"every": "never"}, **changes}
+    job = jobs.classifier_job(box.root / folder.lstrip("/"), **changes)
+    box.write(f"/etc/trainerd/{name}.conf", job.read_text())
+    return f"trainerd@{name}"
+
+
+def override(box, unit, text):
+    box.write(f"/etc/systemd/system/{unit}.d/test.conf", text)
+    box.run("systemctl daemon-reload")
+
+
+def status(box, name):
+    return json.loads(box.run(f"trainctl status --json --job {name}").stdout)
+
+
+def wait_for_step(box, name, step):
+    programs.wait_until(lambda: (status(box, name)["step"] or 0) >= step, f"step {step} of {name}")
+
+
+def test_the_default_job_from_start_to_stop(box):
+    box.run("systemctl start trainerd")
+    assert re.search("State: (starting|running)", box.run("trainctl status").stdout)
+    wait_for_step(box, "trainerd", 5)
+    programs.wait_until(
+        lambda: re.search(r"running.*step \d+ of \d+", box.show("trainerd", "StatusText")),
+        "progress in systemctl status",
+    )
+    prefix = box.run("trainctl checkpoint", user="member").stdout.strip()
+    box.run(f"cat {prefix}.index /var/lib/trainerd/trainerd/train/events* | wc", user="member")
+
+    box.run("sed -i 's/^learning_rate.*/learning_rate = 0.002/' /etc/trainerd/trainerd.conf")
+    box.run("systemctl reload trainerd")
+    box.run("echo 'typo = 1' >> /etc/trainerd/trainerd.conf")
+    box.run("systemctl reload trainerd", expect=1)
+    box.wait_for("trainerd", "ActiveState", "active")
+    before = status(box, "trainerd")
+    assert before["learning_rate"] == pytest.approx(0.002)
+    box.run("sed -i /^typo/d /etc/trainerd/trainerd.conf")
+
+    box.run(f"kill -9 {before['pid']}")
+    box.wait_for("trainerd", "NRestarts", "1")
+    wait_for_step(box, "trainerd", before["step"] + 1)
+    assert status(box, "trainerd")["pid"] != before["pid"]
+
+    box.run("systemctl stop trainerd")
+    assert box.show("trainerd", "Result") == "success"
+    end = status(box, "trainerd")
+    assert end["state"] == "stopped"
+    assert end["last_checkpoint"].endswith(f"-{end['step']}")
+
+
+def test_two_instances_and_who_may_control_them(box):
+    first, second = add_job(box, "first"), add_job(box, "second", "/home/member/data")
+    box.run(f"chmod 755 /home/member; systemctl start {first} {second}")
+    wait_for_step(box, "first", 1)
+    wait_for_step(box, "second", 1)
+    assert re.search("/first .*/second", box.run("trainctl status", 64).stderr)
+    for command in ("stop", "pause", "status", "wait"):
+        refusal = box.run(f"trainctl {command} --job first", 69, user="outsider").stderr
+        assert "members of the group trainerd" in refusal
+    box.run("trainctl stop --job first", user="member")
+    box.wait_for(first, "ActiveState", "inactive")
+    assert status(box, "second")["state"] == "running"
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "exit_status", "words"),
+    [
+        ("done", {"train": {"max_steps": 20}}, 0, "Done training"),
+        ("typo", {"train": {"max_stepz": 20}}, 78, "max_stepz"),
+        ("private", {"folder": "/home/outsider/data"}, 65, "setfacl -m u:trainerd:x '/home/outs"),
+        ("elsewhere", {"run": {"dir": "/srv/run"}}, 78, "ReadWritePaths="),
+    ],
+)
+def test_no_restart_that_would_not_help(box, name, changes, exit_status, words):
+    unit = add_job(box, name, **changes)
+    box.run(f"systemctl start {unit}", expect=None)
+    box.wait_for(unit, "ActiveState", "failed" if exit_status else "inactive")
+    assert box.show(unit, "ExecMainStatus") == str(exit_status)
+    assert box.show(unit, "NRestarts") == "0"
+    programs.wait_until(lambda: words in box.run(f"journalctl -u {unit}").stdout, words, timeout=10)
+
+
+def test_the_watchdog_spares_a_paused_job_and_restarts_a_hung_one(box):
+    unit = add_job(box, "watched")
+    override(box, f"{unit}.service", "[Service]\nWatchdogSec=2\nRestartSec=0\nLimitCORE=0\n")
+    box.run(f"systemctl start {unit}; trainctl --job watched pause")
+    time.sleep(4)
+    box.run("trainctl --job watched resume")
+    wait_for_step(box, "watched", 1)
+    assert box.show(unit, "NRestarts") == "0"
+
+    pid = box.outer_pid(unit)
+    with hung_trainer(pid):
+        programs.wait_until(lambda: ") Z " in Path(f"/proc/{pid}/stat").read_text(), "the abort")
+    box.wait_for(unit, "NRestarts", "1")
+    assert "Watchdog timeout" in box.run(f"journalctl -u {unit}").stdout
+
+
+def test_the_timer_retrains_on_changed_data(box):
+    unit = add_job(box, "nightly", "/srv/nightly", run={"start": "auto"}, train={"max_steps": 20})
+    box.run(f"systemctl start {unit}.timer {unit}; trainctl wait --job nightly")
+    assert " 02:00:00 " in box.show(f"{unit}.timer", "NextElapseUSecRealtime")
+
+    jobs.write_labelled(box.root / "srv/nightly/train.tfrecords", *jobs.quadrants(300, seed=3))
+    override(box, f"{unit}.timer", "[Timer]\nOnCalendar=*:*:0/2\nAccuracySec=1ms\n")
+    box.run(f"systemctl restart {unit}.timer")
+    programs.wait_until((box.root / "var/lib/trainerd/nightly/previous").exists, "a fresh run")
+    box.run("trainctl wait --job nightly")
+
+
+@pytest.mark.parametrize("unit", ["trainerd.service", "trainerd@any.service"])
+def test_the_units_are_sound_and_hardened(box, unit):
+    assert box.run(f"systemd-analyze verify --man=no {unit}").stderr == ""
+    report = box.run(f"systemd-analyze security {unit}").stdout
+    assert float(re.findall(r"exposure level for \S+: ([\d.]+)", report)[0]) <= 2.0
+
+
+def test_the_package_brings_its_manual_and_examples(box):
+    files = box.run("dpkg -L trainerd").stdout
+    for name in ("trainerd.8.gz", "trainctl.1.gz", "trainerd.conf.5.gz", "completions/trainctl"):
+        assert f"/{name}\n" in files
+    box.run("cd; trainerd -c /usr/share/trainerd/examples/line.conf", user="outsider")
+    assert not re.search("mpi|python|libx11", box.run("dpkg-query -W").stdout)
+
+
+def test_removal_stops_the_jobs_and_keeps_the_runs(box):
+    unit = add_job(box, "kept")
+    box.run(f"systemctl enable --now {unit} {unit}.timer")
+    wait_for_step(box, "kept", 1)
+    box.run("apt-get purge -y trainerd")
+    box.run("pgrep trainerd", expect=1)
+    assert list(box.root.glob("etc/systemd/system/*.wants/trainerd*")) == []
+    box.run(INSTALL)
+    end = status(box, "kept")
+    assert end["state"] == "stopped"
+    box.run(f"systemctl start {unit}")
+    wait_for_step(box, "kept", end["step"] + 1)
