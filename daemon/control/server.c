@@ -215,9 +215,9 @@ static void on_refused(uv_handle_t *handle)
     struct control_server *server = handle->data;
     bool accept_next = server->backlogged && !server->closing;
     server->refusing = server->backlogged = false;
-    release_server(handle);
     if (accept_next)
         accept_client((uv_stream_t *)&server->listener, 0);
+    release_server(handle);
 }
 
 /* libuv stops listening until the connection that it has announced is accepted. */
