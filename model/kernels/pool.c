@@ -18,6 +18,7 @@ enum { CACHE_LINE = 64, SPINS_PER_CLOCK_READ = 32 };
 
 /* A waiting thread offers its core to others after the first, and sleeps after the second. */
 static const double YIELD_AFTER_SECONDS = 5e-6, SLEEP_AFTER_SECONDS = 100e-6;
+static const double SPREAD_EVERY_SECONDS = 10e-3;
 
 /* A counter that threads can wait on. */
 struct signal {
@@ -29,6 +30,7 @@ struct worker {
     /* The tasks of this worker's share that nobody has claimed: first << 32 | end. Claiming one
      * is what entitles a thread to read the pool's loop, which cannot end before that task. */
     alignas(CACHE_LINE) _Atomic uint64_t share;
+    atomic_int cpu; /* where it last ran, or -1 */
     struct pool *pool;
     struct thread thread;
 };
@@ -112,16 +114,46 @@ static void run_unclaimed_tasks(struct pool *pool, int self)
         signal_add(&pool->tasks_done, done);
 }
 
+static void note_cpu(struct worker *worker)
+{
+    atomic_store_explicit(&worker->cpu, sched_getcpu(), memory_order_relaxed);
+}
+
+/* Linux may wake a thread on its waker's CPU, and leave the two taking turns there for a second
+ * while another CPU idles. A worker that finds itself so moves, and then may run anywhere again. */
+static void spread(struct pool *pool, int self)
+{
+    int cpu = sched_getcpu();
+    cpu_set_t taken, allowed, vacant;
+    CPU_ZERO(&taken);
+    for (int i = 0; i < pool->threads; i++)
+        if (i != self)
+            CPU_SET(atomic_load_explicit(&pool->workers[i].cpu, memory_order_relaxed), &taken);
+    if (!CPU_ISSET(cpu, &taken) || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+        return;
+    CPU_AND(&taken, &taken, &allowed);
+    CPU_XOR(&vacant, &allowed, &taken);
+    if (CPU_COUNT(&vacant) > 0 && sched_setaffinity(0, sizeof vacant, &vacant) == 0)
+        sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
 static void *work(void *argument)
 {
     struct worker *worker = argument;
     struct pool *pool = worker->pool;
+    int self = (int)(worker - pool->workers);
+    double spread_at = 0;
     denormals_flush();
     for (uint32_t loop = 0;;) {
         loop = signal_wait(&pool->loops_started, loop);
         if (atomic_load(&pool->stopping))
             return NULL;
-        run_unclaimed_tasks(pool, (int)(worker - pool->workers));
+        if (monotonic_seconds() >= spread_at) {
+            spread(pool, self);
+            spread_at = monotonic_seconds() + SPREAD_EVERY_SECONDS;
+        }
+        note_cpu(worker);
+        run_unclaimed_tasks(pool, self);
     }
 }
 
@@ -129,6 +161,7 @@ static void run_shared(struct pool *pool, int count, pool_task *run, void *conte
 {
     pool->run = run;
     pool->context = context;
+    note_cpu(&pool->workers[0]);
     uint32_t done = atomic_load(&pool->tasks_done.value), all_done = done + (uint32_t)count;
     uint64_t threads = (uint64_t)pool->threads, first = 0;
     for (uint64_t i = 0; i < threads; i++) {
@@ -204,6 +237,8 @@ enum td_status pool_create(int threads, struct pool **out, struct td_error *err)
         return td_no_memory(err);
     memset(pool, 0, size);
     pool->threads = threads;
+    for (int i = 0; i < threads; i++)
+        pool->workers[i].cpu = -1;
     for (int i = 1; i < threads; i++) {
         struct worker *worker = &pool->workers[i];
         worker->pool = pool;
