@@ -14,7 +14,7 @@ struct class_names {
 struct dataset {
     struct source splits[SPLIT_COUNT];
     struct class_names classes;
-    int64_t skipped_files; /* training files that on_error = skip left out of the import */
+    int64_t skipped_files;  /* training files that on_error = skip left out of the import */
     int locks[SPLIT_COUNT]; /* keep other processes from removing the imports */
     struct arena arena;
 };

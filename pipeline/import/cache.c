@@ -1,0 +1,152 @@
+#include "pipeline/import/cache.h"
+
+#include <inttypes.h>
+#include <malloc.h>
+#include <string.h>
+
+#include "daemon/base/checksum.h"
+#include "daemon/base/files.h"
+#include "daemon/base/log.h"
+#include "daemon/base/text.h"
+#include "pipeline/import/store.h"
+
+static uint64_t hash_text(uint64_t hash, const char *text)
+{
+    return text ? hash_extend(hash, text, strlen(text) + 1) : hash_extend(hash, "", 0);
+}
+
+static uint64_t hash_listing(uint64_t hash, const struct listing *listing)
+{
+    for (int i = 0; i < listing->folder_count; i++)
+        hash = hash_text(hash, listing->folders[i]);
+    for (int i = 0; i < listing->file_count; i++) {
+        const struct listed_file *file = &listing->files[i];
+        int64_t facts[] = {(int64_t)file->size_bytes, file->modified_ns, file->changed_ns};
+        hash = hash_extend(hash_text(hash, file->name), facts, sizeof facts);
+    }
+    return hash_text(hash, NULL);
+}
+
+static uint64_t hash_tensor(uint64_t hash, const struct tensor_options *tensor)
+{
+    int facts[] = {tensor->shape.height,    tensor->shape.width, tensor->shape.channels,
+                   tensor->shape.rank == 1, tensor->sample_rate, (int)tensor->raw_type};
+    return hash_extend(hash_text(hash, tensor->feature), facts, sizeof facts);
+}
+
+/* Of the files and the keys that shape the import. */
+static uint64_t import_key(const struct import *import)
+{
+    const struct pipeline_options *options = import->options;
+    double division[] = {IMPORT_VERSION, import->portion,
+                         import->portion == PORTION_ALL ? 0 : options->data.test_fraction};
+    uint64_t hash = hash_extend(0, division, sizeof division);
+    hash = hash_listing(hash_listing(hash, &import->inputs), &import->targets);
+    if (import->inputs.kind == SOURCE_RECORDS)
+        return hash;
+
+    const struct class_names *known = import->known_classes;
+    int facts[] = {(int)options->fit, options->classes, options->target_is_input, options->shuffle,
+                   known ? known->count : -1};
+    hash = hash_text(hash_extend(hash, facts, sizeof facts), options->data.pair);
+    for (int i = 0; known && i < known->count; i++)
+        hash = hash_text(hash, known->names[i]);
+    return hash_tensor(hash_tensor(hash, &options->input), &options->target);
+}
+
+static int64_t count_records(const struct manifest *manifest)
+{
+    int64_t records = 0;
+    for (int i = 0; i < manifest->shard_count; i++)
+        records += manifest->shards[i].records;
+    return records;
+}
+
+static enum td_status require_records(const struct import *import, struct td_error *err)
+{
+    const struct manifest *manifest = &import->manifest;
+    const char *source = import->inputs.source;
+    if (count_records(manifest) > 0)
+        return TD_OK;
+    if (manifest->skipped > 0)
+        return td_fail(err, TD_BAD_DATA, "%s: nothing in it can be read: %s", source,
+                       manifest->problems[0]);
+    if (import->portion == PORTION_ALL)
+        return td_fail(err, TD_BAD_DATA, "%s: holds no examples", source);
+    return td_fail(err, TD_BAD_DATA, "%s: test_fraction = %g leaves no examples to %s on", source,
+                   import->options->data.test_fraction, split_name(import->split));
+}
+
+static enum td_status write_import(struct import *import, const char *dir, struct td_error *err)
+{
+    static enum td_status (*const importers[])(struct import *, struct td_error *) = {
+        [SOURCE_RECORDS] = import_records, [SOURCE_IMAGES] = import_folder,
+        [SOURCE_SOUNDS] = import_folder,   [SOURCE_IDX] = import_idx,
+        [SOURCE_CSV] = import_csv,
+    };
+    TD_TRY(importers[import->inputs.kind](import, err));
+    TD_TRY(require_records(import, err));
+    TD_TRY(manifest_write(&import->manifest, import->dir, err));
+    return store_commit(import->dir, dir, err);
+}
+
+static enum td_status make(struct import *import, const char *dir, struct td_error *err)
+{
+    char partial[PATH_MAX];
+    TD_TRY(store_begin(dir, partial, err));
+    import->dir = partial;
+    snprintf(import->activity, sizeof import->activity, "importing %s", split_name(import->split));
+    enum td_status st = write_import(import, dir, err);
+    import->dir = NULL;
+    if (st != TD_OK)
+        remove_tree(partial, &(struct td_error){{0}});
+    malloc_trim(0); /* the threads' decoded pictures should not count against training */
+    return st;
+}
+
+/* An import that left files out serves only those who would have left them out too. */
+static enum td_status recall_problems(const struct import *import, const struct manifest *manifest,
+                                      struct td_error *err)
+{
+    const struct dataset_request *request = import->request;
+    if (manifest->skipped > 0 && !import_skips_bad_items(import))
+        return td_fail(err, TD_BAD_DATA, "%s", manifest->problems[0]);
+    if (!request->problem)
+        return TD_OK;
+    for (int i = 0; i < manifest->problem_count; i++)
+        request->problem(request->context, manifest->problems[i]);
+    if (manifest->skipped > manifest->problem_count) {
+        td_error_set(err, "%s: %" PRId64 " more problems", import->inputs.source,
+                     manifest->skipped - manifest->problem_count);
+        request->problem(request->context, err->message);
+    }
+    return TD_OK;
+}
+
+enum td_status cache_obtain(struct import *import, struct arena *arena, struct manifest *out,
+                            int *lock, struct td_error *err)
+{
+    const struct dataset_request *request = import->request;
+    char dir[PATH_MAX];
+    TD_TRY(store_path(request->records_dir, import->split, import_key(import), dir, err));
+    bool exists = path_exists(dir);
+    enum td_status st = exists ? manifest_read(dir, arena, out, err) : TD_BAD_DATA;
+    if (st == TD_OK) {
+        TD_TRY(recall_problems(import, out, err));
+        return store_hold(dir, lock, err);
+    }
+    if (st != TD_BAD_DATA)
+        return st;
+    if (request->read_only)
+        return td_fail(err, TD_BAD_DATA, "%s: differs from what was imported into %s",
+                       import->inputs.source, request->records_dir);
+
+    if (exists)
+        TD_TRY(remove_tree(dir, err));
+    TD_TRY(make(import, dir, err));
+    TD_TRY(manifest_read(dir, arena, out, err));
+    int64_t records = count_records(out);
+    log_info("Imported %" PRId64 " %s example%s from %s", records, split_name(import->split),
+             plural(records), import->inputs.source);
+    return store_hold(dir, lock, err);
+}

@@ -1,0 +1,181 @@
+#include "pipeline/import/dataset.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "daemon/base/checksum.h"
+#include "pipeline/import/cache.h"
+#include "pipeline/import/idx.h"
+#include "pipeline/import/record_files.h"
+#include "pipeline/import/store.h"
+
+struct opening {
+    const struct dataset_request *request;
+    struct dataset *dataset;
+    int store_lock; /* -1 until something needs importing */
+};
+
+static bool is_media(enum source_kind kind)
+{
+    return kind == SOURCE_IMAGES || kind == SOURCE_SOUNDS;
+}
+
+/* `origin` is the split whose keys name the files. */
+static enum td_status list_targets(struct import *import, enum split origin, struct td_error *err)
+{
+    const struct pipeline_options *options = import->options;
+    const struct listing *inputs = &import->inputs;
+    const char *targets = options->data.targets[origin], *key = split_name(origin);
+    bool paired = is_media(inputs->kind) && import_has_target_values(import);
+    if (!paired && (inputs->kind != SOURCE_IDX || options->target_is_input))
+        return targets ? td_fail(err, TD_BAD_JOB,
+                                 "%s_targets has no use, as %s (%s) gives the "
+                                 "targets itself",
+                                 key, inputs->source, source_kind_name(inputs->kind))
+                       : TD_OK;
+
+    char labels[PATH_MAX];
+    if (!targets && !paired) {
+        TD_TRY(idx_find_labels(inputs->files[0].path, labels, err));
+        targets = labels;
+    }
+    if (!targets && !options->data.pair)
+        return td_fail(err, TD_BAD_JOB,
+                       "%s has no targets: set [data] %s_targets or pair, or [target] classes, or "
+                       "[target] source = input",
+                       inputs->source, key);
+    TD_TRY(listing_open(targets ? targets : inputs->source, &import->targets, err));
+    if (paired != is_media(import->targets.kind))
+        return td_fail(err, TD_BAD_DATA, "%s: expected %s like %s, found %s",
+                       import->targets.source, source_kind_name(inputs->kind), inputs->source,
+                       source_kind_name(import->targets.kind));
+    return TD_OK;
+}
+
+static enum td_status name_features(struct import *import, struct arena *arena,
+                                    struct source *source, struct td_error *err)
+{
+    const struct pipeline_options *options = import->options;
+    const char *input = options->input.feature ? options->input.feature : "input";
+    const char *target = options->target.feature ? options->target.feature : "target";
+    bool clash = strcmp(input, target) == 0 && import->inputs.kind != SOURCE_RECORDS &&
+                 import->inputs.kind != SOURCE_CSV && !options->target_is_input;
+    source->name = arena_strdup(arena, import->inputs.source);
+    source->input_feature = import->input_feature = arena_strdup(arena, input);
+    source->target_feature = import->target_feature =
+        arena_printf(arena, "%s%s", target, clash ? "/target" : "");
+    return arena->failed ? td_no_memory(err) : TD_OK;
+}
+
+static enum td_status obtain_import(struct opening *opening, struct import *import,
+                                    struct td_error *err)
+{
+    const struct dataset_request *request = opening->request;
+    struct dataset *dataset = opening->dataset;
+    if (opening->store_lock < 0)
+        TD_TRY(store_enter(request->records_dir, request->read_only, &opening->store_lock, err));
+    struct manifest manifest;
+    TD_TRY(cache_obtain(import, &dataset->arena, &manifest, &dataset->locks[import->split], err));
+
+    struct source *source = &dataset->splits[import->split];
+    source->files = manifest.shards;
+    source->file_count = manifest.shard_count;
+    source->imported = true;
+    if (dataset->classes.count == 0)
+        dataset->classes = manifest.classes;
+    if (import->split == SPLIT_TRAIN)
+        dataset->skipped_files = manifest.skipped;
+    return TD_OK;
+}
+
+static enum td_status prepare(struct opening *opening, struct import *import, struct td_error *err)
+{
+    struct dataset *dataset = opening->dataset;
+    struct source *source = &dataset->splits[import->split];
+    enum split origin = import->portion == PORTION_ALL ? import->split : SPLIT_TRAIN;
+    TD_TRY(listing_open(import->options->data.sources[origin], &import->inputs, err));
+    bool records = import->inputs.kind == SOURCE_RECORDS;
+    if (records)
+        TD_TRY(record_files_choose(&import->inputs, origin, err));
+    TD_TRY(list_targets(import, origin, err));
+    TD_TRY(name_features(import, &dataset->arena, source, err));
+    if (records && import->portion == PORTION_ALL)
+        TD_TRY(record_files_describe(&import->inputs, &dataset->arena, source, err));
+    else
+        TD_TRY(obtain_import(opening, import, err));
+    for (int i = 0; i < source->file_count; i++)
+        source->fingerprint =
+            hash_extend(source->fingerprint, &source->files[i].fingerprint, sizeof(uint64_t));
+    return TD_OK;
+}
+
+static enum portion portion_of(const struct data_options *data, enum split split)
+{
+    if (data->test_fraction <= 0 || !data->sources[SPLIT_TRAIN] || data->sources[SPLIT_TEST] ||
+        split == SPLIT_VALIDATION)
+        return PORTION_ALL;
+    return split == SPLIT_TRAIN ? PORTION_KEPT : PORTION_HELD_OUT;
+}
+
+static enum td_status open_split(struct opening *opening, enum split split, struct td_error *err)
+{
+    const struct dataset_request *request = opening->request;
+    const struct dataset *dataset = opening->dataset;
+    struct import import = {
+        .request = request,
+        .options = request->options,
+        .split = split,
+        .portion = portion_of(&request->options->data, split),
+        .known_classes = request->classes,
+    };
+    if ((request->splits && !(request->splits & 1u << split)) ||
+        (import.portion == PORTION_ALL && !request->options->data.sources[split]))
+        return TD_OK;
+    if (!import.known_classes && dataset->splits[SPLIT_TRAIN].file_count > 0)
+        import.known_classes = &dataset->classes;
+
+    enum td_status st = prepare(opening, &import, err);
+    listing_close(&import.inputs);
+    listing_close(&import.targets);
+    arena_free(&import.arena);
+    return st;
+}
+
+enum td_status dataset_open(const struct dataset_request *request, struct dataset **out,
+                            struct td_error *err)
+{
+    struct opening opening = {request, calloc(1, sizeof *opening.dataset), -1};
+    *out = NULL;
+    if (!opening.dataset)
+        return td_no_memory(err);
+    for (enum split split = 0; split < SPLIT_COUNT; split++)
+        opening.dataset->locks[split] = -1;
+    enum td_status st = TD_OK;
+    for (enum split split = 0; st == TD_OK && split < SPLIT_COUNT; split++)
+        st = open_split(&opening, split, err);
+    if (opening.store_lock >= 0)
+        close(opening.store_lock);
+    if (st == TD_OK)
+        *out = opening.dataset;
+    else
+        dataset_close(opening.dataset);
+    return st;
+}
+
+void dataset_remove_stale(const struct dataset *dataset, const char *records_dir)
+{
+    (void)dataset; /* being open is what protects its imports */
+    store_sweep(records_dir, true);
+}
+
+void dataset_close(struct dataset *dataset)
+{
+    if (!dataset)
+        return;
+    for (enum split split = 0; split < SPLIT_COUNT; split++)
+        if (dataset->locks[split] >= 0)
+            close(dataset->locks[split]);
+    arena_free(&dataset->arena);
+    free(dataset);
+}

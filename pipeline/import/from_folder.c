@@ -1,0 +1,193 @@
+/* Pictures or sounds: by class, in pairs, or on their own. An item is a page. */
+#include <string.h>
+
+#include "daemon/base/log.h"
+#include "daemon/base/text.h"
+#include "pipeline/import/media_file.h"
+#include "pipeline/import/pairs.h"
+
+/* Pictures that need fitting tend to be large, and few of them are work for a thread. */
+enum { EXACT_ITEMS_PER_SHARD = 256, FITTED_ITEMS_PER_SHARD = 4 };
+
+struct item {
+    struct page input, target;
+    int label;
+};
+
+struct folder_import {
+    struct import *import;
+    struct buffer items;
+    struct buffer input_places, target_places; /* of the file being added */
+};
+
+/* Windows are cut from input and target at the same place, scaled as their shapes are. */
+static enum td_status check_windows(const struct import *import, const struct item *item,
+                                    struct shape input, struct shape target, struct td_error *err)
+{
+    struct shape window = import->options->input.shape, scaled = import->options->target.shape;
+    bool evaluated_whole = import->split != SPLIT_TRAIN && !import->options->classes;
+    if (!evaluated_whole && (input.height < window.height || input.width < window.width))
+        return td_fail(err, TD_BAD_DATA, "%s is smaller than the window to crop, %s",
+                       shape_format(input).text, shape_format(window).text);
+    if (item->target.file && scaled.rank > 1 &&
+        ((int64_t)input.height * scaled.height != (int64_t)target.height * window.height ||
+         (int64_t)input.width * scaled.width != (int64_t)target.width * window.width))
+        return td_fail(err, TD_BAD_DATA, "%dx%d does not match the %dx%d of its target, %s",
+                       input.height, input.width, target.height, target.width,
+                       item->target.file->path);
+    return TD_OK;
+}
+
+static enum td_status add_example(const struct import *import, const struct item *item,
+                                  const struct stored_tensor *input,
+                                  const struct stored_tensor *target, struct shard *shard,
+                                  struct td_error *err)
+{
+    enum td_status st = TD_OK;
+    if (import->options->fit == FIT_CROP)
+        st = check_windows(import, item, input->samples.shape, target->samples.shape, err);
+    if (st == TD_OK)
+        st = shard_add_example(shard, input, target, err);
+    if (st == TD_BAD_DATA)
+        page_error_prefix(item->input, err);
+    return st;
+}
+
+static enum td_status write_item(const void *context, int64_t index, struct buffer *scratch,
+                                 struct shard *shard, struct td_error *err)
+{
+    const struct folder_import *folder = context;
+    const struct import *import = folder->import;
+    const struct pipeline_options *options = import->options;
+    const struct item *item = (const struct item *)folder->items.data + index;
+    struct loaded_media input = {0}, target = {0};
+    if (options->classes)
+        target.tensor = (struct stored_tensor){.form = STORED_LABEL, .label = item->label};
+
+    enum td_status st = media_file_load(item->input, import->inputs.kind == SOURCE_SOUNDS,
+                                        &options->input, options->fit, scratch, &input, err);
+    if (st == TD_OK && item->target.file)
+        st = media_file_load(item->target, import->targets.kind == SOURCE_SOUNDS, &options->target,
+                             options->fit, scratch, &target, err);
+    if (st == TD_OK)
+        st = add_example(import, item, &input.tensor, &target.tensor, shard, err);
+    loaded_media_free(&input);
+    loaded_media_free(&target);
+    return st;
+}
+
+static struct page page_of(const struct listed_file *file, const struct buffer *places, size_t i)
+{
+    if (!file)
+        return (struct page){0};
+    return (struct page){file, places->size > sizeof(uint64_t) ? (int)i + 1 : 0,
+                         ((const uint64_t *)places->data)[i]};
+}
+
+static enum td_status add_pages(struct folder_import *folder, struct pair pair, int label,
+                                struct td_error *err)
+{
+    struct buffer *inputs = &folder->input_places, *targets = &folder->target_places;
+    buffer_clear(inputs);
+    buffer_clear(targets);
+    TD_TRY(media_file_list_pages(pair.input, inputs, err));
+    if (pair.target)
+        TD_TRY(media_file_list_pages(pair.target, targets, err));
+    size_t pages = inputs->size / sizeof(uint64_t);
+    if (pair.target && targets->size != inputs->size)
+        return td_fail(err, TD_BAD_DATA, "%s: has %zu page%s, but its target %s has %zu",
+                       pair.input->path, pages, plural((long long)pages), pair.target->path,
+                       targets->size / sizeof(uint64_t));
+    for (size_t i = 0; i < pages; i++) {
+        struct item item = {page_of(pair.input, inputs, i), page_of(pair.target, targets, i),
+                            label};
+        buffer_append(&folder->items, &item, sizeof item);
+    }
+    return buffer_status(&folder->items, err);
+}
+
+/* The pages of a file, being much alike, stay on one side of test_fraction. */
+static enum td_status add_file(struct folder_import *folder, struct pair pair, int label,
+                               struct td_error *err)
+{
+    struct import *import = folder->import;
+    if (!progress_update(import->request->progress, import->activity, 0, 0))
+        return TD_CANCELLED;
+    if (!import_takes(import, pair.input->name, stem_length(pair.input->name)))
+        return TD_OK;
+    return import_tolerate(import, add_pages(folder, pair, label, err), err);
+}
+
+static enum td_status add_classes(struct folder_import *folder, struct td_error *err)
+{
+    struct import *import = folder->import;
+    const struct listing *inputs = &import->inputs;
+    if (inputs->folder_count == 0)
+        return td_fail(err, TD_BAD_DATA, "%s: a classifier needs a subfolder for each class",
+                       inputs->source);
+    int *numbers = arena_alloc(&import->arena, (size_t)inputs->folder_count, sizeof *numbers);
+    if (!numbers)
+        return td_no_memory(err);
+    TD_TRY(import_number_classes(import, inputs->folders, inputs->folder_count, numbers, err));
+
+    for (int i = 0; i < inputs->file_count; i++) {
+        const struct listed_file *file = &inputs->files[i];
+        int index = listing_folder_of(inputs, file);
+        if (index >= 0 && numbers[index] < 0)
+            return td_fail(err, TD_BAD_DATA, "%s: the training data has no class \"%s\"",
+                           inputs->source, inputs->folders[index]);
+        if (index >= 0)
+            TD_TRY(add_file(folder, (struct pair){file, NULL}, numbers[index], err));
+        else if (import->portion != PORTION_HELD_OUT)
+            log_warning("%s: left out, as it is in no class's folder", file->path);
+    }
+    return TD_OK;
+}
+
+static enum td_status add_pairs(struct folder_import *folder, struct td_error *err)
+{
+    struct import *import = folder->import;
+    struct pairing pairing;
+    enum td_status st =
+        pairing_make(&import->inputs, &import->targets, import->options->data.pair, &pairing, err);
+    for (int i = 0; st == TD_OK && i < pairing.problem_count; i++)
+        st =
+            import_tolerate_once(import, td_fail(err, TD_BAD_DATA, "%s", pairing.problems[i]), err);
+    for (int i = 0; st == TD_OK && i < pairing.count; i++)
+        st = add_file(folder, pairing.pairs[i], 0, err);
+    pairing_free(&pairing);
+    return st;
+}
+
+static enum td_status add_items(struct folder_import *folder, struct td_error *err)
+{
+    const struct import *import = folder->import;
+    if (import->options->classes)
+        return add_classes(folder, err);
+    if (import_has_target_values(import))
+        return add_pairs(folder, err);
+    for (int i = 0; i < import->inputs.file_count; i++)
+        TD_TRY(add_file(folder, (struct pair){&import->inputs.files[i], NULL}, 0, err));
+    return TD_OK;
+}
+
+enum td_status import_folder(struct import *import, struct td_error *err)
+{
+    const struct pipeline_options *options = import->options;
+    struct folder_import folder = {.import = import};
+    enum td_status st = add_items(&folder, err);
+    /* Class folders are mixed for testing too, so that the first N examples are a fair sample. */
+    struct items items = {
+        .count = (int64_t)(folder.items.size / sizeof(struct item)),
+        .per_shard = options->fit == FIT_EXACT ? EXACT_ITEMS_PER_SHARD : FITTED_ITEMS_PER_SHARD,
+        .mix = options->shuffle && (import->split == SPLIT_TRAIN || options->classes),
+        .write = write_item,
+        .context = &folder,
+    };
+    if (st == TD_OK)
+        st = shards_write(import, &items, err);
+    buffer_free(&folder.items);
+    buffer_free(&folder.input_places);
+    buffer_free(&folder.target_places);
+    return st;
+}

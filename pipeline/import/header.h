@@ -1,0 +1,17 @@
+/* Finds a CSV file's separator and header, which may lie below a title. */
+#pragma once
+
+#include "pipeline/import/table.h"
+
+struct header_place {
+    char separator;
+    int64_t line;
+};
+
+/* `wanted` is as for table_open. */
+enum td_status header_find(const char *path, const struct columns *wanted, struct header_place *out,
+                           struct td_error *err);
+
+/* How many cells name the column: those spelled exactly so or, if none is, those that differ in
+ * letter case, or in spaces for underscores. `*index` is the first. */
+int header_match(const struct csv_row *row, const char *name, int *index);

@@ -1,0 +1,181 @@
+#include "pipeline/import/listing.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "pipeline/codec/format.h"
+#include "pipeline/import/file_names.h"
+#include "pipeline/import/gz_file.h"
+#include "pipeline/import/idx.h"
+#include "pipeline/import/walk.h"
+#include "pipeline/record/reader.h"
+
+enum { KIND_COUNT = SOURCE_CSV + 1, KIND_UNKNOWN = KIND_COUNT, HEAD_BYTES = 256 };
+
+const char *source_kind_name(enum source_kind kind)
+{
+    static const char *const names[] = {"records", "pictures", "sounds", "an IDX file",
+                                        "a CSV file"};
+    return names[kind];
+}
+
+size_t stem_length(const char *name)
+{
+    const char *dot = strrchr(basename(name), '.');
+    return dot ? (size_t)(dot - name) : strlen(name);
+}
+
+/* A picture that we cannot decode is still a picture: it gets named, not passed over. */
+static int kind_of_format(enum file_format format)
+{
+    if (format == FORMAT_UNKNOWN)
+        return KIND_UNKNOWN;
+    return format_is_sound(format) ? SOURCE_SOUNDS : SOURCE_IMAGES;
+}
+
+static bool is_text(const uint8_t *head, size_t size)
+{
+    if (size >= 2 && (memcmp(head, "\xff\xfe", 2) == 0 || memcmp(head, "\xfe\xff", 2) == 0))
+        return true; /* UTF-16 */
+    for (size_t i = 0; i < size; i++)
+        if (head[i] < '\t')
+            return false;
+    return size >= IDX_MAGIC_BYTES;
+}
+
+static enum td_status kind_of_content(const char *path, int *kind, struct td_error *err)
+{
+    bool records;
+    TD_TRY(record_file_probe(path, &records, err));
+    gzFile file;
+    TD_TRY(gz_file_open(path, &file, err));
+    uint8_t head[HEAD_BYTES];
+    size_t size = gzfread(head, 1, sizeof head, file);
+    gzclose(file);
+
+    *kind = kind_of_format(format_of_content(head, size));
+    if (records && size > 0)
+        *kind = SOURCE_RECORDS;
+    else if (size >= IDX_MAGIC_BYTES && idx_has_magic(head))
+        *kind = SOURCE_IDX;
+    else if (*kind == KIND_UNKNOWN && is_text(head, size))
+        *kind = SOURCE_CSV;
+    return TD_OK;
+}
+
+/* A file that the user named. What nothing else claims is left to the record reader, which can
+ * say what is wrong with it, or skip a damaged start. */
+static enum td_status identify_file(struct listing *listing, struct td_error *err)
+{
+    const char *path = listing->files[0].path, *name = basename(path);
+    int kind = SOURCE_RECORDS;
+    if (!name_is_records(name) || name_is_table(name) || format_of_name(name) != FORMAT_UNKNOWN)
+        TD_TRY(kind_of_content(path, &kind, err));
+    if (kind == KIND_UNKNOWN || kind == SOURCE_CSV) {
+        int named = name_is_table(name) ? SOURCE_CSV : kind_of_format(format_of_name(name));
+        kind = named == KIND_UNKNOWN ? kind : named;
+    }
+    listing->kind = kind == KIND_UNKNOWN ? SOURCE_RECORDS : (enum source_kind)kind;
+    return TD_OK;
+}
+
+/* One of many files. It is opened only if its name says nothing, and no record file has been seen:
+ * beside records, whatever has no telling name is taken for records too, damaged or not. */
+static enum td_status kind_of_member(const struct listed_file *file, bool among_records, int *kind,
+                                     struct td_error *err)
+{
+    const char *name = basename(file->name);
+    *kind = kind_of_format(format_of_name(name));
+    if (*kind != KIND_UNKNOWN)
+        return TD_OK;
+    if (name_is_table(name))
+        *kind = SOURCE_CSV;
+    else if (name_is_side_file(name))
+        *kind = KIND_UNKNOWN;
+    else if (name_is_records(name) || among_records)
+        *kind = SOURCE_RECORDS;
+    else if (file->size_bytes > 0)
+        return kind_of_content(file->path, kind, err);
+    return TD_OK;
+}
+
+static enum td_status fail_without_data(const struct listing *listing, const int *kinds,
+                                        struct td_error *err)
+{
+    for (int i = 0; i < listing->file_count; i++)
+        if (kinds[i] == SOURCE_IDX || name_is_table(listing->files[i].name))
+            return td_fail(err, TD_BAD_DATA, "%s: a source of IDX or CSV is one file, such as %s",
+                           listing->source, listing->files[i].path);
+    if (listing->file_count == 0)
+        return td_fail(err, TD_BAD_DATA, "%s: the folder holds no files", listing->source);
+    return td_fail(err, TD_BAD_DATA, "%s: holds no records, pictures or sounds, only files like %s",
+                   listing->source, listing->files[0].name);
+}
+
+static enum td_status keep_commonest_kind(struct listing *listing, int *kinds, struct td_error *err)
+{
+    int counts[KIND_COUNT + 1] = {0};
+    for (int i = 0; i < listing->file_count; i++) {
+        TD_TRY(
+            kind_of_member(&listing->files[i],
+                           counts[SOURCE_RECORDS] > counts[SOURCE_IMAGES] + counts[SOURCE_SOUNDS],
+                           &kinds[i], err));
+        counts[kinds[i]]++;
+    }
+    listing->kind = counts[SOURCE_SOUNDS] > counts[SOURCE_IMAGES] ? SOURCE_SOUNDS : SOURCE_IMAGES;
+    if (counts[SOURCE_RECORDS] >= counts[listing->kind])
+        listing->kind = SOURCE_RECORDS;
+    if (counts[listing->kind] == 0)
+        return fail_without_data(listing, kinds, err);
+
+    int kept = 0;
+    for (int i = 0; i < listing->file_count; i++) {
+        if (listing->kind == SOURCE_RECORDS && kinds[i] == KIND_UNKNOWN)
+            TD_TRY(kind_of_member(&listing->files[i], true, &kinds[i], err));
+        if (kinds[i] == (int)listing->kind)
+            listing->files[kept++] = listing->files[i];
+    }
+    listing->file_count = kept;
+    return TD_OK;
+}
+
+static enum td_status find_and_identify(struct listing *listing, struct td_error *err)
+{
+    bool single;
+    TD_TRY(walk_source(listing, &single, err));
+    if (single)
+        return identify_file(listing, err);
+    int *kinds = arena_alloc(&listing->arena, (size_t)listing->file_count, sizeof *kinds);
+    return kinds ? keep_commonest_kind(listing, kinds, err) : td_no_memory(err);
+}
+
+enum td_status listing_open(const char *source, struct listing *out, struct td_error *err)
+{
+    *out = (struct listing){0};
+    out->source = arena_strdup(&out->arena, source);
+    enum td_status st = out->source ? find_and_identify(out, err) : td_no_memory(err);
+    if (st != TD_OK)
+        listing_close(out);
+    return st;
+}
+
+void listing_close(struct listing *listing)
+{
+    free(listing->files);
+    free((void *)listing->folders);
+    arena_free(&listing->arena);
+    *listing = (struct listing){0};
+}
+
+int listing_folder_of(const struct listing *listing, const struct listed_file *file)
+{
+    const char *slash = strchr(file->name, '/');
+    if (!slash)
+        return -1;
+    char folder[NAME_MAX + 1];
+    snprintf(folder, sizeof folder, "%.*s", (int)(slash - file->name), file->name);
+    const char **found = (const char **)bsearch(
+        &(const char *){folder}, (const void *)listing->folders, (size_t)listing->folder_count,
+        sizeof *listing->folders, compare_strings);
+    return found ? (int)(found - listing->folders) : -1;
+}

@@ -1,0 +1,30 @@
+/* What an import holds: `manifest.json`, beside its shards.
+ *
+ *     {"version": 1, "classes": [NAME...], "skipped": COUNT, "problems": [MESSAGE...],
+ *      "shards": [{"name": FILE, "bytes": N, "records": N, "fingerprint": HEX}...]}
+ */
+#pragma once
+
+#include "pipeline/import/dataset.h"
+
+#define MANIFEST_NAME "manifest.json"
+
+/* Raise it when the same files would import differently: older imports are then made again. */
+enum { IMPORT_VERSION = 1 };
+enum { MAX_KEPT_PROBLEMS = 1000 };
+
+struct manifest {
+    struct source_file *shards;
+    int shard_count;
+    struct class_names classes;
+    int64_t skipped;       /* bad files or rows */
+    const char **problems; /* the messages of the first few */
+    int problem_count;
+};
+
+/* All text is valid UTF-8. */
+enum td_status manifest_write(const struct manifest *manifest, const char *dir,
+                              struct td_error *err);
+/* TD_BAD_DATA unless it is of this version, and its shards are there and of their sizes. */
+enum td_status manifest_read(const char *dir, struct arena *arena, struct manifest *out,
+                             struct td_error *err);

@@ -1,0 +1,93 @@
+#include "pipeline/import/media.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "pipeline/codec/sound.h"
+#include "pipeline/codec/transform.h"
+
+static enum td_status require_finite(const struct samples *samples, struct td_error *err)
+{
+    if (sample_type_info(samples->type).maximum != 0)
+        return TD_OK;
+    size_t channels = (size_t)samples->shape.channels, width = (size_t)samples->shape.width;
+    for (size_t i = 0, count = shape_size(samples->shape); i < count; i++)
+        if (!isfinite((float)sample_get(samples, i)))
+            return td_fail(err, TD_BAD_DATA, "row %zu, column %zu: NaN or infinity",
+                           i / channels / width, i / channels % width);
+    return TD_OK;
+}
+
+static enum td_status fail_on_size(struct shape found, struct shape shape, struct td_error *err)
+{
+    bool swapped = found.height == shape.width && found.width == shape.height;
+    return td_fail(err, TD_BAD_DATA, "expected %s, found %s; %s", shape_format(shape).text,
+                   shape_format(found).text,
+                   swapped ? "height and width are swapped: a shape is height x width x channels"
+                           : "change the shape, or set [input] fit = resize or crop");
+}
+
+static enum td_status flatten(struct samples *image, struct shape shape, struct td_error *err)
+{
+    size_t pixels = (size_t)image->shape.height * (size_t)image->shape.width;
+    size_t channels = shape_size(shape) / pixels;
+    if (shape_size(image->shape) != shape_size(shape)) {
+        if (pixels == 1 || shape_size(shape) % pixels != 0 || (channels != 1 && channels != 3))
+            return td_fail(err, TD_BAD_DATA, "expected %zu values, found %s", shape_size(shape),
+                           shape_format(image->shape).text);
+        TD_TRY(image_set_channels(image, (int)channels, err));
+    }
+    image->shape = shape;
+    return TD_OK;
+}
+
+enum td_status media_fit_image(struct samples *image, struct shape shape, enum fit fit,
+                               struct td_error *err)
+{
+    TD_TRY(require_finite(image, err));
+    if (shape.rank == 1 || image->shape.rank == 1)
+        return flatten(image, shape, err);
+    if (fit == FIT_EXACT &&
+        (image->shape.height != shape.height || image->shape.width != shape.width))
+        return fail_on_size(image->shape, shape, err);
+    TD_TRY(image_set_channels(image, shape.channels, err));
+    return fit == FIT_RESIZE ? image_resize(image, shape.height, shape.width, err) : TD_OK;
+}
+
+static enum td_status pad_with_silence(struct samples *sound, int frames, struct td_error *err)
+{
+    float *padded = calloc((size_t)frames * (size_t)sound->shape.channels, sizeof *padded);
+    if (!padded)
+        return td_no_memory(err);
+    memcpy(padded, sound->data, samples_size_bytes(sound));
+    free(sound->data);
+    sound->data = padded;
+    sound->shape.width = frames;
+    return TD_OK;
+}
+
+enum td_status media_load_sound(const void *data, size_t size, const struct tensor_options *tensor,
+                                enum fit fit, struct samples *out, struct td_error *err)
+{
+    int rate, frames = tensor->shape.width;
+    TD_TRY(sound_decode(data, size, out, &rate, err));
+    if (tensor->shape.height != 1 || tensor->shape.rank == 1)
+        return td_fail(err, TD_BAD_JOB, "the shape of this sound is %s, which cannot become %s",
+                       shape_format(out->shape).text, shape_format(tensor->shape).text);
+    if (tensor->sample_rate && rate != tensor->sample_rate)
+        return td_fail(err, TD_BAD_DATA, "recorded at %d Hz, but sample_rate is %d; resample it",
+                       rate, tensor->sample_rate);
+    TD_TRY(require_finite(out, err));
+    TD_TRY(sound_set_channels(out, tensor->shape.channels, err));
+    if (fit == FIT_EXACT && out->shape.width != frames)
+        return td_fail(err, TD_BAD_DATA,
+                       "expected %d samples, found %d; change the shape, or set [input] fit = "
+                       "resize (pads or cuts the end) or crop",
+                       frames, out->shape.width);
+    if (out->shape.width < frames)
+        return pad_with_silence(out, frames, err);
+    if (fit == FIT_RESIZE)
+        out->shape.width = frames;
+    return TD_OK;
+}

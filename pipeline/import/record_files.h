@@ -1,0 +1,14 @@
+/* A source that is records already, and is used where it lies. */
+#pragma once
+
+#include "pipeline/import/listing.h"
+#include "pipeline/options.h"
+#include "pipeline/source.h"
+
+/* Where a folder holds shards of several splits, as `trainctl import` writes them, leaves in the
+ * listing those of `split`. */
+enum td_status record_files_choose(struct listing *listing, enum split split, struct td_error *err);
+
+/* Sets the source's files. Reads a few blocks of each, for its fingerprint. */
+enum td_status record_files_describe(const struct listing *listing, struct arena *arena,
+                                     struct source *out, struct td_error *err);

@@ -1,0 +1,268 @@
+#include "pipeline/import/shards.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+#include "daemon/base/checksum.h"
+#include "daemon/base/files.h"
+#include "daemon/base/random.h"
+#include "daemon/base/system.h"
+#include "pipeline/record/framing.h"
+
+enum { MAX_SHARDS = 64, FLUSH_BYTES = 128 * 1024, MAX_KEY_BYTES = 1024, FEISTEL_ROUNDS = 6 };
+
+struct writers {
+    /* fixed */
+    const struct import *import;
+    const struct items *items;
+    struct shard *shards;
+    int shard_count;
+
+    atomic_int next_shard;
+    /* Shards after a failed one give up, those before it go on: the error is always the same. */
+    atomic_int first_failed;
+    atomic_bool cancelled;
+    atomic_flag reporting; /* some thread is in the progress callback */
+    atomic_llong items_done;
+};
+
+struct shard {
+    struct writers *writers;
+    int index;
+    struct source_file *result;
+    struct atomic_file *file;
+    struct buffer pending;
+    struct buffer problems; /* messages, each with its NUL */
+    enum td_status status;
+    struct td_error error;
+};
+
+/* A permutation of [0, count) that needs no memory: a Feistel network on the next even number of
+ * bits, applied until the result is in range. The job's seed has no part in it, so that runs with
+ * different seeds share an import. */
+static int64_t mixed_index(int64_t index, int64_t count)
+{
+    int half_bits = 1;
+    while ((count - 1) >> 2 * half_bits)
+        half_bits++;
+    uint64_t mask = ((uint64_t)1 << half_bits) - 1, key = random_key(0, RANDOM_IMPORT_ORDER);
+    do {
+        uint64_t left = (uint64_t)index >> half_bits, right = (uint64_t)index & mask;
+        for (uint64_t round = 0; round < FEISTEL_ROUNDS; round++) {
+            uint64_t next = left ^ (random_bits(key, right * FEISTEL_ROUNDS + round) & mask);
+            left = right;
+            right = next;
+        }
+        index = (int64_t)(left << half_bits | right);
+    } while (index >= count);
+    return index;
+}
+
+static enum td_status flush(struct shard *shard, struct td_error *err)
+{
+    struct buffer *pending = &shard->pending;
+    TD_TRY(atomic_file_write(shard->file, pending->data, pending->size, err));
+    shard->result->size_bytes += pending->size;
+    buffer_clear(pending);
+    return TD_OK;
+}
+
+/* Accounts for the record that was appended from `start` on. */
+static enum td_status finish_record(struct shard *shard, size_t start, struct td_error *err)
+{
+    struct buffer *pending = &shard->pending;
+    TD_TRY(buffer_status(pending, err));
+    if (pending->size - start > RECORD_MAX_BYTES + RECORD_FRAME_BYTES) {
+        pending->size = start;
+        return td_fail(err, TD_BAD_DATA, "over the limit of 256 MiB for a record");
+    }
+    const char *checksum = pending->data + pending->size - RECORD_FOOTER_BYTES;
+    shard->result->fingerprint =
+        hash_extend(shard->result->fingerprint, checksum, RECORD_FOOTER_BYTES);
+    shard->result->records++;
+    return pending->size >= FLUSH_BYTES ? flush(shard, err) : TD_OK;
+}
+
+enum td_status shard_add_record(struct shard *shard, const void *data, size_t size,
+                                struct td_error *err)
+{
+    size_t start = shard->pending.size;
+    record_append(&shard->pending, data, size);
+    return finish_record(shard, start, err);
+}
+
+/* What the features of one tensor point to. */
+struct description {
+    char type_key[MAX_KEY_BYTES + 8], shape_key[MAX_KEY_BYTES + 8];
+    int64_t shape[3];
+};
+
+/* Writes up to three features, and returns how many. */
+static int describe(const struct stored_tensor *tensor, const char *key,
+                    const struct tensor_options *options, struct description *description,
+                    struct feature_value *out)
+{
+    const struct samples *samples = &tensor->samples;
+    int count = 1;
+    switch (tensor->form) {
+    case STORED_NOTHING:
+        return 0;
+    case STORED_LABEL:
+        *out = (struct feature_value){key, FEATURE_INT64, &tensor->label, 1};
+        return 1;
+    case STORED_ENCODED:
+        *out =
+            (struct feature_value){key, FEATURE_BYTES, tensor->encoded.data, tensor->encoded.size};
+        return 1;
+    case STORED_FLOATS:
+        *out =
+            (struct feature_value){key, FEATURE_FLOAT, samples->data, shape_size(samples->shape)};
+        break;
+    case STORED_RAW:
+        *out =
+            (struct feature_value){key, FEATURE_BYTES, samples->data, samples_size_bytes(samples)};
+        break;
+    }
+    if (tensor->form == STORED_RAW && samples->type != options->raw_type) {
+        const char *name = sample_type_info(samples->type).name;
+        snprintf(description->type_key, sizeof description->type_key, "%s/type", key);
+        out[count++] =
+            (struct feature_value){description->type_key, FEATURE_BYTES, name, strlen(name)};
+    }
+    if (!shape_equal(samples->shape, options->shape)) {
+        snprintf(description->shape_key, sizeof description->shape_key, "%s/shape", key);
+        description->shape[0] = samples->shape.height;
+        description->shape[1] = samples->shape.width;
+        description->shape[2] = samples->shape.channels;
+        out[count++] =
+            (struct feature_value){description->shape_key, FEATURE_INT64, description->shape, 3};
+    }
+    return count;
+}
+
+enum td_status shard_add_example(struct shard *shard, const struct stored_tensor *input,
+                                 const struct stored_tensor *target, struct td_error *err)
+{
+    const struct import *import = shard->writers->import;
+    struct description descriptions[2];
+    struct feature_value features[6];
+    int count =
+        describe(input, import->input_feature, &import->options->input, &descriptions[0], features);
+    count += describe(target, import->target_feature, &import->options->target, &descriptions[1],
+                      features + count);
+    size_t start = shard->pending.size;
+    example_append_record(&shard->pending, features, count);
+    return finish_record(shard, start, err);
+}
+
+enum td_status shard_tolerate(struct shard *shard, enum td_status st, struct td_error *err)
+{
+    if (st != TD_BAD_DATA || !import_skips_bad_items(shard->writers->import))
+        return st;
+    buffer_append(&shard->problems, err->message, strlen(err->message) + 1);
+    return buffer_status(&shard->problems, err);
+}
+
+enum td_status shard_poll(struct shard *shard)
+{
+    struct writers *writers = shard->writers;
+    const struct import *import = writers->import;
+    if (!atomic_flag_test_and_set(&writers->reporting)) {
+        if (!progress_update(import->request->progress, import->activity,
+                             (uint64_t)writers->items_done, (uint64_t)writers->items->count))
+            writers->cancelled = true;
+        atomic_flag_clear(&writers->reporting);
+    }
+    return writers->cancelled || shard->index > writers->first_failed ? TD_CANCELLED : TD_OK;
+}
+
+static enum td_status fill(struct shard *shard, struct buffer *scratch, struct td_error *err)
+{
+    struct writers *writers = shard->writers;
+    const struct items *items = writers->items;
+    int64_t end = items->count * (shard->index + 1) / writers->shard_count;
+    TD_TRY(shard_poll(shard));
+    TD_TRY(atomic_file_open(shard->result->path, &shard->file, err));
+    for (int64_t i = items->count * shard->index / writers->shard_count; i < end; i++) {
+        int64_t index = items->mix ? mixed_index(i, items->count) : i;
+        TD_TRY(
+            shard_tolerate(shard, items->write(items->context, index, scratch, shard, err), err));
+        writers->items_done++;
+        TD_TRY(shard_poll(shard));
+    }
+    TD_TRY(flush(shard, err));
+    return atomic_file_commit(shard->file, err);
+}
+
+static void *write_shards(void *argument)
+{
+    struct writers *writers = argument;
+    struct buffer scratch = {0};
+    for (int index; (index = writers->next_shard++) < writers->shard_count;) {
+        struct shard *shard = &writers->shards[index];
+        shard->status = fill(shard, &scratch, &shard->error);
+        atomic_file_close(shard->file);
+        buffer_free(&shard->pending);
+        for (int first = writers->first_failed; shard->status != TD_OK && index < first;)
+            if (atomic_compare_exchange_weak(&writers->first_failed, &first, index))
+                break;
+    }
+    buffer_free(&scratch);
+    return NULL;
+}
+
+static enum td_status run_writers(struct writers *writers, struct td_error *err)
+{
+    struct thread threads[MAX_SHARDS] = {0};
+    int count = writers->import->request->threads;
+    enum td_status st = TD_OK;
+    for (int i = 1; st == TD_OK && i < count && i < writers->shard_count; i++)
+        st = thread_start(&threads[i], "import", write_shards, writers, err);
+    if (st != TD_OK)
+        writers->cancelled = true;
+    write_shards(writers);
+    for (int i = 0; i < MAX_SHARDS; i++)
+        thread_join(&threads[i]);
+    return st;
+}
+
+/* Reports what went wrong in a shard, now on the caller's thread. */
+static enum td_status conclude(struct import *import, const struct shard *shard,
+                               struct td_error *err)
+{
+    for (size_t at = 0; at < shard->problems.size; at += strlen(shard->problems.data + at) + 1)
+        TD_TRY(import_tolerate(import, td_fail(err, TD_BAD_DATA, "%s", shard->problems.data + at),
+                               err));
+    *err = shard->error;
+    return shard->status;
+}
+
+enum td_status shards_write(struct import *import, const struct items *items, struct td_error *err)
+{
+    int64_t wanted = items->count / items->per_shard;
+    int count = wanted < 1 ? 1 : wanted > MAX_SHARDS ? MAX_SHARDS : (int)wanted;
+    struct writers writers = {.import = import,
+                              .items = items,
+                              .shard_count = count,
+                              .first_failed = count,
+                              .reporting = ATOMIC_FLAG_INIT};
+    struct source_file *results = arena_alloc(&import->arena, (size_t)count, sizeof *results);
+    writers.shards = arena_alloc(&import->arena, (size_t)count, sizeof *writers.shards);
+    for (int i = 0; results && writers.shards && i < count; i++) {
+        results[i].path = arena_printf(&import->arena, "%s/%s-%05d-of-%05d.tfrecords", import->dir,
+                                       split_name(import->split), i, count);
+        writers.shards[i] = (struct shard){.writers = &writers, .index = i, .result = &results[i]};
+    }
+    if (!results || !writers.shards || import->arena.failed)
+        return td_no_memory(err);
+    import->manifest.shards = results;
+    import->manifest.shard_count = count;
+
+    enum td_status st = run_writers(&writers, err);
+    for (int i = 0; i < count; i++) {
+        if (st == TD_OK)
+            st = conclude(import, &writers.shards[i], err);
+        buffer_free(&writers.shards[i].problems);
+    }
+    return st;
+}
