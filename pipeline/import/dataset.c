@@ -100,7 +100,7 @@ static enum td_status prepare(struct opening *opening, struct import *import, st
         TD_TRY(record_files_choose(&import->inputs, origin, err));
     TD_TRY(list_targets(import, origin, err));
     TD_TRY(name_features(import, &dataset->arena, source, err));
-    if (records && import->portion == PORTION_ALL)
+    if (records && import->portion == PORTION_ALL && !opening->request->copy_records)
         TD_TRY(record_files_describe(&import->inputs, &dataset->arena, source, err));
     else
         TD_TRY(obtain_import(opening, import, err));

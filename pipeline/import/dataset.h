@@ -27,7 +27,8 @@ struct dataset_request {
     const struct class_names *classes;
     bool read_only; /* another process has imported: use its files, and fail if they are stale */
     const struct progress *progress;
-    unsigned splits; /* 1 << split for each one wanted; 0 for all */
+    bool copy_records; /* import record files too, instead of using them where they lie */
+    unsigned splits;   /* 1 << split for each one wanted; 0 for all */
     /* Gets the message for each bad file or row, which is then left out. When NULL, on_error
      * decides. Called on the caller's thread. What is wrong with a whole source is still an error.
      */

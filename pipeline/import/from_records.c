@@ -1,4 +1,4 @@
-/* Records are imported only to divide them by test_fraction. */
+/* Records are imported only to divide them by test_fraction, or to write them out again. */
 #include "pipeline/import/shards.h"
 #include "pipeline/record/reader.h"
 

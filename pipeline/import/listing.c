@@ -1,8 +1,10 @@
 #include "pipeline/import/listing.h"
 
+#include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/base/files.h"
 #include "pipeline/codec/format.h"
 #include "pipeline/import/file_names.h"
 #include "pipeline/import/gz_file.h"
@@ -139,6 +141,41 @@ static enum td_status keep_commonest_kind(struct listing *listing, int *kinds, s
     return TD_OK;
 }
 
+static bool is_empty_folder(const char *path)
+{
+    DIR *folder = opendir(path);
+    if (!folder)
+        return false;
+    const struct dirent *entry;
+    while ((entry = readdir(folder)) && name_is_junk(entry->d_name))
+        continue;
+    closedir(folder);
+    return !entry;
+}
+
+/* An empty folder may be a class that has no examples yet; one of notes or scripts is none. */
+static enum td_status drop_foreign_folders(struct listing *listing, struct td_error *err)
+{
+    bool *used = arena_alloc(&listing->arena, (size_t)listing->folder_count, sizeof *used);
+    if (!used)
+        return td_no_memory(err);
+    for (int i = 0; i < listing->file_count; i++) {
+        int folder = listing_folder_of(listing, &listing->files[i]);
+        if (folder >= 0)
+            used[folder] = true;
+    }
+    const char *root = listing->files[0].path;
+    int kept = 0, root_length = (int)(listing->files[0].name - root);
+    for (int i = 0; i < listing->folder_count; i++) {
+        char path[PATH_MAX];
+        TD_TRY(path_format(path, err, "%.*s%s", root_length, root, listing->folders[i]));
+        if (used[i] || is_empty_folder(path))
+            listing->folders[kept++] = listing->folders[i];
+    }
+    listing->folder_count = kept;
+    return TD_OK;
+}
+
 static enum td_status find_and_identify(struct listing *listing, struct td_error *err)
 {
     bool single;
@@ -146,7 +183,10 @@ static enum td_status find_and_identify(struct listing *listing, struct td_error
     if (single)
         return identify_file(listing, err);
     int *kinds = arena_alloc(&listing->arena, (size_t)listing->file_count, sizeof *kinds);
-    return kinds ? keep_commonest_kind(listing, kinds, err) : td_no_memory(err);
+    if (!kinds)
+        return td_no_memory(err);
+    TD_TRY(keep_commonest_kind(listing, kinds, err));
+    return drop_foreign_folders(listing, err);
 }
 
 enum td_status listing_open(const char *source, struct listing *out, struct td_error *err)

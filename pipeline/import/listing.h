@@ -22,7 +22,7 @@ struct listing {
     enum source_kind kind;
     struct listed_file *files; /* in byte order of their names; one for IDX and CSV, never none */
     int file_count;
-    const char **folders; /* directly below the source, empty ones too, in byte order */
+    const char **folders; /* at the top, in byte order: with such files, or empty */
     int folder_count;
     struct arena arena;
 };

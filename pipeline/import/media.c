@@ -6,6 +6,7 @@
 
 #include "pipeline/codec/sound.h"
 #include "pipeline/codec/transform.h"
+#include "pipeline/fit.h"
 
 static enum td_status require_finite(const struct samples *samples, struct td_error *err)
 {
@@ -17,15 +18,6 @@ static enum td_status require_finite(const struct samples *samples, struct td_er
             return td_fail(err, TD_BAD_DATA, "row %zu, column %zu: NaN or infinity",
                            i / channels / width, i / channels % width);
     return TD_OK;
-}
-
-static enum td_status fail_on_size(struct shape found, struct shape shape, struct td_error *err)
-{
-    bool swapped = found.height == shape.width && found.width == shape.height;
-    return td_fail(err, TD_BAD_DATA, "expected %s, found %s; %s", shape_format(shape).text,
-                   shape_format(found).text,
-                   swapped ? "height and width are swapped: a shape is height x width x channels"
-                           : "change the shape, or set [input] fit = resize or crop");
 }
 
 static enum td_status flatten(struct samples *image, struct shape shape, struct td_error *err)
@@ -48,11 +40,9 @@ enum td_status media_fit_image(struct samples *image, struct shape shape, enum f
     TD_TRY(require_finite(image, err));
     if (shape.rank == 1 || image->shape.rank == 1)
         return flatten(image, shape, err);
-    if (fit == FIT_EXACT &&
-        (image->shape.height != shape.height || image->shape.width != shape.width))
-        return fail_on_size(image->shape, shape, err);
-    TD_TRY(image_set_channels(image, shape.channels, err));
-    return fit == FIT_RESIZE ? image_resize(image, shape.height, shape.width, err) : TD_OK;
+    if (fit != FIT_CROP)
+        return fit_samples(image, shape, fit, err);
+    return image_set_channels(image, shape.channels, err);
 }
 
 static enum td_status pad_with_silence(struct samples *sound, int frames, struct td_error *err)

@@ -1,5 +1,6 @@
 #include "pipeline/import/record_files.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -25,6 +26,15 @@ static enum split split_of(const struct listed_file *file)
 
 enum td_status record_files_choose(struct listing *listing, enum split split, struct td_error *err)
 {
+    const char *first = listing->files[0].path;
+    char marker[PATH_MAX];
+    TD_TRY(path_format(marker, err, "%.*s" SHARDS_INCOMPLETE_NAME, (int)(basename(first) - first),
+                       first));
+    if (path_exists(marker))
+        return td_fail(err, TD_BAD_DATA,
+                       "%s: the import that wrote it was interrupted; run it again",
+                       listing->source);
+
     struct stat info;
     int counts[SPLIT_COUNT + 1] = {0};
     for (int i = 0; i < listing->file_count; i++)

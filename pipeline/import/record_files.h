@@ -5,8 +5,11 @@
 #include "pipeline/options.h"
 #include "pipeline/source.h"
 
-/* Where a folder holds shards of several splits, as `trainctl import` writes them, leaves in the
- * listing those of `split`. */
+/* Lies in a folder while `trainctl import` puts its shards there. */
+#define SHARDS_INCOMPLETE_NAME ".incomplete"
+
+/* Refuses a folder whose shards are incomplete. Where a folder holds shards of several splits, as
+ * `trainctl import` writes them, leaves in the listing those of `split`. */
 enum td_status record_files_choose(struct listing *listing, enum split split, struct td_error *err);
 
 /* Sets the source's files. Reads a few blocks of each, for its fingerprint. */

@@ -1,5 +1,6 @@
 #include "pipeline/import/spool.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -48,6 +49,14 @@ static void add_file(struct walk *walk, const char *path, const struct stat *inf
     buffer_append(&walk->files, &file, sizeof file);
 }
 
+/* A job that is run from its data's folder puts its run directory there. */
+static bool is_run_directory(const char *path)
+{
+    char records[PATH_MAX + 16];
+    snprintf(records, sizeof records, "%s/records/lock", path);
+    return path_exists(records);
+}
+
 static enum td_status read_folder(struct walk *walk, const char *path, const struct ancestor *self);
 
 /* `relative` names the same entry as `path`, from the open folder `at`. */
@@ -63,7 +72,7 @@ static enum td_status add_entry(struct walk *walk, const char *path, int at, con
     }
     if (S_ISREG(info.st_mode))
         add_file(walk, path, &info);
-    if (!S_ISDIR(info.st_mode))
+    if (!S_ISDIR(info.st_mode) || is_run_directory(path))
         return TD_OK;
     for (const struct ancestor *above = parent; above; above = above->parent)
         if (above->info->st_dev == info.st_dev && above->info->st_ino == info.st_ino)
