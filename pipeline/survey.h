@@ -10,6 +10,7 @@ struct survey_request {
     const struct pipeline_options *options;
     const struct source *source;
     int64_t max_records; /* 0 for all */
+    bool labels_only;    /* no picture is decoded, and the means and deviations stay unset */
     /* Gets each bad record's message, and the survey goes on. When NULL, on_error decides. */
     void (*problem)(void *context, const char *message);
     void *context;
@@ -20,11 +21,13 @@ struct survey {
     int64_t records, bad_records; /* good and bad ones seen */
     bool complete;                /* max_records did not cut it short */
     int64_t *class_counts;        /* [classes], or NULL */
-    /* Of each channel, after mapping onto `range`. */
+    /* Of each channel, after mapping onto `range`. A constant channel has a deviation of 1. */
     struct channel_values input_mean, input_stddev, target_mean, target_stddev;
     /* In the order of training, how far the classes within a shuffle window are from those of the
      * whole: 0 when mixed, near 1 when sorted by class. */
     double unmixed;
+    /* The records state a height and a width, which are those of the input's shape exchanged. */
+    bool sides_swapped;
 };
 
 /* The result does not depend on the number of threads. */
@@ -32,9 +35,9 @@ enum td_status survey_run(const struct survey_request *request, struct survey *o
                           struct td_error *err);
 void survey_free(struct survey *survey);
 
-/* Calls `warn` for each trap: classes that the window cannot mix, labels that start at 1, and
- * empty, tiny or dominant classes. An incomplete survey reports only what it can be sure of.
- * `class_names` is [classes], or NULL. */
+/* Calls `warn` for each trap: classes that the window cannot mix, labels that start at 1, empty,
+ * tiny or dominant classes, and raw pictures whose height and width are swapped. An incomplete
+ * survey reports only what it can be sure of. `class_names` is [classes], or NULL. */
 void survey_warn(const struct survey *survey, const struct pipeline_options *options,
                  const char *const *class_names, void (*warn)(void *context, const char *message),
                  void *context);

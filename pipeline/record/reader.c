@@ -9,7 +9,7 @@
 
 /* Reads start small after an open or a seek, which may be for one record, and grow to a size that
  * still fits the CPU's cache. */
-enum { FIRST_READ_BYTES = 4 << 10, LARGEST_READ_BYTES = 128 << 10 };
+enum { FIRST_READ_BYTES = 4 << 10, LARGEST_READ_BYTES = 64 << 10, LARGE_BUFFER_BYTES = 1 << 20 };
 
 struct record_reader {
     struct stream stream;
@@ -19,9 +19,6 @@ struct record_reader {
     int64_t index;
     bool abandoned; /* the rest of the file is skipped */
 };
-
-/* The offset of an abandoned file. It lies past any end, so it can be stored and sought. */
-static const uint64_t past_the_end = INT64_MAX;
 
 enum td_status record_reader_open(const char *path, struct record_reader **out,
                                   struct td_error *err)
@@ -50,6 +47,21 @@ void record_reader_close(struct record_reader *reader)
 static size_t buffered(const struct record_reader *reader)
 {
     return reader->end - reader->start;
+}
+
+void record_reader_trim(struct record_reader *reader)
+{
+    if (reader->capacity <= LARGE_BUFFER_BYTES || buffered(reader) > LARGEST_READ_BYTES)
+        return;
+    uint8_t *smaller = malloc(LARGEST_READ_BYTES);
+    if (!smaller)
+        return;
+    reader->end = buffered(reader);
+    memcpy(smaller, reader->buffer + reader->start, reader->end);
+    free(reader->buffer);
+    reader->buffer = smaller;
+    reader->capacity = LARGEST_READ_BYTES;
+    reader->start = 0;
 }
 
 static enum td_status read_more(struct record_reader *reader, size_t size, struct td_error *err)
@@ -206,7 +218,8 @@ enum td_status record_reader_skip_damage(struct record_reader *reader, struct td
 
 struct record_position record_reader_tell(const struct record_reader *reader)
 {
-    uint64_t offset = reader->abandoned ? past_the_end : reader->stream.offset - buffered(reader);
+    uint64_t offset =
+        reader->abandoned ? RECORD_PAST_END : reader->stream.offset - buffered(reader);
     return (struct record_position){offset, reader->index};
 }
 
@@ -214,7 +227,7 @@ enum td_status record_reader_seek(struct record_reader *reader, struct record_po
                                   struct td_error *err)
 {
     reader->index = position.index;
-    reader->abandoned = position.offset >= past_the_end;
+    reader->abandoned = position.offset >= RECORD_PAST_END;
     if (reader->abandoned)
         return TD_OK;
     uint64_t buffer_offset = reader->stream.offset - reader->end;

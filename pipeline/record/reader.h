@@ -35,11 +35,17 @@ enum td_status record_reader_next(struct record_reader *reader, struct record *o
  * header; a damaged compressed stream loses the rest of its file. It counts as one record. */
 enum td_status record_reader_skip_damage(struct record_reader *reader, struct td_error *err);
 
+/* Gives back the memory that a large record took, if one did. */
+void record_reader_trim(struct record_reader *reader);
+
 /* Where the next record is. */
 struct record_position {
     uint64_t offset;
     int64_t index;
 };
+
+/* The offset once the rest of a file is skipped. It can be stored and sought like any other. */
+#define RECORD_PAST_END ((uint64_t)INT64_MAX)
 
 struct record_position record_reader_tell(const struct record_reader *reader);
 /* A compressed file is inflated up to the position, from its start if that lies behind. */

@@ -1,0 +1,59 @@
+/* What travels through the queues: an example in its stored type, or news in its place. */
+#pragma once
+
+#include "pipeline/codec/samples.h"
+#include "pipeline/record/reader.h"
+
+/* All that is needed to make an example again. */
+struct origin {
+    int file, crop;
+    int64_t serial; /* of the record, counted over the whole run; it decides the crops */
+    struct record_position position;
+};
+
+enum element_kind {
+    ELEMENT_EXAMPLE,
+    ELEMENT_BAD_RECORD, /* in place of each of its crops, or of the last alone */
+    ELEMENT_END_OF_FILE,
+    ELEMENT_FAILURE, /* of the system, not of the data */
+};
+
+struct element {
+    enum element_kind kind;
+    enum td_status status; /* of a bad record or a failure */
+    bool loaded;           /* an example has its contents, and not only its origin */
+    bool decoding;         /* the producers' own */
+    int32_t label;
+    struct samples input, target; /* in `storage` */
+    struct buffer storage;        /* or the message that goes with `status` */
+    struct origin origin;
+    uint64_t next_offset; /* in its file */
+};
+
+/* Turns examples that could not be made into the news of it. */
+void elements_fail(struct element *const *elements, int count, enum td_status status,
+                   const struct td_error *err);
+/* That news as an error. */
+enum td_status element_error(const struct element *element, struct td_error *err);
+
+/* A fixed number of elements, whose storage is kept between uses. One thread. */
+struct element_pool {
+    struct element *elements, **spare;
+    size_t count, spare_count;
+};
+
+/* After a failure too, the pool needs freeing. */
+enum td_status element_pool_init(struct element_pool *pool, size_t count, struct td_error *err);
+void element_pool_free(struct element_pool *pool);
+/* Takes back every element but these. */
+void element_pool_reclaim(struct element_pool *pool, struct element *const *kept, int kept_count);
+
+static inline struct element *element_pool_take(struct element_pool *pool)
+{
+    return pool->spare[--pool->spare_count];
+}
+
+static inline void element_pool_give(struct element_pool *pool, struct element *element)
+{
+    pool->spare[pool->spare_count++] = element;
+}

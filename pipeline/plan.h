@@ -1,0 +1,42 @@
+/* How one pipeline or survey reads: the job's options, as its purpose settles them.
+ * Fixed while producers run. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "pipeline/file_queue.h"
+#include "pipeline/options.h"
+
+enum cut {
+    CUT_RANDOM,  /* with fit = crop, windows at random */
+    CUT_CENTRE,  /* the middle window */
+    CUT_WHOLE,   /* the whole picture */
+    CUT_NOTHING, /* only the label is wanted */
+};
+
+struct plan {
+    struct pipeline_options options; /* its strings are not to be used */
+    struct file_queue files;
+
+    int64_t passes; /* INT64_MAX for no limit */
+    bool shuffle;
+    enum cut cut;
+    int crops;      /* examples per record */
+    int window;     /* the oldest examples, among which a draw chooses */
+    int prefetch;   /* elements that may wait behind those; at least `crops` */
+    int batch_size; /* over all ranks */
+    int rank, ranks;
+
+    atomic_bool cancelled; /* the exception: any thread sets it, at any time */
+};
+
+/* Where a rank's share of a batch starts, and the one before it ends. */
+static inline int plan_share_start(const struct plan *plan, int batch_size, int rank)
+{
+    return (int)((int64_t)batch_size * rank / plan->ranks);
+}
+
+static inline bool plan_cancelled(const struct plan *plan)
+{
+    return atomic_load_explicit(&plan->cancelled, memory_order_relaxed);
+}

@@ -1,0 +1,499 @@
+#include "pipeline/producers.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "daemon/base/system.h"
+#include "pipeline/decoder.h"
+#include "pipeline/record_stream.h"
+#include "pipeline/shuffle_queue.h"
+
+/* A run is what one thread reads between two takings of the lock. */
+enum { RUN_ELEMENTS = 64, RUN_BYTES = 256 << 10 };
+
+/* A batch that takes longer than this to produce is always worth a thread. */
+static const double INLINE_SECONDS = 200e-6;
+/* Going to sleep and being woken costs about this much. */
+static const double SPIN_SECONDS = 30e-6;
+
+struct worker {
+    struct producers *producers;
+    struct thread thread;
+    struct decoder decoder;
+    struct element **elements; /* [plan.crops]: those of the record in hand */
+    int deferred;              /* how many of them wait for a slow cut */
+};
+
+struct producers {
+    /* fixed after start */
+    const struct plan *plan;
+    struct element_pool *pool;
+    int64_t first_draw;
+    struct worker *workers; /* the consumer, then the threads */
+    int worker_count;
+    struct element **ring; /* [plan.prefetch]; a slot belongs to whoever the counts below say */
+
+    /* the consumer's own */
+    struct {
+        _Alignas(64) int64_t taken, ready;
+        int slot;
+        bool started;
+        double busy_seconds, wait_seconds;
+    } own;
+
+    /* whoever set `reading` */
+    _Alignas(64) struct record_stream stream;
+    int64_t ahead; /* examples in front of the next, since the start */
+    bool halted;   /* by an error, after which nothing will be taken */
+
+    /* guarded by mu; the atomics may also be watched without it */
+    _Alignas(64) pthread_mutex_t mu;
+    pthread_cond_t work, done;
+    _Atomic int64_t freed, ready; /* freed <= ready <= claimed <= freed + plan.prefetch */
+    int64_t claimed;
+    bool reading, exhausted, stopping;
+    bool delegated; /* the threads are to work */
+    double element_seconds, bytes_per_record;
+    struct element **loads;
+    int load_count, loads_claimed, loads_done;
+};
+
+static struct element *ring_at(const struct producers *p, int64_t index)
+{
+    return p->ring[index % p->plan->prefetch];
+}
+
+static int room(const struct producers *p)
+{
+    return (int)(p->freed + p->plan->prefetch - p->claimed);
+}
+
+/* With on_error = skip every rank decodes everything, so that all find the same bad pictures.
+ * The forecast fails once the queue drains, and the consumer then loads what it lacks. */
+static bool is_for_other_ranks(const struct producers *p, int count)
+{
+    const struct plan *plan = p->plan;
+    if (plan->ranks == 1 || plan->options.data.on_error == ON_ERROR_SKIP)
+        return false;
+    for (int i = 0; i < count; i++) {
+        int64_t place = shuffle_queue_foresee(plan, p->first_draw, p->ahead + i) % plan->batch_size;
+        if (place >= plan_share_start(plan, plan->batch_size, plan->rank) &&
+            place < plan_share_start(plan, plan->batch_size, plan->rank + 1))
+            return false;
+    }
+    return true;
+}
+
+/* Cuts the parsed record into the worker's elements, now or, if that is slow, after the run. */
+static enum td_status cut_or_defer(struct worker *worker, int count, struct td_error *err)
+{
+    if (!decoder_is_slow(&worker->decoder))
+        return decoder_cut(&worker->decoder, worker->elements, count, err);
+    TD_TRY(decoder_keep_record(&worker->decoder, err));
+    worker->deferred = count;
+    return TD_OK;
+}
+
+/* Fills the ring from `slot` with the elements of one record, and returns their number. */
+static int read_record(struct worker *worker, int slot, size_t *bytes)
+{
+    struct producers *p = worker->producers;
+    const struct plan *plan = p->plan;
+    struct element *first = worker->elements[0] = p->ring[slot];
+    struct byte_span record = {0};
+    struct td_error err;
+    enum td_status st = record_stream_read(&p->stream, first, &record, &err);
+    if (st == TD_OK)
+        st = decoder_parse(&worker->decoder, record, &first->origin, &err);
+    *bytes += record.size;
+    first->kind = st == TD_END ? ELEMENT_END_OF_FILE : ELEMENT_EXAMPLE;
+    first->loaded = false;
+    if (st != TD_OK)
+        first->origin.crop = plan->crops - 1;
+
+    int count = plan->crops - first->origin.crop;
+    for (int i = 1; i < count; i++) {
+        struct element *element = worker->elements[i] = ring_at(p, slot + i);
+        *element = (struct element){.storage = element->storage,
+                                    .origin = first->origin,
+                                    .next_offset = first->next_offset};
+        element->origin.crop += i;
+    }
+    if (st == TD_OK && !(decoder_is_slow(&worker->decoder) && is_for_other_ranks(p, count)))
+        st = cut_or_defer(worker, count, &err);
+    if (st == TD_OK) {
+        p->ahead += count;
+    } else if (st != TD_END) {
+        elements_fail(worker->elements, count, st, &err);
+        p->halted = st != TD_BAD_DATA || plan->options.data.on_error == ON_ERROR_STOP;
+    }
+    for (int i = 0; i < count && !p->halted; i++)
+        record_stream_step(&p->stream, worker->elements[i]);
+    return count;
+}
+
+static bool stream_is_over(const struct producers *p)
+{
+    return p->halted || interleave_ended(&p->stream.at, p->plan);
+}
+
+static int read_run(struct worker *worker, int64_t start, int space)
+{
+    struct producers *p = worker->producers;
+    int count = 0, slot = (int)(start % p->plan->prefetch);
+    for (size_t bytes = 0; count < RUN_ELEMENTS && bytes < RUN_BYTES;) {
+        int added = read_record(worker, slot, &bytes);
+        count += added;
+        slot += added - (slot + added >= p->plan->prefetch ? p->plan->prefetch : 0);
+        if (worker->deferred || stream_is_over(p) || space - count < p->plan->crops)
+            break;
+    }
+    return count;
+}
+
+/* Reads the record of the first of `loads`, for it and those after it that share the record. */
+static int read_loads(struct worker *worker, struct element *const *loads, int most)
+{
+    struct producers *p = worker->producers;
+    const struct origin *origin = &loads[0]->origin;
+    int count = 0;
+    for (; count < most && count < p->plan->crops && loads[count]->origin.serial == origin->serial;
+         count++)
+        worker->elements[count] = loads[count];
+    struct byte_span record;
+    struct td_error err;
+    enum td_status st = record_stream_fetch(&p->stream, origin, &record, &err);
+    if (st == TD_OK)
+        st = decoder_parse(&worker->decoder, record, origin, &err);
+    if (st == TD_OK)
+        st = cut_or_defer(worker, count, &err);
+    if (st != TD_OK)
+        elements_fail(worker->elements, count, st, &err);
+    if (count == most)
+        record_stream_end_fetching(&p->stream);
+    return count;
+}
+
+/* From here to the consumer's functions, `mu` is held on entry and on return. */
+
+static void mark_decoding(struct worker *worker, bool decoding)
+{
+    for (int i = 0; i < worker->deferred; i++)
+        worker->elements[i]->decoding = decoding;
+}
+
+static void publish(struct producers *p)
+{
+    int64_t ready = p->ready;
+    while (ready < p->claimed && !ring_at(p, ready)->decoding)
+        ready++;
+    p->ready = ready;
+    pthread_cond_signal(&p->done);
+}
+
+static void cut_deferred(struct worker *worker)
+{
+    struct producers *p = worker->producers;
+    mark_decoding(worker, true);
+    publish(p);
+    if (p->delegated)
+        pthread_cond_signal(&p->work);
+    pthread_mutex_unlock(&p->mu);
+
+    struct td_error err;
+    enum td_status st = decoder_cut(&worker->decoder, worker->elements, worker->deferred, &err);
+    if (st != TD_OK)
+        elements_fail(worker->elements, worker->deferred, st, &err);
+
+    pthread_mutex_lock(&p->mu);
+    mark_decoding(worker, false);
+    worker->deferred = 0;
+}
+
+static bool has_loads(const struct producers *p)
+{
+    return p->loads_claimed < p->load_count;
+}
+
+static bool can_produce(const struct producers *p, int least_room)
+{
+    return !p->reading && !plan_cancelled(p->plan) &&
+           (has_loads(p) || (!p->exhausted && room(p) >= least_room));
+}
+
+static void produce(struct worker *worker)
+{
+    struct producers *p = worker->producers;
+    bool loading = has_loads(p);
+    int64_t start = loading ? p->loads_claimed : p->claimed;
+    int space = loading ? p->load_count - p->loads_claimed : room(p);
+    p->reading = true;
+    pthread_mutex_unlock(&p->mu);
+
+    double began = monotonic_seconds();
+    int count =
+        loading ? read_loads(worker, p->loads + start, space) : read_run(worker, start, space);
+    double bytes_per_record = record_stream_bytes_per_record(&p->stream);
+
+    pthread_mutex_lock(&p->mu);
+    p->reading = false;
+    p->exhausted = stream_is_over(p);
+    p->bytes_per_record = bytes_per_record;
+    if (loading)
+        p->loads_claimed += count;
+    else
+        p->claimed += count;
+    if (worker->deferred)
+        cut_deferred(worker);
+    if (loading)
+        p->loads_done += count;
+    p->element_seconds += ((monotonic_seconds() - began) / count - p->element_seconds) / 4;
+    publish(p);
+}
+
+/* Waits a little without sleeping. Returns whether the counter moved. */
+static bool spin(struct producers *p, const _Atomic int64_t *counter)
+{
+    int64_t before = *counter;
+    pthread_mutex_unlock(&p->mu);
+    double deadline = monotonic_seconds() + SPIN_SECONDS;
+    while (*counter == before && monotonic_seconds() < deadline)
+        continue;
+    pthread_mutex_lock(&p->mu);
+    return *counter != before;
+}
+
+/* A thread leaves less than this alone: short runs would spend their time on the lock. */
+static int worthwhile_room(const struct plan *plan)
+{
+    int half = plan->prefetch / 2 < RUN_ELEMENTS ? plan->prefetch / 2 : RUN_ELEMENTS;
+    return half > plan->crops ? half : plan->crops;
+}
+
+static bool is_quick(const struct producers *p)
+{
+    return p->element_seconds * p->plan->batch_size < INLINE_SECONDS;
+}
+
+static bool has_work_for_thread(const struct producers *p)
+{
+    return p->delegated && can_produce(p, is_quick(p) ? worthwhile_room(p->plan) : p->plan->crops);
+}
+
+static void *run_thread(void *argument)
+{
+    struct worker *worker = argument;
+    struct producers *p = worker->producers;
+    pthread_mutex_lock(&p->mu);
+    for (bool produced = false; !p->stopping;) {
+        if (has_work_for_thread(p)) {
+            produce(worker);
+            produced = true;
+        } else if (produced && p->delegated && is_quick(p)) {
+            produced = spin(p, &p->freed);
+        } else {
+            pthread_cond_wait(&p->work, &p->mu);
+        }
+    }
+    pthread_mutex_unlock(&p->mu);
+    return NULL;
+}
+
+static enum td_status start_threads(struct producers *p, struct td_error *err)
+{
+    p->own.started = true;
+    for (int i = 1; i < p->worker_count; i++)
+        TD_TRY(thread_start(&p->workers[i].thread, "producer", run_thread, &p->workers[i], err));
+    return TD_OK;
+}
+
+/* Frees the slots that were taken, and decides who is to fill them. */
+static enum td_status hand_back(struct producers *p, struct td_error *err)
+{
+    p->freed = p->own.taken;
+    p->delegated = !is_quick(p) || p->element_seconds * p->plan->batch_size > p->own.busy_seconds;
+    if (!has_work_for_thread(p))
+        return TD_OK;
+    if (!p->own.started)
+        return start_threads(p, err);
+    pthread_cond_signal(&p->work);
+    return TD_OK;
+}
+
+static bool has_element(const struct producers *p)
+{
+    return p->ready > p->own.taken;
+}
+
+static bool has_loaded(const struct producers *p)
+{
+    return p->loads_done == p->load_count;
+}
+
+/* The consumer sleeps only while a thread is at work, and is woken when that ends. So cancelling
+ * needs no more than a flag. */
+static enum td_status work_until(struct producers *p, bool (*condition)(const struct producers *),
+                                 struct td_error *err)
+{
+    double began = monotonic_seconds();
+    enum td_status st = TD_OK;
+    for (bool spun = false; st == TD_OK && !condition(p);) {
+        if (plan_cancelled(p->plan)) {
+            st = TD_CANCELLED;
+        } else if (can_produce(p, p->plan->crops)) {
+            produce(&p->workers[0]);
+            st = hand_back(p, err);
+        } else if (!spun && is_quick(p)) {
+            spun = !spin(p, &p->ready);
+        } else {
+            pthread_cond_wait(&p->done, &p->mu);
+        }
+    }
+    p->own.wait_seconds += monotonic_seconds() - began;
+    return st;
+}
+
+enum td_status producers_peek(struct producers *p, struct element **out, struct td_error *err)
+{
+    if (p->own.taken == p->own.ready)
+        p->own.ready = p->ready;
+    if (p->own.taken == p->own.ready) {
+        pthread_mutex_lock(&p->mu);
+        assert(!p->exhausted || p->claimed > p->own.taken);
+        p->freed = p->own.taken;
+        enum td_status st = work_until(p, has_element, err);
+        p->own.ready = p->ready;
+        pthread_mutex_unlock(&p->mu);
+        TD_TRY(st);
+    }
+    *out = p->ring[p->own.slot];
+    return TD_OK;
+}
+
+void producers_take(struct producers *p)
+{
+    p->ring[p->own.slot] = element_pool_take(p->pool);
+    p->own.slot = p->own.slot + 1 == p->plan->prefetch ? 0 : p->own.slot + 1;
+    p->own.taken++;
+}
+
+enum td_status producers_refill(struct producers *p, double busy_seconds, struct td_error *err)
+{
+    p->own.busy_seconds = busy_seconds;
+    pthread_mutex_lock(&p->mu);
+    enum td_status st = hand_back(p, err);
+    if (!p->delegated) {
+        double began = monotonic_seconds();
+        int64_t enough = p->claimed + 2 * (int64_t)p->plan->batch_size;
+        while (p->claimed < enough && is_quick(p) && can_produce(p, p->plan->crops))
+            produce(&p->workers[0]);
+        p->own.wait_seconds += monotonic_seconds() - began;
+    }
+    pthread_mutex_unlock(&p->mu);
+    return st;
+}
+
+static int compare_origins(const void *left, const void *right)
+{
+    const struct origin *a = &(*(struct element *const *)left)->origin;
+    const struct origin *b = &(*(struct element *const *)right)->origin;
+    if (a->file != b->file)
+        return a->file < b->file ? -1 : 1;
+    if (a->position.offset != b->position.offset)
+        return a->position.offset < b->position.offset ? -1 : 1;
+    return (a->serial > b->serial) - (a->serial < b->serial);
+}
+
+enum td_status producers_load(struct producers *p, struct element **elements, int count,
+                              struct td_error *err)
+{
+    qsort(elements, (size_t)count, sizeof(struct element *), compare_origins);
+    pthread_mutex_lock(&p->mu);
+    p->loads = elements;
+    p->load_count = count;
+    p->loads_claimed = p->loads_done = 0;
+    enum td_status st = work_until(p, has_loaded, err);
+    pthread_mutex_unlock(&p->mu);
+    return st;
+}
+
+struct producers_stats producers_stats(struct producers *p)
+{
+    pthread_mutex_lock(&p->mu);
+    struct producers_stats stats = {(int)(p->ready - p->own.taken), p->own.wait_seconds,
+                                    p->bytes_per_record};
+    pthread_mutex_unlock(&p->mu);
+    return stats;
+}
+
+static enum td_status set_up(struct producers *p, const struct producers_request *request,
+                             struct td_error *err)
+{
+    const struct plan *plan = p->plan;
+    int worker_count = 1 + plan->options.num_threads;
+    p->workers = calloc((size_t)worker_count, sizeof *p->workers);
+    p->ring = calloc((size_t)plan->prefetch, sizeof(struct element *));
+    if (!p->workers || !p->ring)
+        return td_no_memory(err);
+    p->worker_count = worker_count;
+    for (int i = 0; i < plan->prefetch; i++)
+        p->ring[i] = element_pool_take(p->pool);
+    for (int i = 0; i < worker_count; i++) {
+        struct worker *worker = &p->workers[i];
+        worker->producers = p;
+        worker->elements = calloc((size_t)plan->crops, sizeof(struct element *));
+        if (!worker->elements)
+            return td_no_memory(err);
+        TD_TRY(decoder_init(&worker->decoder, plan, err));
+    }
+    TD_TRY(record_stream_open(&p->stream, plan, request->from, err));
+    p->exhausted = stream_is_over(p);
+    return request->eager ? start_threads(p, err) : TD_OK;
+}
+
+enum td_status producers_start(const struct producers_request *request, struct producers **out,
+                               struct td_error *err)
+{
+    struct producers *p = aligned_alloc(_Alignof(struct producers), sizeof *p);
+    if (!p)
+        return td_no_memory(err);
+    *p = (struct producers){
+        .plan = request->plan,
+        .pool = request->pool,
+        .first_draw = request->draws,
+        .own.busy_seconds = INLINE_SECONDS,
+        .ahead = request->window_size,
+        .mu = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
+        .work = PTHREAD_COND_INITIALIZER,
+        .done = PTHREAD_COND_INITIALIZER,
+        .delegated = request->eager,
+    };
+    enum td_status st = set_up(p, request, err);
+    if (st == TD_OK)
+        *out = p;
+    else
+        producers_destroy(p);
+    return st;
+}
+
+void producers_destroy(struct producers *p)
+{
+    if (!p)
+        return;
+    pthread_mutex_lock(&p->mu);
+    p->stopping = true;
+    pthread_cond_broadcast(&p->work);
+    pthread_mutex_unlock(&p->mu);
+    for (int i = 0; i < p->worker_count; i++) {
+        thread_join(&p->workers[i].thread);
+        decoder_free(&p->workers[i].decoder);
+        free(p->workers[i].elements);
+    }
+    record_stream_close(&p->stream);
+    pthread_cond_destroy(&p->work);
+    pthread_cond_destroy(&p->done);
+    pthread_mutex_destroy(&p->mu);
+    free(p->workers);
+    free(p->ring);
+    free(p);
+}
