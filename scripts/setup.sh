@@ -74,7 +74,7 @@ need_modules() {
 
 # configure FOLDER [CMAKE_OPTION...]
 configure() {
-    cmake -S "$root" -B "$1" --log-level=WARNING "${@:2}" >/dev/null
+    cmake -S "$root" -B "$1" --log-level=WARNING --no-warn-unused-cli "${@:2}" >/dev/null
 }
 
 # build FOLDER [TARGET...]: silent unless it fails.

@@ -5,8 +5,10 @@ target_link_options(td_test_support INTERFACE
     LINKER:--wrap=write,--wrap=fsync,--wrap=rename,--wrap=pthread_create
     LINKER:--undefined=fault_arm)
 
-# Other builds only compile it, for the linters.
-add_library(td_emulated OBJECT emulated/execve.c)
+# Functions that Criterion needs replaced in some builds. As objects, they win over any library's.
+add_library(td_criterion_execve OBJECT criterion/execve.c)
+add_library(td_criterion_rand_r OBJECT criterion/rand_r.c)
+target_sources(td_test_support INTERFACE $<TARGET_OBJECTS:td_criterion_rand_r>)
 if(CMAKE_CROSSCOMPILING)
-    target_sources(td_test_support INTERFACE $<TARGET_OBJECTS:td_emulated>)
+    target_sources(td_test_support INTERFACE $<TARGET_OBJECTS:td_criterion_execve>)
 endif()
