@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "daemon/base/status.h"
+
 struct collective {
     int rank, size;
 
@@ -39,3 +41,7 @@ static inline void collective_sum(struct collective *ranks, double *values, size
     if (ranks)
         ranks->sum_doubles(ranks, values, count);
 }
+
+/* The gravest status of any rank, with its message, which names that rank. */
+enum td_status collective_agree(struct collective *ranks, enum td_status status,
+                                struct td_error *err);

@@ -1,21 +1,10 @@
 /* Measures a model on a source, for the trainer and for `trainctl evaluate`. */
 #pragma once
 
-#include <jansson.h>
-
 #include "config/job.h"
 #include "daemon/base/progress.h"
-#include "pipeline/import/dataset.h"
-
-struct evaluation {
-    int64_t examples, skipped_records;
-    double loss;                        /* without L2 and class weights */
-    double accuracy, balanced_accuracy; /* NaN unless the model is a classifier */
-    double psnr;                        /* NaN unless the target is an image or a sound */
-    int classes;
-    const int64_t
-        *confusion; /* [true class, predicted class]; the evaluator's, until its next run */
-};
+#include "daemon/session/metrics.h"
+#include "pipeline/source.h"
 
 struct evaluator_request {
     struct model *model; /* these outlive the evaluator */
@@ -29,9 +18,6 @@ struct evaluation_request {
     int64_t max_examples; /* 0 for all */
     bool quiet;           /* skipped records are not logged */
     const struct progress *progress;
-    /* Sees each batch with the model's outputs. Or NULL. */
-    void (*observe)(void *context, const struct batch *batch, const float *outputs);
-    void *context;
 };
 
 struct evaluator;
@@ -40,13 +26,9 @@ enum td_status evaluator_create(const struct evaluator_request *request, struct 
                                 struct td_error *err);
 void evaluator_destroy(struct evaluator *evaluator);
 
-/* With the model's variables as they are now. */
+/* With the model's variables as they are now. The result's arrays last until the next run. */
 enum td_status evaluator_run(struct evaluator *evaluator, const struct evaluation_request *request,
                              struct evaluation *out, struct td_error *err);
 
-/* What `evaluate --json` prints and `status --json` holds. NULL when memory runs out. */
-json_t *evaluation_to_json(const struct evaluation *evaluation, const struct class_names *classes);
-
-/* The sum of the PSNRs of a batch's images, or NaN if such a target has none. */
-double psnr_sum(const struct tensor_options *target, const struct batch *batch,
-                const float *outputs);
+/* How many examples to give network_infer at a time. */
+int inference_batch_size(const struct model *model);

@@ -51,6 +51,10 @@ struct trainer;
 enum td_status trainer_start(const struct trainer_request *request, struct trainer **out,
                              struct td_error *err);
 
+/* For rank 0, if it gives up before trainer_start has succeeded: ends the other ranks' trainers,
+ * which are waiting for it. Accepts NULL. */
+void trainer_dismiss(struct collective *ranks);
+
 /* Every order comes back from trainer_take_reply exactly once, with an error if the job has ended.
  */
 void trainer_submit(struct trainer *trainer, struct order *order);
@@ -69,7 +73,8 @@ enum run_phase trainer_phase(struct trainer *trainer);
 /* What `status --json` prints; a new object, or NULL when memory runs out. */
 json_t *trainer_status(struct trainer *trainer);
 
-/* Grows whenever the trainer gets anywhere: a step, a batch evaluated, a file imported. */
+/* Grows whenever the trainer gets anywhere: a step, a batch evaluated, a file imported. It also
+ * grows while the trainer is starved of input, which a restart would not cure. */
 uint64_t trainer_heartbeat(struct trainer *trainer);
 
 /* The job's result. Its error has not been logged. Status and replies can still be taken. */

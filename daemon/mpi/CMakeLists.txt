@@ -1,0 +1,10 @@
+find_package(MPI QUIET COMPONENTS C)
+if(NOT MPI_C_FOUND OR CMAKE_CROSSCOMPILING)
+    message(STATUS "MPI is not installed: trainerd-mpi is not built")
+    return()
+endif()
+
+add_executable(trainerd-mpi main.c world.c)
+target_link_libraries(trainerd-mpi PRIVATE td_loop MPI::MPI_C)
+set_target_properties(trainerd-mpi PROPERTIES INSTALL_RPATH "")
+install(TARGETS trainerd-mpi COMPONENT trainerd-mpi)

@@ -1,0 +1,112 @@
+/* Builds a run's moving parts from its job: data, model and pipeline. */
+#include <stdio.h>
+
+#include "daemon/base/checksum.h"
+#include "daemon/base/files.h"
+#include "daemon/trainer/run.h"
+
+enum td_status run_open_data(struct run *run, const struct class_names *classes,
+                             struct dataset **out, struct td_error *err)
+{
+    const struct job *job = run->request->job;
+    char records[PATH_MAX];
+    TD_TRY(path_format(records, err, "%s/" RECORDS_FOLDER, job->run_dir));
+    struct dataset_request request = {
+        .options = &job->pipeline,
+        .records_dir = records,
+        .threads = job->threads,
+        .classes = classes && classes->count > 0 ? classes : NULL,
+        .read_only = !run->leader,
+        .progress = &run->desk->progress,
+    };
+    return dataset_open(&request, out, err);
+}
+
+uint64_t dataset_fingerprint(const struct dataset *data)
+{
+    uint64_t hash = 0;
+    for (int split = 0; split < SPLIT_COUNT; split++)
+        hash = hash_extend(hash, &data->splits[split].fingerprint, sizeof(uint64_t));
+    return hash;
+}
+
+static enum td_status check_memory(const struct run *run, const struct network_request *network,
+                                   struct td_error *err)
+{
+    double bytes;
+    TD_TRY(network_memory_bytes(network, &bytes, err));
+    int count;
+    const struct variable *variables = model_variables(run->model, &count);
+    for (int i = 0; i < count; i++)
+        bytes += 2.0 * (double)variables[i].count * sizeof(float); /* with the saver's copy */
+    return require_memory(bytes + pipeline_memory_bytes(&run->data_options),
+                          "the model, its batch and the queue", err);
+}
+
+enum td_status run_build_model(struct run *run, struct td_error *err)
+{
+    const struct job *job = run->request->job;
+    run->data_options = learned_pipeline_options(job, &run->learned);
+    run->model_options = learned_model_options(job, &run->learned);
+    struct model_request model = model_request_for(&run->data_options, &run->model_options, true);
+    TD_TRY(model_create(&model, &run->model, err));
+    TD_TRY(engine_create(job->kernels, job->threads, &run->engine, err));
+
+    int ranks = collective_size(run->ranks);
+    struct network_request network = {
+        .model = run->model,
+        .engine = run->engine,
+        .input = model.input,
+        .max_batch = (job->pipeline.batch_size + ranks - 1) / ranks,
+        .training = true,
+        .ranks = run->ranks,
+    };
+    TD_TRY(check_memory(run, &network, err));
+    return network_create(&network, &run->network, err);
+}
+
+static void show_pipeline(struct run *run)
+{
+    desk_lock(run->desk)->pipeline = run->pipeline;
+    if (run->pipeline && run->desk->stop_requested)
+        pipeline_cancel(run->pipeline);
+    desk_unlock(run->desk);
+}
+
+void run_stop_pipeline(struct run *run)
+{
+    struct pipeline *pipeline = run->pipeline;
+    run->pipeline = NULL;
+    show_pipeline(run);
+    pipeline_destroy(pipeline);
+}
+
+enum td_status run_start_pipeline(struct run *run, struct td_error *err)
+{
+    run_stop_pipeline(run);
+    struct pipeline_request request = {
+        .options = &run->data_options,
+        .source = &run->data->splits[SPLIT_TRAIN],
+        .mode = PIPELINE_TRAIN,
+        .state = run->position.data,
+        .state_size = run->position.size,
+        .rank = collective_rank(run->ranks),
+        .ranks = collective_size(run->ranks),
+        .quiet = !run->leader,
+    };
+    TD_TRY(pipeline_start(&request, &run->pipeline, err));
+    run->position_step = -1;
+    show_pipeline(run);
+    return run_mark_position(run, err);
+}
+
+enum td_status run_adopt_data(struct run *run, struct dataset *data, struct td_error *err)
+{
+    TD_TRY(pipeline_update_source(run->pipeline, &data->splits[SPLIT_TRAIN], err));
+    trap_search_end(&run->traps, 0);
+    dataset_close(run->data);
+    run->data = data;
+    run->position_step = -1;
+    run->state.data_fingerprint = dataset_fingerprint(data);
+    return TD_OK;
+}

@@ -1,0 +1,146 @@
+/* Evaluates during a run and at its end, and keeps the score: the best step, and patience. */
+#include <inttypes.h>
+
+#include "daemon/base/log.h"
+#include "daemon/session/json.h"
+#include "daemon/trainer/run.h"
+
+static bool has_split(const struct run *run, enum split split)
+{
+    return run->data->splits[split].file_count > 0;
+}
+
+static enum split watched_split(const struct run *run)
+{
+    return has_split(run, SPLIT_VALIDATION) ? SPLIT_VALIDATION : SPLIT_TEST;
+}
+
+static bool go_on(void *context, const char *activity, uint64_t done, uint64_t total)
+{
+    struct desk *desk = context;
+    return progress_update(&desk->progress, activity, done, total) && desk->pauses_waiting == 0;
+}
+
+static enum td_status measure(struct run *run, enum split split, int64_t max_examples,
+                              struct evaluation *out, struct td_error *err)
+{
+    if (!run->evaluator) {
+        struct evaluator_request request = {run->model, run->engine, &run->data_options,
+                                            run->ranks};
+        TD_TRY(collective_agree(run->ranks, evaluator_create(&request, &run->evaluator, err), err));
+    }
+    bool *named = &run->bad_records_named[split][max_examples > 0];
+    struct evaluation_request request = {
+        .source = &run->data->splits[split],
+        .max_examples = max_examples,
+        .quiet = !run->leader || *named,
+        .progress = &(struct progress){go_on, run->desk},
+    };
+    enum td_status st = evaluator_run(run->evaluator, &request, out, err);
+    *named |= st == TD_OK;
+    desk_show_figures(run->desk, &run->figures);
+    return st;
+}
+
+static void log_evaluation(int64_t step, enum split split, const struct evaluation *result)
+{
+    struct td_error quality = {""};
+    if (!isnan(result->accuracy))
+        td_error_set(&quality, "accuracy = %.4f, ", result->accuracy);
+    else if (!isnan(result->psnr))
+        td_error_set(&quality, "PSNR = %.2f dB, ", result->psnr);
+    log_info("%s at step %" PRId64 ": %sloss %.4g on %" PRId64 " example%s",
+             split == SPLIT_TEST ? "Test" : "Validation", step, quality.message, result->loss,
+             result->examples, plural(result->examples));
+}
+
+static enum td_status report(struct run *run, enum split split, const struct evaluation *result,
+                             struct td_error *err)
+{
+    struct run_state *state = &run->state;
+    json_t *json = evaluation_to_json(result, &run->learned.classes);
+    json = json_with(json, "step", json_integer(state->step));
+    json = json_with(json, "split", json_string(split_name(split)));
+    TD_TRY(collective_agree(run->ranks, json ? TD_OK : td_no_memory(err), err));
+    json_decref(state->evaluation);
+    state->evaluation = json;
+    desk_show_evaluation(run->desk, json);
+    summaries_evaluation(run->summaries, split, result);
+    log_evaluation(state->step, split, result);
+    return TD_OK;
+}
+
+static double score_of(enum metric metric, const struct evaluation *result)
+{
+    switch (metric) {
+    case METRIC_ACCURACY:
+        return result->accuracy;
+    case METRIC_BALANCED_ACCURACY:
+        return result->balanced_accuracy;
+    case METRIC_PSNR:
+        return result->psnr;
+    default:
+        return -result->loss;
+    }
+}
+
+static bool beats(double score, double record)
+{
+    return isfinite(score) && (isnan(record) || score > record);
+}
+
+static void keep_score(struct run *run, const struct evaluation *result, bool scheduled)
+{
+    struct run_state *state = &run->state;
+    double score = score_of(run->plan.job->metric, result);
+    if (beats(score, state->best.score))
+        state->best = (struct best){state->step, score};
+    if (scheduled && beats(score, state->patience_score)) {
+        state->patience_score = score;
+        state->patience_used = 0;
+    } else if (scheduled) {
+        state->patience_used++;
+    }
+    state->evaluated_step = state->step;
+}
+
+/* The evaluation that picks the best checkpoint. */
+static enum td_status watch(struct run *run, bool scheduled, bool last, struct td_error *err)
+{
+    enum split split = watched_split(run);
+    if (!has_split(run, split))
+        return TD_OK;
+    int64_t limit = run->plan.job->evaluate_examples;
+    struct evaluation result;
+    TD_TRY(measure(run, split, limit, &result, err));
+    keep_score(run, &result, scheduled);
+    /* A tag has one point a step, and at the last step that belongs to the whole test set. */
+    if (split == SPLIT_TEST && limit > 0 && (last || run_at_limit(run)))
+        return TD_OK;
+    TD_TRY(report(run, split, &result, err));
+    if (split == SPLIT_TEST && limit == 0)
+        run->state.tested_step = run->state.step;
+    return TD_OK;
+}
+
+enum td_status run_evaluate(struct run *run, struct td_error *err)
+{
+    TD_TRY(watch(run, true, false, err));
+    /* An evaluation that outlasts its interval must not be followed at once by another. */
+    run->desk->due_chores &= ~chore_bit(CHORE_EVALUATE);
+    return TD_OK;
+}
+
+enum td_status run_evaluate_last(struct run *run, bool scheduled, struct td_error *err)
+{
+    struct run_state *state = &run->state;
+    if (state->evaluated_step != state->step)
+        TD_TRY(watch(run, scheduled, true, err));
+    if (state->tested_step == state->step || !has_split(run, SPLIT_TEST))
+        return TD_OK;
+    struct evaluation result;
+    TD_TRY(measure(run, SPLIT_TEST, 0, &result, err));
+    TD_TRY(report(run, SPLIT_TEST, &result, err));
+    state->tested_step = state->step;
+    return TD_OK;
+}

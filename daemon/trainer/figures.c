@@ -1,0 +1,69 @@
+/* Keeps the figures that `status` and the scalars show. */
+#include "daemon/trainer/run.h"
+
+double run_learning_rate(const struct run *run)
+{
+    struct schedule_options schedule = run->model_options.schedule;
+    schedule.learning_rate = run->plan.job->model.schedule.learning_rate;
+    return schedule_rate(&schedule, run->state.step);
+}
+
+void run_count_examples(struct run *run)
+{
+    run->input = pipeline_stats(run->pipeline);
+    run->state.epoch = run->input.epoch;
+    run->state.skipped_records = run->input.skipped_records + run->data->skipped_files;
+}
+
+static struct meter_reading read_meter(const struct run *run)
+{
+    return (struct meter_reading){
+        .seconds = monotonic_seconds(),
+        .input_seconds = run->input.wait_seconds,
+        .communication_seconds = run->ranks ? run->ranks->seconds : 0,
+        .steps = run->state.step,
+    };
+}
+
+void run_restart_meter(struct run *run)
+{
+    meter_restart(&run->meter, read_meter(run));
+}
+
+/* -1 if there is no limit, or it is not known yet. */
+static int64_t total_steps(const struct run *run)
+{
+    const struct job *job = run->plan.job;
+    const struct pipeline_stats *input = &run->input;
+    double step = (double)run->state.step;
+    if (run->state.finished)
+        return run->state.step;
+    double total = job->max_steps < 0 ? NAN : (double)job->max_steps;
+    if (job->pipeline.num_epochs > 0) {
+        double per_pass = input->examples_per_pass > 0 ? (double)input->examples_per_pass
+                                                       : (double)input->examples / input->epoch;
+        double left = ((double)job->pipeline.num_epochs - input->epoch) * per_pass;
+        total = fmin(total, step + floor((left + 0.5) / job->pipeline.batch_size));
+    }
+    return total < 0x1p62 ? (int64_t)fmax(total, step) : -1;
+}
+
+void run_show_figures(struct run *run)
+{
+    struct figures *figures = &run->figures;
+    if (run->state.step > figures->step) {
+        struct rates rates = meter_update(&run->meter, read_meter(run));
+        figures->steps_per_second = rates.steps_per_second;
+        figures->input_wait_fraction = rates.input_wait_fraction;
+        figures->communication_fraction = run->ranks ? rates.communication_fraction : NAN;
+    }
+    figures->step = run->state.step;
+    figures->total_steps = total_steps(run);
+    figures->best_step = run->state.best.step;
+    figures->skipped_records = run->state.skipped_records;
+    figures->queue_size = run->input.queue_size;
+    figures->epoch = run->state.epoch;
+    figures->loss = run->state.loss;
+    figures->learning_rate = run_learning_rate(run);
+    desk_show_figures(run->desk, figures);
+}

@@ -1,0 +1,17 @@
+/* A batch's inputs, targets and outputs as pictures and sounds, where that is what they are. */
+#pragma once
+
+#include "daemon/base/batch.h"
+#include "events/event_log.h"
+#include "pipeline/options.h"
+
+struct media {
+    struct event_point at;
+    const struct pipeline_options *options;
+    const struct batch *batch;
+    const float *outputs;
+    int max_count;
+};
+
+void media_log_images(const struct media *media);
+void media_log_audio(const struct media *media);

@@ -1,0 +1,134 @@
+/* Carries out what trainctl asks, between two steps. */
+#include <inttypes.h>
+
+#include "daemon/base/log.h"
+#include "daemon/session/json.h"
+#include "daemon/trainer/run.h"
+
+static void set_paused(struct run *run, bool paused)
+{
+    if (run->paused != paused)
+        log_info("%s at step %" PRId64, paused ? "Paused" : "Resumed", run->state.step);
+    run->paused = paused;
+    if (paused)
+        summaries_flush(run->summaries);
+    desk_show_phase(run->desk, paused ? RUN_PAUSED : RUN_RUNNING);
+}
+
+static enum td_status reread_job(struct run *run, struct plan *out, struct td_error *err)
+{
+    const struct trainer_request *request = run->request;
+    struct job *own = NULL;
+    TD_TRY(job_load(request->job_path, request->overrides, request->override_count, &own, err));
+    struct differences changes = differences_between(run->plan.own, own);
+    enum td_status st;
+    if (changes.worst == KEY_LIVE)
+        st = plan_revise(&run->plan, own, out, err);
+    else
+        st = td_fail(err, TD_BAD_JOB, "%s, which needs %s; nothing was applied",
+                     changes.worst_change.message,
+                     changes.worst == KEY_RESTART ? "a restart" : "a start with --fresh or --warm");
+    job_destroy(own);
+    return st;
+}
+
+static enum td_status reread_data(struct run *run, struct directive *directive,
+                                  struct td_error *err)
+{
+    struct dataset *data = NULL;
+    enum td_status st = run_open_data(run, &run->learned.classes, &data, err);
+    bool changed = st == TD_OK && dataset_fingerprint(data) != run->state.data_fingerprint;
+    if (changed)
+        st = run_adopt_data(run, data, err);
+    if (changed && st == TD_OK)
+        directive->data_changed = true;
+    else
+        dataset_close(data);
+    desk_show_figures(run->desk, &run->figures);
+    return st == TD_CANCELLED ? td_fail(err, TD_NO_DAEMON, "the job is stopping") : st;
+}
+
+/* Nothing changes unless everything can. */
+static enum td_status change_job(struct run *run, struct order *order, struct directive *directive,
+                                 struct td_error *err)
+{
+    struct plan next = {0};
+    enum td_status st = order->kind == ORDER_SET
+                            ? plan_set(&run->plan, order->assignment, &next, err)
+                            : reread_job(run, &next, err);
+    if (st == TD_OK) {
+        order->result =
+            json_with(json_object(), "changes", differences_to_json(run->plan.job, next.job));
+        st = order->result ? TD_OK : td_no_memory(err);
+    }
+    if (st == TD_OK && order->kind == ORDER_RELOAD)
+        st = reread_data(run, directive, err);
+    if (st != TD_OK) {
+        log_warning("%s refused: %s", order->kind == ORDER_SET ? "set" : "reload", err->message);
+        plan_free(&next);
+        return st;
+    }
+    differences_log(run->plan.job, next.job);
+    job_log_warnings(next.job);
+    plan_free(&run->plan);
+    run->plan = next;
+    directive->job_changed = true;
+    desk_show_intervals(run->desk, next.job);
+    run_show_figures(run);
+    return TD_OK;
+}
+
+/* Answers the order, or has the saver answer it. Fails only if the run cannot go on. */
+static enum td_status carry_out(struct run *run, struct order *order, struct directive *directive,
+                                struct td_error *err)
+{
+    if (order->kind == ORDER_PAUSE || order->kind == ORDER_RESUME) {
+        set_paused(run, order->kind == ORDER_PAUSE);
+        desk_reply(run->desk, order, TD_OK, NULL);
+        return TD_OK;
+    }
+    enum td_status st = TD_OK;
+    if (order->kind != ORDER_CHECKPOINT)
+        st = change_job(run, order, directive, err);
+    if (st != TD_OK) {
+        desk_reply(run->desk, order, st, err);
+        return TD_OK;
+    }
+    st = run_save(run, order, err);
+    if (st != TD_OK)
+        desk_reply(run->desk, order, st, err);
+    return st;
+}
+
+/* One order a step, so that no stream of them can hold training up. */
+static struct directive decide(struct run *run, struct td_error *err)
+{
+    struct desk *desk = run->desk;
+    struct directive directive = {TD_OK};
+    struct order *order = desk_take_order(desk, run->paused);
+    if (order)
+        directive.status = carry_out(run, order, &directive, err);
+    if (directive.status == TD_OK && desk->stop_requested)
+        directive.status = TD_CANCELLED;
+    directive.paused = run->paused;
+    if (!run->paused && desk->due_chores)
+        directive.timed_chores = atomic_exchange(&desk->due_chores, 0);
+    return directive;
+}
+
+enum td_status run_take_orders(struct run *run, struct td_error *err)
+{
+    struct directive directive = {TD_OK};
+    bool rested = false;
+    do {
+        bool idle = directive.paused;
+        if (run->leader)
+            directive = decide(run, err);
+        TD_TRY(ranks_direct(run, &directive, idle, err));
+        run->timed_chores |= directive.timed_chores;
+        rested |= directive.paused;
+    } while (directive.paused);
+    if (rested)
+        run_restart_meter(run);
+    return TD_OK;
+}

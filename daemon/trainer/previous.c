@@ -1,0 +1,109 @@
+#include "daemon/trainer/previous.h"
+
+#include <dirent.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+
+#include "daemon/base/files.h"
+#include "daemon/base/log.h"
+#include "daemon/session/saved_run.h"
+
+/* Parts gather here, and the folder then takes its number. While it exists, a move is under way. */
+#define STAGING "%s/previous/moving"
+
+static int is_part_of_run(const struct dirent *entry)
+{
+    static const char *const patterns[] = {CHECKPOINTS_FOLDER, "train", "validation", "test",
+                                           "events.out.tfevents.*"};
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
+        if (fnmatch(patterns[i], entry->d_name, 0) == 0)
+            return true;
+    return false;
+}
+
+static enum td_status last_number(const char *run_dir, long *last, struct td_error *err)
+{
+    char path[PATH_MAX];
+    *last = 0;
+    TD_TRY(path_format(path, err, "%s/previous", run_dir));
+    if (!path_exists(path))
+        return TD_OK;
+    DIR *folder = opendir(path);
+    if (!folder)
+        return td_fail_errno(err, TD_IO, "listing %s", path);
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        char *end;
+        long number = strtol(entry->d_name, &end, 10);
+        if (!*end && number > *last && number < INT_MAX)
+            *last = number;
+    }
+    closedir(folder);
+    return TD_OK;
+}
+
+static enum td_status move_part(const char *run_dir, const char *name, struct td_error *err)
+{
+    char from[PATH_MAX], to[PATH_MAX];
+    TD_TRY(path_format(to, err, STAGING, run_dir));
+    TD_TRY(make_directories(to, err));
+    TD_TRY(path_format(from, err, "%s/%s", run_dir, name));
+    TD_TRY(path_format(to, err, STAGING "/%s", run_dir, name));
+    return rename_durably(from, to, err);
+}
+
+static enum td_status move_parts(const char *run_dir, struct td_error *err)
+{
+    struct dirent **parts;
+    int count = scandir(run_dir, &parts, is_part_of_run, alphasort);
+    if (count < 0)
+        return td_fail_errno(err, TD_IO, "listing %s", run_dir);
+    enum td_status st = TD_OK;
+    for (int i = 0; i < count; i++) {
+        if (st == TD_OK)
+            st = move_part(run_dir, parts[i]->d_name, err);
+        free(parts[i]);
+    }
+    free(parts);
+    return st;
+}
+
+/* Gives `folder` the run's new place, or "" if there was nothing to move. */
+static enum td_status move_run(const char *run_dir, char folder[static PATH_MAX],
+                               struct td_error *err)
+{
+    char staging[PATH_MAX];
+    folder[0] = '\0';
+    TD_TRY(path_format(staging, err, STAGING, run_dir));
+    TD_TRY(move_parts(run_dir, err));
+    if (!path_exists(staging))
+        return TD_OK;
+    long last;
+    TD_TRY(sync_directory(run_dir, err));
+    TD_TRY(last_number(run_dir, &last, err));
+    TD_TRY(path_format(folder, err, "%s/previous/%ld", run_dir, last + 1));
+    return rename_durably(staging, folder, err);
+}
+
+enum td_status previous_recover(const char *run_dir, struct td_error *err)
+{
+    char path[PATH_MAX];
+    TD_TRY(path_format(path, err, STAGING, run_dir));
+    return path_exists(path) ? move_run(run_dir, path, err) : TD_OK;
+}
+
+enum td_status previous_add(const char *run_dir, struct td_error *err)
+{
+    char folder[PATH_MAX];
+    TD_TRY(move_run(run_dir, folder, err));
+    if (folder[0])
+        log_info("Moved the earlier run to %s", folder);
+    return TD_OK;
+}
+
+enum td_status previous_latest(const char *run_dir, char folder[static PATH_MAX],
+                               struct td_error *err)
+{
+    long last;
+    TD_TRY(last_number(run_dir, &last, err));
+    return last ? path_format(folder, err, "%s/previous/%ld", run_dir, last) : TD_END;
+}

@@ -1,0 +1,71 @@
+#include "daemon/trainer/run.h"
+
+enum td_status run_mark_position(struct run *run, struct td_error *err)
+{
+    if (run->position_step == run->state.step)
+        return TD_OK;
+    buffer_clear(&run->position);
+    TD_TRY(pipeline_save(run->pipeline, &run->position, err));
+    run->position_step = run->state.step;
+    return TD_OK;
+}
+
+enum td_status run_save(struct run *run, struct order *order, struct td_error *err)
+{
+    if (!run->leader)
+        return TD_OK;
+    TD_TRY(run_mark_position(run, err));
+    json_decref(run->state.overrides);
+    run->state.overrides = json_incref(run->plan.overrides);
+    struct save_request request = {
+        .job = run->plan.own,
+        .state = &run->state,
+        .learned = &run->learned,
+        .position = &run->position,
+        .events = summaries_log(run->summaries),
+        .order = order,
+    };
+    return saver_submit(run->saver, &request, err);
+}
+
+bool run_at_limit(const struct run *run)
+{
+    const struct job *job = run->plan.job;
+    return (job->max_steps >= 0 && run->state.step >= job->max_steps) ||
+           (job->patience > 0 && run->state.patience_used >= job->patience);
+}
+
+static void run_release(struct run *run)
+{
+    trap_search_end(&run->traps, 0);
+    saver_destroy(run->saver);
+    summaries_destroy(run->summaries);
+    run_stop_pipeline(run);
+    evaluator_destroy(run->evaluator);
+    network_destroy(run->network);
+    model_destroy(run->model);
+    engine_destroy(run->engine);
+    dataset_close(run->data);
+    buffer_free(&run->position);
+    learned_free(&run->learned);
+    run_state_free(&run->state);
+    plan_free(&run->plan);
+}
+
+enum td_status run_job(const struct trainer_request *request, struct desk *desk,
+                       struct td_error *err)
+{
+    struct run run = {
+        .request = request,
+        .desk = desk,
+        .ranks = request->ranks,
+        .leader = collective_rank(request->ranks) == 0,
+        .state = run_state_initial(),
+        .figures = figures_unknown(),
+    };
+    enum td_status st = ranks_join(&run, run.leader ? run_start(&run, err) : TD_OK, err);
+    if (st == TD_OK)
+        st = run_steps(&run, err);
+    run_release(&run);
+    return st == TD_END ? TD_OK : st;
+}

@@ -1,0 +1,124 @@
+/* One run, as the trainer thread holds it, and the parts of its life:
+ *
+ *   start.c        resumes, or starts afresh          orders.c       pause, set, reload, checkpoint
+ *   assemble.c     builds the model and the pipeline  evaluations.c  evaluation, best and patience
+ *   steps.c        the training loop and its end      summaries.c    what TensorBoard is told
+ *   ranks.c        keeps several processes in step    figures.c      what `status` is told
+ *
+ * Rank 0, the leader, decides and writes. The other ranks follow: they only read and compute. */
+#pragma once
+
+#include "daemon/session/evaluator.h"
+#include "daemon/session/saved_run.h"
+#include "daemon/trainer/desk.h"
+#include "daemon/trainer/meter.h"
+#include "daemon/trainer/plan.h"
+#include "daemon/trainer/saver.h"
+#include "daemon/trainer/summaries.h"
+#include "daemon/trainer/traps.h"
+
+struct run {
+    const struct trainer_request *request;
+    struct desk *desk;
+    struct collective *ranks;
+    bool leader;
+
+    struct plan plan;
+    struct run_state state;
+    struct learned learned;
+    /* These borrow from the request's job and from `learned`. No live key is in them. */
+    struct pipeline_options data_options;
+    struct model_options model_options;
+
+    struct dataset *data;
+    struct pipeline *pipeline;
+    /* The pipeline's position before the batch of `position_step`. */
+    struct buffer position;
+    int64_t position_step;
+
+    struct engine *engine;
+    struct model *model;
+    struct network *network;
+    struct evaluator *evaluator;            /* NULL until first needed */
+    bool bad_records_named[SPLIT_COUNT][2]; /* by an evaluation of the whole split, and of a part */
+
+    struct summaries *summaries; /* the leader's, like these two */
+    struct saver *saver;
+    struct trap_search traps;
+
+    int64_t first_step; /* of this process */
+    bool rate_changed;  /* since the checkpoint that it started from */
+    bool paused;
+    bool diverged;               /* the variables are no good */
+    unsigned timed_chores;       /* whose timers have fired, and that are not done yet */
+    double l2_loss;              /* as last measured */
+    struct pipeline_stats input; /* as of this step, before its batch */
+    struct meter meter;
+    struct figures figures;
+};
+
+static inline unsigned chore_bit(enum chore chore)
+{
+    return 1u << chore;
+}
+
+/* run.c. TD_OK when the job has finished, TD_CANCELLED when it was stopped. */
+enum td_status run_job(const struct trainer_request *request, struct desk *desk,
+                       struct td_error *err);
+/* Notes the pipeline's position, for a save made after the next batch has been taken. */
+enum td_status run_mark_position(struct run *run, struct td_error *err);
+/* Hands a snapshot to the saver. `order` is as for saver_submit. Nothing on a follower. */
+enum td_status run_save(struct run *run, struct order *order, struct td_error *err);
+/* Whether max_steps or patience allows no further step. */
+bool run_at_limit(const struct run *run);
+
+/* start.c, for the leader. TD_END if the job had finished and there is nothing to do. */
+enum td_status run_start(struct run *run, struct td_error *err);
+
+/* assemble.c */
+enum td_status run_open_data(struct run *run, const struct class_names *classes,
+                             struct dataset **out, struct td_error *err);
+uint64_t dataset_fingerprint(const struct dataset *data);
+/* The engine, the model and its network, once `learned` is settled. */
+enum td_status run_build_model(struct run *run, struct td_error *err);
+/* From `position`, replacing a pipeline that is running. */
+enum td_status run_start_pipeline(struct run *run, struct td_error *err);
+void run_stop_pipeline(struct run *run);
+/* Takes `data` in place of what the run reads, unless it fails. */
+enum td_status run_adopt_data(struct run *run, struct dataset *data, struct td_error *err);
+
+/* figures.c */
+/* For the update that comes next. */
+double run_learning_rate(const struct run *run);
+/* Takes the epoch and the skipped records from the pipeline, after a step or at the start. */
+void run_count_examples(struct run *run);
+void run_restart_meter(struct run *run);
+/* Brings `figures` up to date, and shows them on the board. */
+void run_show_figures(struct run *run);
+
+/* steps.c. Trains until the job ends, and saves. */
+enum td_status run_steps(struct run *run, struct td_error *err);
+
+/* orders.c. Between two steps; returns once the run is not paused. TD_CANCELLED on a stop. */
+enum td_status run_take_orders(struct run *run, struct td_error *err);
+
+/* evaluations.c. TD_CANCELLED if a stop or a pause has abandoned it. */
+enum td_status run_evaluate(struct run *run, struct td_error *err);
+/* What a finished run ends with. `scheduled` says that an evaluation was due anyway. */
+enum td_status run_evaluate_last(struct run *run, bool scheduled, struct td_error *err);
+
+/* ranks.c. Every rank calls each of these at the same point. One process needs none of them. */
+
+/* The followers take up the run that the leader has started. `status` is run_start's. */
+enum td_status ranks_join(struct run *run, enum td_status status, struct td_error *err);
+
+struct directive {
+    enum td_status status; /* anything but TD_OK ends the run */
+    bool paused, job_changed, data_changed;
+    unsigned timed_chores;
+};
+
+/* Gives the followers the leader's directive, and the changes that it announces. With `idle`, they
+ * sleep while they wait for it. */
+enum td_status ranks_direct(struct run *run, struct directive *directive, bool idle,
+                            struct td_error *err);

@@ -1,0 +1,273 @@
+#include "daemon/trainer/saver.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "daemon/base/files.h"
+#include "daemon/base/log.h"
+#include "daemon/session/json.h"
+#include "model/checkpoint/store.h"
+
+enum { RETRY_SECONDS = 1, ATTEMPTS_TO_WAIT_FOR = 3 };
+
+struct saver {
+    /* fixed after create */
+    char folder[PATH_MAX];
+    int keep;
+    struct desk *desk;
+    const struct variable *variables;
+    int variable_count;
+    struct arena arena;
+    struct thread thread;
+
+    /* The snapshot: the saver thread's while `writing`, else guarded by mutex. */
+    struct bundle_tensor *tensors; /* the variables' copies, then the description */
+    struct run_description description;
+    struct best best;
+    struct event_log *events;
+    struct order *order;
+
+    pthread_mutex_t mutex;
+    pthread_cond_t changed;
+    /* guarded by mutex */
+    bool unsaved, writing, closing;
+    int attempts; /* at this snapshot */
+    enum td_status result;
+    struct td_error error;
+    struct best durable_best;
+};
+
+static void show_result(struct saver *saver, enum td_status st, const char *prefix,
+                        const struct td_error *err)
+{
+    struct board *board = desk_lock(saver->desk);
+    bool was_failing = board->save_error.message[0];
+    if (st == TD_OK) {
+        board->save_error.message[0] = '\0';
+        snprintf(board->last_checkpoint, sizeof board->last_checkpoint, "%s", prefix);
+    } else {
+        board->save_error = *err;
+    }
+    desk_unlock(saver->desk);
+    saver->desk->heartbeat++;
+    if (st != TD_OK && !was_failing)
+        log_warning("%s; the older checkpoints are kept, and saving will be tried again",
+                    err->message);
+    if (st == TD_OK && was_failing)
+        log_info("Saving works again: %s", prefix);
+    if ((st != TD_OK) != was_failing)
+        saver->desk->wake(saver->desk->wake_context);
+}
+
+static void answer(struct saver *saver, enum td_status st, const char *prefix, struct td_error err)
+{
+    struct order *order = saver->order;
+    saver->order = NULL;
+    if (st == TD_OK) {
+        json_t *result = order->result ? order->result : json_object();
+        result = json_with(result, "checkpoint", json_text(prefix));
+        order->result = json_with(result, "step", json_integer(saver->description.step));
+        st = order->result ? TD_OK : td_no_memory(&err);
+    } else if (order->kind != ORDER_CHECKPOINT) {
+        td_error_prefix(&err, "the change is in force, but no checkpoint holds it yet");
+    }
+    desk_reply(saver->desk, order, st, &err);
+}
+
+static enum td_status write_snapshot(struct saver *saver, struct td_error *err)
+{
+    /* Lost events show in the status by themselves, and are no reason to lose the weights too. */
+    if (saver->events)
+        (void)event_log_sync(saver->events, err);
+
+    int64_t step = saver->description.step;
+    char prefix[PATH_MAX];
+    struct store_policy policy = {saver->keep, saver->best.step};
+    enum td_status st = store_prefix(saver->folder, step, prefix, err);
+    if (st == TD_OK)
+        st = make_directories(saver->folder, err);
+    if (st == TD_OK)
+        st = store_save(saver->folder, step, saver->tensors,
+                        saver->variable_count + RUN_DESCRIPTION_TENSORS, policy, err);
+    if (st != TD_OK)
+        td_error_prefix(err, "saving step %" PRId64, step);
+    show_result(saver, st, prefix, err);
+    if (saver->order)
+        answer(saver, st, prefix, *err);
+    return st;
+}
+
+/* Returns whether there is a snapshot to write. */
+static bool wait_for_work(struct saver *saver)
+{
+    struct timespec retry;
+    clock_gettime(CLOCK_MONOTONIC, &retry);
+    retry.tv_sec += RETRY_SECONDS;
+    while (!saver->unsaved || saver->attempts > 0) {
+        if (saver->closing)
+            return false;
+        if (!saver->unsaved)
+            pthread_cond_wait(&saver->changed, &saver->mutex);
+        else if (pthread_cond_timedwait(&saver->changed, &saver->mutex, &retry) && saver->unsaved)
+            break;
+    }
+    return true;
+}
+
+static void *saver_main(void *argument)
+{
+    struct saver *saver = argument;
+    pthread_mutex_lock(&saver->mutex);
+    while (wait_for_work(saver)) {
+        saver->writing = true;
+        pthread_mutex_unlock(&saver->mutex);
+        struct td_error err = {""};
+        enum td_status st = write_snapshot(saver, &err);
+        pthread_mutex_lock(&saver->mutex);
+        saver->writing = false;
+        saver->attempts++;
+        saver->result = st;
+        saver->error = err;
+        saver->unsaved = st != TD_OK;
+        if (st == TD_OK)
+            saver->durable_best = saver->best;
+        pthread_cond_broadcast(&saver->changed);
+    }
+    pthread_mutex_unlock(&saver->mutex);
+    return NULL;
+}
+
+static enum td_status plan_snapshot(struct saver *saver, struct td_error *err)
+{
+    size_t count = (size_t)saver->variable_count;
+    saver->tensors =
+        arena_alloc(&saver->arena, count + RUN_DESCRIPTION_TENSORS, sizeof *saver->tensors);
+    for (size_t i = 0; saver->tensors && i < count; i++) {
+        const struct variable *variable = &saver->variables[i];
+        saver->tensors[i] = (struct bundle_tensor){
+            .name = variable->name,
+            .type = BUNDLE_FLOAT,
+            .rank = variable->dimensions.rank,
+            .size_bytes = variable->count * sizeof(float),
+            .data = arena_alloc(&saver->arena, variable->count, sizeof(float)),
+        };
+        memcpy(saver->tensors[i].sizes, variable->dimensions.sizes,
+               sizeof variable->dimensions.sizes);
+    }
+    return saver->arena.failed ? td_no_memory(err) : TD_OK;
+}
+
+enum td_status saver_create(const char *run_dir, int keep, const struct model *model,
+                            struct best best, struct desk *desk, struct saver **out,
+                            struct td_error *err)
+{
+    struct saver *saver = *out = calloc(1, sizeof *saver);
+    if (!saver)
+        return td_no_memory(err);
+    saver->keep = keep;
+    saver->desk = desk;
+    saver->variables = model_variables(model, &saver->variable_count);
+    saver->durable_best = best;
+    pthread_mutex_init(&saver->mutex, NULL);
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&saver->changed, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+
+    enum td_status st = path_format(saver->folder, err, "%s/" CHECKPOINTS_FOLDER, run_dir);
+    if (st == TD_OK)
+        st = plan_snapshot(saver, err);
+    if (st == TD_OK)
+        st = thread_start(&saver->thread, "saver", saver_main, saver, err);
+    if (st != TD_OK) {
+        saver_destroy(saver);
+        *out = NULL;
+    }
+    return st;
+}
+
+void saver_destroy(struct saver *saver)
+{
+    if (!saver)
+        return;
+    pthread_mutex_lock(&saver->mutex);
+    saver->closing = true;
+    pthread_cond_broadcast(&saver->changed);
+    pthread_mutex_unlock(&saver->mutex);
+    thread_join(&saver->thread);
+    pthread_cond_destroy(&saver->changed);
+    pthread_mutex_destroy(&saver->mutex);
+    run_description_free(&saver->description);
+    arena_free(&saver->arena);
+    free(saver);
+}
+
+static enum td_status require_finite(const struct saver *saver, int64_t step, struct td_error *err)
+{
+    for (int i = 0; i < saver->variable_count; i++) {
+        const struct variable *variable = &saver->variables[i];
+        bool finite = true;
+        for (size_t k = 0; k < variable->count; k++)
+            finite &= isfinite(variable->values[k]) != 0;
+        if (!finite)
+            return td_fail(err, TD_BAD_DATA,
+                           "the model has diverged: %s holds NaN or infinity at step %" PRId64
+                           "; lower train.learning_rate",
+                           variable->name, step);
+    }
+    return TD_OK;
+}
+
+static enum td_status take_snapshot(struct saver *saver, const struct save_request *request,
+                                    struct td_error *err)
+{
+    struct run_state *state = request->state;
+    if (state->best.step != state->step)
+        state->best = state->best.step < 0 ? state->best : saver->durable_best;
+    saver->unsaved = false;
+
+    struct run_description *description = &saver->description;
+    TD_TRY(run_description_encode(description, request->job, state, request->learned, err));
+    buffer_clear(&description->pipeline);
+    buffer_append(&description->pipeline, request->position->data, request->position->size);
+    TD_TRY(buffer_status(&description->pipeline, err));
+    run_description_tensors(description, saver->tensors + saver->variable_count);
+    for (int i = 0; i < saver->variable_count; i++)
+        memcpy((void *)saver->tensors[i].data, saver->variables[i].values,
+               saver->tensors[i].size_bytes);
+
+    saver->best = state->best;
+    saver->events = request->events;
+    saver->order = request->order;
+    saver->attempts = 0;
+    saver->unsaved = true;
+    return TD_OK;
+}
+
+enum td_status saver_submit(struct saver *saver, const struct save_request *request,
+                            struct td_error *err)
+{
+    TD_TRY(require_finite(saver, request->state->step, err));
+    pthread_mutex_lock(&saver->mutex);
+    while (saver->writing || (saver->unsaved && saver->attempts == 0))
+        pthread_cond_wait(&saver->changed, &saver->mutex);
+    enum td_status st = take_snapshot(saver, request, err);
+    pthread_cond_broadcast(&saver->changed);
+    pthread_mutex_unlock(&saver->mutex);
+    return st;
+}
+
+enum td_status saver_wait(struct saver *saver, struct td_error *err)
+{
+    pthread_mutex_lock(&saver->mutex);
+    while (saver->unsaved && saver->attempts < ATTEMPTS_TO_WAIT_FOR)
+        pthread_cond_wait(&saver->changed, &saver->mutex);
+    enum td_status st = saver->result;
+    if (st != TD_OK)
+        *err = saver->error;
+    pthread_mutex_unlock(&saver->mutex);
+    return st;
+}

@@ -1,0 +1,264 @@
+/* Decides what starting a job means this time: resume, start afresh, refuse, or nothing at all.
+ * Nothing in the run directory is moved until the job has been found able to run. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/base/files.h"
+#include "daemon/base/log.h"
+#include "daemon/session/init_from.h"
+#include "daemon/trainer/previous.h"
+#include "daemon/trainer/run.h"
+#include "model/checkpoint/store.h"
+
+#define ANOTHER_RUN "start anew with --fresh, or with --warm to keep the layers that still fit"
+
+static void show_kernels(struct run *run, const char *name)
+{
+    struct board *board = desk_lock(run->desk);
+    snprintf(board->kernels, sizeof board->kernels, "%s", name);
+    desk_unlock(run->desk);
+}
+
+/* So that `status` tells of the run even if this start goes no further. */
+static void show_saved(struct run *run, const struct saved_run *saved)
+{
+    const struct run_state *state = &saved->state;
+    run->figures.step = state->step;
+    run->figures.total_steps = state->finished ? state->step : -1;
+    run->figures.epoch = state->epoch;
+    run->figures.loss = state->loss;
+    run->figures.best_step = state->best.step;
+    run->figures.skipped_records = state->skipped_records;
+    desk_show_figures(run->desk, &run->figures);
+    desk_show_evaluation(run->desk, state->evaluation);
+    show_kernels(run, state->kernels);
+    struct board *board = desk_lock(run->desk);
+    snprintf(board->last_checkpoint, sizeof board->last_checkpoint, "%s",
+             saved->bundle ? bundle_prefix(saved->bundle) : "");
+    desk_unlock(run->desk);
+}
+
+/* The last part of every start, once the variables are in place. */
+static enum td_status launch(struct run *run, struct td_error *err)
+{
+    const struct job *job = run->plan.job;
+    struct run_state *state = &run->state;
+    const char *kernels = engine_kernels_name(run->engine);
+    if (state->kernels[0] && strcmp(state->kernels, kernels) != 0)
+        log_info("The kernels changed from %s to %s, so results differ by rounding", state->kernels,
+                 kernels);
+    snprintf(state->kernels, sizeof state->kernels, "%s", kernels);
+    show_kernels(run, kernels);
+    state->data_fingerprint = dataset_fingerprint(run->data);
+    state->finished = state->input_ended = false;
+
+    TD_TRY(run_start_pipeline(run, err));
+    char records[PATH_MAX];
+    TD_TRY(path_format(records, err, "%s/" RECORDS_FOLDER, job->run_dir));
+    dataset_remove_stale(run->data, records);
+    TD_TRY(summaries_create(run, &run->summaries, err));
+    return saver_create(job->run_dir, job->keep, run->model, state->best, run->desk, &run->saver,
+                        err);
+}
+
+/* A run that ended before its first checkpoint has left only events. The same job writes them over
+ * again; another job must not, since TensorBoard would keep the old settings. */
+static enum td_status clear_unsaved_run(const struct job *job, struct td_error *err)
+{
+    char path[PATH_MAX];
+    TD_TRY(path_format(path, err, "%s/" STARTED_JOB_FILE, job->run_dir));
+    struct buffer text = {0};
+    struct job *before = NULL;
+    bool differs = false;
+    if (read_file(path, SIZE_MAX / 8, &text, err) == TD_OK &&
+        job_parse(path, buffer_text(&text), &before, err) == TD_OK) {
+        struct differences changes = differences_between(before, job);
+        differs = changes.worst == KEY_FRESH || changes.learning_rate || changes.training_data;
+    }
+    job_destroy(before);
+    buffer_free(&text);
+    return differs ? previous_add(job->run_dir, err) : TD_OK;
+}
+
+/* A kill can fall between moving the old run away and saving the new one's first checkpoint, so
+ * the latest previous run serves when there is no current one. */
+static enum td_status warm_variables(struct run *run, struct td_error *err)
+{
+    const char *run_dir = run->plan.job->run_dir;
+    char previous[PATH_MAX];
+    struct saved_run old;
+    enum td_status st = saved_run_open_newest(run_dir, &old, err);
+    if (st == TD_END)
+        st = previous_latest(run_dir, previous, err);
+    if (st == TD_OK && !old.bundle)
+        st = saved_run_open_newest(previous, &old, err);
+    saved_run_warn(&old);
+    if (st == TD_OK)
+        st = init_from_matching(run->model, old.bundle, err);
+    saved_run_close(&old);
+    if (st != TD_END)
+        return st;
+    log_warning("--warm: there is no earlier checkpoint to start from");
+    return TD_OK;
+}
+
+static enum td_status start_afresh(struct run *run, enum start_mode mode, struct td_error *err)
+{
+    const struct job *job = run->request->job;
+    show_saved(run, &(struct saved_run){.state = run->state});
+    TD_TRY(plan_create(job, NULL, &run->plan, err));
+    if (!run->data)
+        TD_TRY(run_open_data(run, NULL, &run->data, err));
+    TD_TRY(learned_from_data(job, run->data, &run->desk->progress, &run->learned, err));
+    TD_TRY(run_build_model(run, err));
+
+    model_initialize(run->model);
+    if (job->model.init_from)
+        TD_TRY(init_from_checkpoint(run->model, job->model.init_from, false, err));
+    if (mode == START_MODE_WARM)
+        TD_TRY(warm_variables(run, err));
+    model_reset_averages(run->model);
+
+    TD_TRY(mode == START_MODE_RESUME ? clear_unsaved_run(job, err)
+                                     : previous_add(job->run_dir, err));
+    TD_TRY(launch(run, err));
+    TD_TRY(trap_search_start(&run->traps, &run->data_options, run->data, err));
+    /* The job file alone could not make these weights again. */
+    return mode == START_MODE_WARM ? run_save(run, NULL, err) : TD_OK;
+}
+
+static enum td_status set_damaged_aside(const struct run *run, struct td_error *err)
+{
+    char folder[PATH_MAX];
+    TD_TRY(path_format(folder, err, "%s/" CHECKPOINTS_FOLDER, run->plan.job->run_dir));
+    int64_t *steps = NULL;
+    int count = 0;
+    enum td_status st = store_list(folder, &steps, &count, err);
+    for (int i = 0; st == TD_OK && i < count && steps[i] > run->state.step; i++)
+        st = store_set_aside(folder, steps[i], err);
+    free(steps);
+    return st;
+}
+
+/* Scores of other data, or by another measure, cannot be compared with those to come. */
+static void forget_scores(struct run_state *state)
+{
+    struct run_state initial = run_state_initial();
+    state->best = initial.best;
+    state->patience_score = initial.patience_score;
+    state->patience_used = 0;
+    state->evaluated_step = state->tested_step = -1;
+}
+
+static enum td_status nothing_to_do(const struct run *run)
+{
+    log_info("The job has already finished, at step %" PRId64
+             "; raise its limit to continue it, or start anew with --fresh",
+             run->state.step);
+    return TD_END;
+}
+
+/* `before` is the job that was in force when `saved` was written. */
+static enum td_status resume(struct run *run, struct saved_run *saved, const struct job *before,
+                             struct td_error *err)
+{
+    const struct job *job = run->plan.job;
+    struct differences changes = differences_between(before, job);
+    if (changes.worst == KEY_FRESH)
+        return td_fail(err, TD_BAD_JOB, "%s%s, which a run cannot resume from: " ANOTHER_RUN,
+                       changes.worst_change.message,
+                       changes.count > 1 ? " (and more changed)" : "");
+    differences_log(before, job);
+    const char *key;
+    json_t *value;
+    json_object_foreach(run->plan.overrides, key, value)
+        log_info("%s stays %s, from `trainctl set`", key,
+                 *json_string_value(value) ? json_string_value(value) : "unset");
+
+    TD_TRY(run_description_decode(&saved->description, &run->state, &run->learned, err));
+    run->rate_changed = changes.learning_rate;
+    if (changes.evaluation)
+        forget_scores(&run->state);
+    int64_t epochs = job->pipeline.num_epochs;
+    bool drained = run->state.input_ended && epochs > 0 && epochs <= before->pipeline.num_epochs;
+    bool spent = run->state.finished && (drained || run_at_limit(run));
+    if (spent && changes.training_data)
+        return td_fail(
+            err, TD_BAD_JOB,
+            "data.train changed, but the job has no steps left: raise its limit, or " ANOTHER_RUN);
+    if (spent && !changes.evaluation && !changes.learning_rate)
+        return nothing_to_do(run);
+
+    TD_TRY(run_open_data(run, &run->learned.classes, &run->data, err));
+    TD_TRY(run_build_model(run, err));
+    TD_TRY(saved_run_restore(saved, run->model, err));
+    TD_TRY(set_damaged_aside(run, err));
+    run->position = saved->description.pipeline;
+    saved->description.pipeline = (struct buffer){0};
+    return launch(run, err);
+}
+
+/* With start = auto, a finished run starts afresh if its job or its data has changed. */
+static enum td_status start_automatically(struct run *run, const struct saved_run *saved,
+                                          struct td_error *err)
+{
+    const struct job *job = run->request->job;
+    differences_log(saved->job, job);
+    TD_TRY(run_open_data(run, NULL, &run->data, err));
+    bool new_job = differences_between(saved->job, job).beyond_place;
+    if (!new_job && dataset_fingerprint(run->data) == saved->state.data_fingerprint) {
+        log_info("The job has already finished, and neither it nor its data has changed");
+        return TD_END;
+    }
+    log_info("The %s has changed: starting afresh from step 0", new_job ? "job" : "data");
+    return start_afresh(run, START_MODE_FRESH, err);
+}
+
+static enum td_status start_from_saved(struct run *run, struct saved_run *saved,
+                                       struct td_error *err)
+{
+    const struct job *job = run->request->job;
+    log_info("Run directory %s: resuming from step %" PRId64, job->run_dir, saved->state.step);
+    job_log_warnings(job);
+    saved_run_warn(saved);
+    show_saved(run, saved);
+    if (saved->state.finished && job->start == START_AUTO)
+        return start_automatically(run, saved, err);
+
+    struct plan before;
+    enum td_status st = plan_create(saved->job, saved->state.overrides, &before, err);
+    /* Overrides are fitted only to a job that can resume: to another, they may not even apply. */
+    if (st == TD_OK && differences_between(saved->job, job).worst == KEY_FRESH)
+        st = plan_create(job, NULL, &run->plan, err);
+    else if (st == TD_OK)
+        st = plan_revise(&before, job, &run->plan, err);
+    if (st == TD_OK)
+        st = resume(run, saved, before.job, err);
+    plan_free(&before);
+    return st;
+}
+
+enum td_status run_start(struct run *run, struct td_error *err)
+{
+    const char *run_dir = run->request->job->run_dir;
+    enum start_mode mode = run->request->mode;
+    TD_TRY(previous_recover(run_dir, err));
+
+    struct saved_run saved = {0};
+    enum td_status st =
+        mode == START_MODE_RESUME ? saved_run_open_newest(run_dir, &saved, err) : TD_END;
+    if (st == TD_OK) {
+        st = start_from_saved(run, &saved, err);
+    } else if (st == TD_END) {
+        log_info("Run directory %s: starting from step 0", run_dir);
+        job_log_warnings(run->request->job);
+        st = start_afresh(run, mode, err);
+    } else if (st == TD_BAD_DATA) {
+        td_error_set(err, "%s: %s; nothing was changed, and --fresh would set this run aside",
+                     run_dir, err->message);
+    }
+    saved_run_close(&saved);
+    return st;
+}

@@ -1,0 +1,305 @@
+#include "daemon/trainer/summaries.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "daemon/base/files.h"
+#include "daemon/trainer/fit_sketch.h"
+#include "daemon/trainer/media.h"
+#include "daemon/trainer/run.h"
+#include "daemon/trainer/settings_summary.h"
+
+struct summaries {
+    struct run *run;
+    struct event_log *log;
+    struct graph_description graph;
+    struct step_observer observer;
+    struct step_trace trace;
+    struct fit_sketch *sketch; /* NULL unless the model has one input and one output */
+
+    const char *queue_tag, *data_loss_tag;
+    struct layer_tags {
+        const char *activations, *pre_activations, *keep_probability;
+    } * layers;
+    struct arena arena;
+};
+
+static void log_activations(void *context, int layer, bool pre, const float *values, size_t count);
+
+static void name_tags(struct summaries *summaries)
+{
+    static const char *const losses[] = {[LOSS_SOFTMAX_CROSS_ENTROPY] = "loss/cross_entropy",
+                                         [LOSS_MSE] = "loss/mse",
+                                         [LOSS_L1] = "loss/l1"};
+    const struct pipeline_options *data = &summaries->run->data_options;
+    const struct model_options *model = &summaries->run->model_options;
+    struct arena *arena = &summaries->arena;
+    summaries->data_loss_tag = losses[model->loss];
+    summaries->queue_tag =
+        data->shuffle
+            ? arena_printf(arena, "shuffle_batch/fraction_over_%d_of_%d_full",
+                           data->min_after_dequeue, data->capacity - data->min_after_dequeue)
+            : arena_printf(arena, "batch/fraction_of_%d_full", data->capacity);
+    summaries->layers = arena_alloc(arena, (size_t)model->layer_count, sizeof *summaries->layers);
+    for (int i = 0; summaries->layers && i < model->layer_count; i++) {
+        const struct layer_options *layer = &model->layers[i];
+        summaries->layers[i] = (struct layer_tags){
+            arena_printf(arena, "%s/activations", layer->name),
+            arena_printf(arena, "%s/pre_activations", layer->name),
+            layer->type == LAYER_DROPOUT ? arena_printf(arena, "%s/keep_probability", layer->name)
+                                         : NULL,
+        };
+    }
+}
+
+enum td_status summaries_create(struct run *run, struct summaries **out, struct td_error *err)
+{
+    struct summaries *summaries = *out = calloc(1, sizeof *summaries);
+    if (!summaries)
+        return td_no_memory(err);
+    const struct pipeline_options *data = &run->data_options;
+    summaries->run = run;
+    summaries->graph = (struct graph_description){
+        .topology = model_topology(run->model),
+        .target = data->classes ? (struct shape){0} : data->target.shape,
+        .batch_size = data->batch_size,
+        .shuffle = data->shuffle,
+    };
+    summaries->observer = (struct step_observer){log_activations, summaries};
+    summaries->trace.layers = arena_alloc(&summaries->arena, (size_t)run->model_options.layer_count,
+                                          sizeof(struct layer_trace));
+    name_tags(summaries);
+    if (summaries->arena.failed)
+        return td_no_memory(err);
+    return fit_sketch_create(run, &summaries->sketch, err);
+}
+
+void summaries_destroy(struct summaries *summaries)
+{
+    if (!summaries)
+        return;
+    struct desk *desk = summaries->run->desk;
+    desk_lock(desk)->events = NULL;
+    desk_unlock(desk);
+    event_log_close(summaries->log);
+    fit_sketch_destroy(summaries->sketch);
+    arena_free(&summaries->arena);
+    free(summaries);
+}
+
+static struct event_point now_in(const struct summaries *summaries, enum event_stream stream)
+{
+    return (struct event_point){summaries->log, stream, summaries->run->state.step};
+}
+
+static void log_variables(struct summaries *summaries)
+{
+    struct run *run = summaries->run;
+    int count;
+    const struct variable *variables = model_variables(run->model, &count);
+    for (const struct variable *v = variables; v < variables + count; v++)
+        if (v->role == VARIABLE_PARAMETER || v->role == VARIABLE_STATISTIC)
+            summary_variable(now_in(summaries, STREAM_TRAIN), v->name, v->values, v->count);
+    run->state.variables_step = run->state.step;
+}
+
+/* A hint for the next start, and no part of the run's state: losing it does no harm. */
+static void note_started_job(const struct job *job, const char *text)
+{
+    char path[PATH_MAX];
+    struct td_error err;
+    if (path_format(path, &err, "%s/train", job->run_dir) != TD_OK ||
+        (mkdir(path, 0777) != 0 && errno != EEXIST) ||
+        path_format(path, &err, "%s/" STARTED_JOB_FILE, job->run_dir) != TD_OK)
+        return;
+    FILE *file = fopen(path, "we");
+    if (file) {
+        fputs(text, file);
+        fclose(file);
+    }
+}
+
+static enum td_status log_job(struct summaries *summaries, struct td_error *err)
+{
+    const struct run *run = summaries->run;
+    struct buffer text = {0};
+    job_format(run->plan.job, &text);
+    enum td_status st = buffer_status(&text, err);
+    if (st == TD_OK)
+        summary_text(now_in(summaries, STREAM_TRAIN), "job", text.data);
+    if (st == TD_OK && run->state.step == 0)
+        note_started_job(run->plan.job, text.data);
+    buffer_free(&text);
+    return st == TD_OK ? summarize_settings(summaries->log, run, err) : st;
+}
+
+enum td_status summaries_open(struct summaries *summaries, struct td_error *err)
+{
+    if (!summaries || summaries->log)
+        return TD_OK;
+    struct run *run = summaries->run;
+    const struct run_state *state = &run->state;
+    /* This step's evaluations stand if the checkpoint came after them. Its batch is still to come.
+     */
+    bool evaluated = state->evaluated_step == state->step;
+    bool tested = state->tested_step == state->step || (evaluated && !run_at_limit(run));
+    const int64_t first_steps[STREAM_COUNT] = {
+        [STREAM_TRAIN] = state->step,
+        [STREAM_VALIDATION] = state->step + evaluated,
+        [STREAM_TEST] = state->step + tested,
+    };
+    TD_TRY(event_log_open(run->plan.job->run_dir, first_steps, &summaries->log, err));
+    desk_lock(run->desk)->events = summaries->log;
+    desk_unlock(run->desk);
+
+    if (state->step == 0)
+        summary_graph(now_in(summaries, STREAM_TRAIN), &summaries->graph);
+    if (state->variables_step == state->step)
+        log_variables(summaries); /* again: TensorBoard has just been told to forget this step */
+    return log_job(summaries, err);
+}
+
+void summaries_before_step(struct summaries *summaries, unsigned due)
+{
+    if (!summaries)
+        return;
+    const struct run_state *state = &summaries->run->state;
+    if (due & chore_bit(CHORE_VARIABLES) && state->variables_step != state->step)
+        log_variables(summaries);
+    if (due & chore_bit(CHORE_IMAGES))
+        fit_sketch_draw(summaries->sketch, now_in(summaries, STREAM_TRAIN));
+}
+
+static void log_activations(void *context, int layer, bool pre, const float *values, size_t count)
+{
+    const struct summaries *summaries = context;
+    const struct layer_tags *tags = &summaries->layers[layer];
+    summary_histogram(now_in(summaries, STREAM_TRAIN),
+                      pre ? tags->pre_activations : tags->activations, values, count);
+}
+
+void summaries_watch_step(struct summaries *summaries, unsigned due, struct span input,
+                          struct step_request *request)
+{
+    if (summaries && due & chore_bit(CHORE_ACTIVATIONS))
+        request->observer = &summaries->observer;
+    if (summaries && due & chore_bit(CHORE_TRACE)) {
+        input.memory_bytes =
+            (size_t)request->batch->size * shape_size(request->batch->input_shape) * sizeof(float);
+        summaries->trace.input = input;
+        request->trace = &summaries->trace;
+    }
+}
+
+static void log_queues(const struct summaries *summaries, struct event_point at)
+{
+    const struct run *run = summaries->run;
+    const struct pipeline_options *data = &run->data_options;
+    int floor = data->shuffle ? data->min_after_dequeue : 0;
+    summary_scalar(at, summaries->queue_tag,
+                   fmax(0, run->input.queue_size - floor) / (data->capacity - floor));
+    summary_scalar(at, "input_producer/fraction_of_32_full",
+                   (double)run->input.filename_queue_size / FILENAME_QUEUE_CAPACITY);
+}
+
+static void log_scalars(const struct summaries *summaries, struct event_point at,
+                        const struct step_request *request, const struct step_result *result)
+{
+    const struct run *run = summaries->run;
+    const struct model_options *model = &run->model_options;
+    const struct batch *batch = request->batch;
+    summary_scalar(at, "loss", result->data_loss + result->l2_loss);
+    if (batch->labels || model->l2 > 0)
+        summary_scalar(at, summaries->data_loss_tag, result->data_loss);
+    if (model->l2 > 0)
+        summary_scalar(at, "loss/l2", result->l2_loss);
+    double psnr = psnr_sum(&run->data_options.target, batch, result->outputs) / batch->size;
+    if (run->data_options.classes)
+        summary_scalar(at, "accuracy", (double)result->correct / batch->global_size);
+    else if (!isnan(psnr))
+        summary_scalar(at, "psnr", psnr);
+
+    summary_scalar(at, "learning_rate", request->learning_rate);
+    for (int i = 0; i < model->layer_count; i++)
+        if (summaries->layers[i].keep_probability)
+            summary_scalar(at, summaries->layers[i].keep_probability,
+                           model->layers[i].keep_probability);
+    summary_scalar(at, "steps_per_second", run->figures.steps_per_second);
+    summary_scalar(at, "input_wait_fraction", run->figures.input_wait_fraction);
+    if (run->ranks)
+        summary_scalar(at, "communication_fraction", run->figures.communication_fraction);
+    log_queues(summaries, at);
+}
+
+void summaries_after_step(struct summaries *summaries, unsigned due,
+                          const struct step_request *request, const struct step_result *result)
+{
+    if (!summaries)
+        return;
+    const struct run *run = summaries->run;
+    struct event_point at = {summaries->log, STREAM_TRAIN, request->step};
+    struct media media = {at, &run->data_options, request->batch, result->outputs,
+                          run->plan.job->max_images};
+    if (due & chore_bit(CHORE_SCALARS))
+        log_scalars(summaries, at, request, result);
+    if (due & chore_bit(CHORE_IMAGES))
+        media_log_images(&media);
+    if (due & chore_bit(CHORE_AUDIO))
+        media_log_audio(&media);
+    if (request->trace)
+        summary_trace(at, &summaries->graph, request->trace);
+    /* The first step is flushed at once, so that TensorBoard has something to show. */
+    if (due & chore_bit(CHORE_FLUSH) || request->step == run->first_step)
+        event_log_flush(summaries->log);
+}
+
+void summaries_evaluation(struct summaries *summaries, enum split split,
+                          const struct evaluation *result)
+{
+    if (!summaries)
+        return;
+    struct event_point at =
+        now_in(summaries, split == SPLIT_TEST ? STREAM_TEST : STREAM_VALIDATION);
+    summary_scalar(at, "loss", result->loss);
+    if (result->classes) {
+        summary_scalar(at, summaries->data_loss_tag, result->loss);
+        summary_scalar(at, "accuracy", result->accuracy);
+        summary_scalar(at, "balanced_accuracy", result->balanced_accuracy);
+    } else if (!isnan(result->psnr)) {
+        summary_scalar(at, "psnr", result->psnr);
+    }
+    const struct model_options *model = &summaries->run->model_options;
+    for (int i = 0; i < model->layer_count; i++)
+        if (summaries->layers[i].keep_probability)
+            summary_scalar(at, summaries->layers[i].keep_probability, 1);
+}
+
+void summaries_before_end(struct summaries *summaries)
+{
+    if (!summaries)
+        return;
+    const struct interval *intervals = summaries->run->plan.job->intervals;
+    unsigned due = 0;
+    for (int chore = 0; chore < CHORE_COUNT; chore++)
+        due |= intervals[chore].unit == INTERVAL_NEVER ? 0 : chore_bit(chore);
+    summaries_before_step(summaries, due);
+}
+
+void summaries_end(struct summaries *summaries)
+{
+    if (summaries)
+        summary_hparams_end(summaries->log);
+}
+
+void summaries_flush(struct summaries *summaries)
+{
+    if (summaries_log(summaries))
+        event_log_flush(summaries->log);
+}
+
+struct event_log *summaries_log(const struct summaries *summaries)
+{
+    return summaries ? summaries->log : NULL;
+}

@@ -1,0 +1,163 @@
+"""Same job, same bits: across threads, summaries, stops, kills and raised limits."""
+
+import os
+import random
+import time
+
+import pytest
+from support import checkpoints, events, jobs, programs
+from support.sources import class_folders
+
+LAYERS = {
+    "conv": {"type": "conv2d", "filters": 5, "kernel": 3, "bias": "no"},
+    "norm": {"type": "batch_norm", "activation": "relu"},
+    "pool": {"type": "max_pool", "size": 2},
+    "hidden": {"type": "dense", "units": 24, "activation": "relu"},
+    "dropout": {"type": "dropout", "keep_probability": 0.8},
+    "logits": {"type": "dense", "units": jobs.CLASSES},
+}
+EVERY_SUMMARY = ("scalars", "variables", "activations", "images", "trace")
+
+
+@pytest.fixture
+def job(tmp_path):
+    return jobs.classifier_job(
+        tmp_path, LAYERS, train={"moving_average": 0.99, "l2": 0.001}, augment={"noise": 10}
+    )
+
+
+@pytest.fixture
+def undisturbed(job, tmp_path):
+    programs.train(job, tmp_path / "undisturbed")
+    return tmp_path / "undisturbed"
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"run.threads": 1, "pipeline.num_threads": 8},
+        {"run.threads": 2, "pipeline.capacity": 101},
+        {"run.threads": 3, "pipeline.num_threads": 1, "pipeline.capacity": 5000},
+        {f"summary.{kind}": "1 step" for kind in EVERY_SUMMARY} | {"evaluate.every": "7 steps"},
+        {f"summary.{kind}": "never" for kind in EVERY_SUMMARY} | {"evaluate.every": "never"},
+    ],
+    ids=["one-thread", "two-threads", "three-threads", "all-summaries", "no-summaries"],
+)
+def test_the_bits_do_not_depend_on(settings, job, run_dir, undisturbed):
+    programs.train(job, run_dir, settings)
+    checkpoints.assert_same_bits(run_dir, undisturbed)
+
+
+def test_another_seed_gives_other_bits(job, run_dir, undisturbed):
+    programs.train(job, run_dir, {"run.seed": 5})
+    with pytest.raises(AssertionError, match="differ"):
+        checkpoints.assert_same_bits(run_dir, undisturbed)
+
+
+@pytest.mark.sanitize
+def test_raising_max_steps_equals_a_longer_run(job, run_dir, undisturbed):
+    before = 0
+    for steps in (0, 1, 20, 37, 100):
+        log = programs.train(job, run_dir, {"train.max_steps": steps}).stderr
+        assert str(run_dir) in log.splitlines()[0]
+        assert log.splitlines()[0].endswith(f"step {before}")
+        before = steps
+    checkpoints.assert_same_bits(run_dir, undisturbed)
+
+
+def test_raising_num_epochs_carries_on_after_the_queue_has_drained(job, run_dir):
+    limit = {"train.max_steps": ""}
+    log = programs.train(job, run_dir, limit | {"pipeline.num_epochs": 2}).stderr
+    assert log.splitlines()[-1] == "Done training for 2 epochs, 40 steps."
+    log = programs.train(job, run_dir, limit | {"pipeline.num_epochs": 3}).stderr
+    assert log.splitlines()[-1] == "Done training for 3 epochs, 60 steps."
+
+
+def test_a_live_change_equals_a_restart_with_it_at_the_same_step(job, run_dir, tmp_path):
+    daemon = programs.Daemon(job, run_dir, {"train.max_steps": ""})
+    daemon.wait_for_step(10)
+    daemon.ctl("pause")
+    step = daemon.status()["step"]
+    daemon.ctl("set", "train.learning_rate=0.002")
+    daemon.ctl("set", f"train.max_steps={step + 30}")
+    daemon.kill()
+    log = programs.train(job, run_dir, {"train.max_steps": ""}).stderr
+    assert "train.learning_rate stays 0.002" in log
+
+    other = tmp_path / "other"
+    programs.train(job, other, {"train.max_steps": step})
+    programs.train(job, other, {"train.max_steps": step + 30, "train.learning_rate": 0.002})
+    checkpoints.assert_same_bits(run_dir, other)
+
+
+def run_with_kills(job, run_dir, settings, kills, longest_seconds, rng):
+    """Kills the job at random moments until it finishes, and returns how many kills struck."""
+    for struck in range(kills):
+        with programs.cleaning_up():
+            daemon = programs.Daemon(job, run_dir, settings)
+            time.sleep(rng.uniform(0, longest_seconds))
+            if daemon.returncode is not None:
+                daemon.wait()
+                return struck
+            daemon.kill()
+    programs.train(job, run_dir, settings)
+    return kills
+
+
+def test_kills_at_random_moments_change_nothing(job, tmp_path):
+    """Each round imports anew, and saves and prunes all the time. TRAINERD_KILLS sets how many."""
+    images = class_folders(tmp_path / "images", *jobs.quadrants(1200))
+    settings = {
+        "data.train": images,
+        "train.max_steps": 300,
+        "checkpoint.every": "5 steps",
+        "checkpoint.keep": 1,
+        "summary.scalars": "1 step",
+        "summary.variables": "50 steps",
+        "evaluate.every": "1 epoch",
+    }
+    undisturbed = tmp_path / "undisturbed"
+    start = time.monotonic()
+    programs.train(job, undisturbed, settings)
+    longest = (time.monotonic() - start) / 4
+
+    rng, left = random.Random(1), int(os.environ.get("TRAINERD_KILLS", "30"))
+    while left > 0:
+        run_dir = tmp_path / f"killed-{left}"
+        left -= max(1, run_with_kills(job, run_dir, settings, min(left, 15), longest, rng))
+        checkpoints.assert_same_bits(run_dir, undisturbed)
+        for folder, tag in (("train", "loss"), ("train", "conv/weights/mean"), ("test", "loss")):
+            assert (
+                events.scalars(run_dir / folder)[tag] == events.scalars(undisturbed / folder)[tag]
+            )
+        assert not list((run_dir / "checkpoints").glob("*.damaged"))
+        assert not (run_dir / "previous").exists()
+
+
+def damage(run_dir, step, suffix=".data-00000-of-00001"):
+    path = run_dir / "checkpoints" / f"model.ckpt-{step}{suffix}"
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2] ^= 1
+    path.write_bytes(data)
+
+
+@pytest.mark.parametrize("suffix", [".index", ".data-00000-of-00001"])
+def test_a_damaged_checkpoint_falls_back_to_the_one_before(suffix, job, run_dir, undisturbed):
+    every = {"checkpoint.every": "20 steps"}
+    programs.train(job, run_dir, every | {"train.max_steps": 60})
+    damage(run_dir, 60, suffix)
+    first, warning, *_ = programs.train(job, run_dir, every).stderr.splitlines()
+    assert first.endswith("step 40")
+    assert warning.startswith("warning:")
+    assert "model.ckpt-60" in warning
+    checkpoints.assert_same_bits(run_dir, undisturbed)
+
+
+def test_with_no_good_checkpoint_the_job_refuses_to_start(job, run_dir):
+    programs.train(job, run_dir, {"train.max_steps": 40, "checkpoint.every": "20 steps"})
+    for step in checkpoints.checkpoint_steps(run_dir):
+        damage(run_dir, step)
+    before = {path: path.read_bytes() for path in (run_dir / "checkpoints").iterdir()}
+    assert "no good checkpoint" in programs.train(job, run_dir, expect=65).stderr
+    assert before == {path: path.read_bytes() for path in (run_dir / "checkpoints").iterdir()}

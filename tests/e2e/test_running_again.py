@@ -1,0 +1,135 @@
+"""An edit is never silently ignored, and a run is never lost."""
+
+import numpy as np
+import pytest
+from support import checkpoints, events, jobs, programs
+
+
+def files_of(run_dir):
+    folders = (run_dir / name for name in ("checkpoints", "train", "test"))
+    return {path: path.read_bytes() for folder in folders for path in folder.iterdir()}
+
+
+@pytest.fixture
+def finished(job, run_dir):
+    programs.train(job, run_dir)
+    return files_of(run_dir)
+
+
+def test_a_finished_job_exits_at_once_even_without_its_data(job, run_dir, finished):
+    (job.parent / "train.tfrecords").unlink()
+    assert "already finished" in programs.train(job, run_dir).stderr
+    assert files_of(run_dir) == finished
+    status = programs.trainctl_json("status", "--run", run_dir)
+    assert (status["state"], status["step"], status["test"]["examples"]) == ("finished", 100, 100)
+
+
+def test_what_changed_is_printed(job, run_dir, finished):
+    changes = {"train.max_steps": 120, "train.learning_rate": 0.005, "pipeline.capacity": 300}
+    log = programs.train(job, run_dir, changes).stderr
+    assert "train.max_steps changed from 100 to 120" in log
+    assert "train.learning_rate changed from 0.01 to 0.005" in log
+    assert "pipeline.capacity changed from 200 to 300" in log
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("layer.hidden.units", 8),
+        ("train.optimizer", "sgd"),
+        ("pipeline.batch_size", 10),
+        ("run.seed", 9),
+        ("train.learning_rate", 0.5),
+        ("data.train", "test.tfrecords"),
+    ],
+)
+def test_an_edit_that_cannot_apply_is_refused(key, value, job, run_dir, finished):
+    error = programs.train(job, run_dir, {key: value}, expect=78).stderr.splitlines()[-1]
+    assert all(word in error for word in (key, "--fresh", "--warm"))
+    assert files_of(run_dir) == finished
+
+
+def test_a_new_rate_is_refused_when_the_epochs_have_run_out(job, run_dir):
+    epochs = {"pipeline.num_epochs": 1}
+    programs.train(job, run_dir, epochs)
+    programs.train(job, run_dir, epochs | {"train.learning_rate": 0.5}, expect=78)
+
+
+def test_new_test_data_is_evaluated_for_a_finished_job(job, run_dir, finished):
+    programs.train(job, run_dir, {"data.test": "train.tfrecords"})
+    assert programs.trainctl_json("status", "--run", run_dir)["test"]["examples"] == 400
+    steps = [step for step, _ in events.scalars(run_dir / "test")["loss"]]
+    assert steps.count(100) == 1
+
+
+@pytest.mark.sanitize
+def test_fresh_keeps_every_earlier_run(job, run_dir, finished):
+    first = checkpoints.variables(run_dir)
+    for units in (8, 12):
+        programs.train(job, run_dir, {"layer.hidden.units": units}, "--fresh")
+    assert sorted(path.name for path in (run_dir / "previous").iterdir()) == ["1", "2"]
+    kept = checkpoints.variables(run_dir / "previous" / "1")
+    assert np.array_equal(kept["hidden/weights"], first["hidden/weights"])
+    assert events.scalars(run_dir / "previous" / "2" / "test")["accuracy"]
+    assert checkpoints.variables(run_dir)["hidden/weights"].shape == (64, 12)
+
+
+def test_a_fresh_start_that_cannot_run_moves_nothing(job, run_dir, finished):
+    programs.train(job, run_dir, {"data.train": "missing.tfrecords"}, "--fresh", expect=65)
+    programs.train(job, run_dir, {"layer.logits.units": 3}, "--fresh", expect=78)
+    assert files_of(run_dir) == finished
+
+
+def test_a_move_that_was_cut_short_is_completed(job, run_dir, finished):
+    staging = run_dir / "previous" / "moving"
+    staging.mkdir(parents=True)
+    (run_dir / "checkpoints").rename(staging / "checkpoints")
+    assert programs.train(job, run_dir).stderr.splitlines()[0].endswith("step 0")
+    checkpoints.assert_same_bits(run_dir, run_dir / "previous" / "1")
+    assert events.scalars(run_dir / "previous" / "1" / "train")["loss"]
+
+
+def test_warm_keeps_the_layers_that_still_fit(job, run_dir, finished):
+    old = checkpoints.variables(run_dir)
+    wider = {"target.classes": 5, "layer.logits.units": 5, "train.max_steps": 0}
+    programs.train(job, run_dir, wider, "--warm")
+    new = checkpoints.variables(run_dir)
+    assert np.array_equal(new["hidden/weights"], old["hidden/weights"])
+    assert new["logits/weights"].shape == (16, 5)
+    assert new["global_step"] == 0
+    assert not new["hidden/weights/Adam"].any()
+
+
+def test_auto_starts_afresh_only_when_the_job_or_the_data_has_changed(job, run_dir):
+    auto = {"run.start": "auto"}
+    programs.train(job, run_dir, auto)
+    (job.parent / "train.tfrecords").touch()
+    programs.train(job, run_dir, auto | {"run.threads": 1})
+    assert not (run_dir / "previous").exists()
+
+    jobs.write_labelled(job.parent / "train.tfrecords", *jobs.quadrants(400, seed=7))
+    assert "data has changed" in programs.train(job, run_dir, auto).stderr
+    assert "job has changed" in programs.train(job, run_dir, auto | {"train.l2": 0.1}).stderr
+    assert sorted(path.name for path in (run_dir / "previous").iterdir()) == ["1", "2"]
+
+
+def test_a_set_value_lasts_until_the_jobs_own_changes(job, run_dir):
+    endless = {"train.max_steps": ""}
+
+    def rate_after_start(settings):
+        daemon = programs.Daemon(job, run_dir, endless | settings)
+        rate = daemon.wait_for_state("running")["learning_rate"]
+        daemon.ctl("set", "train.learning_rate=0.003")
+        daemon.stop()
+        return rate
+
+    assert rate_after_start({}) == 0.01
+    assert rate_after_start({}) == 0.003
+    assert rate_after_start({"train.learning_rate": 0.02}) == 0.02
+
+
+def test_the_events_of_another_job_that_never_saved_are_kept(job, run_dir):
+    unsaved = {"evaluate.every": "never", "train.optimizer": "sgd"}
+    programs.train(job, run_dir, unsaved | {"train.learning_rate": 1e30}, expect=65)
+    programs.train(job, run_dir, unsaved)
+    assert events.scalars(run_dir / "previous" / "1" / "train")["loss"][0][0] == 0
