@@ -1,0 +1,75 @@
+#include "daemon/trainctl/chosen_model.h"
+
+#include <stdlib.h>
+
+#include "daemon/base/files.h"
+#include "daemon/base/system.h"
+#include "daemon/session/json.h"
+
+enum td_status chosen_model_make_scratch(struct chosen_model *chosen, struct td_error *err)
+{
+    if (chosen->scratch[0])
+        return TD_OK;
+    /* An import can be large, and /tmp is often memory. */
+    const char *parent = getenv("TMPDIR");
+    if (!parent || !*parent)
+        parent = "/var/tmp";
+    char path[PATH_MAX];
+    TD_TRY(path_format(path, err, "%s/trainctl-XXXXXX", parent));
+    if (!mkdtemp(path))
+        return td_fail_errno(err, TD_IO, "creating a folder in %s (TMPDIR chooses another)",
+                             parent);
+    return path_format(chosen->scratch, err, "%s", path);
+}
+
+enum td_status chosen_model_open(const struct invocation *call, struct chosen_model *out,
+                                 struct td_error *err)
+{
+    *out = (struct chosen_model){.threads = available_cpus()};
+    if (call->job_path || (call->instance && call->checkpoint)) {
+        TD_TRY(invocation_load_job(call, &out->job, err));
+        out->threads = out->job->threads;
+    }
+    if (!call->checkpoint)
+        TD_TRY(invocation_find_run(call, out->run_dir, err));
+    else if (out->job)
+        TD_TRY(chosen_model_make_scratch(out, err));
+    struct trained_request request = {
+        .run_dir = out->run_dir,
+        .best = call->best,
+        .prefix = call->checkpoint,
+        .job = out->job,
+        .records_dir = out->scratch,
+        .progress = progress_bar(),
+    };
+    enum td_status st = trained_open(&request, &out->trained, err);
+    progress_bar_clear();
+    return st;
+}
+
+void chosen_model_close(struct chosen_model *chosen)
+{
+    trained_close(chosen->trained);
+    job_destroy(chosen->job);
+    if (chosen->scratch[0])
+        remove_tree(chosen->scratch, &(struct td_error){{0}});
+}
+
+enum td_status chosen_model_engine(const struct chosen_model *chosen, int threads,
+                                   struct engine **out, struct td_error *err)
+{
+    if (chosen->job)
+        return engine_create(chosen->job->kernels, threads, out, err);
+    enum td_status st = engine_create(chosen->trained->job->kernels, threads, out, err);
+    return st == TD_BAD_JOB ? engine_create(KERNELS_AUTO, threads, out, err) : st;
+}
+
+enum td_status chosen_model_report(const struct chosen_model *chosen, json_t *report,
+                                   struct td_error *err)
+{
+    const struct trained *trained = chosen->trained;
+    json_t *step = trained->step < 0 ? json_null() : json_integer(trained->step);
+    int failed = json_object_set_new(report, "checkpoint", json_text(trained->prefix));
+    failed |= json_object_set_new(report, "step", step);
+    return failed ? td_no_memory(err) : TD_OK;
+}
