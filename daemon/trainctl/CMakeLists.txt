@@ -17,5 +17,5 @@ const struct command *const commands[] = {
 ]] @ONLY)
 
 add_executable(trainctl ${sources} ${commands} ${CMAKE_CURRENT_BINARY_DIR}/command_table.c)
-target_link_libraries(trainctl PRIVATE td_control td_session)
+target_link_libraries(trainctl PRIVATE td_control td_session td_export)
 install(TARGETS trainctl COMPONENT trainerd)

@@ -1,0 +1,1 @@
+td_library(td_export USES td_model)

@@ -1,0 +1,28 @@
+/* A model as an ONNX file that computes what network_infer does.
+ *
+ * `input` and `output` are float32 with a free batch size, channels last, and free height and width
+ * unless a dense layer or a flat target fixes them. Classifiers also have `probabilities`. */
+#pragma once
+
+#include "daemon/base/buffer.h"
+#include "model/model.h"
+
+enum { ONNX_OPSET = 13 };
+
+struct export_property {
+    const char *key, *value; /* UTF-8 */
+};
+
+struct export_request {
+    const struct model *model;
+    struct shape target; /* as in the model's request; with the input's, it gives the ranks */
+    const struct export_property *metadata;
+    int metadata_count;
+};
+
+/* Whether the exported model takes any height and width. */
+bool export_has_free_size(const struct export_request *request);
+
+/* Appends the file to `out`. A model beyond protobuf's 2 GiB is TD_BAD_JOB. */
+enum td_status export_onnx(const struct export_request *request, struct buffer *out,
+                           struct td_error *err);

@@ -1,0 +1,95 @@
+#include "model/export/window.h"
+
+enum { HEIGHT_AXIS = 2, WIDTH_AXIS = 3 };
+
+static int at_least_zero(int value)
+{
+    return value > 0 ? value : 0;
+}
+
+/* The cells that SAME adds along one axis. The smaller half goes before. */
+static int same_padding(int input, int size, int stride)
+{
+    return at_least_zero(size - 1 - (input - 1) % stride);
+}
+
+static void set_pads(struct onnx_graph *graph, struct extent total)
+{
+    onnx_set_ints(graph, "pads",
+                  INTS(total.height / 2, total.width / 2, total.height - total.height / 2,
+                       total.width - total.width / 2));
+}
+
+static const char *add_op(struct onnx_graph *graph, const char *op, struct extent size,
+                          struct extent stride, const char *const *inputs, int count)
+{
+    const char *output = onnx_node(graph, op, inputs, count);
+    onnx_set_ints(graph, "kernel_shape", INTS(size.height, size.width));
+    onnx_set_ints(graph, "strides", INTS(stride.height, stride.width));
+    return output;
+}
+
+/* From the windows at every position, keeps those that SAME would have taken at this stride. Where
+ * they start depends on the length modulo the stride, which is known only when the graph runs. */
+static const char *take_strided(struct onnx_graph *graph, const char *value, int axis, int size,
+                                int stride)
+{
+    int64_t *starts = arena_alloc(&graph->arena, (size_t)stride, sizeof *starts);
+    if (!starts || stride == 1)
+        return value;
+    for (int rest = 0; rest < stride; rest++)
+        starts[rest] = (size - 1) / 2 - same_padding(stride + rest, size, stride) / 2;
+    const char *table = onnx_integers(graph, starts, stride);
+    const char *axes = onnx_integers(graph, INTS(axis)), *step = onnx_integers(graph, INTS(stride));
+    const char *shape = onnx_node(graph, "Shape", NAMES(value));
+    const char *length = onnx_node(graph, "Gather", NAMES(shape, axes));
+    const char *rest = onnx_node(graph, "Mod", NAMES(length, step));
+    const char *start = onnx_node(graph, "Gather", NAMES(table, rest));
+    return onnx_node(graph, "Slice", NAMES(value, start, length, axes, step));
+}
+
+static bool needs_length(int size, int stride)
+{
+    return size > 1 && stride > 1;
+}
+
+const char *onnx_slide(struct onnx_graph *graph, const struct onnx_window *window,
+                       const char *const *inputs, int count)
+{
+    struct extent size = window->size, stride = window->stride, input = window->input;
+    if (window->padding == PADDING_VALID)
+        return add_op(graph, window->op, size, stride, inputs, count);
+
+    if (!needs_length(size.height, stride.height) && !needs_length(size.width, stride.width))
+        input = (struct extent){1, 1};
+    if (input.height) {
+        const char *output = add_op(graph, window->op, size, stride, inputs, count);
+        set_pads(graph, (struct extent){same_padding(input.height, size.height, stride.height),
+                                        same_padding(input.width, size.width, stride.width)});
+        return output;
+    }
+    /* ONNX's own rule is TensorFlow's, except that it lets the padding go negative. */
+    if (size.height >= stride.height && size.width >= stride.width) {
+        const char *output = add_op(graph, window->op, size, stride, inputs, count);
+        onnx_set_string(graph, "auto_pad", "SAME_UPPER");
+        return output;
+    }
+    const char *all = add_op(graph, window->op, size, (struct extent){1, 1}, inputs, count);
+    set_pads(graph, (struct extent){size.height - 1, size.width - 1});
+    const char *rows = take_strided(graph, all, HEIGHT_AXIS, size.height, stride.height);
+    return take_strided(graph, rows, WIDTH_AXIS, size.width, stride.width);
+}
+
+const char *onnx_conv_transpose(struct onnx_graph *graph, const struct layer_options *layer,
+                                const char *const *inputs, int count)
+{
+    struct extent size = layer->kernel, stride = layer->stride;
+    const char *output = add_op(graph, "ConvTranspose", size, stride, inputs, count);
+    onnx_set_ints(
+        graph, "output_padding",
+        INTS(at_least_zero(stride.height - size.height), at_least_zero(stride.width - size.width)));
+    if (layer->padding == PADDING_SAME)
+        set_pads(graph, (struct extent){at_least_zero(size.height - stride.height),
+                                        at_least_zero(size.width - stride.width)});
+    return output;
+}
