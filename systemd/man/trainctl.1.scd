@@ -75,8 +75,9 @@ yields to the jobs in _./runs_.
 *init* _DATA_ [*--targets* _DIR_]
 	Look at a source, and print a commented job for it.
 
-*inspect* _PATH_
-	List the features of a record file, or the variables of a checkpoint.
+*inspect* _PATH_...
+	List the features of record files, folders or globs, or the variables of a
+	checkpoint or run directory. Damage is named, and the exit status is 65.
 
 *check* *-c* _JOB_
 	Read the job and all its data without training. Reports shapes, parameters,
