@@ -42,6 +42,7 @@ endfunction()
 
 td_man_page(trainerd 8 trainerd)
 td_man_page(trainctl 1 trainerd)
+td_man_page(trainerd.conf 5 trainerd)
 if(TARGET trainerd-mpi)
     td_man_page(trainerd-mpi 8 trainerd-mpi)
 endif()

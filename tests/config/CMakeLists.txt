@@ -1,2 +1,2 @@
-td_unit_tests(config td_config)
-target_compile_definitions(test_config PRIVATE EXAMPLES="${PROJECT_SOURCE_DIR}/config/examples")
+td_unit_tests(config td_reference)
+target_compile_definitions(test_config PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")

@@ -34,7 +34,7 @@ Test(reading, examples_load_without_warnings_and_round_trip)
 {
     struct td_error err;
     glob_t found;
-    cr_assert_eq(glob(EXAMPLES "/*.conf", 0, NULL, &found), 0);
+    cr_assert_eq(glob(SOURCE_DIR "/config/examples/*.conf", 0, NULL, &found), 0);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         struct job *job;
         assert_ok(job_load(found.gl_pathv[i], NULL, 0, &job, &err));

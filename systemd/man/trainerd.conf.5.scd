@@ -1,0 +1,473 @@
+trainerd.conf(5)
+
+# NAME
+
+trainerd.conf - the job file of trainerd
+
+# SYNOPSIS
+
+_/etc/trainerd/trainerd.conf_, _/etc/trainerd/NAME.conf_, or any file given to
+*trainerd -c*
+
+# DESCRIPTION
+
+A job file says what to train on, the network, and how to train it. *trainctl
+init* writes one for your data, and *trainctl check* tests one without training.
+
+The file is INI, in UTF-8, of up to 1 MiB. A line is a *[section]* or *key =
+value*, and indentation means nothing. A comment starts with *#* or *;*, at the
+start of a line or after a space. Within a quoted value, *\\xNN* is a byte. An
+empty value unsets a key. An unknown or repeated key is an error.
+
+Section names, keys and keywords ignore case. Each of up to 1024 layers is a
+section *[layer* _NAME_*]*, and they run in that order. Their names keep their
+case, are made of letters, digits, *\_* and *-*, and are not *input* or
+*trainerd*.
+
+Relative paths start at the job file's folder, or with *--set* at the current
+one.
+
+# KEYS
+
+Each key is followed by its default, and by what a new value needs in a run that
+has begun:
+
+*live*
+	Applies between two steps, through *trainctl set* or *trainctl reload*.
+
+*restart*
+	Applies when the job is started again, and the run goes on.
+
+*fresh*
+	Needs *trainerd --fresh* or *--warm*.
+
+; From here on, config/option.c is the source: build the target job-reference.
+
+## [run]
+
+*dir* (*$STATE\_DIRECTORY*, else *./runs/* and the job file's stem; restart)
+	The run directory, which holds events, checkpoints and imported records.
+	Takes a path.
+
+*start* (*resume*; restart)
+	With *auto*, a finished run whose job or data has changed starts fresh by itself.
+	Takes *resume* or *auto*.
+
+*seed* (*1*; fresh)
+	Decides the initial weights, the order of examples, dropout and augmentation.
+	Takes a whole number from 0 to 2^64 - 1.
+
+*threads* (*auto*; restart)
+	Threads that compute; *auto* is the CPUs that affinity and cgroup allow.
+	Takes a whole number from 1 to 1024, or *auto*.
+
+*kernels* (*auto*; restart)
+	The instruction set to compute with; *auto* is the fastest that the CPU has.
+	Takes *auto*, *portable*, *avx2*, *avx512* or *neon*.
+
+## [data]
+
+*train* (required; restart)
+	The training data: a record file, folder or glob, a folder of images or sounds, an IDX file or a CSV file.
+	Takes a path or glob.
+
+*train\_targets* (unset; restart)
+	The targets of *train*, paired with its files by name.
+	Takes a path or glob.
+
+*validation* (unset; restart)
+	The data for evaluations during the run.
+	Takes a path or glob.
+
+*validation\_targets* (unset; restart)
+	The targets of *validation*. Only with *validation*.
+	Takes a path or glob.
+
+*test* (unset; restart)
+	The data for the evaluation that ends a finished run, and for the others if there is no *validation*.
+	Takes a path or glob.
+
+*test\_targets* (unset; restart)
+	The targets of *test*. Only with *test*.
+	Takes a path or glob.
+
+*pair* (unset; restart)
+	Two patterns, such as *\*\_noisy \*\_clean*, for inputs and targets whose names differ.
+	Takes text.
+
+*test\_fraction* (*0*; fresh)
+	The share of *train* to hold out as test data. A hash of name or content chooses, so new files never move old ones.
+	Takes a number from 0 to below 1.
+
+*on\_error* (*stop*; restart)
+	What a corrupt record or an unreadable file does to the job.
+	Takes *stop* or *skip*.
+
+## [input]
+
+*feature* (*image\_raw*; fresh)
+	The feature of each record that holds the input, or a list of CSV columns.
+	Takes text.
+
+*shape* (required; fresh)
+	Height, width and channels (*28x28x1*), or a number of values. Sound is *1x8000x1*.
+	Takes *HxWxC*, *HxW* or *N*, up to 256 megapixels.
+
+*sample\_rate* (unset; fresh)
+	Samples per second. It marks the input as sound.
+	Takes a whole number from 1 to 10000000.
+
+*raw\_type* (*uint8*; fresh)
+	The type of the numbers in a feature of raw bytes.
+	Takes *uint8*, *int8*, *uint16*, *int16*, *uint32*, *int32*, *int64*, *float16*, *float32* or *float64*.
+
+*full\_scale* (the type's maximum; fresh)
+	The stored value that becomes the top of *range*: 4095 for a 12-bit camera. Floats, lists and CSV cells are mapped onto *range* only if it is given.
+	Takes a number above 0.
+
+*range* (*0 1*; fresh)
+	What 0 and *full\_scale* become.
+	Takes two numbers, the lower first.
+
+*mean* (unset; fresh)
+	Subtracted after the mapping onto *range*; *auto* measures the training data.
+	Takes a number, one per channel, or *auto*.
+
+*stddev* (unset; fresh)
+	Divides what *mean* leaves; *auto* measures the training data.
+	Takes a number above 0, one per channel, or *auto*.
+
+*fit* (*exact*; fresh)
+	Whether an image of another size is refused, resized, or has windows cut from it.
+	Takes *exact*, *resize* or *crop*.
+
+*crops* (*1*; fresh)
+	Windows cut from each decoded image in training. Only with *fit = crop*.
+	Takes a whole number from 1 to 65536.
+
+## [target]
+
+*source* (*data*; fresh)
+	With *input*, the target is the input as it was before noise.
+	Takes *data* or *input*.
+
+*feature* (*label*; fresh)
+	The feature of each record that holds the target, or a list of CSV columns. Only with *source = data*.
+	Takes text.
+
+*classes* (unset; fresh)
+	The number of classes, for a classifier. Labels count from 0.
+	Takes a whole number from 2 to 1000000.
+
+*shape* (with *source = input*, the input's; fresh)
+	The shape of a target that is an image, a sound or numbers.
+	Takes *HxWxC*, *HxW* or *N*, up to 256 megapixels.
+
+*sample\_rate* (the input's; fresh)
+	As in *[input]*. Only with a target that is not *classes*.
+	Takes a whole number from 1 to 10000000.
+
+*raw\_type* (the input's; *uint8* with *classes*; fresh)
+	As in *[input]*.
+	Takes *uint8*, *int8*, *uint16*, *int16*, *uint32*, *int32*, *int64*, *float16*, *float32* or *float64*.
+
+*full\_scale* (the input's; fresh)
+	As in *[input]*. Only with a target that is not *classes*.
+	Takes a number above 0.
+
+*range* (the input's; fresh)
+	As in *[input]*. Only with a target that is not *classes*.
+	Takes two numbers, the lower first.
+
+*mean* (the input's; fresh)
+	As in *[input]*. Only with a target that is not *classes*.
+	Takes a number, one per channel, or *auto*.
+
+*stddev* (the input's; fresh)
+	As in *[input]*. Only with a target that is not *classes*.
+	Takes a number above 0, one per channel, or *auto*.
+
+## [augment]
+
+*flip* (*none*; fresh)
+	Mirrors examples at random.
+	Takes *none*, *horizontal*, *vertical* or *both*.
+
+*rotate90* (*no*; fresh)
+	Turns square examples by a random number of quarter turns.
+	Takes *yes* or *no*.
+
+*shift* (*0*; fresh)
+	Moves examples at random by up to this many pixels.
+	Takes a whole number of at least 0.
+
+*noise* (*0*; fresh)
+	The deviation of Gaussian noise, in 255ths of full scale. It goes on the input only and is not clipped.
+	Takes a number of at least 0.
+
+## [pipeline]
+
+*batch\_size* (*32*; fresh)
+	Examples per step, over all MPI ranks.
+	Takes a whole number from 1 to 10000000.
+
+*num\_epochs* (no limit; restart)
+	Passes over the training data.
+	Takes a whole number of at least 1.
+
+*num\_threads* (*auto*; restart)
+	Threads that read and decode records; *auto* is as many as *threads*, up to 16.
+	Takes a whole number from 1 to 256, or *auto*.
+
+*shuffle* (*yes*; fresh)
+	With *no*, examples keep their file and row order throughout, import included.
+	Takes *yes* or *no*.
+
+*min\_after\_dequeue* (*1000*; fresh)
+	Examples that stay in the shuffle queue after a draw: more of them mix better. Only with *shuffle = yes*.
+	Takes a whole number from 0 to 1000000000.
+
+*capacity* (*min\_after\_dequeue* and three batches, or up to 1024 small examples; restart)
+	The size of the queue. What exceeds *min\_after\_dequeue* is prefetch.
+	Takes a whole number of at least 1.
+
+*allow\_smaller\_final\_batch* (*no*; fresh)
+	Trains on the last examples even if they do not fill a batch.
+	Takes *yes* or *no*.
+
+## [layer NAME]
+
+*type* (required; fresh)
+	What the layer computes.
+	Takes *dense*, *conv2d*, *conv2d\_transpose*, *max\_pool*, *avg\_pool*, *global\_avg\_pool*, *dropout*, *batch\_norm*, *add* or *concat*.
+
+*from* (the previous layer; fresh)
+	The earlier layer, or *input*, that feeds it. *add* and *concat* take two or more.
+	Takes names of earlier layers, or *input*.
+
+*units* (required; fresh)
+	The number of outputs. The input is flattened in height, width, channel order. For *dense*.
+	Takes a whole number from 1 to 100000000.
+
+*filters* (required; fresh)
+	The number of output channels. For *conv2d* and *conv2d\_transpose*.
+	Takes a whole number from 1 to 1000000.
+
+*kernel* (required; fresh)
+	The size of each filter: *5* or *1x9*. For *conv2d* and *conv2d\_transpose*.
+	Takes *N* or *HxW*, each from 1 to 32768.
+
+*size* (required; fresh)
+	The size of the window. For *max\_pool* and *avg\_pool*.
+	Takes *N* or *HxW*, each from 1 to 32768.
+
+*stride* (*1*; for pools, *size*; fresh)
+	The distance between windows. For *conv2d\_transpose*, the factor of enlargement. For *conv2d*, *conv2d\_transpose*, *max\_pool* and *avg\_pool*.
+	Takes *N* or *HxW*, each from 1 to 32768.
+
+*padding* (*same*; fresh)
+	As in TensorFlow: *same* pads the edges and *valid* does not. For *conv2d*, *conv2d\_transpose*, *max\_pool* and *avg\_pool*.
+	Takes *same* or *valid*.
+
+*bias* (*yes*; fresh)
+	Adds a trained bias to each output channel. For *dense*, *conv2d* and *conv2d\_transpose*.
+	Takes *yes* or *no*.
+
+*activation* (*none*; fresh)
+	Applied to the output. *leaky\_relu* has a slope of 0.2.
+	Takes *none*, *relu*, *leaky\_relu*, *sigmoid* or *tanh*.
+
+*keep\_probability* (required; fresh)
+	The chance that a value is kept in training. For *dropout*.
+	Takes a number above 0 and at most 1.
+
+*decay* (*0.99*; fresh)
+	The decay of the moving mean and variance. For *batch\_norm*.
+	Takes a number from 0 to below 1.
+
+*epsilon* (*0.001*; fresh)
+	Added to the variance. For *batch\_norm*.
+	Takes a number above 0.
+
+*trainable* (*yes*; fresh)
+	With *no*, training leaves the layer's variables as they start. For *dense*, *conv2d*, *conv2d\_transpose* and *batch\_norm*.
+	Takes *yes* or *no*.
+
+*init\_from* (the layer's name; fresh)
+	Where another checkpoint keeps the layer's variables: a scope, or names such as *weights:W1 biases:b1*, or *none* to start the layer afresh. For *dense*, *conv2d*, *conv2d\_transpose* and *batch\_norm*.
+	Takes text.
+
+## [train]
+
+*loss* (*softmax\_cross\_entropy* with *classes*, else *mse*; fresh)
+	What training minimises, as a mean over all elements of the batch.
+	Takes *softmax\_cross\_entropy*, *mse* or *l1*.
+
+*class\_weights* (unset; fresh)
+	How much each class counts in the loss; *balanced* makes up for their sizes. Only with *classes*.
+	Takes a number of at least 0 per class, or *balanced*.
+
+*optimizer* (*adam*; fresh)
+	The update rule, with TensorFlow's arithmetic.
+	Takes *adam*, *sgd* or *momentum*.
+
+*learning\_rate* (*0.001*; live)
+	The base of the schedule.
+	Takes a number of at least 0.
+
+*momentum* (*0.9*; fresh)
+	The decay of the accumulated gradient. Only with *optimizer = momentum*.
+	Takes a number from 0 to below 1.
+
+*beta1* (*0.9*; fresh)
+	The decay of the mean gradient. Only with *optimizer = adam*.
+	Takes a number from 0 to below 1.
+
+*beta2* (*0.999*; fresh)
+	The decay of the mean squared gradient. Only with *optimizer = adam*.
+	Takes a number from 0 to below 1.
+
+*epsilon* (*1e-8*; fresh)
+	Added to the root of the mean squared gradient. Only with *optimizer = adam*.
+	Takes a number above 0.
+
+*schedule* (*constant*; fresh)
+	How the learning rate falls.
+	Takes *constant*, *exponential* or *cosine*.
+
+*decay\_steps* (for *cosine*, the step limit at the run's first start; fresh)
+	The steps in which the rate falls by *decay\_rate*, or a cosine reaches 0. Only with *schedule = exponential* or *cosine*.
+	Takes a whole number of at least 1.
+
+*decay\_rate* (required; fresh)
+	The factor by which the rate falls in *decay\_steps*. Only with *schedule = exponential*.
+	Takes a number above 0 and at most 1.
+
+*warmup\_steps* (*0*; fresh)
+	The steps over which the rate first rises linearly.
+	Takes a whole number of at least 0.
+
+*l2* (*0*; fresh)
+	Adds this times half the sum of the squared weights to the training loss.
+	Takes a number of at least 0.
+
+*moving\_average* (*0*; fresh)
+	If above 0, the decay of moving averages of the variables, which evaluation, prediction and export then use.
+	Takes a number from 0 to below 1.
+
+*weight\_init* (*he*; fresh)
+	Both draw from a truncated normal; that of *he* has deviation sqrt(2 / fan-in).
+	Takes *he* or *truncated\_normal*.
+
+*weight\_stddev* (1 / sqrt(fan-in); fresh)
+	The deviation of the initial weights. Only with *weight\_init = truncated\_normal*.
+	Takes a number above 0.
+
+*bias\_init* (*0*; fresh)
+	The initial value of every bias.
+	Takes a number.
+
+*max\_steps* (no limit; live)
+	The step at which the job is finished; 0 saves the initial weights.
+	Takes a whole number of at least 0.
+
+*init\_from* (unset; fresh)
+	A checkpoint to take the initial variables from, without optimizer state or step.
+	Takes a path.
+
+## [evaluate]
+
+*every* (*1 min*; live)
+	How often to evaluate on *validation*, or else on *test*.
+	Takes *N steps*, *N epochs*, *N s*, *N min* or *never*.
+
+*examples* (all; restart)
+	Evaluations during the run use only this many, the first.
+	Takes a whole number of at least 1.
+
+*metric* (*loss*; restart)
+	What picks the best checkpoint.
+	Takes *loss*, *accuracy*, *balanced\_accuracy* or *psnr*.
+
+*patience* (unset; restart)
+	Finishes the job after this many evaluations without a better one. Needs *every* in steps or epochs.
+	Takes a whole number of at least 1.
+
+## [summary]
+
+*scalars* (*0.5 s*; live)
+	How often to log loss, accuracy or PSNR, rates and queue fill.
+	Takes *N steps*, *N epochs*, *N s*, *N min* or *never*.
+
+*variables* (*30 s*; live)
+	How often to log statistics and histograms of the variables.
+	Takes *N steps*, *N epochs*, *N s*, *N min* or *never*.
+
+*activations* (*30 s*; live)
+	How often to log histograms of the layers' outputs.
+	Takes *N steps*, *N epochs*, *N s*, *N min* or *never*.
+
+*images* (*1 min*; live)
+	How often to log inputs, targets and outputs as pictures.
+	Takes *N steps*, *N epochs*, *N s*, *N min* or *never*.
+
+*audio* (*1 min*; live)
+	How often to log inputs and outputs that are sound.
+	Takes *N steps*, *N epochs*, *N s*, *N min* or *never*.
+
+*trace* (*10 min*; live)
+	How often to log the time and memory of each node of the graph.
+	Takes *N steps*, *N epochs*, *N s*, *N min* or *never*.
+
+*flush* (*5 s*; live)
+	How often to write buffered events where TensorBoard sees them.
+	Takes *N steps*, *N epochs*, *N s*, *N min* or *never*.
+
+*max\_images* (*3*; restart)
+	Examples of a batch to log as pictures or sound.
+	Takes a whole number from 1 to 1000.
+
+## [checkpoint]
+
+*every* (*5 min*; live)
+	How often to save. A run that ends always saves.
+	Takes *N steps*, *N epochs*, *N s*, *N min* or *never*.
+
+*keep* (*5*; restart)
+	The newest checkpoints to keep. The best one stays too.
+	Takes a whole number of at least 1.
+
+## [log]
+
+*every* (*5 s*; live)
+	How often to print a progress line.
+	Takes *N steps*, *N epochs*, *N s*, *N min* or *never*.
+
+; End of the generated keys.
+
+# EXAMPLE
+
+```
+[data]
+train = photos
+test_fraction = 0.1
+
+[input]
+shape = 64x64x3
+fit = resize
+
+[target]
+classes = 2
+
+[layer logits]
+type = dense
+units = 2
+
+[train]
+max_steps = 2000
+```
+
+# SEE ALSO
+
+*trainerd*(8), *trainctl*(1), the examples in _/usr/share/trainerd/examples_, and
+the manual in _/usr/share/doc/trainerd_
