@@ -74,6 +74,7 @@ int daemon_run(const struct daemon_arguments *arguments, struct collective *rank
     prepare_process();
     enum td_status st = loop_open(&loop, &err);
     if (st != TD_OK) {
+        trainer_dismiss(ranks);
         log_error("%s", err.message);
         return td_exit_status(st);
     }
@@ -82,6 +83,8 @@ int daemon_run(const struct daemon_arguments *arguments, struct collective *rank
     if (st == TD_OK) {
         loop_run(&loop);
         st = end_job(&loop, &last_status, &err);
+    } else {
+        trainer_dismiss(ranks);
     }
     if (td_exit_status(st) != 0) {
         log_error("%s", err.message);
