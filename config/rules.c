@@ -34,7 +34,9 @@ static enum td_status check_data(const struct checker *checker)
         return refuse(checker, SECTION_DATA, "test_fraction", "give this or `test`, not both");
     if (data->pair && !has_two_wildcards(data->pair))
         return refuse(checker, SECTION_DATA, "pair",
-                      "expected two patterns with one * each, such as `*_noisy *_clean`");
+                      "expected two patterns with one * each, such as `*_noisy *_clean`, "
+                      "found \"%.200s\"",
+                      data->pair);
     if (pipeline->target_is_input && data->targets[SPLIT_TRAIN])
         return refuse(checker, SECTION_DATA, "train_targets",
                       "give this or `source = input` in [target], not both");
@@ -50,8 +52,10 @@ static enum td_status check_channels(const struct checker *checker, enum section
 {
     if (count <= 1 || count == channels)
         return TD_OK;
-    return refuse(checker, section, key, "%d values for %d channel%s; give one, or one for each",
-                  count, channels, plural(channels));
+    const char *given = draft_entry(checker->draft, NULL, option_find(section, key))->text;
+    return refuse(checker, section, key, "%d values%s for %d channel%s; give one, or one for each",
+                  count, given && *given ? "" : ", taken from [input],", channels,
+                  plural(channels));
 }
 
 static enum td_status check_tensor(const struct checker *checker, enum section section,

@@ -10,6 +10,7 @@
 #include <strings.h>
 
 #define BLANKS " \t"
+#define DIGITS "0123456789"
 
 bool scan_number(const char **text, double *number)
 {
@@ -21,6 +22,14 @@ bool scan_number(const char **text, double *number)
         return false;
     *text = end;
     return true;
+}
+
+bool looks_grouped(const char *text)
+{
+    size_t digits = strspn(text, DIGITS);
+    return digits >= 1 && digits <= 3 && text[0] != '0' && text[digits] == '.' &&
+           strspn(text + digits + 1, DIGITS) == 3 &&
+           tolower((unsigned char)text[digits + 4]) != 'e';
 }
 
 bool scan_separator(const char **text)

@@ -6,6 +6,8 @@
 
 /* A decimal number that is 0 or within the normal range of a float. */
 bool scan_number(const char **text, double *number);
+/* Whether it begins like `10.000`, which is ten to some people and ten thousand to others. */
+bool looks_grouped(const char *text);
 /* Spaces, a comma, or both. */
 bool scan_separator(const char **text);
 /* All of `text` as up to `room` positive sizes, as in `28x28x1`. Returns how many, or 0. */

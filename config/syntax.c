@@ -10,6 +10,7 @@
 #include "config/scan.h"
 
 #define BOM "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0" /* comes with text pasted from a web page */
 #define COMMENT_MARKS ";#"
 
 struct reader {
@@ -51,7 +52,20 @@ static enum td_status read_header(struct reader *reader, char *line)
     return TD_OK;
 }
 
-/* Hands inih one line without its indentation, which it would take for a continuation. */
+/* Leaves out the indentation, which inih would take for a continuation. */
+static void copy_line(const char *start, const char *end, char *line)
+{
+    char *out = line;
+    while (start < end) {
+        bool no_break = strncmp(start, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) == 0;
+        *out = (char)(no_break ? ' ' : *start);
+        start += no_break ? strlen(NO_BREAK_SPACE) : 1;
+        if (out > line || !isspace((unsigned char)*out))
+            out++;
+    }
+    *out = '\0';
+}
+
 static char *next_line(char *line, int room, void *context)
 {
     struct reader *reader = context;
@@ -60,7 +74,7 @@ static char *next_line(char *line, int room, void *context)
     reader->line++;
     if (strncmp(reader->rest, BOM, strlen(BOM)) == 0)
         reader->rest += strlen(BOM);
-    const char *start = reader->rest + strspn(reader->rest, " \t\f\v");
+    const char *start = reader->rest;
     size_t length = strcspn(start, "\r\n");
     const char *end = start + length;
     reader->rest = end + (strncmp(end, "\r\n", 2) == 0 ? 2 : *end != '\0');
@@ -68,8 +82,7 @@ static char *next_line(char *line, int room, void *context)
         reader->status = td_fail(reader->err, TD_BAD_JOB, "the line is too long");
         return NULL;
     }
-    memcpy(line, start, length);
-    line[length] = '\0';
+    copy_line(start, end, line);
     if (line[0] == '[') {
         reader->status = read_header(reader, line);
         line[0] = '\0';
@@ -104,9 +117,11 @@ static enum td_status unquote(char *text, struct td_error *err)
     return TD_OK;
 }
 
-static bool is_special(char letter)
+static bool is_special(const char *text, size_t at)
 {
-    return iscntrl((unsigned char)letter) || strchr(COMMENT_MARKS "\"\\", letter);
+    return iscntrl((unsigned char)text[at]) || strchr(COMMENT_MARKS "\"\\", text[at]) ||
+           strncmp(text + at, NO_BREAK_SPACE, 2) == 0 ||
+           (at > 0 && strncmp(text + at - 1, NO_BREAK_SPACE, 2) == 0);
 }
 
 void job_quote(const char *text, struct buffer *out)
@@ -114,14 +129,14 @@ void job_quote(const char *text, struct buffer *out)
     size_t length = strlen(text);
     bool plain = length == 0 || (text[0] != ' ' && text[0] != '\'' && text[length - 1] != ' ');
     for (size_t i = 0; i < length; i++)
-        plain = plain && !is_special(text[i]);
+        plain = plain && !is_special(text, i);
     if (plain) {
         buffer_append(out, text, length);
         return;
     }
     buffer_append(out, "\"", 1);
     for (size_t i = 0; i < length; i++)
-        buffer_printf(out, is_special(text[i]) ? "\\x%02x" : "%c", (unsigned char)text[i]);
+        buffer_printf(out, is_special(text, i) ? "\\x%02x" : "%c", (unsigned char)text[i]);
     buffer_append(out, "\"", 1);
 }
 

@@ -42,7 +42,8 @@ static void format_number(const struct value *value, const void *field, struct b
 static bool parse_int64(const struct value *value, const char *text, void *field)
 {
     double number;
-    if (!parse_number(value, text, &number) || number != floor(number) || number > MAX_WHOLE)
+    if (looks_grouped(text) || !parse_number(value, text, &number) || number != floor(number) ||
+        number > MAX_WHOLE)
         return false;
     *(int64_t *)field = (int64_t)number;
     return true;
@@ -280,6 +281,7 @@ static bool parse_interval(const struct value *value, const char *text, void *fi
     };
     struct interval *interval = field;
     *interval = (struct interval){INTERVAL_NEVER, 0};
+    bool grouped = looks_grouped(text);
     double count;
     if (!scan_number(&text, &count))
         return strcasecmp(text, "never") == 0;
@@ -288,7 +290,8 @@ static bool parse_interval(const struct value *value, const char *text, void *fi
             *interval = (struct interval){units[i].unit, count * units[i].factor};
     if (interval->unit == INTERVAL_SECONDS)
         return interval->count >= 0.001 && interval->count <= 1e9;
-    return interval->count >= 1 && interval->count <= MAX_WHOLE && count == floor(count);
+    return !grouped && interval->count >= 1 && interval->count <= MAX_WHOLE &&
+           count == floor(count);
 }
 
 static void format_interval(const struct value *value, const void *field, struct buffer *out)
@@ -400,18 +403,28 @@ void value_describe(const struct option *option, struct buffer *out)
     buffer_printf(out, "%s", types[option->type].after);
 }
 
+static const char *hint_for(const struct option *option, const char *text)
+{
+    bool interval = option->type == VALUE_INTERVAL;
+    if (!interval && !value_is_number(option))
+        return "";
+    if (strchr(text, ','))
+        return " (write numbers with a decimal point and no commas)";
+    return option->type != VALUE_NUMBER && looks_grouped(text)
+               ? " (write whole numbers without a point between the thousands)"
+               : "";
+}
+
 enum td_status value_parse(const struct value *value, const char *text, struct td_error *err)
 {
     if (types[value->option->type].parse(value, text, field_of(value)))
         return TD_OK;
     struct buffer expected = {0};
     value_describe(value->option, &expected);
-    bool commas = value_is_number(value->option) && strchr(text, ',');
-    enum td_status st =
-        value->arena->failed || expected.failed
-            ? td_no_memory(err)
-            : td_fail(err, TD_BAD_JOB, "expected %s, found \"%.200s\"%s", buffer_text(&expected),
-                      text, commas ? " (write numbers with a decimal point and no commas)" : "");
+    enum td_status st = value->arena->failed || expected.failed
+                            ? td_no_memory(err)
+                            : td_fail(err, TD_BAD_JOB, "expected %s, found \"%.200s\"%s",
+                                      buffer_text(&expected), text, hint_for(value->option, text));
     buffer_free(&expected);
     return st;
 }

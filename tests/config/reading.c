@@ -49,8 +49,18 @@ Test(reading, defaults_that_affect_results_are_fixed)
 {
     static const char *const expected[][2] = {
         {"run.seed", "1"},
+        {"run.start", "resume"},
+        {"run.kernels", "auto"},
+        {"data.on_error", "stop"},
+        {"data.test_fraction", "0"},
         {"input.feature", "image_raw"},
+        {"input.raw_type", "uint8"},
         {"input.range", "0 1"},
+        {"input.fit", "exact"},
+        {"augment.flip", "none"},
+        {"augment.rotate90", "no"},
+        {"augment.shift", "0"},
+        {"augment.noise", "0"},
         {"target.feature", "label"},
         {"pipeline.batch_size", "32"},
         {"pipeline.min_after_dequeue", "1000"},
@@ -60,6 +70,9 @@ Test(reading, defaults_that_affect_results_are_fixed)
         {"layer.c.stride", "1"},
         {"layer.c.padding", "same"},
         {"layer.c.bias", "yes"},
+        {"layer.c.activation", "none"},
+        {"layer.c.trainable", "yes"},
+        {"layer.p.padding", "same"},
         {"layer.p.from", "c"},
         {"layer.p.stride", "2x3"},
         {"layer.n.decay", "0.99"},
@@ -71,7 +84,13 @@ Test(reading, defaults_that_affect_results_are_fixed)
         {"train.beta2", "0.999"},
         {"train.epsilon", "1e-08"},
         {"train.weight_init", "he"},
+        {"train.bias_init", "0"},
+        {"train.schedule", "constant"},
+        {"train.warmup_steps", "0"},
+        {"train.l2", "0"},
+        {"train.moving_average", "0"},
         {"train.max_steps", ""},
+        {"evaluate.metric", "loss"},
     };
     struct job *job = LOAD(CLASSIFIER "[layer c]\ntype=conv2d\nfilters=2\nkernel=3\n"
                                       "[layer p]\ntype=max_pool\nsize=2x3\n"
@@ -82,6 +101,10 @@ Test(reading, defaults_that_affect_results_are_fixed)
     cr_assert_eq(job->pipeline.seed, job->model.seed);
     cr_assert_geq(job->pipeline.capacity, 1000 + 3 * 32);
     cr_assert(job->threads >= 1 && job->pipeline.num_threads >= 1);
+    job_destroy(job);
+
+    job = LOAD(CLASSIFIER, "train.optimizer=momentum");
+    cr_assert_eq(job->model.momentum, 0.9);
     job_destroy(job);
 }
 
@@ -111,12 +134,30 @@ Test(reading, a_file_as_people_save_it_reads_like_a_clean_one)
     job_destroy(messy);
 }
 
+Test(reading, a_no_break_space_is_a_space_unless_it_is_escaped)
+{
+#define NBSP "\u00a0"
+    struct job *clean = LOAD(CLASSIFIER DENSE("a") "[data]\ntest = /t\n[log]\nevery = 2 min\n");
+    struct job *pasted = LOAD(CLASSIFIER "[layer" NBSP "a]\n" NBSP NBSP "type" NBSP "= dense\n"
+                                         "units = 3\n[data]\ntest =" NBSP "/t" NBSP "; here\n" NBSP
+                                         "\n[log]\nevery = 2" NBSP "min" NBSP);
+    assert_same_settings(clean, pasted);
+    struct job *escaped = LOAD(CLASSIFIER "[data]\ntest = \"/x\\xc2\\xa0y\"");
+    cr_assert_str_eq(value_of(escaped, "data.test"), "/x" NBSP "y");
+    assert_round_trip(escaped);
+    job_destroy(clean);
+    job_destroy(pasted);
+    job_destroy(escaped);
+}
+
 Test(reading, equal_meanings_have_equal_text)
 {
     static const char *const cases[][2] = {
         {"train.learning_rate=1E-3", "0.001"},
         {"train.learning_rate=0.30000000000000004", "0.30000000000000004"},
         {"train.max_steps=1e6", "1000000"},
+        {"train.max_steps=1.000e3", "1000"},
+        {"train.learning_rate=1.000", "1"},
         {"train.bias_init=-0", "0"},
         {"train.class_weights=1, 0.1 ,2.50", "1 0.1 2.5"},
         {"run.seed=18446744073709551615", "18446744073709551615"},

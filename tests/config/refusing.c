@@ -3,7 +3,7 @@
 TestSuite(refusing, .init = scratch_enter, .fini = scratch_leave);
 
 struct refusal {
-    const char *text, *words, *overrides[3];
+    const char *text, *words, *overrides[4];
 };
 
 static void assert_refused(const struct refusal *cases, size_t count)
@@ -72,6 +72,7 @@ Test(refusing, bad_values)
         "train.learning_rate=-1",
         "train.learning_rate=0x1",
         "train.max_steps=10,000",
+        "train.max_steps=10.000",
         "train.max_steps=-1",
         "train.max_steps=1.5",
         "train.beta1=1",
@@ -89,6 +90,7 @@ Test(refusing, bad_values)
         "input.stddev=0",
         "log.every=100",
         "log.every=0 s",
+        "log.every=1.000 steps",
         "log.every=1.5 steps",
     };
     for (size_t i = 0; i < COUNT_OF(overrides); i++)
@@ -111,6 +113,8 @@ Test(refusing, keys_that_contradict_each_other)
         BY_SET(CLASSIFIER, "not both", "data.test=t", "data.test_fraction=0.1"),
         BY_SET(CLASSIFIER, "two patterns", "data.pair=*_noisy"),
         BY_SET(CLASSIFIER, "2 values for 3 channels", "input.mean=0,5"),
+        BY_SET(CLASSIFIER, "target.mean: 3 values, taken from [input], for 1 channel",
+               "input.mean=1 2 3", "target.classes=", "target.shape=1"),
         BY_SET(CLASSIFIER, "sound is", "input.sample_rate=8000"),
         BY_SET(CLASSIFIER, "square", "input.shape=8x9", "augment.rotate90=yes"),
         BY_SET(CLASSIFIER, "height and a width", "input.shape=9", "augment.flip=both"),
