@@ -38,7 +38,7 @@ static uint64_t hash_tensor(uint64_t hash, const struct tensor_options *tensor)
 static uint64_t import_key(const struct import *import)
 {
     const struct pipeline_options *options = import->options;
-    double division[] = {IMPORT_VERSION, import->portion,
+    double division[] = {IMPORT_VERSION, import_mixes(import), import->portion,
                          import->portion == PORTION_ALL ? 0 : options->data.test_fraction};
     uint64_t hash = hash_extend(0, division, sizeof division);
     hash = hash_listing(hash_listing(hash, &import->inputs), &import->targets);
@@ -46,7 +46,7 @@ static uint64_t import_key(const struct import *import)
         return hash;
 
     const struct class_names *known = import->known_classes;
-    int facts[] = {(int)options->fit, options->classes, options->target_is_input, options->shuffle,
+    int facts[] = {(int)options->fit, options->classes, options->target_is_input,
                    known ? known->count : -1};
     hash = hash_text(hash_extend(hash, facts, sizeof facts), options->data.pair);
     for (int i = 0; known && i < known->count; i++)

@@ -16,18 +16,13 @@ struct opening {
     int store_lock; /* -1 until something needs importing */
 };
 
-static bool is_media(enum source_kind kind)
-{
-    return kind == SOURCE_IMAGES || kind == SOURCE_SOUNDS;
-}
-
 /* `origin` is the split whose keys name the files. */
 static enum td_status list_targets(struct import *import, enum split origin, struct td_error *err)
 {
     const struct pipeline_options *options = import->options;
     const struct listing *inputs = &import->inputs;
     const char *targets = options->data.targets[origin], *key = split_name(origin);
-    bool paired = is_media(inputs->kind) && import_has_target_values(import);
+    bool paired = source_kind_is_media(inputs->kind) && import_has_target_values(import);
     if (!paired && (inputs->kind != SOURCE_IDX || options->target_is_input))
         return targets ? td_fail(err, TD_BAD_JOB,
                                  "%s_targets has no use, as %s (%s) gives the "
@@ -46,7 +41,7 @@ static enum td_status list_targets(struct import *import, enum split origin, str
                        "[target] source = input",
                        inputs->source, key);
     TD_TRY(listing_open(targets ? targets : inputs->source, &import->targets, err));
-    if (paired != is_media(import->targets.kind))
+    if (paired != source_kind_is_media(import->targets.kind))
         return td_fail(err, TD_BAD_DATA, "%s: expected %s like %s, found %s",
                        import->targets.source, source_kind_name(inputs->kind), inputs->source,
                        source_kind_name(import->targets.kind));
@@ -86,6 +81,8 @@ static enum td_status obtain_import(struct opening *opening, struct import *impo
         dataset->classes = manifest.classes;
     if (import->split == SPLIT_TRAIN)
         dataset->skipped_files = manifest.skipped;
+    else
+        dataset->skipped_evaluation_files += manifest.skipped;
     return TD_OK;
 }
 

@@ -14,8 +14,9 @@ struct class_names {
 struct dataset {
     struct source splits[SPLIT_COUNT];
     struct class_names classes;
-    int64_t skipped_files;  /* training files that on_error = skip left out of the import */
-    int locks[SPLIT_COUNT]; /* keep other processes from removing the imports */
+    int64_t skipped_files; /* training files that on_error = skip left out of the import */
+    int64_t skipped_evaluation_files; /* the same, of validation and test */
+    int locks[SPLIT_COUNT];           /* keep other processes from removing the imports */
     struct arena arena;
 };
 
@@ -33,6 +34,8 @@ struct dataset_request {
      * decides. Called on the caller's thread. What is wrong with a whole source is still an error.
      */
     void (*problem)(void *context, const char *message);
+    /* Gets each remark on data that is being imported, such as a file left out. NULL logs them. */
+    void (*warn)(void *context, const char *message);
     void *context;
 };
 

@@ -36,6 +36,12 @@ bool name_is_side_file(const char *name)
     return matches_any(name, patterns);
 }
 
+bool name_is_camera_raw(const char *name)
+{
+    static const char *const patterns[] = {"*.arw", "*.cr2", "*.dng", "*.nef", "*.pef", NULL};
+    return matches_any(name, patterns);
+}
+
 bool name_is_records(const char *name)
 {
     static const char *const patterns[] = {"*.tfrec*", "*.record*", "*-[0-9]*-of-[0-9]*", NULL};

@@ -135,7 +135,7 @@ static enum td_status spool_row(struct csv_import *csv, float *row, struct td_er
     if (labelled)
         TD_TRY(read_label(csv, &row[csv->inputs], err));
     return import_takes(csv->import, row, (size_t)csv->inputs * sizeof *row)
-               ? spool_add(&csv->spool, row, err)
+               ? spool_add(&csv->spool, row, 1, err)
                : TD_OK;
 }
 
@@ -144,7 +144,7 @@ static enum td_status write_row(const void *context, int64_t index, struct buffe
 {
     const struct csv_import *csv = context;
     const struct pipeline_options *options = csv->import->options;
-    TD_TRY(spool_read(&csv->spool, index, scratch, err));
+    TD_TRY(spool_read(&csv->spool, index, 1, scratch, err));
     float *row = (float *)scratch->data;
     struct stored_tensor target = {0},
                          input = {.form = STORED_FLOATS,

@@ -1,7 +1,6 @@
 /* Pictures or sounds: by class, in pairs, or on their own. An item is a page. */
 #include <string.h>
 
-#include "daemon/base/log.h"
 #include "daemon/base/text.h"
 #include "pipeline/import/media_file.h"
 #include "pipeline/import/pairs.h"
@@ -19,6 +18,27 @@ struct folder_import {
     struct buffer items;
     struct buffer input_places, target_places; /* of the file being added */
 };
+
+/* The files of which the same is to be said. */
+struct remark {
+    int count;
+    const char *first;
+};
+
+static void remark_on(struct remark *remark, const char *path)
+{
+    if (remark->count++ == 0)
+        remark->first = path;
+}
+
+static void report(const struct import *import, struct remark remark, const char *text)
+{
+    if (remark.count == 1)
+        import_warn(import, "%s: %s", remark.first, text);
+    else if (remark.count > 1)
+        import_warn(import, "%s: %s (and %d more file%s)", remark.first, text, remark.count - 1,
+                    plural(remark.count - 1));
+}
 
 /* Windows are cut from input and target at the same place, scaled as their shapes are. */
 static enum td_status check_windows(const struct import *import, const struct item *item,
@@ -59,15 +79,15 @@ static enum td_status write_item(const void *context, int64_t index, struct buff
     const struct folder_import *folder = context;
     const struct import *import = folder->import;
     const struct pipeline_options *options = import->options;
-    const struct item *item = (const struct item *)folder->items.data + index;
+    struct item *item = (struct item *)folder->items.data + index;
     struct loaded_media input = {0}, target = {0};
     if (options->classes)
         target.tensor = (struct stored_tensor){.form = STORED_LABEL, .label = item->label};
 
-    enum td_status st = media_file_load(item->input, import->inputs.kind == SOURCE_SOUNDS,
+    enum td_status st = media_file_load(&item->input, import->inputs.kind == SOURCE_SOUNDS,
                                         &options->input, options->fit, scratch, &input, err);
     if (st == TD_OK && item->target.file)
-        st = media_file_load(item->target, import->targets.kind == SOURCE_SOUNDS, &options->target,
+        st = media_file_load(&item->target, import->targets.kind == SOURCE_SOUNDS, &options->target,
                              options->fit, scratch, &target, err);
     if (st == TD_OK)
         st = add_example(import, item, &input.tensor, &target.tensor, shard, err);
@@ -80,8 +100,9 @@ static struct page page_of(const struct listed_file *file, const struct buffer *
 {
     if (!file)
         return (struct page){0};
-    return (struct page){file, places->size > sizeof(uint64_t) ? (int)i + 1 : 0,
-                         ((const uint64_t *)places->data)[i]};
+    return (struct page){.file = file,
+                         .number = places->size > sizeof(uint64_t) ? (int)i + 1 : 0,
+                         .place = ((const uint64_t *)places->data)[i]};
 }
 
 static enum td_status add_pages(struct folder_import *folder, struct pair pair, int label,
@@ -130,6 +151,7 @@ static enum td_status add_classes(struct folder_import *folder, struct td_error 
         return td_no_memory(err);
     TD_TRY(import_number_classes(import, inputs->folders, inputs->folder_count, numbers, err));
 
+    struct remark loose = {0};
     for (int i = 0; i < inputs->file_count; i++) {
         const struct listed_file *file = &inputs->files[i];
         int index = listing_folder_of(inputs, file);
@@ -138,9 +160,11 @@ static enum td_status add_classes(struct folder_import *folder, struct td_error 
                            inputs->source, inputs->folders[index]);
         if (index >= 0)
             TD_TRY(add_file(folder, (struct pair){file, NULL}, numbers[index], err));
-        else if (import->portion != PORTION_HELD_OUT)
-            log_warning("%s: left out, as it is in no class's folder", file->path);
+        else
+            remark_on(&loose, file->path);
     }
+    if (import->portion != PORTION_HELD_OUT)
+        report(import, loose, "left out, as it is in no class's folder");
     return TD_OK;
 }
 
@@ -171,21 +195,55 @@ static enum td_status add_items(struct folder_import *folder, struct td_error *e
     return TD_OK;
 }
 
+static void report_strangers(const struct import *import, const struct listing *listing)
+{
+    if (import->portion != PORTION_HELD_OUT)
+        report(import, (struct remark){listing->stranger_count, listing->first_stranger},
+               listing->kind == SOURCE_SOUNDS
+                   ? "left out, as it is no WAV, FLAC, Ogg, AIFF or MP3 sound"
+                   : "left out, as it is no PNG, JPEG, TIFF or BMP picture");
+}
+
+static void report_misnamed(const struct folder_import *folder)
+{
+    const struct item *items = (const struct item *)folder->items.data;
+    struct remark misnamed = {0};
+    char text[80] = "";
+    for (size_t i = 0; i < folder->items.size / sizeof *items * 2; i++) {
+        struct page page = i % 2 ? items[i / 2].target : items[i / 2].input;
+        enum file_format named = page.file ? format_of_name(page.file->name) : FORMAT_UNKNOWN;
+        if (named == FORMAT_UNKNOWN || page.format == FORMAT_UNKNOWN || named == page.format)
+            continue;
+        if (misnamed.count == 0)
+            snprintf(text, sizeof text, "read as %s, though its name says %s",
+                     format_name(page.format), format_name(named));
+        remark_on(&misnamed, page.file->path);
+    }
+    report(folder->import, misnamed, text);
+}
+
 enum td_status import_folder(struct import *import, struct td_error *err)
 {
     const struct pipeline_options *options = import->options;
     struct folder_import folder = {.import = import};
+    report_strangers(import, &import->inputs);
+    if (import->targets.source && strcmp(import->targets.source, import->inputs.source) != 0)
+        report_strangers(import, &import->targets);
+    if (import->inputs.kind == SOURCE_SOUNDS && !options->input.sample_rate &&
+        import->split == SPLIT_TRAIN)
+        import_warn(import, "%s: set [input] sample_rate, or sounds of any rate are taken as alike",
+                    import->inputs.source);
     enum td_status st = add_items(&folder, err);
-    /* Class folders are mixed for testing too, so that the first N examples are a fair sample. */
     struct items items = {
         .count = (int64_t)(folder.items.size / sizeof(struct item)),
         .per_shard = options->fit == FIT_EXACT ? EXACT_ITEMS_PER_SHARD : FITTED_ITEMS_PER_SHARD,
-        .mix = options->shuffle && (import->split == SPLIT_TRAIN || options->classes),
         .write = write_item,
         .context = &folder,
     };
     if (st == TD_OK)
         st = shards_write(import, &items, err);
+    if (st == TD_OK)
+        report_misnamed(&folder);
     buffer_free(&folder.items);
     buffer_free(&folder.input_places);
     buffer_free(&folder.target_places);

@@ -63,7 +63,7 @@ static enum td_status write_item(const void *context, int64_t index, struct buff
 {
     const struct idx_import *idx = context;
     const struct pipeline_options *options = idx->import->options;
-    TD_TRY(spool_read(&idx->spool, index, scratch, err));
+    TD_TRY(spool_read(&idx->spool, index, 1, scratch, err));
     struct stored_tensor input = {0}, target = {0};
     const char *path = idx->input.path;
     enum td_status st =
@@ -120,7 +120,7 @@ static enum td_status spool_items(struct idx_import *idx, char *row, struct td_e
             return st == TD_END ? TD_OK : st;
         memcpy(row, &number, sizeof number);
         if (import_takes(import, input.data, samples_size_bytes(&input)))
-            TD_TRY(spool_add(&idx->spool, row, err));
+            TD_TRY(spool_add(&idx->spool, row, 1, err));
         if (!progress_update(import->request->progress, "reading IDX", (uint64_t)number,
                              (uint64_t)idx->input.header.count))
             return TD_CANCELLED;

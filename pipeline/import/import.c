@@ -1,6 +1,8 @@
 #include "pipeline/import/import.h"
 
+#include <limits.h>
 #include <math.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,6 +22,13 @@ bool import_takes(const struct import *import, const void *identity, size_t size
     return held_out == (import->portion == PORTION_HELD_OUT);
 }
 
+/* Class folders are mixed for testing too, so that the first N examples are a fair sample. */
+bool import_mixes(const struct import *import)
+{
+    bool by_class = import->options->classes && source_kind_is_media(import->inputs.kind);
+    return import->options->shuffle && (import->split == SPLIT_TRAIN || by_class);
+}
+
 bool import_has_target_values(const struct import *import)
 {
     return !import->options->classes && !import->options->target_is_input;
@@ -28,6 +37,20 @@ bool import_has_target_values(const struct import *import)
 bool import_skips_bad_items(const struct import *import)
 {
     return import->request->problem || import->options->data.on_error == ON_ERROR_SKIP;
+}
+
+void import_warn(const struct import *import, const char *format, ...)
+{
+    const struct dataset_request *request = import->request;
+    char message[PATH_MAX];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(message, sizeof message, format, args);
+    va_end(args);
+    if (request->warn)
+        request->warn(request->context, message);
+    else
+        log_warning("%s", message);
 }
 
 enum td_status import_tolerate(struct import *import, enum td_status st, struct td_error *err)

@@ -32,9 +32,14 @@ enum td_status import_records(struct import *import, struct td_error *err);
 /* Whether the example that these bytes identify is in the wanted portion. Any thread. */
 bool import_takes(const struct import *import, const void *identity, size_t size);
 
+/* Whether examples are written in a mixed order, and not in that of their files or rows. */
+bool import_mixes(const struct import *import);
+
 /* Whether the targets come from the data, and are not labels. */
 bool import_has_target_values(const struct import *import);
 bool import_skips_bad_items(const struct import *import);
+
+void import_warn(const struct import *import, const char *format, ...) TD_PRINTF(2, 3);
 
 /* Handles the outcome of one item. TD_BAD_DATA is reported and becomes TD_OK if bad items are
  * skipped; anything else is returned. */

@@ -88,7 +88,7 @@ static enum td_status kind_of_member(const struct listed_file *file, bool among_
 {
     const char *name = basename(file->name);
     *kind = kind_of_format(format_of_name(name));
-    if (*kind != KIND_UNKNOWN)
+    if (*kind != KIND_UNKNOWN || name_is_camera_raw(name))
         return TD_OK;
     if (name_is_table(name))
         *kind = SOURCE_CSV;
@@ -136,6 +136,9 @@ static enum td_status keep_commonest_kind(struct listing *listing, int *kinds, s
             TD_TRY(kind_of_member(&listing->files[i], true, &kinds[i], err));
         if (kinds[i] == (int)listing->kind)
             listing->files[kept++] = listing->files[i];
+        else if (!name_is_side_file(basename(listing->files[i].name)) &&
+                 listing->stranger_count++ == 0)
+            listing->first_stranger = listing->files[i].path;
     }
     listing->file_count = kept;
     return TD_OK;

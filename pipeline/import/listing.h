@@ -10,6 +10,11 @@ enum source_kind { SOURCE_RECORDS, SOURCE_IMAGES, SOURCE_SOUNDS, SOURCE_IDX, SOU
 /* "records", "pictures", "sounds", "an IDX file" or "a CSV file". */
 const char *source_kind_name(enum source_kind kind);
 
+static inline bool source_kind_is_media(enum source_kind kind)
+{
+    return kind == SOURCE_IMAGES || kind == SOURCE_SOUNDS;
+}
+
 struct listed_file {
     const char *path;
     const char *name; /* the end of `path`, below the source's folder: "cat/1.jpg" */
@@ -24,6 +29,8 @@ struct listing {
     int file_count;
     const char **folders; /* at the top, in byte order: with such files, or empty */
     int folder_count;
+    int stranger_count; /* files left out that are neither of the kind, nor notes or junk */
+    const char *first_stranger;
     struct arena arena;
 };
 

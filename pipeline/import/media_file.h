@@ -2,12 +2,14 @@
  * Errors name the file. */
 #pragma once
 
+#include "pipeline/codec/format.h"
 #include "pipeline/import/shards.h"
 
 struct page {
     const struct listed_file *file;
-    int number;     /* from 1; 0 in a file that has only one */
-    uint64_t place; /* for image_decode_at */
+    int number;              /* from 1; 0 in a file that has only one */
+    enum file_format format; /* of the content, once the page is loaded */
+    uint64_t place;          /* for image_decode_at */
 };
 
 /* Appends a uint64_t place for each page. Opens only files that are named as TIFFs. */
@@ -20,8 +22,9 @@ struct loaded_media {
     struct buffer jpeg;
 };
 
-enum td_status media_file_load(struct page page, bool is_sound, const struct tensor_options *tensor,
-                               enum fit fit, struct buffer *scratch, struct loaded_media *out,
+enum td_status media_file_load(struct page *page, bool is_sound,
+                               const struct tensor_options *tensor, enum fit fit,
+                               struct buffer *scratch, struct loaded_media *out,
                                struct td_error *err);
 void loaded_media_free(struct loaded_media *media);
 

@@ -155,7 +155,8 @@ enum td_status shard_add_example(struct shard *shard, const struct stored_tensor
     return finish_record(shard, start, err);
 }
 
-enum td_status shard_tolerate(struct shard *shard, enum td_status st, struct td_error *err)
+/* As import_tolerate, but the message waits for the caller's thread. */
+static enum td_status shard_tolerate(struct shard *shard, enum td_status st, struct td_error *err)
 {
     if (st != TD_BAD_DATA || !import_skips_bad_items(shard->writers->import))
         return st;
@@ -163,7 +164,8 @@ enum td_status shard_tolerate(struct shard *shard, enum td_status st, struct td_
     return buffer_status(&shard->problems, err);
 }
 
-enum td_status shard_poll(struct shard *shard)
+/* TD_CANCELLED if the work should end. */
+static enum td_status shard_poll(struct shard *shard)
 {
     struct writers *writers = shard->writers;
     const struct import *import = writers->import;
@@ -184,7 +186,7 @@ static enum td_status fill(struct shard *shard, struct buffer *scratch, struct t
     TD_TRY(shard_poll(shard));
     TD_TRY(atomic_file_open(shard->result->path, &shard->file, err));
     for (int64_t i = items->count * shard->index / writers->shard_count; i < end; i++) {
-        int64_t index = items->mix ? mixed_index(i, items->count) : i;
+        int64_t index = import_mixes(writers->import) ? mixed_index(i, items->count) : i;
         TD_TRY(
             shard_tolerate(shard, items->write(items->context, index, scratch, shard, err), err));
         writers->items_done++;

@@ -10,7 +10,6 @@ struct shard;
 struct items {
     int64_t count;
     int64_t per_shard; /* at least, unless there are fewer in all */
-    bool mix;
     /* Adds one item's records. Called on several threads at once; `scratch` is the thread's own.
      * TD_BAD_DATA leaves the item out, if bad ones are skipped. */
     enum td_status (*write)(const void *context, int64_t index, struct buffer *scratch,
@@ -33,8 +32,3 @@ enum td_status shard_add_example(struct shard *shard, const struct stored_tensor
                                  const struct stored_tensor *target, struct td_error *err);
 enum td_status shard_add_record(struct shard *shard, const void *data, size_t size,
                                 struct td_error *err);
-
-/* As import_tolerate, for a part of an item. */
-enum td_status shard_tolerate(struct shard *shard, enum td_status st, struct td_error *err);
-/* TD_CANCELLED if the work should end. For items that take long. */
-enum td_status shard_poll(struct shard *shard);

@@ -27,7 +27,7 @@ void spool_close(struct spool *spool)
     buffer_free(&spool->pending);
 }
 
-static enum td_status flush(struct spool *spool, struct td_error *err)
+enum td_status spool_flush(struct spool *spool, struct td_error *err)
 {
     TD_TRY(buffer_status(&spool->pending, err));
     if (!write_fully(spool->fd, spool->pending.data, spool->pending.size))
@@ -36,32 +36,33 @@ static enum td_status flush(struct spool *spool, struct td_error *err)
     return TD_OK;
 }
 
-enum td_status spool_add(struct spool *spool, const void *row, struct td_error *err)
+enum td_status spool_add(struct spool *spool, const void *rows, size_t count, struct td_error *err)
 {
-    buffer_append(&spool->pending, row, spool->row_bytes);
-    spool->count++;
-    return spool->pending.failed || spool->pending.size >= FLUSH_BYTES ? flush(spool, err) : TD_OK;
+    buffer_append(&spool->pending, rows, count * spool->row_bytes);
+    spool->count += (int64_t)count;
+    return spool->pending.failed || spool->pending.size >= FLUSH_BYTES ? spool_flush(spool, err)
+                                                                       : TD_OK;
 }
 
 enum td_status spool_write_shards(struct spool *spool, struct import *import, struct items items,
                                   struct td_error *err)
 {
-    TD_TRY(flush(spool, err));
+    TD_TRY(spool_flush(spool, err));
     items.count = spool->count;
     items.per_shard = ROWS_PER_SHARD;
-    items.mix = import->split == SPLIT_TRAIN && import->options->shuffle;
     return shards_write(import, &items, err);
 }
 
-enum td_status spool_read(const struct spool *spool, int64_t index, struct buffer *out,
-                          struct td_error *err)
+enum td_status spool_read(const struct spool *spool, int64_t first, size_t count,
+                          struct buffer *out, struct td_error *err)
 {
     buffer_clear(out);
-    void *row = buffer_extend(out, spool->row_bytes);
-    if (!row)
+    size_t size = count * spool->row_bytes;
+    void *rows = buffer_extend(out, size);
+    if (!rows)
         return td_no_memory(err);
-    ssize_t size = (ssize_t)spool->row_bytes;
-    if (TEMP_FAILURE_RETRY(pread(spool->fd, row, spool->row_bytes, index * size)) != size)
+    off_t offset = first * (off_t)spool->row_bytes;
+    if (TEMP_FAILURE_RETRY(pread(spool->fd, rows, size, offset)) != (ssize_t)size)
         return td_fail_errno(err, TD_IO, "reading in %s", spool->dir);
     return TD_OK;
 }

@@ -1,5 +1,5 @@
 /* Rows of one size in a nameless file, so that what can only be read from start to end (a gzip
- * stream, a CSV file) can be written out in any order without being held in memory. */
+ * stream, a CSV file, records) can be written out in any order without being held in memory. */
 #pragma once
 
 #include "pipeline/import/shards.h"
@@ -17,11 +17,13 @@ enum td_status spool_open(struct spool *spool, const char *dir, size_t row_bytes
                           struct td_error *err);
 void spool_close(struct spool *spool);
 
-enum td_status spool_add(struct spool *spool, const void *row, struct td_error *err);
+enum td_status spool_add(struct spool *spool, const void *rows, size_t count, struct td_error *err);
+/* Makes all that was added readable. */
+enum td_status spool_flush(struct spool *spool, struct td_error *err);
 
-/* Ends the adding, and has shards_write call `write` for each row. */
+/* Flushes, and has shards_write call `write` for each row. */
 enum td_status spool_write_shards(struct spool *spool, struct import *import, struct items items,
                                   struct td_error *err);
-/* From `write`: replaces the contents of `out`. */
-enum td_status spool_read(const struct spool *spool, int64_t index, struct buffer *out,
-                          struct td_error *err);
+/* Replaces the contents of `out`. Any thread. */
+enum td_status spool_read(const struct spool *spool, int64_t first, size_t count,
+                          struct buffer *out, struct td_error *err);

@@ -28,12 +28,14 @@ static bool lies_within(const char *path, const char *folder)
     return strncmp(path, folder, length) == 0 && (path[length] == '/' || !path[length]);
 }
 
-/* `out` is a resolved path. */
-static enum td_status refuse_overlap(const char *source, const char *out, struct td_error *err)
+/* `out` is a resolved path. A fresh one holds none of the files, which saves listing them. */
+static enum td_status refuse_overlap(const char *source, const char *out, bool fresh,
+                                     struct td_error *err)
 {
-    struct listing listing;
+    struct listing listing = {0};
     char resolved[PATH_MAX];
-    TD_TRY(listing_open(source, &listing, err));
+    if (!fresh)
+        TD_TRY(listing_open(source, &listing, err));
     bool overlaps = realpath(source, resolved) && lies_within(out, resolved);
     for (int i = 0; listing.kind == SOURCE_RECORDS && i < listing.file_count; i++)
         overlaps |= realpath(listing.files[i].path, resolved) && lies_within(resolved, out) &&
@@ -64,16 +66,16 @@ static enum td_status visit_shards(const char *out, bool remove, struct td_error
 }
 
 static enum td_status check_destination(const struct data_options *data, const char *out,
-                                        struct td_error *err)
+                                        bool fresh, struct td_error *err)
 {
     char resolved[PATH_MAX], ours[PATH_MAX];
     if (!realpath(out, resolved))
         return td_fail_errno(err, TD_IO, "%s", out);
     for (enum split split = 0; split < SPLIT_COUNT; split++) {
         if (data->sources[split])
-            TD_TRY(refuse_overlap(data->sources[split], resolved, err));
+            TD_TRY(refuse_overlap(data->sources[split], resolved, fresh, err));
         if (data->targets[split])
-            TD_TRY(refuse_overlap(data->targets[split], resolved, err));
+            TD_TRY(refuse_overlap(data->targets[split], resolved, fresh, err));
     }
     TD_TRY(path_format(ours, err, "%s/" OURS_NAME, out));
     return path_exists(ours) ? TD_OK : visit_shards(out, false, err);
@@ -127,7 +129,8 @@ static enum td_status report_result(const struct dataset *dataset, json_t *repor
                                     struct td_error *err)
 {
     json_t *classes = json_array();
-    int failed = json_object_set_new(report, "skipped_files", json_integer(dataset->skipped_files));
+    int64_t skipped = dataset->skipped_files + dataset->skipped_evaluation_files;
+    int failed = json_object_set_new(report, "skipped_files", json_integer(skipped));
     for (int i = 0; i < dataset->classes.count; i++)
         failed |= json_array_append_new(classes, json_string(dataset->classes.names[i]));
     failed |= json_object_set_new(report, "classes", classes);
@@ -147,7 +150,6 @@ static enum td_status import_job(const struct invocation *call, const struct job
 {
     char work[PATH_MAX];
     TD_TRY(path_format(work, err, "%s/" WORK_NAME, call->out));
-    TD_TRY(check_destination(&job->pipeline.data, call->out, err));
     struct dataset_request request = {.options = &job->pipeline,
                                       .records_dir = work,
                                       .threads = job->threads,
@@ -175,6 +177,8 @@ static enum td_status run(const struct invocation *call, json_t *report, struct 
     TD_TRY(invocation_load_job(call, &job, err));
     bool existed = path_exists(call->out);
     enum td_status st = make_directories(call->out, err);
+    if (st == TD_OK)
+        st = check_destination(&job->pipeline.data, call->out, !existed, err);
     if (st == TD_OK)
         st = import_job(call, job, report, err);
     if (st != TD_OK && !existed)
