@@ -15,8 +15,8 @@ struct best {
 struct run_state {
     int64_t step;
     bool finished;
-    bool input_ended; /* the last epoch has drained */
-    double loss, epoch; /* NaN when unknown */
+    bool input_ended;              /* the last epoch has drained */
+    double loss, epoch;            /* NaN when unknown */
     int64_t passes, passes_before; /* whole epochs at this step, and at the one before */
     int64_t skipped_records;
     uint64_t data_fingerprint;

@@ -51,7 +51,7 @@ struct desk {
     struct progress progress; /* shows on the board, and cancels on a stop */
 
     /* any thread */
-    atomic_bool stop_requested, has_orders, waiting_for_input;
+    atomic_bool stop_requested, has_orders;
     atomic_int pauses_waiting;
     atomic_uint due_chores; /* a bit per enum chore */
     _Atomic uint64_t heartbeat;

@@ -2,8 +2,6 @@
  * must travel is the leader's decisions, and failures. */
 #include <string.h>
 
-#include <string.h>
-
 #include "daemon/trainer/run.h"
 
 /* Copies the leader's bytes. `status` is how filling them went. */

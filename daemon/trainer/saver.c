@@ -225,8 +225,8 @@ static enum td_status take_snapshot(struct saver *saver, const struct save_reque
                                     struct td_error *err)
 {
     struct run_state *state = request->state;
-    if (state->best.step != state->step)
-        state->best = state->best.step < 0 ? state->best : saver->durable_best;
+    if (state->best.step >= 0 && state->best.step != state->step)
+        state->best = saver->durable_best;
     saver->unsaved = false;
 
     struct run_description *description = &saver->description;

@@ -43,10 +43,8 @@ static enum td_status take_batch(struct run *run, unsigned due, struct batch *ba
 {
     bool may_save = run->ranks || due & (chore_bit(CHORE_EVALUATE) | chore_bit(CHORE_CHECKPOINT));
     enum td_status st = may_save ? run_mark_position(run, err) : TD_OK;
-    run->desk->waiting_for_input = true;
     if (st == TD_OK)
         st = pipeline_next(run->pipeline, batch, err);
-    run->desk->waiting_for_input = false;
     return collective_agree(run->ranks, st, err);
 }
 

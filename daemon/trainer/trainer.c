@@ -98,7 +98,7 @@ json_t *trainer_status(struct trainer *trainer)
 
 uint64_t trainer_heartbeat(struct trainer *trainer)
 {
-    return trainer->desk.heartbeat += trainer->desk.waiting_for_input;
+    return trainer->desk.heartbeat;
 }
 
 enum td_status trainer_join(struct trainer *trainer, struct td_error *err)

@@ -73,8 +73,7 @@ enum run_phase trainer_phase(struct trainer *trainer);
 /* What `status --json` prints; a new object, or NULL when memory runs out. */
 json_t *trainer_status(struct trainer *trainer);
 
-/* Grows whenever the trainer gets anywhere: a step, a batch evaluated, a file imported. It also
- * grows while the trainer is starved of input, which a restart would not cure. */
+/* Grows whenever the trainer gets anywhere: a step, a batch evaluated, a file imported. */
 uint64_t trainer_heartbeat(struct trainer *trainer);
 
 /* The job's result. Its error has not been logged. Status and replies can still be taken. */

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from PIL import Image
+
 from support import checkpoints, events, programs
 from support.sources import read_idx
 

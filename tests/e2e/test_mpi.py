@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+
 from support import checkpoints, events, jobs, programs, records
 
 pytestmark = pytest.mark.mpi

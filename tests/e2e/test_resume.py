@@ -5,6 +5,7 @@ import random
 import time
 
 import pytest
+
 from support import checkpoints, events, jobs, programs
 from support.sources import class_folders
 

@@ -5,6 +5,7 @@ import resource
 
 import numpy as np
 import pytest
+
 from support import checkpoints, events, jobs, programs
 
 
