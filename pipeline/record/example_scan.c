@@ -26,6 +26,11 @@ INLINE bool take_bytes(struct byte_span *rest, uint64_t size, struct byte_span *
 
 INLINE bool take_varint(struct byte_span *rest, uint64_t *out)
 {
+    if (__builtin_expect(rest->size > 0 && rest->data[0] < 0x80, true)) {
+        *out = rest->data[0];
+        *rest = (struct byte_span){rest->data + 1, rest->size - 1};
+        return true;
+    }
     *out = 0;
     for (size_t i = 0; i < rest->size && i < MAX_VARINT_BYTES; i++) {
         uint8_t byte = rest->data[i];

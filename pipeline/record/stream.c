@@ -22,6 +22,15 @@ static enum td_status read_at_offset(struct stream *stream, uint8_t *out, size_t
     return TD_OK;
 }
 
+/* The signature is weak: a length of 376 has it. So if the first block says that it is stored, as
+ * the third byte of such a length does, its size must be followed by the complement. */
+static bool begins_like_zlib(const uint8_t head[static RECORD_HEADER_BYTES])
+{
+    bool dictionary = head[1] & 0x20, stored = (head[2] & 6) == 0;
+    return (head[0] & 0x8f) == Z_DEFLATED && (head[0] << 8 | head[1]) % 31 == 0 && !dictionary &&
+           (!stored || ((head[3] ^ head[5]) == 0xff && (head[4] ^ head[6]) == 0xff));
+}
+
 /* A plain file can begin with either signature, so the length's checksum is tried first. */
 static enum record_compression detect(const uint8_t head[static RECORD_HEADER_BYTES])
 {
@@ -30,9 +39,7 @@ static enum record_compression detect(const uint8_t head[static RECORD_HEADER_BY
         return RECORD_PLAIN;
     if (head[0] == 0x1f && head[1] == 0x8b && head[2] == Z_DEFLATED)
         return RECORD_GZIP;
-    bool zlib = (head[0] & 0x8f) == Z_DEFLATED && (head[0] << 8 | head[1]) % 31 == 0 &&
-                !(head[1] & 0x20); /* no preset dictionary */
-    return zlib && length > RECORD_MAX_BYTES ? RECORD_ZLIB : RECORD_PLAIN;
+    return length > RECORD_MAX_BYTES && begins_like_zlib(head) ? RECORD_ZLIB : RECORD_PLAIN;
 }
 
 enum td_status stream_open(struct stream *stream, const char *path, struct td_error *err)
