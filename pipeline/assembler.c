@@ -4,8 +4,7 @@
 
 #include "daemon/base/random.h"
 #include "pipeline/augment.h"
-
-enum { CACHE_LINE_BYTES = 64, MOST_PREFETCHED_BYTES = 1024 };
+#include "pipeline/noise.h"
 
 void assembler_init(struct assembler *assembler, const struct plan *plan, bool training)
 {
@@ -29,14 +28,6 @@ static enum td_status reserve(struct float_block *block, size_t count, struct td
     size_t lines = count * sizeof(float) / CACHE_LINE_BYTES + 1;
     *block = (struct float_block){aligned_alloc(CACHE_LINE_BYTES, lines * CACHE_LINE_BYTES), count};
     return block->values ? TD_OK : td_no_memory(err);
-}
-
-/* Drawn examples lie anywhere in memory, where the CPU would not look ahead by itself. */
-static void prefetch(const struct samples *samples)
-{
-    size_t size = samples_size_bytes(samples);
-    for (size_t i = 0; i < size && i < MOST_PREFETCHED_BYTES; i += CACHE_LINE_BYTES)
-        __builtin_prefetch((const char *)samples->data + i);
 }
 
 static enum td_status convert(struct assembler *assembler, const struct samples *samples,
@@ -80,7 +71,7 @@ static enum td_status add_example(struct assembler *assembler, const struct elem
     if (options->augment.noise > 0) {
         uint64_t key =
             random_key(options->seed, assembler->training ? RANDOM_NOISE : RANDOM_TEST_NOISE);
-        augment_add_noise(options, random_bits(key, (uint64_t)example), input, input_size);
+        noise_add(options, random_bits(key, (uint64_t)example), input, input_size);
     }
     if (options->classes > 0) {
         ((int32_t *)assembler->labels.data)[row] = element->label;
@@ -113,7 +104,7 @@ enum td_status assembler_run(struct assembler *assembler, struct element *const 
     }
     for (size_t i = 0; i < size; i++) {
         if (i + 2 < size)
-            prefetch(&elements[i + 2]->input);
+            element_prefetch_storage(elements[i + 2]);
         TD_TRY(add_example(assembler, elements[i], first_example + (int64_t)i, i, err));
     }
     return TD_OK;

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "daemon/base/random.h"
-#include "pipeline/scaling.h"
 #include "pipeline/windows.h"
 
 enum choice { CHOICE_TURNS, CHOICE_FLIP_ROWS, CHOICE_FLIP_COLUMNS, CHOICE_DOWN, CHOICE_RIGHT };
@@ -98,17 +97,5 @@ void augment_place(const struct samples *in, struct placement placement, void *o
         gather_row((char *)out + y * row + left * pixel,
                    (const char *)in->data + from_y * y_stride + first_x * x_stride,
                    placement.mirror_columns ? -x_stride : x_stride, count, (size_t)pixel);
-    }
-}
-
-void augment_add_noise(const struct pipeline_options *options, uint64_t key, float *values,
-                       size_t count)
-{
-    int channels = options->input.shape.channels;
-    for (int channel = 0; channel < channels; channel++) {
-        struct value_range range = scaling_range(&options->input, channel);
-        float deviation = (float)(options->augment.noise / 255 * (range.high - range.low));
-        for (size_t i = (size_t)channel; i < count; i += (size_t)channels)
-            values[i] += deviation * random_normal(key, i);
     }
 }

@@ -1,4 +1,4 @@
-/* Flips, turns, shifts and noise. Each is a function of the seed and the number of the example. */
+/* Flips, turns and shifts. Each is a function of the seed and the number of the example. */
 #pragma once
 
 #include "pipeline/options.h"
@@ -22,7 +22,3 @@ struct placements augment_choose(const struct pipeline_options *options, int64_t
 
 /* Writes samples of the same type and shape to `out`. A shift brings in zeros. */
 void augment_place(const struct samples *in, struct placement placement, void *out);
-
-/* Adds the job's noise from the stream `key` to a scaled input. */
-void augment_add_noise(const struct pipeline_options *options, uint64_t key, float *values,
-                       size_t count);

@@ -1,5 +1,6 @@
 #include "pipeline/decoder.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -195,22 +196,21 @@ static enum td_status lay_out(const struct decoder *decoder, struct element *ele
     return TD_OK;
 }
 
-static bool is_finite(const struct samples *samples, size_t i)
+/* As float32, which is what the model gets. */
+static bool is_finite(const struct samples *samples)
 {
+    size_t count = shape_size(samples->shape);
+    int finite = 1;
     if (samples->type == SAMPLE_FLOAT16)
-        return (((const uint16_t *)samples->data)[i] & 0x7c00) != 0x7c00;
-    return samples->type == SAMPLE_FLOAT32 ? isfinite(((const float *)samples->data)[i])
-                                           : isfinite((float)((const double *)samples->data)[i]);
-}
-
-static enum td_status check_finite(const struct samples *samples, struct td_error *err)
-{
-    if (sample_type_info(samples->type).maximum != 0)
-        return TD_OK;
-    for (size_t i = 0, count = shape_size(samples->shape); i < count; i++)
-        if (!is_finite(samples, i))
-            return td_fail(err, TD_BAD_DATA, "expected numbers, found NaN or an infinity");
-    return TD_OK;
+        for (size_t i = 0; i < count; i++)
+            finite &= (((const uint16_t *)samples->data)[i] & 0x7c00) != 0x7c00;
+    else if (samples->type == SAMPLE_FLOAT32)
+        for (size_t i = 0; i < count; i++)
+            finite &= fabsf(((const float *)samples->data)[i]) <= FLT_MAX;
+    else if (samples->type == SAMPLE_FLOAT64)
+        for (size_t i = 0; i < count; i++)
+            finite &= fabs(((const double *)samples->data)[i]) <= FLT_MAX;
+    return finite;
 }
 
 static enum td_status copy_window(const struct samples *from, int top, int left, struct samples *to,
@@ -226,7 +226,8 @@ static enum td_status copy_window(const struct samples *from, int top, int left,
     else
         for (size_t y = 0; y < (size_t)to->shape.height; y++)
             memcpy((char *)to->data + y * to_row, start + y * from_row, to_row);
-    return check_finite(to, err);
+    return is_finite(to) ? TD_OK
+                         : td_fail(err, TD_BAD_DATA, "expected numbers, found NaN or an infinity");
 }
 
 static enum td_status copy_windows(const struct decoder *decoder, enum tensor_role role,

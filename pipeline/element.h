@@ -11,6 +11,11 @@ struct origin {
     struct record_position position;
 };
 
+static inline bool origins_share_record(const struct origin *a, const struct origin *b)
+{
+    return a->file == b->file && a->position.offset == b->position.offset;
+}
+
 enum element_kind {
     ELEMENT_EXAMPLE,
     ELEMENT_BAD_RECORD, /* in place of each of its crops, or of the last alone */
@@ -29,6 +34,23 @@ struct element {
     struct origin origin;
     uint64_t next_offset; /* in its file */
 };
+
+/* Elements and their contents lie anywhere in memory, where the CPU would not look ahead by itself.
+ * Whoever will come to one soon asks for the element first, and a little later for its storage. */
+enum { CACHE_LINE_BYTES = 64, MOST_PREFETCHED_BYTES = 1024 };
+
+static inline void element_prefetch(const struct element *element)
+{
+    for (size_t i = 0; i < sizeof *element; i += CACHE_LINE_BYTES)
+        __builtin_prefetch((const char *)element + i);
+}
+
+static inline void element_prefetch_storage(const struct element *element)
+{
+    size_t size = element->storage.size;
+    for (size_t i = 0; i < size && i < MOST_PREFETCHED_BYTES; i += CACHE_LINE_BYTES)
+        __builtin_prefetch(element->storage.data + i);
+}
 
 /* Turns examples that could not be made into the news of it. */
 void elements_fail(struct element *const *elements, int count, enum td_status status,

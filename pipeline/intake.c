@@ -33,6 +33,8 @@ enum td_status intake_lost(struct intake *intake, const struct element *element,
 static void note_bad_record(struct intake *intake, const struct element *element)
 {
     const struct interleave *at = &intake->position.at;
+    if (!intake->first_problem.message[0])
+        td_error_set(&intake->first_problem, "%s", buffer_text(&element->storage));
     if (element->origin.crop == intake->plan->crops - 1 &&
         at->lanes[at->turn].bad_records >=
             intake->plan->files.history[element->origin.file].bad_records)
@@ -43,9 +45,9 @@ static enum td_status end_pass(struct intake *intake, struct td_error *err)
 {
     const char *name = intake->plan->files.source.name;
     int64_t examples = intake->position.pass_examples;
-    if (examples == 0 && intake->skipped_records > 0)
-        return td_fail(err, TD_BAD_DATA, "%s: no readable records: %" PRId64 " skipped", name,
-                       intake->skipped_records);
+    if (examples == 0 && intake->first_problem.message[0])
+        return td_fail(err, TD_BAD_DATA, "%s: no readable records: %s", name,
+                       intake->first_problem.message);
     if (examples == 0)
         return td_fail(err, TD_BAD_DATA, "%s: no records: the data is empty", name);
     if (examples < intake->least_pass_examples)

@@ -20,6 +20,7 @@ struct intake {
     struct intake_position position;
     int least_pass_examples; /* a pass with fewer is an error */
     int64_t skipped_records;
+    struct td_error first_problem; /* the cause, should nothing be readable */
     /* Hears of each record that is skipped, once in the run. May be NULL. */
     void (*skipped)(void *context, const char *message);
     void *context;

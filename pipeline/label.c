@@ -8,6 +8,8 @@
 #include "pipeline/scaling.h"
 #include "pipeline/tensor_feature.h"
 
+enum { MOST_QUOTED_BYTES = 80 };
+
 static enum td_status check_label(double label, int classes, int32_t *out, struct td_error *err)
 {
     if (label >= 0 && label < classes && label == (int32_t)label) {
@@ -83,8 +85,8 @@ static enum td_status view_raw_label(const struct feature *feature, int classes,
     return TD_OK;
 }
 
-enum td_status label_parse(const struct feature *feature, int classes, enum sample_type raw_type,
-                           struct buffer *scratch, int32_t *out, struct td_error *err)
+static enum td_status parse(const struct feature *feature, int classes, enum sample_type raw_type,
+                            struct buffer *scratch, int32_t *out, struct td_error *err)
 {
     if (feature->kind == FEATURE_INT64 && feature->count == 1) {
         int64_t label;
@@ -106,4 +108,22 @@ enum td_status label_parse(const struct feature *feature, int classes, enum samp
     }
     return values.shape.channels == 1 ? check_label(*(float *)values.data, classes, out, err)
                                       : label_of_one_hot(values.data, classes, out, err);
+}
+
+static bool is_word(struct byte_span bytes)
+{
+    for (size_t i = 0; i < bytes.size; i++)
+        if (bytes.data[i] < ' ' || bytes.data[i] > '~')
+            return false;
+    return bytes.size > 0 && bytes.size <= MOST_QUOTED_BYTES;
+}
+
+enum td_status label_parse(const struct feature *feature, int classes, enum sample_type raw_type,
+                           struct buffer *scratch, int32_t *out, struct td_error *err)
+{
+    enum td_status st = parse(feature, classes, raw_type, scratch, out, err);
+    if (st == TD_BAD_DATA && feature->kind == FEATURE_BYTES && is_word(feature->first))
+        td_error_set(err, "expected a class number below %d, found the text \"%.*s\"", classes,
+                     (int)feature->first.size, (const char *)feature->first.data);
+    return st;
 }

@@ -30,6 +30,13 @@ struct plan {
     atomic_bool cancelled; /* the exception: any thread sets it, at any time */
 };
 
+/* Both settle the rest of a zeroed plan, from its options and ranks. */
+void plan_training(struct plan *plan);
+void plan_evaluation(struct plan *plan, bool whole_images);
+
+/* The most elements that are in use at once. */
+size_t plan_element_count(const struct plan *plan);
+
 /* Where a rank's share of a batch starts, and the one before it ends. */
 static inline int plan_share_start(const struct plan *plan, int batch_size, int rank)
 {

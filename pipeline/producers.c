@@ -4,12 +4,7 @@
 #include <stdlib.h>
 
 #include "daemon/base/system.h"
-#include "pipeline/decoder.h"
-#include "pipeline/record_stream.h"
-#include "pipeline/shuffle_queue.h"
-
-/* A run is what one thread reads between two takings of the lock. */
-enum { RUN_ELEMENTS = 64, RUN_BYTES = 256 << 10 };
+#include "pipeline/feeder.h"
 
 /* A batch that takes longer than this to produce is always worth a thread. */
 static const double INLINE_SECONDS = 200e-6;
@@ -19,16 +14,14 @@ static const double SPIN_SECONDS = 30e-6;
 struct worker {
     struct producers *producers;
     struct thread thread;
-    struct decoder decoder;
-    struct element **elements; /* [plan.crops]: those of the record in hand */
-    int deferred;              /* how many of them wait for a slow cut */
+    struct hand hand;
 };
 
 struct producers {
     /* fixed after start */
     const struct plan *plan;
     struct element_pool *pool;
-    int64_t first_draw;
+    bool one_cpu;           /* so threads would only take turns */
     struct worker *workers; /* the consumer, then the threads */
     int worker_count;
     struct element **ring; /* [plan.prefetch]; a slot belongs to whoever the counts below say */
@@ -42,15 +35,15 @@ struct producers {
     } own;
 
     /* whoever set `reading` */
-    _Alignas(64) struct record_stream stream;
-    int64_t ahead; /* examples in front of the next, since the start */
-    bool halted;   /* by an error, after which nothing will be taken */
+    _Alignas(64) struct feeder feeder;
 
     /* guarded by mu; the atomics may also be watched without it */
     _Alignas(64) pthread_mutex_t mu;
     pthread_cond_t work, done;
     _Atomic int64_t freed, ready; /* freed <= ready <= claimed <= freed + plan.prefetch */
     int64_t claimed;
+    int cutting; /* hands with a slow cut under way */
+    int asleep;  /* threads */
     bool reading, exhausted, stopping;
     bool delegated; /* the threads are to work */
     double element_seconds, bytes_per_record;
@@ -68,123 +61,18 @@ static int room(const struct producers *p)
     return (int)(p->freed + p->plan->prefetch - p->claimed);
 }
 
-/* With on_error = skip every rank decodes everything, so that all find the same bad pictures.
- * The forecast fails once the queue drains, and the consumer then loads what it lacks. */
-static bool is_for_other_ranks(const struct producers *p, int count)
-{
-    const struct plan *plan = p->plan;
-    if (plan->ranks == 1 || plan->options.data.on_error == ON_ERROR_SKIP)
-        return false;
-    for (int i = 0; i < count; i++) {
-        int64_t place = shuffle_queue_foresee(plan, p->first_draw, p->ahead + i) % plan->batch_size;
-        if (place >= plan_share_start(plan, plan->batch_size, plan->rank) &&
-            place < plan_share_start(plan, plan->batch_size, plan->rank + 1))
-            return false;
-    }
-    return true;
-}
-
-/* Cuts the parsed record into the worker's elements, now or, if that is slow, after the run. */
-static enum td_status cut_or_defer(struct worker *worker, int count, struct td_error *err)
-{
-    if (!decoder_is_slow(&worker->decoder))
-        return decoder_cut(&worker->decoder, worker->elements, count, err);
-    TD_TRY(decoder_keep_record(&worker->decoder, err));
-    worker->deferred = count;
-    return TD_OK;
-}
-
-/* Fills the ring from `slot` with the elements of one record, and returns their number. */
-static int read_record(struct worker *worker, int slot, size_t *bytes)
-{
-    struct producers *p = worker->producers;
-    const struct plan *plan = p->plan;
-    struct element *first = worker->elements[0] = p->ring[slot];
-    struct byte_span record = {0};
-    struct td_error err;
-    enum td_status st = record_stream_read(&p->stream, first, &record, &err);
-    if (st == TD_OK)
-        st = decoder_parse(&worker->decoder, record, &first->origin, &err);
-    *bytes += record.size;
-    first->kind = st == TD_END ? ELEMENT_END_OF_FILE : ELEMENT_EXAMPLE;
-    first->loaded = false;
-    if (st != TD_OK)
-        first->origin.crop = plan->crops - 1;
-
-    int count = plan->crops - first->origin.crop;
-    for (int i = 1; i < count; i++) {
-        struct element *element = worker->elements[i] = ring_at(p, slot + i);
-        *element = (struct element){.storage = element->storage,
-                                    .origin = first->origin,
-                                    .next_offset = first->next_offset};
-        element->origin.crop += i;
-    }
-    if (st == TD_OK && !(decoder_is_slow(&worker->decoder) && is_for_other_ranks(p, count)))
-        st = cut_or_defer(worker, count, &err);
-    if (st == TD_OK) {
-        p->ahead += count;
-    } else if (st != TD_END) {
-        elements_fail(worker->elements, count, st, &err);
-        p->halted = st != TD_BAD_DATA || plan->options.data.on_error == ON_ERROR_STOP;
-    }
-    for (int i = 0; i < count && !p->halted; i++)
-        record_stream_step(&p->stream, worker->elements[i]);
-    return count;
-}
-
-static bool stream_is_over(const struct producers *p)
-{
-    return p->halted || interleave_ended(&p->stream.at, p->plan);
-}
-
-static int read_run(struct worker *worker, int64_t start, int space)
-{
-    struct producers *p = worker->producers;
-    int count = 0, slot = (int)(start % p->plan->prefetch);
-    for (size_t bytes = 0; count < RUN_ELEMENTS && bytes < RUN_BYTES;) {
-        int added = read_record(worker, slot, &bytes);
-        count += added;
-        slot += added - (slot + added >= p->plan->prefetch ? p->plan->prefetch : 0);
-        if (worker->deferred || stream_is_over(p) || space - count < p->plan->crops)
-            break;
-    }
-    return count;
-}
-
-/* Reads the record of the first of `loads`, for it and those after it that share the record. */
-static int read_loads(struct worker *worker, struct element *const *loads, int most)
-{
-    struct producers *p = worker->producers;
-    const struct origin *origin = &loads[0]->origin;
-    int count = 0;
-    for (; count < most && count < p->plan->crops && loads[count]->origin.serial == origin->serial;
-         count++)
-        worker->elements[count] = loads[count];
-    struct byte_span record;
-    struct td_error err;
-    enum td_status st = record_stream_fetch(&p->stream, origin, &record, &err);
-    if (st == TD_OK)
-        st = decoder_parse(&worker->decoder, record, origin, &err);
-    if (st == TD_OK)
-        st = cut_or_defer(worker, count, &err);
-    if (st != TD_OK)
-        elements_fail(worker->elements, count, st, &err);
-    if (count == most)
-        record_stream_end_fetching(&p->stream);
-    return count;
-}
-
 /* From here to the consumer's functions, `mu` is held on entry and on return. */
 
 static void mark_decoding(struct worker *worker, bool decoding)
 {
-    for (int i = 0; i < worker->deferred; i++)
-        worker->elements[i]->decoding = decoding;
+    for (int i = 0; i < worker->hand.deferred; i++)
+        worker->hand.elements[i]->decoding = decoding;
+    worker->producers->cutting += decoding ? 1 : -1;
 }
 
 static void publish(struct producers *p)
 {
-    int64_t ready = p->ready;
+    int64_t ready = p->cutting > 0 ? p->ready : p->claimed;
     while (ready < p->claimed && !ring_at(p, ready)->decoding)
         ready++;
     p->ready = ready;
@@ -199,15 +87,10 @@ static void cut_deferred(struct worker *worker)
     if (p->delegated)
         pthread_cond_signal(&p->work);
     pthread_mutex_unlock(&p->mu);
-
-    struct td_error err;
-    enum td_status st = decoder_cut(&worker->decoder, worker->elements, worker->deferred, &err);
-    if (st != TD_OK)
-        elements_fail(worker->elements, worker->deferred, st, &err);
-
+    hand_finish(&worker->hand);
     pthread_mutex_lock(&p->mu);
     mark_decoding(worker, false);
-    worker->deferred = 0;
+    worker->hand.deferred = 0;
 }
 
 static bool has_loads(const struct producers *p)
@@ -217,8 +100,7 @@ static bool has_loads(const struct producers *p)
 
 static bool can_produce(const struct producers *p, int least_room)
 {
-    return !p->reading && !plan_cancelled(p->plan) &&
-           (has_loads(p) || (!p->exhausted && room(p) >= least_room));
+    return !p->reading && (has_loads(p) || (!p->exhausted && room(p) >= least_room));
 }
 
 static void produce(struct worker *worker)
@@ -231,19 +113,20 @@ static void produce(struct worker *worker)
     pthread_mutex_unlock(&p->mu);
 
     double began = monotonic_seconds();
-    int count =
-        loading ? read_loads(worker, p->loads + start, space) : read_run(worker, start, space);
-    double bytes_per_record = record_stream_bytes_per_record(&p->stream);
+    int count = loading ? feeder_load(&p->feeder, &worker->hand, p->loads + start, space)
+                        : feeder_read_run(&p->feeder, &worker->hand, p->ring,
+                                          (int)(start % p->plan->prefetch), space);
+    double bytes_per_record = record_stream_bytes_per_record(&p->feeder.stream);
 
     pthread_mutex_lock(&p->mu);
     p->reading = false;
-    p->exhausted = stream_is_over(p);
+    p->exhausted = feeder_is_over(&p->feeder);
     p->bytes_per_record = bytes_per_record;
     if (loading)
         p->loads_claimed += count;
     else
         p->claimed += count;
-    if (worker->deferred)
+    if (worker->hand.deferred)
         cut_deferred(worker);
     if (loading)
         p->loads_done += count;
@@ -277,7 +160,8 @@ static bool is_quick(const struct producers *p)
 
 static bool has_work_for_thread(const struct producers *p)
 {
-    return p->delegated && can_produce(p, is_quick(p) ? worthwhile_room(p->plan) : p->plan->crops);
+    return p->delegated && !plan_cancelled(p->plan) &&
+           can_produce(p, is_quick(p) ? worthwhile_room(p->plan) : p->plan->crops);
 }
 
 static void *run_thread(void *argument)
@@ -289,10 +173,12 @@ static void *run_thread(void *argument)
         if (has_work_for_thread(p)) {
             produce(worker);
             produced = true;
-        } else if (produced && p->delegated && is_quick(p)) {
+        } else if (produced && p->delegated && is_quick(p) && !p->reading) {
             produced = spin(p, &p->freed);
         } else {
+            p->asleep++;
             pthread_cond_wait(&p->work, &p->mu);
+            p->asleep--;
         }
     }
     pthread_mutex_unlock(&p->mu);
@@ -311,12 +197,15 @@ static enum td_status start_threads(struct producers *p, struct td_error *err)
 static enum td_status hand_back(struct producers *p, struct td_error *err)
 {
     p->freed = p->own.taken;
-    p->delegated = !is_quick(p) || p->element_seconds * p->plan->batch_size > p->own.busy_seconds;
+    bool consumer_waits = p->element_seconds * p->plan->batch_size > p->own.busy_seconds;
+    p->delegated = !is_quick(p) || (consumer_waits && !p->one_cpu);
     if (!has_work_for_thread(p))
         return TD_OK;
     if (!p->own.started)
         return start_threads(p, err);
-    pthread_cond_signal(&p->work);
+    /* Quick work is all reading, which a second thread cannot share. */
+    if (!is_quick(p) || p->asleep == p->worker_count - 1)
+        pthread_cond_signal(&p->work);
     return TD_OK;
 }
 
@@ -343,7 +232,7 @@ static enum td_status work_until(struct producers *p, bool (*condition)(const st
         } else if (can_produce(p, p->plan->crops)) {
             produce(&p->workers[0]);
             st = hand_back(p, err);
-        } else if (!spun && is_quick(p)) {
+        } else if (!spun && is_quick(p) && !p->one_cpu) {
             spun = !spin(p, &p->ready);
         } else {
             pthread_cond_wait(&p->done, &p->mu);
@@ -372,6 +261,9 @@ enum td_status producers_peek(struct producers *p, struct element **out, struct 
 
 void producers_take(struct producers *p)
 {
+    enum { LEAD = 6 };
+    if (p->own.taken + LEAD < p->own.ready && p->own.slot + LEAD < p->plan->prefetch)
+        element_prefetch(p->ring[p->own.slot + LEAD]);
     p->ring[p->own.slot] = element_pool_take(p->pool);
     p->own.slot = p->own.slot + 1 == p->plan->prefetch ? 0 : p->own.slot + 1;
     p->own.taken++;
@@ -393,21 +285,10 @@ enum td_status producers_refill(struct producers *p, double busy_seconds, struct
     return st;
 }
 
-static int compare_origins(const void *left, const void *right)
-{
-    const struct origin *a = &(*(struct element *const *)left)->origin;
-    const struct origin *b = &(*(struct element *const *)right)->origin;
-    if (a->file != b->file)
-        return a->file < b->file ? -1 : 1;
-    if (a->position.offset != b->position.offset)
-        return a->position.offset < b->position.offset ? -1 : 1;
-    return (a->serial > b->serial) - (a->serial < b->serial);
-}
-
 enum td_status producers_load(struct producers *p, struct element **elements, int count,
                               struct td_error *err)
 {
-    qsort(elements, (size_t)count, sizeof(struct element *), compare_origins);
+    feeder_sort_loads(elements, count);
     pthread_mutex_lock(&p->mu);
     p->loads = elements;
     p->load_count = count;
@@ -439,15 +320,11 @@ static enum td_status set_up(struct producers *p, const struct producers_request
     for (int i = 0; i < plan->prefetch; i++)
         p->ring[i] = element_pool_take(p->pool);
     for (int i = 0; i < worker_count; i++) {
-        struct worker *worker = &p->workers[i];
-        worker->producers = p;
-        worker->elements = calloc((size_t)plan->crops, sizeof(struct element *));
-        if (!worker->elements)
-            return td_no_memory(err);
-        TD_TRY(decoder_init(&worker->decoder, plan, err));
+        p->workers[i].producers = p;
+        TD_TRY(hand_init(&p->workers[i].hand, plan, err));
     }
-    TD_TRY(record_stream_open(&p->stream, plan, request->from, err));
-    p->exhausted = stream_is_over(p);
+    TD_TRY(record_stream_open(&p->feeder.stream, plan, request->from, err));
+    p->exhausted = feeder_is_over(&p->feeder);
     return request->eager ? start_threads(p, err) : TD_OK;
 }
 
@@ -460,9 +337,11 @@ enum td_status producers_start(const struct producers_request *request, struct p
     *p = (struct producers){
         .plan = request->plan,
         .pool = request->pool,
-        .first_draw = request->draws,
+        .one_cpu = available_cpus() == 1,
         .own.busy_seconds = INLINE_SECONDS,
-        .ahead = request->window_size,
+        .feeder = {.plan = request->plan,
+                   .first_draw = request->draws,
+                   .ahead = request->window_size},
         .mu = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
         .work = PTHREAD_COND_INITIALIZER,
         .done = PTHREAD_COND_INITIALIZER,
@@ -486,10 +365,9 @@ void producers_destroy(struct producers *p)
     pthread_mutex_unlock(&p->mu);
     for (int i = 0; i < p->worker_count; i++) {
         thread_join(&p->workers[i].thread);
-        decoder_free(&p->workers[i].decoder);
-        free(p->workers[i].elements);
+        hand_free(&p->workers[i].hand);
     }
-    record_stream_close(&p->stream);
+    record_stream_close(&p->feeder.stream);
     pthread_cond_destroy(&p->work);
     pthread_cond_destroy(&p->done);
     pthread_mutex_destroy(&p->mu);

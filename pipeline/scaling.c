@@ -34,19 +34,6 @@ void scaling_init(struct scaling *scaling, const struct tensor_options *tensor,
     }
 }
 
-/* IEEE binary16 has a sign, 5 bits of exponent and 10 of fraction. Moved into the same places of a
- * float, a value is 2^112 too small. Subnormals go by integers, as the CPU may be flushing them. */
-static float half_to_float(uint16_t half)
-{
-    uint32_t magnitude = half & 0x7fff, exponent = magnitude >> 10;
-    uint32_t bits = (magnitude << 13) + (exponent == 31 ? 224u << 23 : 112u << 23);
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    if (exponent == 0)
-        value = (float)magnitude * 0x1p-24f;
-    return half & 0x8000 ? -value : value;
-}
-
 static uint16_t half_from_double(double value)
 {
     uint16_t sign = signbit(value) ? 0x8000 : 0;
@@ -77,7 +64,7 @@ INLINE float load(enum sample_type type, const void *samples, size_t i)
     case SAMPLE_INT64:
         return (float)((const int64_t *)samples)[i];
     case SAMPLE_FLOAT16:
-        return half_to_float(((const uint16_t *)samples)[i]);
+        return float_of_half(((const uint16_t *)samples)[i]);
     case SAMPLE_FLOAT32:
         return ((const float *)samples)[i];
     default:

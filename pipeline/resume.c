@@ -1,0 +1,128 @@
+/* Carries a pipeline's position across a restart, and across changes to its files. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/base/log.h"
+#include "daemon/base/text.h"
+#include "pipeline/pipeline_private.h"
+#include "pipeline/state.h"
+
+/* Starts the pass that was being drawn again, or the next if less than a batch of it was left. */
+static void restart_pass(struct pipeline *pipeline)
+{
+    int64_t pass =
+        pipeline_whole_passes(pipeline, pipeline->queue.draws + pipeline->plan.batch_size - 1);
+    struct intake_position *position = &pipeline->intake.position;
+    *position = (struct intake_position){.at = {.pass = pass, .serial = position->at.serial}};
+    pipeline->queue.size = 0;
+    pipeline->whole_epochs = pass;
+}
+
+/* Carries the position over from the `earlier` files to those of the plan. */
+static enum td_status follow_files(struct pipeline *pipeline, const struct file_history *earlier,
+                                   int earlier_count, struct td_error *err)
+{
+    int *moved_to = calloc((size_t)earlier_count, sizeof *moved_to);
+    if (!moved_to)
+        return td_no_memory(err);
+    struct file_queue *files = &pipeline->plan.files;
+    const struct interleave *at = &pipeline->intake.position.at;
+    int64_t joining_pass = at->pass + !interleave_between_passes(at);
+    int added = files->source.file_count - earlier_count;
+    if (file_queue_extend(files, earlier, earlier_count, joining_pass, moved_to)) {
+        for (int i = 0; i < pipeline->queue.size; i++) {
+            struct origin *origin = &pipeline->queue.window[i]->origin;
+            origin->file = moved_to[origin->file];
+        }
+        if (added > 0 && !pipeline->quiet)
+            log_info("The training data has %d new file%s, joining at pass %" PRId64 ".", added,
+                     plural(added), joining_pass + 1);
+    } else {
+        restart_pass(pipeline);
+        file_queue_replace(files, earlier, earlier_count, at->pass);
+        if (!pipeline->quiet)
+            log_info(
+                "The training data has changed: starting a new pass, and keeping the weights.");
+    }
+    free(moved_to);
+    return TD_OK;
+}
+
+enum td_status pipeline_restore(struct pipeline *pipeline, const void *data, size_t size,
+                                struct td_error *err)
+{
+    struct arena arena = {0};
+    struct pipeline_state state;
+    enum td_status st = pipeline_state_decode(data, size, &pipeline->plan, &arena, &state, err);
+    if (st == TD_OK) {
+        pipeline->intake.position = state.position;
+        pipeline->intake.skipped_records = state.skipped_records;
+        pipeline->queue.draws = state.draws;
+        pipeline->whole_epochs = state.whole_epochs;
+        for (int i = 0; i < state.window_size; i++) {
+            struct element *element = element_pool_take(&pipeline->pool);
+            element->origin = state.window[i];
+            shuffle_queue_push(&pipeline->queue, element);
+        }
+        st = follow_files(pipeline, state.files, state.file_count, err);
+    }
+    arena_free(&arena);
+    return st;
+}
+
+enum td_status pipeline_save(struct pipeline *pipeline, struct buffer *out, struct td_error *err)
+{
+    struct pipeline_state state = {
+        .files = pipeline->plan.files.history,
+        .file_count = pipeline->plan.files.source.file_count,
+        .window = calloc((size_t)pipeline->plan.window, sizeof *state.window),
+        .window_size = pipeline->queue.size,
+        .position = pipeline->intake.position,
+        .draws = pipeline->queue.draws,
+        .whole_epochs = pipeline->whole_epochs,
+        .skipped_records = pipeline->intake.skipped_records,
+    };
+    if (!state.window)
+        return td_no_memory(err);
+    for (int i = 0; i < state.window_size; i++)
+        state.window[i] = pipeline->queue.window[i]->origin;
+    enum td_status st = pipeline_state_encode(&state, out, err);
+    free(state.window);
+    return st;
+}
+
+static bool has_same_files(const struct source *a, const struct source *b)
+{
+    for (int i = 0; i < a->file_count && a->file_count == b->file_count; i++)
+        if (a->files[i].fingerprint != b->files[i].fingerprint ||
+            strcmp(a->files[i].path, b->files[i].path) != 0)
+            return false;
+    return a->file_count == b->file_count;
+}
+
+enum td_status pipeline_update_source(struct pipeline *pipeline, const struct source *source,
+                                      struct td_error *err)
+{
+    if (has_same_files(&pipeline->plan.files.source, source))
+        return TD_OK;
+    struct file_queue other;
+    enum td_status st = file_queue_init(&other, source, err);
+    if (st == TD_OK) {
+        pipeline_stop_producers(pipeline);
+        struct file_queue earlier = pipeline->plan.files;
+        pipeline->plan.files = other;
+        st = follow_files(pipeline, earlier.history, earlier.source.file_count, err);
+        if (st == TD_OK) {
+            other = earlier;
+            st = pipeline_start_producers(pipeline, err);
+        } else {
+            pipeline->plan.files = earlier;
+        }
+        pipeline->status = st;
+        if (st != TD_OK)
+            pipeline->error = *err;
+    }
+    file_queue_free(&other);
+    return st;
+}
