@@ -6,8 +6,8 @@ trainerd-mpi - train one job on several machines
 
 # SYNOPSIS
 
-*mpirun* *-n* _RANKS_ *trainerd-mpi* [*-c* _JOB_]
-[*--set* _SECTION.KEY=VALUE_]... [*--fresh* | *--warm*]
+*mpirun* *-n* _RANKS_ *trainerd-mpi* [*-c* _JOB_] [*--set*
+_SECTION.KEY=VALUE_]... [*--fresh* | *--warm*]
 
 # DESCRIPTION
 
