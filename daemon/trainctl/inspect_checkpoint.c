@@ -12,16 +12,15 @@
 /* A tensor, and what the catalog knows of it. */
 struct row {
     const struct bundle_tensor *tensor;
-    const char *name;  /* the shortest that `init_from` takes */
+    const char *name;  /* as `init_from` takes it */
     const char *alias; /* its name in Python, or NULL */
-    bool slot;
+    bool slot, parameter;
 };
 
 struct contents {
     const char *prefix;
     struct row *rows;
     int count;
-    int64_t parameters;
     int64_t step;                 /* -1 if there is none */
     const struct saved_run *ours; /* or NULL */
 };
@@ -33,24 +32,29 @@ static enum td_status list_rows(const struct bundle *bundle, struct catalog *cat
     out->rows = arena_alloc(&catalog->arena, (size_t)out->count, sizeof *out->rows);
     if (!out->rows)
         return td_no_memory(err);
-    for (int i = 0; i < catalog->count; i++) {
-        const struct catalog_entry *entry = &catalog->entries[i];
+    for (int i = 0; i < out->count; i++)
+        out->rows[i] = (struct row){&tensors[i], .name = catalog_name(catalog, &tensors[i])};
+    if (catalog->arena.failed)
+        return td_no_memory(err);
+    for (const struct catalog_entry *entry = catalog->entries;
+         entry < catalog->entries + catalog->count; entry++) {
         struct row *row = &out->rows[entry->tensor - tensors];
-        if (row->name && strcmp(row->name, entry->name) != 0)
-            row->alias = entry->name;
-        if (!row->name && !entry->slot &&
-            __builtin_add_overflow(out->parameters, bundle_element_count(entry->tensor),
-                                   &out->parameters))
-            out->parameters = INT64_MAX; /* a partitioned variable can claim any size */
-        row->name = row->name ? row->name : entry->name;
         row->slot = entry->slot;
-    }
-    for (int i = 0; i < out->count; i++) {
-        out->rows[i].tensor = &tensors[i];
-        if (!out->rows[i].name)
-            out->rows[i].name = tensors[i].name;
+        row->parameter = !entry->slot;
+        if (strcmp(row->name, entry->name) != 0)
+            row->alias = entry->name;
     }
     return TD_OK;
+}
+
+/* In floating point, since a partitioned variable can claim any size. */
+static int64_t count_parameters(const struct contents *contents)
+{
+    double count = 0;
+    for (int i = 0; i < contents->count; i++)
+        if (contents->rows[i].parameter)
+            count += (double)bundle_element_count(contents->rows[i].tensor);
+    return (int64_t)fmin(count, 0x1p62);
 }
 
 static json_t *row_json(const struct row *row)
@@ -75,7 +79,7 @@ static enum td_status fill_report(const struct contents *contents, json_t *repor
     json_t *all = json_pack(
         "{ss so so sI so so?}", "kind", "checkpoint", "checkpoint", json_text(contents->prefix),
         "step", contents->step < 0 ? json_null() : json_integer(contents->step), "parameters",
-        (json_int_t)contents->parameters, "variables", variables, "job", job);
+        (json_int_t)count_parameters(contents), "variables", variables, "job", job);
     return json_object_update_new(report, all) == 0 ? TD_OK : td_no_memory(err);
 }
 
@@ -85,7 +89,8 @@ static void print_contents(const struct contents *contents)
     printf("%s: ", text_printable(text, sizeof text, contents->prefix));
     if (contents->step >= 0)
         printf("step %" PRId64 ", ", contents->step);
-    printf("%" PRId64 " parameter%s\n", contents->parameters, plural(contents->parameters));
+    int64_t parameters = count_parameters(contents);
+    printf("%" PRId64 " parameter%s\n", parameters, plural(parameters));
 
     size_t width = 0;
     for (int i = 0; i < contents->count; i++) {

@@ -163,7 +163,8 @@ static void print_feature(const struct feature_summary *feature, int name_width,
     if (!is_empty(feature->values)) {
         print_spread(bytes ? " of " : ": ", feature->values,
                      feature->kind == FEATURE_FLOAT ? FLOAT_DIGITS : WHOLE_DIGITS);
-        printf("%s", bytes ? " bytes" : "");
+        if (bytes)
+            printf(" byte%s", plural((long long)feature->values.most));
     }
     if (feature->formats)
         print_encoding(feature);

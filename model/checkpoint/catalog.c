@@ -15,6 +15,12 @@ const char *catalog_leaf(const char *name)
     return slash ? slash + 1 : name;
 }
 
+const char *catalog_name(struct catalog *catalog, const struct bundle_tensor *tensor)
+{
+    const char *key = tensor->name, *suffix = strstr(key, OBJECT_VALUE_SUFFIX);
+    return suffix ? arena_printf(&catalog->arena, "%.*s", (int)(suffix - key), key) : key;
+}
+
 static bool is_floating(const struct bundle_tensor *tensor)
 {
     return tensor->type == BUNDLE_FLOAT || tensor->type == BUNDLE_DOUBLE;
@@ -38,8 +44,11 @@ static bool is_slot(const struct bundle *bundle, const char *key)
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (strncmp(catalog_leaf(key), names[i], strlen(names[i])) == 0)
             return true;
+    /* A key is the shortest path to an object. In Keras 3, that to a model's own variable can lead
+     * through the optimizer's list of what it trains. */
     if (strstr(key, OBJECT_VALUE_SUFFIX))
-        return strstr(key, "/.OPTIMIZER_SLOT/") || strstr(key, "optimizer/");
+        return strstr(key, "/.OPTIMIZER_SLOT/") ||
+               (strstr(key, "optimizer/") && !strstr(key, "/_trainable_variables/"));
     char parent[1024];
     snprintf(parent, sizeof parent, "%.*s", (int)(catalog_leaf(key) - key) - 1, key);
     return strchr(key, '/') && bundle_find(bundle, parent);
@@ -98,11 +107,8 @@ enum td_status catalog_load(const struct bundle *bundle, struct catalog *out, st
                                sizeof *out->entries);
     if (!out->entries)
         return td_no_memory(err);
-    for (int i = 0; i < count; i++) {
-        const char *key = tensors[i].name, *suffix = strstr(key, OBJECT_VALUE_SUFFIX);
-        add(out, bundle, suffix ? arena_printf(&out->arena, "%.*s", (int)(suffix - key), key) : key,
-            &tensors[i]);
-    }
+    for (int i = 0; i < count; i++)
+        add(out, bundle, catalog_name(out, &tensors[i]), &tensors[i]);
     if (graph)
         add_python_names(out, bundle, graph);
     return out->arena.failed ? td_no_memory(err) : TD_OK;

@@ -24,5 +24,8 @@ struct catalog {
 enum td_status catalog_load(const struct bundle *bundle, struct catalog *out, struct td_error *err);
 void catalog_free(struct catalog *catalog);
 
+/* The key of any tensor, without that suffix. The catalog owns it. NULL when memory runs out. */
+const char *catalog_name(struct catalog *catalog, const struct bundle_tensor *tensor);
+
 /* What follows the last slash. */
 const char *catalog_leaf(const char *name);

@@ -1,5 +1,7 @@
 #include "daemon/trainctl/inspect.h"
 
+#include <string.h>
+
 #include "daemon/base/files.h"
 #include "daemon/control/status.h"
 #include "model/checkpoint/locate.h"
@@ -12,11 +14,26 @@ static bool is_run_directory(const char *path)
            path_exists(status);
 }
 
+/* A shell makes several paths of `model.ckpt-7.*`. */
+static enum td_status check_same_checkpoint(const char *const *paths, int count,
+                                            struct td_error *err)
+{
+    char first[PATH_MAX], other[PATH_MAX];
+    TD_TRY(checkpoint_locate(paths[0], first, err));
+    for (int i = 1; i < count; i++)
+        if (checkpoint_locate(paths[i], other, err) != TD_OK || strcmp(first, other) != 0)
+            return td_fail(err, TD_BAD_USAGE, "inspect takes one checkpoint, and %s is not of %s",
+                           paths[i], first);
+    return TD_OK;
+}
+
 static enum td_status run(const struct invocation *call, json_t *report, struct td_error *err)
 {
     const char *path = call->operands[0];
-    if (call->operand_count == 1 && is_checkpoint(path))
+    if (is_checkpoint(path)) {
+        TD_TRY(check_same_checkpoint(call->operands, call->operand_count, err));
         return inspect_checkpoint(path, !call->json, report, err);
+    }
     if (is_run_directory(path))
         return td_fail(err, TD_BAD_DATA, "%s has no checkpoint", path);
     return inspect_records(call->operands, call->operand_count, !call->json, report, err);
