@@ -13,18 +13,17 @@ from support.control import hung_trainer
 
 pytestmark = [pytest.mark.systemd, pytest.mark.slow]
 
-INSTALL = "apt-get install -y --no-install-recommends /trainerd.deb"
+INSTALL = "apt-get install -y --no-install-recommends /debs/trainerd_*.deb"
 
 
 @pytest.fixture(scope="module")
 def booted(tmp_path_factory):
     folder = tmp_path_factory.mktemp("systemd")
     programs.run([programs.ROOT / "scripts" / "package", folder / "debs"], timeout=900)
-    (package,) = folder.glob("debs/trainerd_*.deb")
     root = container.clean_root()
-    container.download_dependencies(root, package)
+    container.download_dependencies(root, folder / "debs")
     programs.run(["cp", "-a", root, folder / "root"])
-    shutil.copy(package, folder / "root" / "trainerd.deb")
+    shutil.copytree(folder / "debs", folder / "root" / "debs")
     box = container.Container(folder / "root")
     box.run(INSTALL)
     box.run("useradd -m -G trainerd member; useradd -m outsider; chmod 700 /home/outsider")
@@ -181,3 +180,15 @@ def test_removal_stops_the_jobs_and_keeps_the_runs(box):
     assert end["state"] == "stopped"
     box.run(f"systemctl start {unit}")
     wait_for_step(box, "kept", end["step"] + 1)
+
+
+@pytest.mark.mpi
+def test_the_mpi_package_brings_what_two_ranks_need(box):
+    box.run("apt-get install -y --no-install-recommends /debs/trainerd-mpi_*.deb")
+    assert "/trainerd-mpi.8.gz\n" in box.run("dpkg -L trainerd-mpi").stdout
+    add_job(box, "ranks", train={"max_steps": 20})
+    box.run(
+        "cd; mpirun -n 2 --oversubscribe trainerd-mpi -c /etc/trainerd/ranks.conf", user="member"
+    )
+    end = json.loads(box.run("trainctl status --json --run ~/runs/ranks", user="member").stdout)
+    assert (end["state"], end["step"], end["ranks"]) == ("finished", 20, 2)

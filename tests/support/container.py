@@ -29,11 +29,10 @@ def clean_root():
     return root
 
 
-def download_dependencies(root, package):
-    """Fills the root's apt cache with what `package` needs, since the container has no network."""
-    fetch = f"apt-get install -y --download-only --no-install-recommends /mnt/{package.name}"
-    script = f"apt-get update; {fetch}"
-    options = ["--register=no", "--keep-unit", "--console=pipe", f"--bind-ro={package.parent}:/mnt"]
+def download_dependencies(root, folder):
+    """Fills the root's apt cache for the packages in `folder`: the container has no network."""
+    script = "apt-get update; apt-get install -y --download-only --no-install-recommends /mnt/*.deb"
+    options = ["--register=no", "--keep-unit", "--console=pipe", f"--bind-ro={folder}:/mnt"]
     programs.run(
         ["systemd-nspawn", "-D", root, *options, "sh", "-c", script], timeout=DOWNLOAD_TIMEOUT_S
     )
