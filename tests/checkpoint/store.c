@@ -5,6 +5,7 @@
 
 #include "daemon/base/files.h"
 #include "daemon/base/log.h"
+#include "model/checkpoint/locate.h"
 #include "tests/support/fault.h"
 #include "tests/support/scratch.h"
 
@@ -87,6 +88,8 @@ static void fail_each_call_in_turn(int64_t step)
         cr_assert(strcmp(note, "the new one") == 0 || (st != TD_OK && strcmp(note, "old") == 0));
         cr_assert(st == TD_OK || (failed && path_exists("c/model.ckpt-1.index")));
         cr_assert_eq(count_files("c/*.tmp"), 0);
+        char listed[PATH_MAX];
+        assert_ok(checkpoint_locate("c", listed, &err));
         cr_assert(st == TD_OK || count_files("c/*.index") == count_files("c/*.data-*"));
         if (!failed)
             break;

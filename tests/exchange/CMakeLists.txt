@@ -1,0 +1,1 @@
+td_unit_tests(exchange td_session td_export)
