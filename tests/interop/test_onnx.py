@@ -244,6 +244,17 @@ def test_the_metadata_is_enough_to_classify_a_file(tmp_path, run_dir):
     assert [names[label] for label in found] == [file.parent.name for file in files]
 
 
+def test_the_manuals_script_classifies_a_picture(job, run_dir, capsys):
+    programs.train(job, run_dir)
+    Exported(run_dir)
+    page = (programs.ROOT / "docs/checkpoints.md").read_text()
+    script = page.rpartition("```python")[2].partition("```")[0]
+    for image, label in zip(*jobs.quadrants(4)):
+        Image.fromarray(image[..., 0]).save("picture.png")
+        exec(script, {})
+        assert capsys.readouterr().out == f"{label}\n"
+
+
 def test_the_metadata_says_how_to_undo_the_targets_scaling(run_dir):
     scaling = {"target.mean": 3, "target.stddev": 2, "train.max_steps": 0}
     programs.train(programs.EXAMPLES / "line.conf", run_dir, scaling)
