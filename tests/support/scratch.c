@@ -7,11 +7,22 @@
 
 #include "daemon/base/files.h"
 
-static char folder[] = "/tmp/trainerd-test-XXXXXX";
+static char folder[64];
+
+static void enter(const char *parent)
+{
+    snprintf(folder, sizeof folder, "%s/trainerd-test-XXXXXX", parent);
+    cr_assert(mkdtemp(folder) && chdir(folder) == 0);
+}
 
 void scratch_enter(void)
 {
-    cr_assert(mkdtemp(folder) && chdir(folder) == 0);
+    enter("/tmp");
+}
+
+void scratch_enter_in_memory(void)
+{
+    enter("/dev/shm");
 }
 
 void scratch_leave(void)

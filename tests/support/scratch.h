@@ -10,6 +10,8 @@
 #include "daemon/base/status.h"
 
 void scratch_enter(void);
+/* For small files that are synced thousands of times. */
+void scratch_enter_in_memory(void);
 void scratch_leave(void);
 
 /* Writes a file, and the folders above it. */

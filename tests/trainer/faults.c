@@ -1,7 +1,5 @@
 /* Each write, fsync, rename, allocation and thread start of a whole run fails in turn. Whatever
  * becomes of that start, the next one must end with the bits of an undisturbed run. */
-#include <stdlib.h>
-
 #include "daemon/base/checksum.h"
 #include "daemon/base/files.h"
 #include "daemon/base/log.h"
@@ -24,8 +22,7 @@ static const char job_text[] = "[run]\ndir = run\nthreads = 2\n"
 
 static void set_up(void)
 {
-    setenv("TMPDIR", "/dev/shm", 1); /* thousands of runs, each of which syncs many times */
-    scratch_enter();
+    scratch_enter_in_memory();
     log_set_level(LOG_LEVEL_SILENT);
     scratch_write_text("job.conf", job_text);
     scratch_write_text("rows.csv", "a,b,kind\n1,2,0\n3,1,1\n0,4,0\n5,2,1\n2,6,0\n");
