@@ -21,7 +21,11 @@ static bool is_due(const struct run *run, enum chore chore)
         return state->step % count == 0;
     if (interval.unit == INTERVAL_EPOCHS)
         return state->passes / count > state->passes_before / count;
-    return run->timed_chores & chore_bit(chore);
+    /* However short the run, TensorBoard shows what the trained network makes of a batch. */
+    unsigned of_batch = chore_bit(CHORE_SCALARS) | chore_bit(CHORE_ACTIVATIONS) |
+                        chore_bit(CHORE_IMAGES) | chore_bit(CHORE_AUDIO);
+    bool last_batch = state->step + 1 == run->figures.total_steps;
+    return (run->timed_chores | (last_batch ? of_batch : 0)) & chore_bit(chore);
 }
 
 static unsigned due_chores(const struct run *run)

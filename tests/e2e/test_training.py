@@ -36,6 +36,12 @@ def test_batches_are_logged_at_0_to_n_less_1_and_weights_at_0_to_n(job, run_dir)
     assert steps_of(run_dir, "test", "accuracy") == [0, 1, 2, 3, 4]
 
 
+@pytest.mark.parametrize("limit", [{}, {"train.max_steps": "", "pipeline.num_epochs": 5}])
+def test_timed_summaries_include_the_first_batch_and_the_last(limit, job, run_dir):
+    programs.train(job, run_dir, limit | {"summary.images": "60 min"})
+    assert steps_of(run_dir, "train", "input/image/0") == [0, 99]
+
+
 def test_an_epoch_interval_fires_at_the_first_step_that_reaches_the_boundary(job, run_dir):
     settings = {"pipeline.batch_size": 30, "train.max_steps": 60, "log.every": "1 epoch"}
     log = programs.train(job, run_dir, settings).stderr

@@ -17,6 +17,7 @@ static const char job_text[] = "[run]\ndir = run\nthreads = 2\n"
                                "[layer dropout]\ntype = dropout\nkeep_probability = 0.8\n"
                                "[layer logits]\ntype = dense\nunits = 2\n"
                                "[train]\nloss = softmax_cross_entropy\nmax_steps = 4\n"
+                               "[summary]\nvariables = never\nactivations = never\n"
                                "[evaluate]\nevery = never\n"
                                "[checkpoint]\nevery = 2 steps\nkeep = 1\n";
 
