@@ -38,8 +38,7 @@ static enum td_status plan(struct evaluator *evaluator, const struct evaluator_r
     evaluator->metrics = metrics_create(options, model_options(request->model)->loss);
     if (!evaluator->metrics)
         return td_no_memory(err);
-    if (options->fit == FIT_CROP && !options->classes &&
-        model_is_fully_convolutional(request->model))
+    if (options->fit == FIT_CROP && takes_any_size(request->model, options))
         return tiler_create(request->model, request->engine, &evaluator->tiler, err);
 
     struct network_request network = {

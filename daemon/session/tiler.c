@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "daemon/base/buffer.h"
+#include "pipeline/windows.h"
 
 enum { TILE_SIDE = 256, ROWS = 0, COLUMNS = 1 };
 
@@ -81,6 +82,14 @@ static void measure_axis(struct axis *out, const struct model_options *model, in
         out->reach = reaches[i] = reach_through(layer, in, axis);
         out->alignment *= out->reach.down / gcd(out->alignment, out->reach.down);
     }
+}
+
+bool takes_any_size(const struct model *model, const struct pipeline_options *options)
+{
+    const struct topology *topology = model_topology(model);
+    struct shape output = topology->layers[topology->layer_count - 1].output;
+    return !options->classes && shape_is_spatial(options->target.shape) &&
+           shape_equal(output, options->target.shape) && model_is_fully_convolutional(model);
 }
 
 enum td_status tiler_create(struct model *model, struct engine *engine, struct tiler **out,

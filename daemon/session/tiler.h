@@ -10,6 +10,10 @@
 #include "model/network.h"
 #include "pipeline/scaling.h"
 
+/* Whether the model turns pictures or sounds into others, and has no layer that fixes their size.
+ */
+bool takes_any_size(const struct model *model, const struct pipeline_options *options);
+
 struct tiler;
 
 enum td_status tiler_create(struct model *model, struct engine *engine, struct tiler **out,

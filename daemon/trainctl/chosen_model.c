@@ -55,9 +55,10 @@ void chosen_model_close(struct chosen_model *chosen)
         remove_tree(chosen->scratch, &(struct td_error){{0}});
 }
 
-enum td_status chosen_model_engine(const struct chosen_model *chosen, int threads,
-                                   struct engine **out, struct td_error *err)
+enum td_status chosen_model_engine(const struct chosen_model *chosen, struct engine **out,
+                                   struct td_error *err)
 {
+    int threads = chosen->threads;
     if (chosen->job)
         return engine_create(chosen->job->kernels, threads, out, err);
     enum td_status st = engine_create(chosen->trained->job->kernels, threads, out, err);

@@ -23,8 +23,8 @@ void chosen_model_close(struct chosen_model *chosen);
 enum td_status chosen_model_make_scratch(struct chosen_model *chosen, struct td_error *err);
 
 /* An engine with the job's kernels, which give the run's own bits, if this CPU has them. */
-enum td_status chosen_model_engine(const struct chosen_model *chosen, int threads,
-                                   struct engine **out, struct td_error *err);
+enum td_status chosen_model_engine(const struct chosen_model *chosen, struct engine **out,
+                                   struct td_error *err);
 
 /* Adds "checkpoint" and "step" to a command's report. */
 enum td_status chosen_model_report(const struct chosen_model *chosen, json_t *report,

@@ -1,0 +1,22 @@
+/* Passes loaded items through the model: in batches those of the shape that it was trained on,
+ * and the others in tiles. */
+#pragma once
+
+#include "daemon/trainctl/predict/item.h"
+
+struct inference;
+
+/* The model and the engine outlive it. */
+enum td_status inference_create(const struct trained *trained, struct engine *engine,
+                                struct inference **out, struct td_error *err);
+void inference_destroy(struct inference *inference);
+
+/* Replaces each good item's `samples` by its `result`. Progress is in thousandths of a file, out
+ * of a total that it leaves 0. */
+enum td_status inference_run(struct inference *inference, struct item *items, int count,
+                             const struct progress *progress, struct td_error *err);
+
+enum { PROGRESS_PER_FILE = 1000 };
+
+/* The type in which the target was stored, as far as the job says; else that of the input. */
+enum sample_type result_type(const struct trained *trained, enum sample_type input);
