@@ -191,3 +191,21 @@ KERNEL_INLINE vec vec_interleave(vec a, vec b, int half)
     return __builtin_shuffle(a, b, from);
 #endif
 }
+
+/* Bit i is set where a comparison holds in lane i. */
+KERNEL_INLINE uint32_t vec_bits(ivec condition)
+{
+#if defined(KERNEL_AVX512)
+    return _mm512_movepi32_mask((__m512i)condition);
+#elif defined(KERNEL_AVX2)
+    return (uint32_t)_mm256_movemask_ps((__m256)condition);
+#elif defined(KERNEL_NEON)
+    return (uint32_t)vaddvq_s32(condition & (1 << vec_lanes()));
+#else
+    uint32_t bits = 0;
+    UNROLL
+    for (int i = 0; i < VEC_WIDTH; i++)
+        bits |= (uint32_t)condition[i] & 1u << i;
+    return bits;
+#endif
+}
