@@ -24,6 +24,15 @@ void run_state_free(struct run_state *state)
     state->overrides = state->evaluation = NULL;
 }
 
+void run_state_forget_scores(struct run_state *state)
+{
+    struct run_state initial = run_state_initial();
+    state->best = initial.best;
+    state->patience_score = initial.patience_score;
+    state->patience_used = 0;
+    state->evaluated_step = state->tested_step = -1;
+}
+
 enum field_type { FIELD_INTEGER, FIELD_REAL, FIELD_BOOLEAN, FIELD_OBJECT };
 
 /* The names are stored in checkpoints. */
@@ -44,7 +53,9 @@ static const struct field {
     FIELD("passes", FIELD_INTEGER, passes),
     FIELD("passes_before", FIELD_INTEGER, passes_before),
     FIELD("skipped_records", FIELD_INTEGER, skipped_records),
-    FIELD("data_fingerprint", FIELD_INTEGER, data_fingerprint),
+    FIELD("train_fingerprint", FIELD_INTEGER, data.train),
+    FIELD("validation_fingerprint", FIELD_INTEGER, data.validation),
+    FIELD("test_fingerprint", FIELD_INTEGER, data.test),
     FIELD("best_step", FIELD_INTEGER, best.step),
     FIELD("best_score", FIELD_REAL, best.score),
     FIELD("patience_score", FIELD_REAL, patience_score),

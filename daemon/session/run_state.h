@@ -12,6 +12,16 @@ struct best {
     double score; /* higher is better; NaN before the first evaluation */
 };
 
+/* Of the contents of each split, wherever it lies. */
+struct fingerprints {
+    uint64_t train, validation, test;
+};
+
+static inline bool fingerprints_equal(struct fingerprints a, struct fingerprints b)
+{
+    return a.train == b.train && a.validation == b.validation && a.test == b.test;
+}
+
 struct run_state {
     int64_t step;
     bool finished;
@@ -19,7 +29,7 @@ struct run_state {
     double loss, epoch;            /* NaN when unknown */
     int64_t passes, passes_before; /* whole epochs at this step, and at the one before */
     int64_t skipped_records;
-    uint64_t data_fingerprint;
+    struct fingerprints data;
     char kernels[16];
 
     struct best best;
@@ -37,6 +47,8 @@ struct run_state {
 
 struct run_state run_state_initial(void);
 void run_state_free(struct run_state *state);
+/* For when scores to come cannot be compared with those so far. */
+void run_state_forget_scores(struct run_state *state);
 
 /* NULL when memory runs out. */
 json_t *run_state_to_json(const struct run_state *state);

@@ -1,7 +1,4 @@
 /* Builds a run's moving parts from its job: data, model and pipeline. */
-#include <stdio.h>
-
-#include "daemon/base/checksum.h"
 #include "daemon/base/files.h"
 #include "daemon/trainer/run.h"
 
@@ -22,12 +19,23 @@ enum td_status run_open_data(struct run *run, const struct class_names *classes,
     return dataset_open(&request, out, err);
 }
 
-uint64_t dataset_fingerprint(const struct dataset *data)
+struct fingerprints dataset_fingerprints(const struct dataset *data)
 {
-    uint64_t hash = 0;
-    for (int split = 0; split < SPLIT_COUNT; split++)
-        hash = hash_extend(hash, &data->splits[split].fingerprint, sizeof(uint64_t));
-    return hash;
+    const struct source *splits = data->splits;
+    return (struct fingerprints){splits[SPLIT_TRAIN].fingerprint,
+                                 splits[SPLIT_VALIDATION].fingerprint,
+                                 splits[SPLIT_TEST].fingerprint};
+}
+
+void run_note_data(struct run *run)
+{
+    struct fingerprints before = run->state.data, now = dataset_fingerprints(run->data);
+    bool validated = run->data->splits[SPLIT_VALIDATION].file_count > 0;
+    if (now.validation != before.validation || (!validated && now.test != before.test))
+        run_state_forget_scores(&run->state);
+    if (now.test != before.test)
+        run->state.tested_step = -1;
+    run->state.data = now;
 }
 
 static enum td_status check_memory(const struct run *run, const struct network_request *network,
@@ -107,6 +115,6 @@ enum td_status run_adopt_data(struct run *run, struct dataset *data, struct td_e
     dataset_close(run->data);
     run->data = data;
     run->position_step = -1;
-    run->state.data_fingerprint = dataset_fingerprint(data);
+    run_note_data(run);
     return TD_OK;
 }

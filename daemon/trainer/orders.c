@@ -37,7 +37,7 @@ static enum td_status reread_data(struct run *run, struct directive *directive,
 {
     struct dataset *data = NULL;
     enum td_status st = run_open_data(run, &run->learned.classes, &data, err);
-    bool changed = st == TD_OK && dataset_fingerprint(data) != run->state.data_fingerprint;
+    bool changed = st == TD_OK && !fingerprints_equal(dataset_fingerprints(data), run->state.data);
     if (changed)
         st = run_adopt_data(run, data, err);
     if (changed && st == TD_OK)

@@ -106,11 +106,14 @@ static void classify(void *context, const struct job_change *change)
         describe(change, &all->worst_change);
     }
     all->learning_rate |= strcmp(key, "train.learning_rate") == 0;
-    all->evaluation |= starts_with(key, "data.test") || starts_with(key, "data.validation") ||
-                       strcmp(key, "evaluate.metric") == 0 || strcmp(key, "evaluate.examples") == 0;
-    all->training_data |= starts_with(key, "data.train");
-    all->beyond_place |=
-        strcmp(key, "run.dir") != 0 && strcmp(key, "run.start") != 0 && !strstr(key, "threads");
+    all->measure |= strcmp(key, "evaluate.metric") == 0 || strcmp(key, "evaluate.examples") == 0;
+    bool source = starts_with(key, "data.train") || starts_with(key, "data.validation") ||
+                  (starts_with(key, "data.test") && strcmp(key, "data.test_fraction") != 0);
+    all->training_source |= starts_with(key, "data.train");
+    all->any_source |= source;
+    all->beyond_place |= !source && strcmp(key, "run.dir") != 0 && strcmp(key, "run.start") != 0 &&
+                         strcmp(key, "run.threads") != 0 &&
+                         strcmp(key, "pipeline.num_threads") != 0;
 }
 
 struct differences differences_between(const struct job *before, const struct job *after)

@@ -31,9 +31,9 @@ struct differences {
     enum key_kind worst;
     struct td_error worst_change; /* the first of that kind, in words */
     bool learning_rate;
-    bool evaluation; /* its data, or how it is measured */
-    bool training_data;
-    bool beyond_place; /* in more than where and on how many threads the job runs */
+    bool measure;                     /* how an evaluation is scored */
+    bool training_source, any_source; /* by name: the contents may be the same */
+    bool beyond_place; /* in more than its paths, and how it is started and on how many threads */
 };
 
 struct differences differences_between(const struct job *before, const struct job *after);

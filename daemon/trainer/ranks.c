@@ -36,10 +36,10 @@ static enum td_status follow_job(struct run *run, const char *text, struct td_er
     return TD_OK;
 }
 
-static enum td_status check_data(const struct dataset *data, uint64_t fingerprint,
+static enum td_status check_data(const struct dataset *data, struct fingerprints leaders,
                                  struct td_error *err)
 {
-    if (dataset_fingerprint(data) == fingerprint)
+    if (fingerprints_equal(dataset_fingerprints(data), leaders))
         return TD_OK;
     return td_fail(err, TD_BAD_DATA, "it sees different data from rank 0 in %s or the test data",
                    data->splits[SPLIT_TRAIN].name);
@@ -51,7 +51,7 @@ static enum td_status follow_start(struct run *run, const struct run_description
     TD_TRY(follow_job(run, buffer_text(&leader->job), err));
     TD_TRY(run_description_decode(leader, &run->state, &run->learned, err));
     TD_TRY(run_open_data(run, &run->learned.classes, &run->data, err));
-    TD_TRY(check_data(run->data, run->state.data_fingerprint, err));
+    TD_TRY(check_data(run->data, run->state.data, err));
     TD_TRY(run_build_model(run, err));
     const char *kernels = engine_kernels_name(run->engine);
     if (strcmp(kernels, run->state.kernels) != 0)
@@ -113,14 +113,14 @@ static enum td_status share_job(struct run *run, struct td_error *err)
 
 static enum td_status share_data(struct run *run, struct td_error *err)
 {
-    uint64_t fingerprint = run->state.data_fingerprint;
-    run->ranks->broadcast(run->ranks, 0, &fingerprint, sizeof fingerprint, false);
+    struct fingerprints leaders = run->state.data;
+    run->ranks->broadcast(run->ranks, 0, &leaders, sizeof leaders, false);
     if (run->leader)
         return collective_agree(run->ranks, TD_OK, err);
     struct dataset *data = NULL;
     enum td_status st = run_open_data(run, &run->learned.classes, &data, err);
     if (st == TD_OK)
-        st = check_data(data, fingerprint, err);
+        st = check_data(data, leaders, err);
     if (st == TD_OK)
         st = run_adopt_data(run, data, err);
     if (st != TD_OK)

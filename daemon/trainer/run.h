@@ -78,7 +78,9 @@ enum td_status run_start(struct run *run, struct td_error *err);
 /* assemble.c */
 enum td_status run_open_data(struct run *run, const struct class_names *classes,
                              struct dataset **out, struct td_error *err);
-uint64_t dataset_fingerprint(const struct dataset *data);
+struct fingerprints dataset_fingerprints(const struct dataset *data);
+/* Enters `data` in the state, and drops the scores that were of other data. */
+void run_note_data(struct run *run);
 /* The engine, the model and its network, once `learned` is settled. */
 enum td_status run_build_model(struct run *run, struct td_error *err);
 /* From `position`, replacing a pipeline that is running. */

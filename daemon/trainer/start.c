@@ -51,7 +51,7 @@ static enum td_status launch(struct run *run, struct td_error *err)
                  kernels);
     snprintf(state->kernels, sizeof state->kernels, "%s", kernels);
     show_kernels(run, kernels);
-    state->data_fingerprint = dataset_fingerprint(run->data);
+    run_note_data(run);
     state->finished = state->input_ended = false;
 
     TD_TRY(run_start_pipeline(run, err));
@@ -75,7 +75,7 @@ static enum td_status clear_unsaved_run(const struct job *job, struct td_error *
     if (read_file(path, SIZE_MAX / 8, &text, err) == TD_OK &&
         job_parse(path, buffer_text(&text), &before, err) == TD_OK) {
         struct differences changes = differences_between(before, job);
-        differs = changes.worst == KEY_FRESH || changes.learning_rate || changes.training_data;
+        differs = changes.worst == KEY_FRESH || changes.learning_rate || changes.training_source;
     }
     job_destroy(before);
     buffer_free(&text);
@@ -142,16 +142,6 @@ static enum td_status set_damaged_aside(const struct run *run, struct td_error *
     return st;
 }
 
-/* Scores of other data, or by another measure, cannot be compared with those to come. */
-static void forget_scores(struct run_state *state)
-{
-    struct run_state initial = run_state_initial();
-    state->best = initial.best;
-    state->patience_score = initial.patience_score;
-    state->patience_used = 0;
-    state->evaluated_step = state->tested_step = -1;
-}
-
 static enum td_status nothing_to_do(const struct run *run)
 {
     log_info("The job has already finished, at step %" PRId64
@@ -179,19 +169,23 @@ static enum td_status resume(struct run *run, struct saved_run *saved, const str
 
     TD_TRY(run_description_decode(&saved->description, &run->state, &run->learned, err));
     run->rate_changed = changes.learning_rate;
-    if (changes.evaluation)
-        forget_scores(&run->state);
+    if (changes.measure)
+        run_state_forget_scores(&run->state);
     int64_t epochs = job->pipeline.num_epochs;
     bool drained = run->state.input_ended && epochs > 0 && epochs <= before->pipeline.num_epochs;
     bool spent = run->state.finished && (drained || run_at_limit(run));
-    if (spent && changes.training_data)
-        return td_fail(
-            err, TD_BAD_JOB,
-            "data.train changed, but the job has no steps left: raise its limit, or " ANOTHER_RUN);
-    if (spent && !changes.evaluation && !changes.learning_rate)
+    bool same_task = !changes.measure && !changes.learning_rate;
+    if (spent && same_task && !changes.any_source)
         return nothing_to_do(run);
 
     TD_TRY(run_open_data(run, &run->learned.classes, &run->data, err));
+    struct fingerprints data = dataset_fingerprints(run->data);
+    if (spent && same_task && fingerprints_equal(data, run->state.data))
+        return nothing_to_do(run);
+    if (spent && changes.training_source && data.train != run->state.data.train)
+        return td_fail(
+            err, TD_BAD_JOB,
+            "data.train changed, but the job has no steps left: raise its limit, or " ANOTHER_RUN);
     TD_TRY(run_build_model(run, err));
     TD_TRY(saved_run_restore(saved, run->model, err));
     TD_TRY(set_damaged_aside(run, err));
@@ -208,7 +202,7 @@ static enum td_status start_automatically(struct run *run, const struct saved_ru
     differences_log(saved->job, job);
     TD_TRY(run_open_data(run, NULL, &run->data, err));
     bool new_job = differences_between(saved->job, job).beyond_place;
-    if (!new_job && dataset_fingerprint(run->data) == saved->state.data_fingerprint) {
+    if (!new_job && fingerprints_equal(dataset_fingerprints(run->data), saved->state.data)) {
         log_info("The job has already finished, and neither it nor its data has changed");
         return TD_END;
     }

@@ -63,6 +63,26 @@ def test_new_test_data_is_evaluated_for_a_finished_job(job, run_dir, finished):
     assert steps.count(100) == 1
 
 
+def test_a_project_folder_can_move(tmp_path):
+    every = {"evaluate.every": "10 steps"}
+    programs.train(jobs.classifier_job(tmp_path / "still"), "still/run", every)
+    programs.train(jobs.classifier_job(tmp_path / "a"), "a/run", every | {"train.max_steps": 30})
+    (tmp_path / "a").rename("b")
+    programs.train("b/job.conf", "b/run", every)
+    checkpoints.assert_same_bits("b/run", "still/run")
+    (tmp_path / "b").rename("c")
+    for start in ("resume", "auto"):
+        log = programs.train("c/job.conf", "c/run", every | {"run.start": start}).stderr
+        assert "already finished" in log
+
+
+def test_the_best_score_is_forgotten_when_the_test_data_changes(job, run_dir, finished):
+    images, labels = jobs.quadrants(100, seed=2)
+    jobs.write_labelled(job.parent / "test.tfrecords", images, (labels + 1) % jobs.CLASSES)
+    programs.train(job, run_dir, {"train.max_steps": 110})
+    assert programs.trainctl_json("status", "--run", run_dir)["best_step"] == 110
+
+
 @pytest.mark.sanitize
 def test_fresh_keeps_every_earlier_run(job, run_dir, finished):
     first = checkpoints.variables(run_dir)
