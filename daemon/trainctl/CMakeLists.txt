@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c *.h predict/*.c predict/*.h)
+file(GLOB sources CONFIGURE_DEPENDS *.c *.h predict/*.c predict/*.h check/*.[ch] init/*.[ch])
 file(GLOB commands CONFIGURE_DEPENDS commands/*.c)
 
 # commands/NAME.c defines command_NAME.
