@@ -87,6 +87,7 @@ static enum td_status read_split(struct checkup *checkup, enum split split, cons
         .classes = train ? &train->classes : NULL,
         .progress = progress,
         .splits = 1u << split,
+        .warn = add_warning,
         .problem = add_bad_item,
         .context = checkup,
     };
