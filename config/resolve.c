@@ -51,7 +51,7 @@ static enum td_status report_idle_key(struct resolver *resolver, const struct va
 static const char *default_text(const struct resolver *resolver, const struct value *value)
 {
     const struct option *option = value->option;
-    if (option->type == VALUE_LAYERS)
+    if (value->layer && option->type == VALUE_LAYERS)
         return value->layer == resolver->job->model.layers ? "input" : value->layer[-1].name;
     if (!option->like_input)
         return option->fallback;
