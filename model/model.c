@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "daemon/base/system.h"
+#include "model/huge_pages.h"
 #include "model/model_private.h"
 
 static const char *const variable_names[] = {
@@ -188,6 +189,7 @@ static enum td_status allocate_variables(struct model *model, struct td_error *e
         struct variable *variable = &model->variables[i];
         variable->count = (size_t)element_count(variable->dimensions);
         variable->values = arena_alloc(&model->arena, variable->count, sizeof(float));
+        prefer_huge_pages(variable->values, variable->count * sizeof(float));
     }
     return model->arena.failed ? td_no_memory(err) : TD_OK;
 }

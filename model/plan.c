@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "daemon/base/system.h"
+#include "model/huge_pages.h"
 #include "model/network_private.h"
 
 static int forward_time(const struct stage *stage)
@@ -316,6 +317,7 @@ static enum td_status allocate(struct network *network, struct td_error *err)
 {
     struct arena *arena = &network->arena;
     network->memory = arena_alloc(arena, network->memory_bytes, 1);
+    prefer_huge_pages(network->memory, network->memory_bytes);
     network->all_gradients = arena_alloc(arena, network->all_gradient_count, sizeof(float));
     network->loss_sums = arena_alloc(arena, loss_task_count(network), sizeof(struct loss_sum));
     float *gradients = network->all_gradients;

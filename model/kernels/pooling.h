@@ -10,6 +10,9 @@ struct pooling {
     struct shape input, output;
     struct extent size, stride, padding; /* padding: before the first cell */
     int32_t *winners; /* like the output: y * input.width + x. NULL if no gradient will follow */
+    /* A maximum that is not positive has no winner. That takes the gradient through a ReLU before
+     * the pool, without a second look at its values. */
+    bool rectified;
 };
 
 /* Rows are numbered through the whole batch. */

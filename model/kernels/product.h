@@ -17,8 +17,12 @@ struct product {
     ptrdiff_t a_row, a_step;
     const float *b;
     bool b_transposed; /* stored as [columns, depth] */
+    /* Leaves out the terms whose element of `a` is zero, which changes no finite sum. A term that
+     * is left in costs more this way. Needs an a_step of 1. */
+    bool skips_zeros;
 
     enum product_end end;
+    bool c_transposed; /* ends as [columns, rows]; there are no biases */
     float *output;
     const float *biases; /* [columns], or NULL */
     enum activation activation;
@@ -33,8 +37,11 @@ struct product_block {
 
 struct product_kernels {
     size_t scratch_bytes;
+    int skipping_columns; /* with `skips_zeros`, a tile is one row of so many */
     /* Fastest when the block starts and ends on the edges of tiles. */
     void (*multiply)(const struct product *product, struct product_block block, void *scratch);
+    /* to[j * runs.to_stride + i] = from[i * runs.from_stride + j], for element j of run i. */
+    void (*transpose)(const float *from, float *to, struct strided runs);
     /* Multiplies in registers alone, to measure the processor's peak. Returns the multiply-adds. */
     int64_t (*exercise)(int rounds);
 };

@@ -1,22 +1,17 @@
-/* y[count, units] = x[count, inputs] weights[inputs, units] + biases */
+/* y[count, units] = x[count, inputs] weights[inputs, units] + biases
+ *
+ * Moving large weights between cores would cost more than multiplying by them, so every pass gives
+ * a thread the same ones: some of the rows if there are at least as many inputs as units, else some
+ * of the columns. In the first case the forward pass sums in parts, and then adds those. */
 #include "model/layers/common.h"
+#include "model/layers/product_tasks.h"
 
 enum { WEIGHTS, BIASES };
 
 enum {
-    TASKS_PER_THREAD = 4,      /* so that others can make up for a thread that is held up */
-    SMALLEST_TASK = 1 << 17,   /* multiply-adds */
-    FEWEST_TILES_PER_COPY = 8, /* each block of rows copies b anew */
-};
-
-/* A product cut into blocks. Tasks go down each strip of columns in turn, so the forward pass and
- * the update give a thread the same weights. */
-struct blocks {
-    struct product product;
-    const struct product *first_row_too; /* one more row for the blocks at the top, or NULL */
-    const struct kernels *kernels;
-    const struct pass *pass;
-    int row_tiles, column_tiles, row_blocks, column_blocks;
+    FEWEST_INPUTS_PER_PART = 256,
+    MOST_PARTS = 32,
+    SMALL_WEIGHTS = 8192, /* cheaper to move than the examples, which threads share out instead */
 };
 
 static enum td_status describe(const struct layer_options *options, const struct shape *inputs,
@@ -33,92 +28,73 @@ static enum td_status describe(const struct layer_options *options, const struct
     return TD_OK;
 }
 
+static int input_count(const struct layer *layer)
+{
+    return (int)shape_size(layer->inputs[0].shape);
+}
+
+static bool has_small_weights(const struct layer *layer)
+{
+    return layer->variables[WEIGHTS].count <= SMALL_WEIGHTS;
+}
+
+/* This orders the sums, so it depends on the weights' shape alone. */
+static int part_count(const struct layer *layer)
+{
+    int parts = 1, most = input_count(layer) / FEWEST_INPUTS_PER_PART;
+    while (!has_small_weights(layer) && 2 * parts <= most && 2 * parts <= MOST_PARTS &&
+           input_count(layer) / parts >= layer->options->units)
+        parts *= 2;
+    return parts;
+}
+
 static void plan(struct layer *layer, struct layer_needs *needs)
 {
-    needs->forward.worker_bytes = layer->kernels->product->scratch_bytes;
-    needs->backward = needs->forward;
+    size_t output_bytes = sizeof(float) * layer->max_batch * layer->options->units;
+    size_t worker_bytes = layer->kernels->product->scratch_bytes, parts = part_count(layer);
+    needs->forward = (struct scratch_size){parts > 1 ? parts * output_bytes : 0, worker_bytes};
+    needs->backward = (struct scratch_size){layer->learns ? output_bytes : 0, worker_bytes};
     needs->backward_reads_input = layer->learns;
     needs->fuses_activation = needs->fuses_input_gradient = needs->fuses_update = true;
 }
 
-static int tile_columns(const struct kernels *kernels)
+static void add_parts(void *context, size_t first, size_t end, int worker)
 {
-    return kernels->tile_vectors * kernels->width;
-}
-
-/* Where part `index` of `parts` starts, among `size` elements in `tiles` of `tile_size`. */
-static int edge(int index, int parts, int tiles, int tile_size, int size)
-{
-    int64_t start = (int64_t)index * tiles / parts * tile_size;
-    return start < size ? (int)start : size;
-}
-
-static void multiply_block(void *context, int task, int worker)
-{
-    const struct blocks *b = context;
-    int i = task % b->row_blocks, j = task / b->row_blocks;
-    int height = b->kernels->tile_rows, width = tile_columns(b->kernels);
-    struct product_block block = {
-        edge(i, b->row_blocks, b->row_tiles, height, b->product.rows),
-        edge(i + 1, b->row_blocks, b->row_tiles, height, b->product.rows),
-        edge(j, b->column_blocks, b->column_tiles, width, b->product.columns),
-        edge(j + 1, b->column_blocks, b->column_tiles, width, b->product.columns),
-    };
-    void *scratch = pass_scratch(b->pass, worker);
-    b->kernels->product->multiply(&b->product, block, scratch);
-    if (b->first_row_too && i == 0) {
-        block.end_row = 1;
-        b->kernels->product->multiply(b->first_row_too, block, scratch);
+    (void)worker;
+    const struct layer_call *call = context;
+    const struct layer *layer = call->layer;
+    const struct elementwise_kernels *kernels = layer->kernels->elementwise;
+    const size_t units = layer->options->units, size = output_elements(layer, call->pass);
+    const float *part = (float *)call->pass->shared_scratch + first * units, *sum = part;
+    float *y = call->pass->output + first * units;
+    for (int left = part_count(layer) - 1; left > 0; left--, sum = y) {
+        part += size;
+        kernels->add(left == 1 ? call->pass->activation : ACTIVATION_NONE, sum, part, y,
+                     (end - first) * units);
     }
-}
-
-static int clamp(double value, int most)
-{
-    return value < 1 ? 1 : value > most ? most : (int)value;
-}
-
-static void multiply(const struct layer *layer, const struct pass *pass, struct product product,
-                     const struct product *first_row_too)
-{
-    const struct kernels *kernels = layer->kernels;
-    struct blocks b = {
-        .product = product,
-        .first_row_too = first_row_too,
-        .kernels = kernels,
-        .pass = pass,
-        .row_tiles = (product.rows - 1) / kernels->tile_rows + 1,
-        .column_tiles = (product.columns - 1) / tile_columns(kernels) + 1,
-    };
-    int threads = pool_width(layer->pool);
-    /* However few rows there are, moving the operands costs about a tile's worth. */
-    double work = (double)b.row_tiles * kernels->tile_rows * product.columns *
-                  (product.depth + kernels->tile_rows);
-    int tasks = clamp(work / SMALLEST_TASK, threads == 1 ? 1 : threads * TASKS_PER_THREAD);
-    b.column_blocks = clamp(tasks, b.column_tiles);
-    int to_fill_threads = clamp((double)threads / b.column_blocks, b.row_tiles);
-    int worth_a_copy = b.row_tiles / FEWEST_TILES_PER_COPY;
-    b.row_blocks = clamp((double)tasks / b.column_blocks,
-                         worth_a_copy > to_fill_threads ? worth_a_copy : to_fill_threads);
-    pool_run(layer->pool, b.row_blocks * b.column_blocks, multiply_block, &b);
 }
 
 static void forward(struct layer *layer, const struct pass *pass)
 {
-    int inputs = (int)shape_size(layer->inputs[0].shape);
+    const int parts = part_count(layer), units = layer->options->units;
     struct product product = {
         .rows = pass->count,
-        .columns = layer->options->units,
-        .depth = inputs,
+        .columns = units,
+        .depth = input_count(layer),
         .a = layer->inputs[0].values,
-        .a_row = inputs,
+        .a_row = input_count(layer),
         .a_step = 1,
         .b = layer->variables[WEIGHTS].values,
         .end = PRODUCT_STORE,
-        .output = pass->output,
+        .output = parts > 1 ? pass->shared_scratch : pass->output,
         .biases = layer->options->bias ? layer->variables[BIASES].values : NULL,
-        .activation = pass->activation,
+        .activation = parts > 1 ? ACTIVATION_NONE : pass->activation,
     };
-    multiply(layer, pass, product, NULL);
+    product.skips_zeros = product_should_skip_zeros(layer->kernels, &product);
+    product_run(layer, pass, &product,
+                (struct product_cut){.by_rows = has_small_weights(layer), .parts = parts});
+    if (parts > 1)
+        layer_run(layer, pass, pass->count, (size_t)units * parts, add_parts);
 }
 
 /* dx = dy weights' */
@@ -126,7 +102,7 @@ static void send_input_gradient(const struct layer *layer, const struct pass *pa
 {
     struct product product = {
         .rows = pass->count,
-        .columns = (int)shape_size(layer->inputs[0].shape),
+        .columns = input_count(layer),
         .depth = layer->options->units,
         .a = pass->output_gradient,
         .a_row = layer->options->units,
@@ -136,7 +112,9 @@ static void send_input_gradient(const struct layer *layer, const struct pass *pa
         .end = PRODUCT_SEND,
         .sink = input_sink(&layer->inputs[0]),
     };
-    multiply(layer, pass, product, NULL);
+    product.skips_zeros = product_should_skip_zeros(layer->kernels, &product);
+    product_run(layer, pass, &product,
+                (struct product_cut){.by_rows = has_small_weights(layer), .parts = 1});
 }
 
 /* The gradient of a variable is a' dy, where `a` is x for the weights and ones for the biases. */
@@ -144,14 +122,13 @@ static struct product variable_gradient(const struct layer *layer, const struct 
                                         int which)
 {
     static const float one = 1;
-    int inputs = (int)shape_size(layer->inputs[0].shape);
     return (struct product){
-        .rows = which == WEIGHTS ? inputs : 1,
+        .rows = which == WEIGHTS ? input_count(layer) : 1,
         .columns = layer->options->units,
         .depth = pass->count,
         .a = which == WEIGHTS ? layer->inputs[0].values : &one,
         .a_row = 1,
-        .a_step = which == WEIGHTS ? inputs : 0,
+        .a_step = which == WEIGHTS ? input_count(layer) : 0,
         .b = pass->output_gradient,
         .end = pass->update ? PRODUCT_UPDATE : PRODUCT_STORE,
         .output = layer->variables[which].gradient,
@@ -160,15 +137,53 @@ static struct product variable_gradient(const struct layer *layer, const struct 
     };
 }
 
+static void transpose_units(void *context, size_t first, size_t end, int worker)
+{
+    (void)worker;
+    const struct layer_call *call = context;
+    const struct pass *pass = call->pass;
+    call->layer->kernels->product->transpose(
+        pass->output_gradient + first, (float *)pass->shared_scratch + first * pass->count,
+        (struct strided){pass->count, end - first, call->layer->options->units, pass->count});
+}
+
+/* ReLU and dropout leave zeros in dy. To skip them, x' dy is computed as (dy' x)'. */
+static void skip_zeros_of_dy(const struct layer *layer, const struct pass *pass,
+                             struct product *product)
+{
+    enum { UNITS_PER_TASK = 64 };
+    struct product turned = *product;
+    turned.rows = product->columns;
+    turned.columns = product->rows;
+    turned.a = product->b;
+    turned.b = product->a;
+    turned.c_transposed = true;
+    if (!product_should_skip_zeros(layer->kernels, &turned))
+        return;
+    struct layer_call call = {layer, pass};
+    pool_run_ranges(layer->pool, turned.rows, UNITS_PER_TASK, transpose_units, &call);
+    turned.a = pass->shared_scratch;
+    turned.a_row = pass->count;
+    turned.a_step = 1;
+    turned.skips_zeros = true;
+    *product = turned;
+}
+
 static void backward(struct layer *layer, const struct pass *pass)
 {
     if (layer->inputs[0].gradient)
         send_input_gradient(layer, pass); /* first, while the weights are still the old ones */
-    if (layer->learns) {
-        struct product biases = variable_gradient(layer, pass, BIASES);
-        multiply(layer, pass, variable_gradient(layer, pass, WEIGHTS),
-                 layer->options->bias ? &biases : NULL);
-    }
+    if (!layer->learns)
+        return;
+    struct product weights = variable_gradient(layer, pass, WEIGHTS);
+    struct product biases = variable_gradient(layer, pass, BIASES);
+    skip_zeros_of_dy(layer, pass, &weights);
+    bool by_inputs = part_count(layer) > 1 || has_small_weights(layer);
+    product_run(layer, pass, &weights,
+                (struct product_cut){.by_rows = by_inputs != weights.c_transposed,
+                                     .one_strip_each = !by_inputs,
+                                     .parts = 1,
+                                     .beside = layer->options->bias ? &biases : NULL});
 }
 
 const struct layer_ops dense_ops = {

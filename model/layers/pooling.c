@@ -60,6 +60,8 @@ static void forward(struct layer *layer, const struct pass *pass)
 {
     struct pooling *p = layer->state;
     p->winners = keeps_winners(layer) ? layer->saved : NULL;
+    p->rectified =
+        p->winners && layer->inputs[0].through == ACTIVATION_RELU && !layer->inputs[0].accumulate;
     layer_run(layer, pass, (size_t)pass->count * p->output.height,
               shape_size(p->input) / p->output.height, forward_rows);
 }
@@ -69,8 +71,10 @@ static void backward_rows(void *context, size_t first, size_t end, int worker)
     (void)worker;
     const struct layer_call *call = context;
     const struct layer *layer = call->layer;
-    layer->kernels->pooling->backward(layer->state, call->pass->output_gradient,
-                                      input_sink(&layer->inputs[0]), first, end);
+    const struct pooling *p = layer->state;
+    struct gradient_sink sink = input_sink(&layer->inputs[0]);
+    sink.through = p->rectified ? ACTIVATION_NONE : sink.through;
+    layer->kernels->pooling->backward(p, call->pass->output_gradient, sink, first, end);
 }
 
 static void backward(struct layer *layer, const struct pass *pass)

@@ -118,33 +118,46 @@ static double layer_flops(const struct bench *b, int index, bool infer)
     return 2 * model_multiply_adds(b->model, index) * b->batch.size * passes;
 }
 
-static void add_span(json_t *layer, const char *key, struct span span, int steps)
+static int smaller_first(const void *left, const void *right)
 {
-    double milliseconds = 1e3 * (span.end_seconds - span.start_seconds) / steps;
-    json_object_set_new(layer, key,
-                        json_real(json_real_value(json_object_get(layer, key)) + milliseconds));
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
 }
 
-/* The loss is the last entry. */
+static json_t *median(double *values, int count)
+{
+    qsort(values, count, sizeof *values, smaller_first);
+    return json_real(values[count / 2]);
+}
+
+/* Medians, which a step that was interrupted does not move. The loss is the last entry. */
 static json_t *time_layers(struct bench *b, int steps)
 {
+    static const char *const keys[] = {"forward_ms", "backward_ms", "update_ms"};
     const struct topology *topology = model_topology(b->model);
-    int count = topology->layer_count;
+    size_t count = topology->layer_count, series = (count + 1) * COUNT_OF(keys);
     struct step_trace trace = {.layers = arena_alloc(&b->arena, count + 1, sizeof *trace.layers)};
-    json_t *layers = json_array();
-    for (int i = 0; i <= count; i++)
-        json_array_append_new(
-            layers, json_pack("{sssf}", "name", i < count ? topology->layers[i].name : "(loss)",
-                              "flops", i < count ? layer_flops(b, i, false) : 0.0));
-    for (int step = 0; trace.layers && step < steps; step++) {
+    double *times = arena_alloc(&b->arena, series * steps, sizeof *times); /* [series, steps] */
+    if (b->arena.failed)
+        return NULL;
+    for (int step = 0; step < steps; step++) {
         run_step(b, false, &trace);
         trace.layers[count].forward = trace.loss;
-        for (int i = 0; i <= count; i++) {
-            json_t *layer = json_array_get(layers, i);
-            add_span(layer, "forward_ms", trace.layers[i].forward, steps);
-            add_span(layer, "backward_ms", trace.layers[i].backward, steps);
-            add_span(layer, "update_ms", trace.layers[i].update, steps);
+        for (size_t i = 0; i < series; i++) {
+            const struct layer_trace *layer = &trace.layers[i / COUNT_OF(keys)];
+            const struct span spans[] = {layer->forward, layer->backward, layer->update};
+            struct span span = spans[i % COUNT_OF(keys)];
+            times[i * steps + step] = 1e3 * (span.end_seconds - span.start_seconds);
         }
+    }
+    json_t *layers = json_array();
+    for (int i = 0; i <= (int)count; i++) {
+        bool loss = i == (int)count;
+        json_t *layer = json_pack("{sssf}", "name", loss ? "(loss)" : topology->layers[i].name,
+                                  "flops", loss ? 0.0 : layer_flops(b, i, false));
+        for (size_t key = 0; key < COUNT_OF(keys); key++, times += steps)
+            json_object_set_new(layer, keys[key], median(times, steps));
+        json_array_append_new(layers, layer);
     }
     return layers;
 }

@@ -25,6 +25,35 @@ static void assert_guard(const float *values, size_t count, uint64_t key)
             cr_assert_fail("wrote %zu past the end of %zu", i - count, count);
 }
 
+/* Skipping zeros, and storing the result transposed, must give the bits in `plain.output`. */
+static void check_variants(const struct kernels *set, struct product plain, struct arena *arena,
+                           void *scratch)
+{
+    const int rows = plain.rows, columns = plain.columns;
+    const size_t size = (size_t)rows * columns;
+    struct product_block all = {0, rows, 0, columns};
+    float *a = draw(arena, (size_t)rows * plain.depth, 1);
+    for (int i = 0; i < rows * plain.depth; i++)
+        a[i] = random_uniform(5, i) < random_uniform(6, i / plain.depth) ? 0 : a[i] - 0.5f;
+    plain.a = a;
+    plain.a_row = plain.depth;
+    plain.a_step = 1;
+    plain.biases = NULL;
+    set->product->multiply(&plain, all, scratch);
+    for (int variant = 1; variant < 4; variant++) {
+        struct product p = plain;
+        p.skips_zeros = variant & 1;
+        p.c_transposed = variant & 2;
+        p.output = draw(arena, size, 3);
+        set->product->multiply(&p, all, scratch);
+        assert_guard(p.output, size, 3);
+        for (size_t i = 0; i < size; i++)
+            if (p.output[p.c_transposed ? i % columns * rows + i / columns : i] != plain.output[i])
+                cr_assert_fail("%s, %d x %d x %d, variant %d: [%zu] differs", set->name, rows,
+                               columns, p.depth, variant, i);
+    }
+}
+
 static void check_product(const struct kernels *set, int rows, int columns, int depth,
                           bool transposed)
 {
@@ -64,6 +93,7 @@ static void check_product(const struct kernels *set, int rows, int columns, int 
         set->product->multiply(&p, quarter, scratch);
     }
     cr_assert_eq(memcmp(whole, p.output, size * sizeof(float)), 0, "the cut changed bits");
+    check_variants(set, p, &arena, scratch);
     arena_free(&arena);
 }
 
@@ -79,6 +109,8 @@ Test(product, sizes_around_every_edge)
             check_product(*set, 270, 5, 257, transposed);
             check_product(*set, 1, 2 * width, 600, transposed);
             check_product(*set, 7, 70, 512, transposed);
+            check_product(*set, 2, 257, 129, transposed);
+            check_product(*set, 600, 130, 3, transposed);
         }
     }
 }

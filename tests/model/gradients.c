@@ -145,6 +145,20 @@ Test(gradients, dense_with_every_activation_and_loss)
         });
 }
 
+/* Large enough for sums in parts, and for skipping the zeros of x and of dy. */
+Test(gradients, large_dense)
+{
+    static const int units[] = {120, 570};
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        check((struct design){
+            .options = {LAYERS({BATCH_NORM}, {DROPOUT(0.3)}, {DENSE(units[i])}, {DROPOUT(0.3)}),
+                        .loss = LOSS_MSE},
+            .input = shape_of_image(1, 515, 1),
+            .target = shape_of_vector(units[i]),
+            .batch_size = 19,
+        });
+}
+
 Test(gradients, class_weights)
 {
     check((struct design){
@@ -172,6 +186,25 @@ Test(gradients, max_pool)
 Test(gradients, avg_pool)
 {
     check_pools(LAYER_AVG_POOL);
+}
+
+Test(gradients, pools_that_tile_the_image)
+{
+    for (int i = 0; i < 8; i++) {
+        enum layer_type type = i % 2 ? LAYER_AVG_POOL : LAYER_MAX_POOL;
+        int size = 2 + i / 2 % 2;
+        check((struct design){
+            .options = {LAYERS(
+                            {CONV(17, 1, 1)},
+                            {BATCH_NORM, .activation = i < 4 ? ACTIVATION_RELU : ACTIVATION_TANH},
+                            {POOL(type, size, size)}, {POOL(type, size, size), FROM(i % 3 % 2)},
+                            {.type = LAYER_ADD, FROM(2, 3)}),
+                        .loss = LOSS_MSE, .seed = i},
+            .input = shape_of_image(size, 2 * size, 2),
+            .target = shape_of_image(1, 2, 17),
+            .batch_size = 2,
+        });
+    }
 }
 
 Test(gradients, global_avg_pool)

@@ -12,16 +12,34 @@ static void train(struct rig *rig, const struct design *design, int threads,
         rig_step(rig, observer);
 }
 
-Test(network, bits_do_not_depend_on_threads)
+static void check_threads(const struct design *design)
 {
     struct rig one, several;
-    train(&one, &every_layer, 1, NULL);
+    train(&one, design, 1, NULL);
     for (int threads = 2; threads <= 5; threads++) {
-        train(&several, &every_layer, threads, NULL);
+        train(&several, design, threads, NULL);
         assert_same_variables(&one, &several, 0);
         rig_close(&several);
     }
     rig_close(&one);
+}
+
+Test(network, bits_do_not_depend_on_threads)
+{
+    check_threads(&every_layer);
+}
+
+Test(network, bits_of_large_dense_layers_do_not_depend_on_threads)
+{
+    check_threads(&(struct design){
+        .options = {LAYERS({DENSE(190)}, {DROPOUT(0.3)},
+                           {DENSE(600), .activation = ACTIVATION_RELU},
+                           {DENSE(61), .activation = ACTIVATION_TANH}, {DENSE(10)}),
+                    .optimizer = OPTIMIZER_SGD},
+        .input = shape_of_vector(1601),
+        .target = shape_of_vector(10),
+        .batch_size = 67,
+    });
 }
 
 static void count_calls(void *context, int layer, bool pre, const float *values, size_t count)

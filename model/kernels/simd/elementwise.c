@@ -2,33 +2,54 @@
 
 typedef uint32_t uvec __attribute__((vector_size(sizeof(vec))));
 
+KERNEL_INLINE void activate_runs(enum activation f, const float *x, float *y, struct strided runs)
+{
+    const size_t whole = whole_vectors(runs.width);
+    const int rest = (int)(runs.width - whole);
+    for (size_t row = 0; row < runs.rows; row++, x += runs.from_stride, y += runs.to_stride) {
+        for (size_t i = 0; i < whole; i += VEC_WIDTH)
+            vec_store(y + i, vec_activate(f, vec_load(x + i)));
+        if (rest > 0)
+            vec_store_first(y + whole, vec_activate(f, vec_load_first(x + whole, rest)), rest);
+    }
+}
+
 static void activate(enum activation f, const float *x, float *y, struct strided runs)
 {
-    for (size_t row = 0; row < runs.rows; row++, x += runs.from_stride, y += runs.to_stride) {
-        for (size_t i = 0; i < runs.width; i += VEC_WIDTH) {
-            int lanes = lanes_left(i, runs.width);
-            vec_store_first(y + i, vec_activate(f, vec_load_first(x + i, lanes)), lanes);
-        }
+    WITH_CONSTANT_ACTIVATION(f, activate_runs(f, x, y, runs));
+}
+
+KERNEL_INLINE void send_runs(const float *g, struct gradient_sink sink, size_t first,
+                             struct strided runs)
+{
+    const size_t whole = whole_vectors(runs.width);
+    const int rest = (int)(runs.width - whole);
+    for (size_t row = 0; row < runs.rows; row++, g += runs.from_stride, first += runs.to_stride) {
+        for (size_t i = 0; i < whole; i += VEC_WIDTH)
+            sink_store(sink, first + i, vec_load(g + i), VEC_WIDTH);
+        if (rest > 0)
+            sink_store(sink, first + whole, vec_load_first(g + whole, rest), rest);
     }
 }
 
 static void send(const float *g, struct gradient_sink sink, size_t first, struct strided runs)
 {
-    for (size_t row = 0; row < runs.rows; row++, g += runs.from_stride, first += runs.to_stride) {
-        for (size_t i = 0; i < runs.width; i += VEC_WIDTH) {
-            int lanes = lanes_left(i, runs.width);
-            sink_store(sink, first + i, vec_load_first(g + i, lanes), lanes);
-        }
-    }
+    WITH_CONSTANT_ACTIVATION(sink.through, send_runs(g, sink, first, runs));
 }
 
-static void add(enum activation f, const float *a, const float *b, float *y, size_t count)
+KERNEL_INLINE void add_run(enum activation f, const float *a, const float *b, float *y,
+                           size_t count)
 {
     for (size_t i = 0; i < count; i += VEC_WIDTH) {
         int lanes = lanes_left(i, count);
         vec sum = vec_load_first(a + i, lanes) + vec_load_first(b + i, lanes);
         vec_store_first(y + i, vec_activate(f, sum), lanes);
     }
+}
+
+static void add(enum activation f, const float *a, const float *b, float *y, size_t count)
+{
+    WITH_CONSTANT_ACTIVATION(f, add_run(f, a, b, y, count));
 }
 
 /* Counter-based, like daemon/base/random.h, but in 32 bits so that every set has the

@@ -1,6 +1,8 @@
 #include "model/kernels/pooling.h"
 #include "model/kernels/simd/lanes.h"
 
+#define UNROLL_TWICE _Pragma("GCC unroll 2")
+
 struct interval {
     int first, end;
 };
@@ -46,16 +48,50 @@ KERNEL_INLINE vec window_max(const struct pooling *p, const float *image, struct
 {
     vec best = vec_broadcast(-__builtin_inff());
     *winner = (ivec){0} + (rows.first * p->input.width + columns.first);
-    for (int y = rows.first; y < rows.end; y++) {
-        for (int x = columns.first; x < columns.end; x++) {
-            int cell = y * p->input.width + x;
+    UNROLL_TWICE
+    for (int y = 0; y < rows.end - rows.first; y++) {
+        UNROLL_TWICE
+        for (int x = 0; x < columns.end - columns.first; x++) {
+            int cell = (rows.first + y) * p->input.width + columns.first + x;
             vec v = vec_load_first(image + (size_t)cell * p->input.channels, lanes);
             *winner = (ivec)vec_select(v > best, (vec)((ivec){0} + cell), (vec)*winner);
             /* NOLINTNEXTLINE(misc-redundant-expression): true of all but NaN */
             best = vec_select(v == v, vec_max(v, best), v);
         }
     }
+    if (p->rectified)
+        *winner |= ~(best > 0);
     return best;
+}
+
+/* Windows side by side, with every cell in one and no padding. */
+static bool is_tiling(const struct pooling *p)
+{
+    return p->size.height == p->stride.height && p->size.width == p->stride.width &&
+           p->output.height * p->size.height == p->input.height &&
+           p->output.width * p->size.width == p->input.width;
+}
+
+/* One vector of channels. `at` is its place in y. */
+KERNEL_INLINE void pool_window(const struct pooling *p, const float *image, struct interval rows,
+                               struct interval columns, float *y, size_t at, int lanes)
+{
+    ivec winner = {0};
+    vec result = p->average ? window_mean(p, image, rows, columns, lanes)
+                            : window_max(p, image, rows, columns, lanes, &winner);
+    vec_store_first(y + at, result, lanes);
+    if (p->winners)
+        vec_store_first((float *)p->winners + at, (vec)winner, lanes);
+}
+
+KERNEL_INLINE void pool_pixel(const struct pooling *p, const float *image, struct interval rows,
+                              struct interval columns, float *y, size_t at)
+{
+    size_t c = 0, channels = p->input.channels;
+    for (; c + VEC_WIDTH <= channels; c += VEC_WIDTH)
+        pool_window(p, image + c, rows, columns, y, at + c, VEC_WIDTH);
+    if (c < channels)
+        pool_window(p, image + c, rows, columns, y, at + c, (int)(channels - c));
 }
 
 static void forward(const struct pooling *pooling, const float *x, float *y,
@@ -69,15 +105,12 @@ static void forward(const struct pooling *pooling, const float *x, float *y,
         for (int column = 0; column < p.output.width; column++) {
             struct interval columns = columns_under(&p, column);
             size_t at = (row * p.output.width + column) * channels;
-            for (size_t c = 0; c < channels; c += VEC_WIDTH) {
-                int lanes = lanes_left(c, channels);
-                ivec winner = {0};
-                vec result = p.average ? window_mean(&p, image + c, rows, columns, lanes)
-                                       : window_max(&p, image + c, rows, columns, lanes, &winner);
-                vec_store_first(y + at + c, result, lanes);
-                if (p.winners)
-                    vec_store_first((float *)p.winners + at + c, (vec)winner, lanes);
-            }
+            /* The commonest window gets code without loops. */
+            if (!p.average && rows.end - rows.first == 2 && columns.end - columns.first == 2)
+                pool_pixel(&p, image, (struct interval){rows.first, rows.first + 2},
+                           (struct interval){columns.first, columns.first + 2}, y, at);
+            else
+                pool_pixel(&p, image, rows, columns, y, at);
         }
     }
 }
@@ -113,8 +146,8 @@ KERNEL_INLINE vec cell_gradient(const struct pooling *p, const float *dy, size_t
 }
 
 /* Each cell gathers from its windows, so overlapping windows need no order between tasks. */
-static void backward(const struct pooling *pooling, const float *dy, struct gradient_sink dx,
-                     size_t first_input_row, size_t end_input_row)
+static void gather(const struct pooling *pooling, const float *dy, struct gradient_sink dx,
+                   size_t first_input_row, size_t end_input_row)
 {
     const struct pooling p = *pooling;
     const size_t channels = p.input.channels;
@@ -133,6 +166,60 @@ static void backward(const struct pooling *pooling, const float *dy, struct grad
                 sink_store(dx, at + c, g, lanes);
             }
         }
+    }
+}
+
+/* One vector of channels of a window, at `from` in dy, to `count` cells in a row. */
+KERNEL_INLINE void scatter_window(const struct pooling *p, const float *dy, size_t from,
+                                  struct gradient_sink dx, size_t at, int cell, int count,
+                                  int lanes)
+{
+    vec g = vec_load_first(dy + from, lanes);
+    if (p->average) {
+        g /= (float)p->size.height * (float)count;
+        for (int x = 0; x < count; x++, at += p->input.channels)
+            sink_store(dx, at, g, lanes);
+        return;
+    }
+    ivec winner = (ivec)vec_load_first((const float *)p->winners + from, lanes) - cell;
+    UNROLL_TWICE
+    for (int x = 0; x < count; x++, at += p->input.channels)
+        sink_store(dx, at, vec_select(winner == x, g, vec_zero()), lanes);
+}
+
+KERNEL_INLINE void scatter_row(const struct pooling *p, const float *dy, struct gradient_sink dx,
+                               size_t row, int count)
+{
+    const size_t channels = p->input.channels;
+    size_t from = row / p->size.height * p->output.width * channels;
+    size_t at = row * p->input.width * channels;
+    int cell = (int)(row % p->input.height) * p->input.width;
+    for (int left = p->output.width; left > 0; left--, cell += count) {
+        size_t c = 0;
+        for (; c + VEC_WIDTH <= channels; c += VEC_WIDTH)
+            scatter_window(p, dy, from + c, dx, at + c, cell, count, VEC_WIDTH);
+        if (c < channels)
+            scatter_window(p, dy, from + c, dx, at + c, cell, count, (int)(channels - c));
+        from += channels;
+        at += count * channels;
+    }
+}
+
+/* Where windows tile the image, each can write to its own cells. */
+static void backward(const struct pooling *pooling, const float *dy, struct gradient_sink dx,
+                     size_t first_input_row, size_t end_input_row)
+{
+    const struct pooling p = *pooling;
+    if (!is_tiling(pooling)) {
+        gather(pooling, dy, dx, first_input_row, end_input_row);
+        return;
+    }
+    bool only_stores = !dx.accumulate && dx.through == ACTIVATION_NONE;
+    for (size_t row = first_input_row; row < end_input_row; row++) {
+        if (!p.average && p.size.width == 2 && only_stores)
+            scatter_row(&p, dy, (struct gradient_sink){.gradient = dx.gradient}, row, 2);
+        else
+            scatter_row(&p, dy, dx, row, p.size.width);
     }
 }
 

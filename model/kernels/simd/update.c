@@ -34,15 +34,31 @@ KERNEL_INLINE void update_lanes(enum optimizer optimizer, const struct update *u
     }
 }
 
+/* The processor looks ahead within a run, but not to the next. */
+KERNEL_INLINE void prefetch(enum optimizer optimizer, const struct update_target *target, size_t at)
+{
+    __builtin_prefetch(target->values + at, 1);
+    if (optimizer != OPTIMIZER_SGD)
+        __builtin_prefetch(target->slots[0] + at, 1);
+    if (optimizer == OPTIMIZER_ADAM)
+        __builtin_prefetch(target->slots[1] + at, 1);
+    if (target->average)
+        __builtin_prefetch(target->average + at, 1);
+}
+
 /* Copies of the structs, which no store can alias, stay in registers. */
 KERNEL_INLINE void update_runs(enum optimizer optimizer, struct update update,
                                struct update_target target, const float *g, size_t first,
                                struct strided runs)
 {
-    size_t whole = runs.width - runs.width % VEC_WIDTH;
+    size_t whole = whole_vectors(runs.width);
     for (size_t row = 0; row < runs.rows; row++, g += runs.from_stride, first += runs.to_stride) {
-        for (size_t i = 0; i < whole; i += VEC_WIDTH)
+        size_t ahead = first + (row + 2 < runs.rows ? 2 * runs.to_stride : 0);
+        for (size_t i = 0; i < whole; i += VEC_WIDTH) {
+            if (ahead != first)
+                prefetch(optimizer, &target, ahead + i);
             update_lanes(optimizer, &update, &target, first + i, vec_load(g + i), VEC_WIDTH);
+        }
         int lanes = (int)(runs.width % VEC_WIDTH);
         if (lanes > 0)
             update_lanes(optimizer, &update, &target, first + whole,
