@@ -1,5 +1,6 @@
 /* Builds a run's moving parts from its job: data, model and pipeline. */
 #include "daemon/base/files.h"
+#include "daemon/session/footprint.h"
 #include "daemon/trainer/run.h"
 
 enum td_status run_open_data(struct run *run, const struct class_names *classes,
@@ -38,19 +39,6 @@ void run_note_data(struct run *run)
     run->state.data = now;
 }
 
-static enum td_status check_memory(const struct run *run, const struct network_request *network,
-                                   struct td_error *err)
-{
-    double bytes;
-    TD_TRY(network_memory_bytes(network, &bytes, err));
-    int count;
-    const struct variable *variables = model_variables(run->model, &count);
-    for (int i = 0; i < count; i++)
-        bytes += 2.0 * (double)variables[i].count * sizeof(float); /* with the saver's copy */
-    return require_memory(bytes + pipeline_memory_bytes(&run->data_options),
-                          "the model, its batch and the queue", err);
-}
-
 enum td_status run_build_model(struct run *run, struct td_error *err)
 {
     const struct job *job = run->request->job;
@@ -69,7 +57,8 @@ enum td_status run_build_model(struct run *run, struct td_error *err)
         .training = true,
         .ranks = run->ranks,
     };
-    TD_TRY(check_memory(run, &network, err));
+    double bytes;
+    TD_TRY(footprint_check(&network, &run->data_options, &bytes, err));
     return network_create(&network, &run->network, err);
 }
 
