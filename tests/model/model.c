@@ -64,12 +64,14 @@ static void check_weights(enum weight_init kind, double stddev, double expected)
     assert_ok(create(&rig, &design, true, &err));
     model_initialize(rig.model);
     const struct variable *weights = rig_find(&rig, "l3/weights");
-    double squares = 0, largest = 0;
+    double squares = 0, largest = 0, below_one = 0;
     for (size_t i = 0; i < weights->count; i++) {
         squares += weights->values[i] * weights->values[i];
+        below_one += weights->values[i] < expected;
         largest = fmax(largest, fabsf(weights->values[i]));
     }
     cr_assert_float_eq(sqrt(squares / (double)weights->count) / expected, 0.88, 0.01);
+    cr_assert_float_eq(below_one / (double)weights->count, 0.8576, 0.008);
     cr_assert_float_eq(largest / expected, 1.995, 0.0051);
     cr_assert_eq(rig_find(&rig, "l3/biases/ExponentialMovingAverage")->values[299], 0.25f);
     cr_assert_eq(rig_find(&rig, "l1/moving_variance")->values[3], 1);
