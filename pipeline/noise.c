@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "daemon/base/random.h"
-#include "pipeline/scaling.h"
 
 enum { PAIRS = 32, BLOCK = 2 * PAIRS };
 
@@ -58,20 +57,21 @@ void noise_add(const struct pipeline_options *options, uint64_t key, float *valu
 {
     /* Repeated, so that a block can begin at any channel. */
     float deviations[MAX_CHANNEL_VALUES + BLOCK];
-    size_t period = options->input.stddev.count > 1 ? (size_t)options->input.stddev.count : 1;
-    for (size_t i = 0; i < period; i++) {
-        struct value_range range = scaling_range(&options->input, (int)i);
-        deviations[i] = (float)(options->augment.noise / 255 * (range.high - range.low));
-    }
+    const struct tensor_options *input = &options->input;
+    double deviation = options->augment.noise / 255 * (input->range.high - input->range.low);
+    size_t period = input->stddev.count > 0 ? (size_t)input->stddev.count : 1;
+    for (size_t i = 0; i < period; i++)
+        deviations[i] =
+            (float)(deviation / (input->stddev.count > 0 ? input->stddev.values[i] : 1));
     for (size_t i = period; i < period + BLOCK; i++)
         deviations[i] = deviations[i - period];
 
     for (size_t start = 0; start < count; start += BLOCK) {
         float normals[BLOCK];
         fill_normals(key, start / BLOCK, normals);
-        const float *deviation = deviations + start % period;
+        const float *scales = deviations + start % period;
         size_t length = count - start < BLOCK ? count - start : BLOCK;
         for (size_t i = 0; i < length; i++)
-            values[start + i] += deviation[i] * normals[i];
+            values[start + i] += scales[i] * normals[i];
     }
 }

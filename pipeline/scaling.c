@@ -12,8 +12,8 @@ struct value_range scaling_range(const struct tensor_options *tensor, int channe
 {
     double mean = channel_value(&tensor->mean, channel, 0);
     double stddev = channel_value(&tensor->stddev, channel, 1);
-    return (struct value_range){(tensor->range.low - mean) / stddev,
-                                (tensor->range.high - mean) / stddev};
+    double low = tensor->sample_rate > 0 ? -tensor->range.high : tensor->range.low;
+    return (struct value_range){(low - mean) / stddev, (tensor->range.high - mean) / stddev};
 }
 
 void scaling_init(struct scaling *scaling, const struct tensor_options *tensor,

@@ -21,5 +21,6 @@ void scaling_apply(const struct scaling *scaling, const void *samples, size_t co
 /* The inverse. Integers are rounded and clipped to their type, and NaN becomes 0. */
 void scaling_undo(const struct scaling *scaling, const float *values, size_t count, void *out);
 
-/* Where the two ends of `range` lie in a channel, once `mean` and `stddev` have applied. */
+/* Where the two ends of `range` lie in a channel, once `mean` and `stddev` have applied.
+ * Sound swings both ways, so its low end is the negative of its high one. */
 struct value_range scaling_range(const struct tensor_options *tensor, int channel);
