@@ -72,26 +72,14 @@ static void add_classes(struct metrics *metrics, const struct batch *batch, cons
     metrics->sums[SUM_LOSS_TERMS] += batch->size;
 }
 
-static void add_values(struct metrics *metrics, const struct batch *batch, const float *outputs)
+/* A sound's samples lie in [-1, 1], unless `full_scale` maps them onto the job's range. */
+static struct value_range channel_range(const struct tensor_options *target, int channel)
 {
-    size_t count = (size_t)batch->size * shape_size(batch->target_shape);
-    double sum = 0;
-    for (size_t i = 0; i < count; i++) {
-        double error = (double)outputs[i] - batch->targets[i];
-        sum += metrics->loss == LOSS_L1 ? fabs(error) : error * error;
-    }
-    metrics->sums[SUM_LOSS] += sum;
-    metrics->sums[SUM_LOSS_TERMS] += (double)count;
-    metrics->sums[SUM_PSNR] += psnr_sum(&metrics->options->target, batch, outputs);
-}
-
-void metrics_add(struct metrics *metrics, const struct batch *batch, const float *outputs)
-{
-    metrics->sums[SUM_EXAMPLES] += batch->size;
-    if (metrics->options->classes)
-        add_classes(metrics, batch, outputs);
-    else if (batch->size > 0)
-        add_values(metrics, batch, outputs);
+    if (!target->sample_rate || target->full_scale)
+        return scaling_range(target, channel);
+    struct tensor_options sound = *target;
+    sound.range = (struct value_range){-1, 1};
+    return scaling_range(&sound, channel);
 }
 
 /* In widths of the range. */
@@ -101,7 +89,7 @@ static double squared_error(const struct tensor_options *target, const float *ta
     size_t size = shape_size(shape);
     double total = 0;
     for (int channel = 0; channel < shape.channels; channel++) {
-        struct value_range range = scaling_range(target, channel);
+        struct value_range range = channel_range(target, channel);
         double sum = 0;
         for (size_t i = (size_t)channel; i < size; i += (size_t)shape.channels) {
             double value = outputs[i];
@@ -113,19 +101,52 @@ static double squared_error(const struct tensor_options *target, const float *ta
     return total / (double)size;
 }
 
+static double psnr_of(const struct tensor_options *target, const float *targets,
+                      const float *outputs, struct shape shape)
+{
+    if (target->shape.rank < 2)
+        return NAN;
+    double error = squared_error(target, targets, outputs, shape);
+    return -10 * log10(error < LEAST_SQUARED_ERROR ? LEAST_SQUARED_ERROR : error);
+}
+
 double psnr_sum(const struct tensor_options *target, const struct batch *batch,
                 const float *outputs)
 {
-    if (!batch->targets || target->shape.rank < 2)
+    if (!batch->targets)
         return NAN;
     size_t size = shape_size(batch->target_shape);
     double sum = 0;
-    for (size_t at = 0; at < (size_t)batch->size * size; at += size) {
-        double error =
-            squared_error(target, batch->targets + at, outputs + at, batch->target_shape);
-        sum -= 10 * log10(error < LEAST_SQUARED_ERROR ? LEAST_SQUARED_ERROR : error);
-    }
+    for (size_t at = 0; at < (size_t)batch->size * size; at += size)
+        sum += psnr_of(target, batch->targets + at, outputs + at, batch->target_shape);
     return sum;
+}
+
+/* Example by example, so that the sums do not depend on the size of the batches. */
+static void add_values(struct metrics *metrics, const struct batch *batch, const float *outputs)
+{
+    size_t size = shape_size(batch->target_shape);
+    const float *targets = batch->targets;
+    for (int example = 0; example < batch->size; example++, targets += size, outputs += size) {
+        double sum = 0;
+        for (size_t i = 0; i < size; i++) {
+            double error = (double)outputs[i] - targets[i];
+            sum += metrics->loss == LOSS_L1 ? fabs(error) : error * error;
+        }
+        metrics->sums[SUM_LOSS] += sum;
+        metrics->sums[SUM_LOSS_TERMS] += (double)size;
+        metrics->sums[SUM_PSNR] +=
+            psnr_of(&metrics->options->target, targets, outputs, batch->target_shape);
+    }
+}
+
+void metrics_add(struct metrics *metrics, const struct batch *batch, const float *outputs)
+{
+    metrics->sums[SUM_EXAMPLES] += batch->size;
+    if (metrics->options->classes)
+        add_classes(metrics, batch, outputs);
+    else
+        add_values(metrics, batch, outputs);
 }
 
 struct evaluation metrics_finish(struct metrics *metrics, struct collective *ranks)

@@ -1,12 +1,18 @@
 #include "daemon/session/tiler.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "daemon/base/buffer.h"
+#include "pipeline/codec/image.h"
 #include "pipeline/windows.h"
 
-enum { TILE_SIDE = 256, ROWS = 0, COLUMNS = 1 };
+enum { ROWS, COLUMNS };
+
+/* A tile is about TILE_SIDE square. Where a model sees far it is larger, so that less of it is
+ * overlap, as far as the layers' outputs stay within TILE_BYTES. */
+enum { TILE_SIDE = 256, OVERLAPS_PER_TILE = 6, TILE_BYTES = 96 << 20 };
 
 /* What a layer's output is to the image, along one axis. */
 struct reach {
@@ -18,7 +24,8 @@ struct reach {
 struct axis {
     struct reach reach; /* of the last layer */
     int64_t alignment;  /* shifting the input by this shifts every layer by whole elements */
-    int64_t trained;    /* the size that the model was made for */
+    int64_t overlap;    /* between neighbouring tiles, at least */
+    int64_t trained, trained_output; /* the sizes that the model was made for */
 
     int64_t size, padded, tile, advance;
     int64_t output_size, output_tile;
@@ -29,6 +36,7 @@ struct tiler {
     struct model *model;
     struct engine *engine;
     struct axis axes[2];
+    int64_t tile_pixels;
     struct shape *shapes; /* scratch: [layer_count] */
 
     struct network *network;
@@ -44,6 +52,11 @@ static int64_t gcd(int64_t a, int64_t b)
 static int64_t divide_up(int64_t a, int64_t b)
 {
     return (a + b - 1) / b;
+}
+
+static int64_t larger(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
 }
 
 static int along(struct extent extent, int axis)
@@ -68,20 +81,70 @@ static struct reach reach_through(const struct layer_options *layer, struct reac
     return (struct reach){in.up / common, in.down / common, in.margin};
 }
 
-/* `reaches` is scratch for one per layer. */
-static void measure_axis(struct axis *out, const struct model_options *model, int axis,
-                         struct reach *reaches)
+struct layer_extent {
+    struct reach reaches[2];
+    int last_reader;
+};
+
+static void measure_axis(struct axis *out, const struct model *model, int axis,
+                         struct layer_extent *extents)
 {
+    const struct model_options *options = model_options(model);
     out->alignment = 1;
-    for (int i = 0; i < model->layer_count; i++) {
-        const struct layer_options *layer = &model->layers[i];
+    for (int i = 0; i < options->layer_count; i++) {
+        const struct layer_options *layer = &options->layers[i];
         struct reach in = {1, 1, 0};
-        for (int k = 0; k < layer->from_count; k++)
-            if (layer->from[k] != TOPOLOGY_INPUT && reaches[layer->from[k]].margin >= in.margin)
-                in = reaches[layer->from[k]];
-        out->reach = reaches[i] = reach_through(layer, in, axis);
+        for (const int *from = layer->from; from < layer->from + layer->from_count; from++) {
+            if (*from == TOPOLOGY_INPUT)
+                continue;
+            extents[*from].last_reader = i;
+            if (extents[*from].reaches[axis].margin >= in.margin)
+                in = extents[*from].reaches[axis];
+        }
+        out->reach = extents[i].reaches[axis] = reach_through(layer, in, axis);
         out->alignment *= out->reach.down / gcd(out->alignment, out->reach.down);
     }
+
+    const struct topology *topology = model_topology(model);
+    struct shape input = topology->input,
+                 output = topology->layers[options->layer_count - 1].output;
+    out->trained = axis == ROWS ? input.height : input.width;
+    out->trained_output = axis == ROWS ? output.height : output.width;
+    /* Sizes that are congruent differ in their outputs by exactly the scale, so `valid` padding
+     * takes as much from any of them. */
+    int64_t shrinkage =
+        divide_up(out->trained * out->reach.up, out->reach.down) - out->trained_output;
+    int64_t lost = 2 * out->reach.margin + larger(shrinkage, 0) + 1;
+    out->overlap = divide_up(lost * out->reach.down, out->reach.up);
+}
+
+/* Per input pixel, of the layers' outputs that are needed at one time. The network's own figure
+ * would not do: it varies with the threads, and so then would the tiles, and the rounding. */
+static double peak_bytes(const struct topology *topology, const struct layer_extent *extents)
+{
+    double peak = 0;
+    for (int now = 0; now < topology->layer_count; now++) {
+        double values = topology->input.channels;
+        for (int i = 0; i <= now; i++) {
+            struct reach rows = extents[i].reaches[ROWS], columns = extents[i].reaches[COLUMNS];
+            if (i == now || extents[i].last_reader >= now)
+                values += topology->layers[i].output.channels * (double)(rows.up * columns.up) /
+                          (double)(rows.down * columns.down);
+        }
+        peak = fmax(peak, values * sizeof(float));
+    }
+    return peak;
+}
+
+static void measure(struct tiler *tiler, struct layer_extent *extents)
+{
+    double wanted = 1;
+    for (int axis = ROWS; axis <= COLUMNS; axis++) {
+        measure_axis(&tiler->axes[axis], tiler->model, axis, extents);
+        wanted *= (double)larger(TILE_SIDE, OVERLAPS_PER_TILE * tiler->axes[axis].overlap);
+    }
+    tiler->tile_pixels =
+        (int64_t)fmin(wanted, TILE_BYTES / peak_bytes(model_topology(tiler->model), extents));
 }
 
 bool takes_any_size(const struct model *model, const struct pipeline_options *options)
@@ -95,21 +158,19 @@ bool takes_any_size(const struct model *model, const struct pipeline_options *op
 enum td_status tiler_create(struct model *model, struct engine *engine, struct tiler **out,
                             struct td_error *err)
 {
-    const struct model_options *options = model_options(model);
-    struct tiler *tiler = *out = calloc(1, sizeof *tiler);
-    struct reach *reaches = calloc((size_t)options->layer_count, sizeof *reaches);
-    struct shape *shapes = calloc((size_t)options->layer_count, sizeof *shapes);
-    if (!tiler || !reaches || !shapes) {
-        free(tiler), free(reaches), free(shapes);
-        *out = NULL;
+    size_t layers = (size_t)model_options(model)->layer_count;
+    struct tiler *tiler = malloc(sizeof *tiler);
+    struct layer_extent *extents = calloc(layers, sizeof *extents);
+    struct shape *shapes = calloc(layers, sizeof *shapes);
+    *out = NULL;
+    if (!tiler || !extents || !shapes) {
+        free(tiler), free(extents), free(shapes);
         return td_no_memory(err);
     }
     *tiler = (struct tiler){.model = model, .engine = engine, .shapes = shapes};
-    tiler->axes[ROWS].trained = model_topology(model)->input.height;
-    tiler->axes[COLUMNS].trained = model_topology(model)->input.width;
-    for (int axis = ROWS; axis <= COLUMNS; axis++)
-        measure_axis(&tiler->axes[axis], options, axis, reaches);
-    free(reaches);
+    measure(tiler, extents);
+    free(extents);
+    *out = tiler;
     return TD_OK;
 }
 
@@ -141,17 +202,12 @@ static int64_t congruent(const struct axis *axis, int64_t size)
 }
 
 /* Cuts the axis into the fewest equal tiles of about `side`. */
-static void cut_axis(struct axis *axis, int64_t size, int64_t trained_output, int64_t side)
+static void cut_axis(struct axis *axis, int64_t size, int64_t side)
 {
+    int64_t overlap = axis->overlap;
+    side = larger(side, 2 * overlap);
     axis->size = size;
     axis->padded = congruent(axis, size);
-    /* Sizes that are congruent differ in their outputs by exactly the scale. */
-    int64_t shrinkage =
-        divide_up(axis->trained * axis->reach.up, axis->reach.down) - trained_output;
-    int64_t lost = 2 * axis->reach.margin + (shrinkage > 0 ? shrinkage : 0) + 1;
-    int64_t overlap = divide_up(lost * axis->reach.down, axis->reach.up);
-    side = side > 4 * overlap ? side : 4 * overlap;
-
     int64_t tiles = axis->padded <= side ? 1 : divide_up(axis->padded - overlap, side - overlap);
     axis->advance =
         divide_up(divide_up(axis->padded - overlap, tiles), axis->alignment) * axis->alignment;
@@ -159,17 +215,25 @@ static void cut_axis(struct axis *axis, int64_t size, int64_t trained_output, in
     if (tiles == 1 || axis->tile >= axis->padded)
         axis->tile = axis->advance = axis->padded;
     axis->tiles = 1 + (int)divide_up(axis->padded - axis->tile, axis->advance);
-    axis->output_tile = trained_output + to_output(axis, axis->tile - axis->trained);
+    axis->output_tile = axis->trained_output + to_output(axis, axis->tile - axis->trained);
     axis->output_size = axis->output_tile + to_output(axis, axis->padded - axis->tile) -
                         to_output(axis, axis->padded - size);
 }
 
-static enum td_status plan_network(struct tiler *tiler, struct shape tile, struct td_error *err)
+static enum td_status fail_too_small(struct shape input, struct td_error *err)
+{
+    return td_fail(err, TD_BAD_DATA, "%s is too small for the model's `valid` padding",
+                   shape_format(input).text);
+}
+
+static enum td_status plan_network(struct tiler *tiler, struct shape tile, struct shape input,
+                                   struct td_error *err)
 {
     network_destroy(tiler->network);
     tiler->network = NULL;
-    if (model_shapes_for(tiler->model, tile, tiler->shapes, err) != TD_OK)
-        return td_wrap(err, TD_BAD_DATA, "too small for the model");
+    enum td_status st = model_shapes_for(tiler->model, tile, tiler->shapes, err);
+    if (st != TD_OK)
+        return st == TD_BAD_JOB ? fail_too_small(input, err) : st;
     tiler->tile = tile;
     tiler->output_tile = tiler->shapes[model_options(tiler->model)->layer_count - 1];
     buffer_clear(&tiler->window);
@@ -184,20 +248,21 @@ static enum td_status plan_network(struct tiler *tiler, struct shape tile, struc
 enum td_status tiler_plan(struct tiler *tiler, struct shape input, struct shape *output,
                           struct td_error *err)
 {
-    const struct topology *topology = model_topology(tiler->model);
-    struct shape trained = topology->layers[topology->layer_count - 1].output;
     struct axis *rows = &tiler->axes[ROWS], *columns = &tiler->axes[COLUMNS];
-    cut_axis(rows, input.height, trained.height, TILE_SIDE);
+    cut_axis(rows, input.height, (int64_t)sqrt((double)tiler->tile_pixels));
     /* A low image, such as a sound, gets wide tiles. */
-    int64_t width = (int64_t)TILE_SIDE * TILE_SIDE / rows->tile;
-    cut_axis(columns, input.width, trained.width, width > TILE_SIDE ? width : TILE_SIDE);
+    cut_axis(columns, input.width, tiler->tile_pixels / rows->tile);
+    if (rows->output_size < 1 || columns->output_size < 1)
+        return fail_too_small(input, err);
+    if ((double)rows->output_size * (double)columns->output_size > MAX_IMAGE_PIXELS)
+        return td_fail(err, TD_BAD_DATA, "the output for %s would pass the limit of %d megapixels",
+                       shape_format(input).text, MAX_IMAGE_PIXELS / 1000000);
 
     struct shape tile = shape_of_image((int)rows->tile, (int)columns->tile, input.channels);
     if (!tiler->network || !shape_equal(tile, tiler->tile))
-        TD_TRY(plan_network(tiler, tile, err));
-    if (rows->output_size < 1 || columns->output_size < 1)
-        return td_fail(err, TD_BAD_DATA, "too small for the model");
-    *output = shape_of_image((int)rows->output_size, (int)columns->output_size, trained.channels);
+        TD_TRY(plan_network(tiler, tile, input, err));
+    *output = shape_of_image((int)rows->output_size, (int)columns->output_size,
+                             tiler->output_tile.channels);
     return TD_OK;
 }
 

@@ -1,13 +1,13 @@
 #include "daemon/session/trained.h"
 
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "daemon/base/files.h"
 #include "daemon/session/init_from.h"
 #include "daemon/session/saved_run.h"
 #include "model/checkpoint/locate.h"
 #include "model/checkpoint/store.h"
+#include "pipeline/import/listing.h"
 
 struct owned_trained {
     struct trained trained;
@@ -45,6 +45,8 @@ static void forget(struct saved_run *saved)
 static enum td_status open_chosen(const struct trained_request *request, const char *folder,
                                   struct saved_run *saved, struct td_error *err)
 {
+    if (!path_exists(request->run_dir))
+        return fail_to_read(request->run_dir, err);
     enum td_status st = saved_run_open_newest(request->run_dir, saved, err);
     if (st == TD_END)
         return td_fail(err, TD_BAD_DATA, "%s has no checkpoint", request->run_dir);
@@ -93,13 +95,24 @@ static enum td_status open_run(struct owned_trained *owned, const struct trained
     return st == TD_OK ? restore_saved(owned, err) : st;
 }
 
+/* Folders and tables can give classes names. Without the data, they go by their numbers. */
+static bool data_names_classes(const struct pipeline_options *options)
+{
+    struct listing listing;
+    const char *source = options->data.sources[SPLIT_TRAIN];
+    if (!options->classes || !source ||
+        listing_open(source, &listing, &(struct td_error){{0}}) != TD_OK)
+        return false;
+    bool named = listing.kind != SOURCE_RECORDS && listing.kind != SOURCE_IDX;
+    listing_close(&listing);
+    return named;
+}
+
 static bool needs_data(const struct pipeline_options *options)
 {
-    struct stat info;
-    bool class_folders = options->classes && stat(options->data.sources[SPLIT_TRAIN], &info) == 0 &&
-                         S_ISDIR(info.st_mode);
-    return class_folders || options->input.mean.automatic || options->input.stddev.automatic ||
-           options->target.mean.automatic || options->target.stddev.automatic;
+    return options->input.mean.automatic || options->input.stddev.automatic ||
+           options->target.mean.automatic || options->target.stddev.automatic ||
+           data_names_classes(options);
 }
 
 static enum td_status learn(const struct trained_request *request, struct learned *learned,
@@ -111,6 +124,7 @@ static enum td_status learn(const struct trained_request *request, struct learne
         .records_dir = request->records_dir,
         .threads = request->job->threads,
         .progress = request->progress,
+        .splits = 1u << SPLIT_TRAIN,
     };
     TD_TRY(dataset_open(&wanted, &data, err));
     enum td_status st = learned_from_data(request->job, data, request->progress, learned, err);

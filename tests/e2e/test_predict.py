@@ -5,7 +5,6 @@ import io
 import os
 import pty
 import signal
-import struct
 import wave
 from pathlib import Path
 
@@ -14,7 +13,7 @@ import pytest
 import tifffile
 
 from support import jobs, models, programs, records
-from support.models import load, noise, save
+from support.models import load, noise, save, write_idx
 
 
 @pytest.fixture(scope="module")
@@ -69,10 +68,6 @@ def assert_rounded(found, exact, top):
     assert np.abs(found - np.clip(exact, 0, top)).max() < 0.5 + top * 1e-5
 
 
-def write_idx(path, images):
-    Path(path).write_bytes(struct.pack(">4I", 0x803, *images.shape[:3]) + images.tobytes())
-
-
 def write_wav(path, samples, rate=8000):
     Path(path).parent.mkdir(exist_ok=True)
     with wave.open(str(path), "wb") as file:
@@ -121,7 +116,7 @@ def test_records_idx_items_and_pages_get_a_row_each(classifier):
     png = save("one.png", images[2, ..., 0]).read_bytes()
     examples = [{"image_raw": data} for data in (images[0].tobytes(), images[1].tobytes(), png)]
     records.write_records("a.tfrecords", examples, "gzip")
-    write_idx("images-idx3-ubyte", images)
+    write_idx("images-idx3-ubyte", images[..., 0])
     tifffile.imwrite("stack.tif", images[..., 0], photometric="minisblack")
     rows = rows_of(predict(classifier, "a.tfrecords", "images-idx3-ubyte", "stack.tif"))
     assert [row["file"] for row in rows[::3]] == [

@@ -26,6 +26,11 @@ def save(path, pixels, **options):
     return path
 
 
+def write_idx(path, values):
+    header = np.array([0x800 + values.ndim, *values.shape], ">u4")
+    Path(path).write_bytes(header.tobytes() + values.tobytes())
+
+
 def load(path):
     with Image.open(path) as image:
         return np.asarray(image)

@@ -1,0 +1,1 @@
+td_unit_tests(session td_session)
