@@ -95,6 +95,14 @@ def test_a_classifier_prints_class_names_in_order_and_ignores_junk(classifier):
     assert_classified(classifier, report["predictions"], images[:3])
 
 
+def test_a_file_of_another_kind_in_a_folder_is_mentioned(classifier):
+    save("in/a.png", noise((8, 8)))
+    Path("in/film.mov").write_bytes(bytes(range(100)))
+    result = predict(classifier, "in")
+    assert len(rows_of(result)) == 1
+    assert "film.mov: left out" in result.stderr
+
+
 def test_a_file_name_is_never_a_spreadsheet_formula(classifier):
     save("=1+1.png", noise((8, 8)))
     assert rows_of(predict(classifier, "=1+1.png"))[0]["file"] == "./=1+1.png"

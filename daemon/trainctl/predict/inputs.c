@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "daemon/base/log.h"
 #include "pipeline/import/file_names.h"
 #include "pipeline/import/walk.h"
 
@@ -35,6 +36,17 @@ static bool add_tables(struct gathering *all, const char *operand)
     return all->files.size > before;
 }
 
+static void mention_strangers(const struct listing *listing)
+{
+    const char *kind = source_kind_name(listing->kind);
+    if (listing->stranger_count == 1)
+        log_warning("%s: left out, as it is not one of the folder's %s", listing->first_stranger,
+                    kind);
+    else if (listing->stranger_count > 1)
+        log_warning("%s and %d more: left out, as they are not among the folder's %s",
+                    listing->first_stranger, listing->stranger_count - 1, kind);
+}
+
 static enum td_status add_operand(struct gathering *all, const char *operand, bool tables,
                                   struct td_error *err)
 {
@@ -43,6 +55,7 @@ static enum td_status add_operand(struct gathering *all, const char *operand, bo
     if (st == TD_OK) {
         for (int i = 0; i < listing.file_count; i++)
             add_file(all, &listing.files[i], listing.kind);
+        mention_strangers(&listing);
         listing_close(&listing);
     } else if (st == TD_BAD_DATA && !(tables && add_tables(all, operand))) {
         struct input input = {.path = operand, .problem = arena_strdup(all->arena, err->message)};
