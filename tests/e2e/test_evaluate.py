@@ -58,7 +58,8 @@ def test_a_classifier_gets_the_runs_own_numbers_and_the_run_is_untouched(classif
     assert found["recall"] == pytest.approx(recall)
     assert found["balanced_accuracy"] == pytest.approx(recall.mean())
     columns = zip(confusion.diagonal(), confusion.sum(0))
-    assert found["precision"] == [right / total if total else None for right, total in columns]
+    precision = [right / total if total else None for right, total in columns]
+    assert found["precision"] == pytest.approx(precision)
 
     result = programs.trainctl("evaluate", "--run", classifier)
     assert result.stderr == "", "the run's own import serves"
