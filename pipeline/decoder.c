@@ -91,6 +91,9 @@ static enum td_status parse_role(struct decoder *decoder, enum tensor_role role,
                                  const struct feature *found, struct td_error *err)
 {
     const struct pipeline_options *options = &decoder->plan->options;
+    enum fit fit = fit_of(decoder, role);
+    if (fit == FIT_CROP && decoder->plan->any_size)
+        fit = FIT_RESIZE; /* for the check alone: it lets every size pass */
     enum td_status st;
     if (found->kind == FEATURE_ABSENT)
         st = td_fail(err, TD_BAD_DATA, "missing");
@@ -98,8 +101,8 @@ static enum td_status parse_role(struct decoder *decoder, enum tensor_role role,
         st = label_parse(found, options->classes, options->target.raw_type, &decoder->scratch,
                          &decoder->label, err);
     else
-        st = tensor_feature_parse(found, options_of(decoder, role), fit_of(decoder, role),
-                                  &decoder->tensors[role], err);
+        st = tensor_feature_parse(found, options_of(decoder, role), fit, &decoder->tensors[role],
+                                  err);
     return st == TD_BAD_DATA ? name_feature(decoder, role, list_features(decoder, err), err) : st;
 }
 

@@ -20,6 +20,7 @@ void plan_evaluation(struct plan *plan, bool whole_images)
 {
     plan->passes = plan->crops = plan->window = 1;
     plan->cut = whole_images ? CUT_WHOLE : CUT_CENTRE;
+    plan->any_size = whole_images;
     plan->batch_size = whole_images ? plan->ranks : plan->options.batch_size;
     plan->prefetch = plan->batch_size + plan->options.num_threads;
 }

@@ -21,6 +21,7 @@ struct plan {
     int64_t passes; /* INT64_MAX for no limit */
     bool shuffle;
     enum cut cut;
+    bool any_size;  /* with CUT_WHOLE: a picture may be smaller than the window of training */
     int crops;      /* examples per record */
     int window;     /* the oldest examples, among which a draw chooses */
     int prefetch;   /* elements that may wait behind those; at least `crops` */

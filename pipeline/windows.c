@@ -32,8 +32,9 @@ static bool in_proportion(struct axis axis)
 
 static bool can_align(struct axis axis)
 {
+    int border = axis.wanted_input - axis.wanted_target;
     return in_proportion(axis) ||
-           (axis.input == axis.target && axis.wanted_target <= axis.wanted_input);
+           (axis.input == axis.target && border >= 0 && axis.target > border);
 }
 
 enum td_status windows_check_pair(const struct pipeline_options *options, struct shape input,

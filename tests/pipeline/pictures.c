@@ -117,6 +117,21 @@ Test(pictures, evaluation_takes_the_centre_or_the_whole_and_moves_nothing)
     cr_assert(rig.batch.inputs[47] == 6 * 16 + 7 && rig.batch.targets[47] == 6 * 16 + 7);
 }
 
+Test(pictures, a_whole_picture_may_be_smaller_than_the_window_but_not_than_its_border)
+{
+    rig.options.fit = FIT_CROP;
+    write_pairs(1, 2, 8, 1);
+    assert_fails(outcome(), TD_BAD_DATA, "expected at least 4x4x1");
+    rig.request.mode = PIPELINE_EVALUATE;
+    rig.request.whole_images = true;
+    start();
+    assert_ok(next());
+    cr_assert(shape_equal(rig.batch.target_shape, shape_of_image(2, 8, 1)));
+    cr_assert_eq(rig.batch.inputs[15], 2 * 16 + 7);
+    rig.options.target.shape = shape_of_image(2, 2, 1);
+    assert_fails(outcome(), TD_BAD_DATA, "cannot crop");
+}
+
 Test(pictures, each_augmentation_gives_its_variants_alike_on_input_and_target)
 {
     const struct {
