@@ -6,6 +6,7 @@
 #include "daemon/session/footprint.h"
 #include "daemon/session/init_from.h"
 #include "daemon/session/saved_run.h"
+#include "pipeline/import/listing.h"
 #include "pipeline/pipeline.h"
 
 /* `outcome` is what the daemon would end with; TD_OK makes it a warning. */
@@ -30,6 +31,8 @@ static void add_warning(void *checkup, const char *message)
 static void add_bad_item(void *context, const char *message)
 {
     struct checkup *checkup = context;
+    if (checkup->items_known)
+        return;
     bool skipped = checkup->job->pipeline.data.on_error == ON_ERROR_SKIP;
     if (checkup->listed_items++ < MAX_LISTED_ITEMS)
         add_problem(checkup, skipped ? TD_OK : TD_BAD_DATA, message);
@@ -74,39 +77,71 @@ static enum td_status draw_first_batch(const struct job *job, enum split split,
     return st == TD_END ? TD_OK : st;
 }
 
-static enum td_status read_split(struct checkup *checkup, enum split split, const char *records_dir,
-                                 const struct progress *progress, struct td_error *err)
+static enum td_status open_and_survey(struct checkup *checkup,
+                                      const struct pipeline_options *options, enum split split,
+                                      struct checked_split *out, struct td_error *err)
 {
-    const struct pipeline_options *options = &checkup->job->pipeline;
     const struct dataset *train = checkup->splits[SPLIT_TRAIN].data;
-    struct checked_split *checked = &checkup->splits[split];
     struct dataset_request opening = {
         .options = options,
-        .records_dir = records_dir,
+        .records_dir = checkup->records_dir,
         .threads = checkup->job->threads,
         .classes = train ? &train->classes : NULL,
-        .progress = progress,
+        .progress = checkup->progress,
         .splits = 1u << split,
         .warn = add_warning,
         .problem = add_bad_item,
         .context = checkup,
     };
     checkup->listed_items = 0;
-    TD_TRY(dataset_open(&opening, &checked->data, err));
-
+    TD_TRY(dataset_open(&opening, &out->data, err));
     struct survey_request reading = {
         .options = options,
-        .source = &checked->data->splits[split],
+        .source = &out->data->splits[split],
         .problem = add_bad_item,
         .context = checkup,
-        .progress = progress,
+        .progress = checkup->progress,
     };
-    TD_TRY(survey_run(&reading, &checked->survey, err));
+    return survey_run(&reading, &out->survey, err);
+}
+
+static bool is_records(const char *source)
+{
+    struct listing listing = {0};
+    bool records = listing_open(source, &listing, &(struct td_error){{0}}) == TD_OK &&
+                   listing.kind == SOURCE_RECORDS;
+    listing_close(&listing);
+    return records;
+}
+
+/* test_fraction divides records by copying them. Bad ones are sought in the user's own files, so
+ * that the messages name those. */
+static enum td_status read_undivided(struct checkup *checkup, struct td_error *err)
+{
+    struct pipeline_options options = checkup->job->pipeline;
+    options.data.test_fraction = 0;
+    struct checked_split whole = {0};
+    enum td_status st = open_and_survey(checkup, &options, SPLIT_TRAIN, &whole, err);
+    survey_free(&whole.survey);
+    dataset_close(whole.data);
+    return st;
+}
+
+static enum td_status read_split(struct checkup *checkup, enum split split, struct td_error *err)
+{
+    const struct pipeline_options *options = &checkup->job->pipeline;
+    struct checked_split *checked = &checkup->splits[split];
+    bool copied = options->data.test_fraction > 0 && split != SPLIT_VALIDATION &&
+                  is_records(options->data.sources[SPLIT_TRAIN]);
+    if (copied && split == SPLIT_TRAIN)
+        TD_TRY(read_undivided(checkup, err));
+    checkup->items_known = copied;
+    TD_TRY(open_and_survey(checkup, options, split, checked, err));
     checked->read = true;
     if (split == SPLIT_TRAIN)
         survey_warn(&checked->survey, options, checkup_class_names(checkup), add_warning, checkup);
     if (checked->survey.records * options->crops < options->batch_size)
-        return draw_first_batch(checkup->job, split, reading.source, err);
+        return draw_first_batch(checkup->job, split, &checked->data->splits[split], err);
     return TD_OK;
 }
 
@@ -118,12 +153,11 @@ static bool is_wanted(const struct checkup *checkup, enum split split)
            (split == SPLIT_TEST && data->test_fraction > 0 && checkup->splits[SPLIT_TRAIN].read);
 }
 
-static enum td_status read_data(struct checkup *checkup, const struct progress *progress,
-                                struct td_error *err)
+static enum td_status read_data(struct checkup *checkup, struct td_error *err)
 {
     /* Not /tmp, which often is memory: an import can be large. */
     const char *parent = getenv("TMPDIR");
-    char folder[PATH_MAX];
+    char *folder = checkup->records_dir;
     TD_TRY(path_format(folder, err, "%s/trainctl-check-XXXXXX",
                        parent && *parent ? parent : "/var/tmp"));
     if (!mkdtemp(folder))
@@ -131,7 +165,7 @@ static enum td_status read_data(struct checkup *checkup, const struct progress *
     enum td_status st = TD_OK;
     for (enum split split = 0; st == TD_OK && split < SPLIT_COUNT; split++)
         if (is_wanted(checkup, split))
-            st = tolerate(checkup, read_split(checkup, split, folder, progress, err), err);
+            st = tolerate(checkup, read_split(checkup, split, err), err);
     remove_tree(folder, &(struct td_error){{0}});
     return st;
 }
@@ -186,11 +220,11 @@ static void compare_with_run(struct checkup *checkup)
 enum td_status checkup_run(const struct job *job, const struct progress *progress,
                            struct checkup *out, struct td_error *err)
 {
-    *out = (struct checkup){.job = job};
+    *out = (struct checkup){.job = job, .progress = progress};
     for (int i = 0; i < job->warning_count; i++)
         add_warning(out, job->warnings[i]);
     compare_with_run(out);
-    TD_TRY(read_data(out, progress, err));
+    TD_TRY(read_data(out, err));
     TD_TRY(tolerate(out, build_model(out, err), err));
     out->problems = (const struct problem *)out->list.data;
     out->problem_count = (int)(out->list.size / sizeof *out->problems);

@@ -2,6 +2,8 @@
  * problem. It writes only to a temporary folder, which it removes. */
 #pragma once
 
+#include <limits.h>
+
 #include "config/job.h"
 #include "daemon/base/progress.h"
 #include "pipeline/import/dataset.h"
@@ -39,8 +41,11 @@ struct checkup {
     enum td_status verdict;        /* what the daemon would end with first */
     struct td_error first_error;
 
+    const struct progress *progress;
+    char records_dir[PATH_MAX];
     struct buffer list; /* behind `problems` */
     int64_t listed_items;
+    bool items_known; /* the bad ones of the split being read have been noted */
     struct arena arena;
 };
 
