@@ -9,6 +9,8 @@
 #include "pipeline/codec/format.h"
 #include "pipeline/codec/memory_file.h"
 
+enum { RF64_SIZE_AT = 20 };
+
 static sf_count_t measure(void *file)
 {
     return (sf_count_t)memory_file_size(file);
@@ -53,6 +55,11 @@ static bool is_cut(SNDFILE *sound, enum file_format format, size_t size, const u
 {
     if (format != FORMAT_WAV && format != FORMAT_AIFF)
         return false;
+    uint64_t rest; /* what follows the first 8 bytes, as an RF64 file's first chunk states it */
+    if (size >= RF64_SIZE_AT + sizeof rest && memcmp(data, "RF64", 4) == 0) {
+        memcpy(&rest, data + RF64_SIZE_AT, sizeof rest);
+        return rest > size - 8;
+    }
     SF_CHUNK_INFO chunk = {.id_size = 4};
     memcpy(chunk.id, format == FORMAT_WAV ? "data" : "SSND", 4);
     SF_CHUNK_ITERATOR *found = sf_get_chunk_iterator(sound, &chunk);

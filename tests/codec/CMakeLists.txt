@@ -1,0 +1,1 @@
+td_unit_tests(codec td_codec)
