@@ -9,7 +9,7 @@ tool_packages=(gcc libc6-dev make cmake pkg-config protobuf-c-compiler)
 library_packages=(
     libuv1-dev libpng-dev zlib1g-dev libjpeg-dev libtiff-dev libexif-dev libstb-dev libisal-dev
     libprotobuf-c-dev libinih-dev libjansson-dev libcsv-dev libsndfile1-dev libsnappy-dev
-    libsystemd-dev
+    libsystemd-dev libutf8proc-dev
 )
 build_packages=("${tool_packages[@]}" "${library_packages[@]}")
 mpi_packages=(libopenmpi-dev openmpi-bin)

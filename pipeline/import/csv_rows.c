@@ -8,6 +8,7 @@
 
 #include "daemon/base/buffer.h"
 #include "pipeline/import/gz_file.h"
+#include "pipeline/import/names.h"
 
 enum { CHUNK_BYTES = 16 * 1024 };
 
@@ -58,16 +59,19 @@ static bool is_ascii(const char *text, size_t size)
 static void append_cell(struct buffer *cells, char *text, size_t size)
 {
     static const char *const encodings[] = {"UTF-8", "WINDOWS-1252", "ISO-8859-1"};
-    size_t start = cells->size;
     if (is_ascii(text, size)) {
         buffer_append(cells, text, size);
         return;
     }
+    struct buffer utf8 = {0};
     for (size_t i = 0; i < COUNT_OF(encodings); i++) {
-        cells->size = start;
-        if (append_converted(cells, encodings[i], text, size) == size)
-            return;
+        buffer_clear(&utf8);
+        if (append_converted(&utf8, encodings[i], text, size) == size)
+            break;
     }
+    name_append_composed(cells, buffer_text(&utf8), utf8.size);
+    cells->failed |= utf8.failed;
+    buffer_free(&utf8);
 }
 
 static void on_cell(void *text, size_t size, void *context)

@@ -1,5 +1,6 @@
 /* The rows of a text file, gzipped or not, cut at a given separator. Cells come as UTF-8, from
- * UTF-8, UTF-16 or Windows-1252, without the spaces around them. Errors name the file. */
+ * UTF-8, UTF-16 or Windows-1252, with their accents joined and without the spaces around them.
+ * Errors name the file. */
 #pragma once
 
 #include <stdint.h>

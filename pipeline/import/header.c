@@ -1,50 +1,15 @@
 #include "pipeline/import/header.h"
 
 #include <inttypes.h>
-#include <locale.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
-#include <wchar.h>
-#include <wctype.h>
+
+#include "pipeline/import/names.h"
 
 enum { SEARCHED_ROWS = 200, SAMPLED_ROWS = 50, SHOWN_CELLS = 12 };
 
 /* A comma can also be part of a number, so it comes late. */
 static const char separators[] = "\t;,|";
-
-static pthread_once_t locale_once = PTHREAD_ONCE_INIT;
-static locale_t utf8;
-
-static void load_locale(void)
-{
-    utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
-}
-
-/* Reads one character, in lower case; a run of spaces and underscores is one space. */
-static wint_t next_folded(const char **text)
-{
-    size_t spaces = strspn(*text, " _\t\r\n");
-    if (spaces > 0) {
-        *text += spaces;
-        return ' ';
-    }
-    wchar_t character = (unsigned char)**text;
-    size_t length = character < 0x80 ? 1 : mbrtowc(&character, *text, 4, &(mbstate_t){0});
-    *text += length <= 4 ? length : 1;
-    return towlower((wint_t)character);
-}
-
-static bool names_are_alike(const char *a, const char *b)
-{
-    pthread_once(&locale_once, load_locale);
-    locale_t before = uselocale(utf8);
-    bool alike = true;
-    while (alike && *a && *b)
-        alike = next_folded(&a) == next_folded(&b);
-    uselocale(before);
-    return alike && !*a && !*b;
-}
 
 int header_match(const struct csv_row *row, const char *name, int *index)
 {

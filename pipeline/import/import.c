@@ -10,6 +10,7 @@
 #include "daemon/base/checksum.h"
 #include "daemon/base/log.h"
 #include "daemon/base/text.h"
+#include "pipeline/import/names.h"
 
 enum { SHOWN_NAMES = 12 };
 
@@ -132,6 +133,9 @@ static int find_name(const struct class_names *classes, const char *name)
     text_printable(text, sizeof text, name);
     for (int i = 0; i < classes->count; i++)
         if (strcmp(classes->names[i], text) == 0)
+            return i;
+    for (int i = 0; i < classes->count; i++)
+        if (names_are_same(classes->names[i], text))
             return i;
     return -1;
 }

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "pipeline/codec/format.h"
+#include "pipeline/import/names.h"
 
 enum side { INPUT, TARGET };
 
@@ -70,6 +71,18 @@ static void add_problem(struct pairing *out, const char *message)
     out->problems[out->problem_count++] = message;
 }
 
+/* NULL if `text` is, or on failure. */
+static const char *compose(struct arena *arena, const char *text)
+{
+    struct buffer composed = {0};
+    if (text)
+        name_append_composed(&composed, text, strlen(text));
+    arena->failed |= composed.failed;
+    text = arena->failed ? NULL : arena_strdup(arena, composed.data);
+    buffer_free(&composed);
+    return text;
+}
+
 static void add_entry(struct matcher *m, enum side side, const struct listed_file *file)
 {
     struct pattern own = m->patterns[side], other = m->patterns[!side];
@@ -89,7 +102,7 @@ static void add_entry(struct matcher *m, enum side side, const struct listed_fil
     const char *key =
         arena_printf(arena, "%.*s%.*s", (int)(base - file->name), file->name,
                      (int)(stem_length(base) - pattern_length(own)), base + strlen(own.prefix));
-    m->entries[m->entry_count++] = (struct entry){key, side, file};
+    m->entries[m->entry_count++] = (struct entry){compose(arena, key), side, file};
 }
 
 static int compare_entries(const void *left, const void *right)

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "daemon/base/buffer.h"
 #include "daemon/base/text.h"
@@ -21,6 +22,7 @@ struct table {
     int *positions; /* of each column within a row */
     struct csv_rows *rows;
     struct csv_row row;
+    bool is_totals;                 /* of `row` */
     int64_t point_line, comma_line; /* of the first number with each decimal mark, or 0 */
     struct arena arena;
 };
@@ -167,11 +169,28 @@ static bool repeats_header(const struct table *table)
     return has_word;
 }
 
+/* A spreadsheet's sums would pass for an example where their caption is in no wanted column. */
+static bool holds_totals(const struct table *table)
+{
+    static const char *const captions[] = {"total",    "total:",      "totals",
+                                           "subtotal", "grand total", "sum"};
+    int first = 0;
+    while (!*table->row.cells[first])
+        first++;
+    bool found = false;
+    for (size_t i = 0; i < COUNT_OF(captions); i++)
+        found |= strcasecmp(table->row.cells[first], captions[i]) == 0;
+    for (int i = 0; found && i < table->columns.count; i++)
+        found = table->positions[i] != first;
+    return found;
+}
+
 enum td_status table_next(struct table *table, struct td_error *err)
 {
     do
         TD_TRY(csv_rows_next(table->rows, &table->row, err));
     while (repeats_header(table));
+    table->is_totals = holds_totals(table);
     return TD_OK;
 }
 
@@ -188,6 +207,10 @@ enum td_status table_text(const struct table *table, int column, const char **ou
                           struct td_error *err)
 {
     *out = cell_of(table, column);
+    if (table->is_totals)
+        return td_fail(err, TD_BAD_DATA,
+                       "%s: line %" PRId64 ": a row of totals is no example; remove it",
+                       table->path, table->row.line);
     if (table->row.count > table->width)
         return td_fail(err, TD_BAD_DATA, "%s: line %" PRId64 ": %d cells, but the header has %d%s",
                        table->path, table->row.line, table->row.count, table->width,

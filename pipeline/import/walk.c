@@ -130,7 +130,7 @@ static bool has_junk_part(const char *name)
     return false;
 }
 
-static enum td_status add_match(struct walk *walk, const char *match)
+static enum td_status add_match(struct walk *walk, const char *match, const struct stat *root)
 {
     if (has_junk_part(match + walk->root_length))
         return TD_OK;
@@ -146,11 +146,17 @@ static enum td_status add_match(struct walk *walk, const char *match)
             return td_no_memory(walk->err);
         buffer_append(&walk->folders, &folder, sizeof folder);
     }
-    return add_entry(walk, path, AT_FDCWD, path, NULL);
+    return add_entry(walk, path, AT_FDCWD, path, &(struct ancestor){root, NULL});
 }
 
 static enum td_status expand_glob(struct walk *walk, const char *source)
 {
+    char root[PATH_MAX];
+    struct stat info;
+    snprintf(root, sizeof root, "%.*s.", (int)walk->root_length, source);
+    if (stat(root, &info) != 0)
+        return fail_to_read(source, walk->err);
+
     struct buffer pattern = {0};
     for (size_t i = 0; source[i]; i++) {
         if (i < walk->root_length && strchr("*?[]{}\\", source[i]))
@@ -164,13 +170,10 @@ static enum td_status expand_glob(struct walk *walk, const char *source)
 
     enum td_status st = code == GLOB_NOSPACE ? td_no_memory(walk->err) : TD_OK;
     for (size_t i = 0; st == TD_OK && i < found.gl_pathc; i++)
-        st = add_match(walk, found.gl_pathv[i]);
+        st = add_match(walk, found.gl_pathv[i], &info);
     globfree(&found);
     if (st != TD_OK || walk->files.size > 0 || walk->files.failed)
         return st;
-
-    char root[PATH_MAX];
-    snprintf(root, sizeof root, "%.*s.", (int)walk->root_length, source);
     if (faccessat(AT_FDCWD, root, R_OK | X_OK, AT_EACCESS) != 0)
         return fail_to_read(source, walk->err);
     return td_fail(walk->err, TD_BAD_DATA, "%s: no file matches", source);
