@@ -1,0 +1,108 @@
+"""`trainctl import`, and the imports that a run keeps."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from support import jobs, programs, records, user_files
+from support.user_files import noise, write_flat, write_idx
+
+
+def shards(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).glob("*.tfrecords")}
+
+
+def run_import(job, out="out", settings=None, **options):
+    arguments = ["-c", job, "--out", out, *programs.set_options(settings)]
+    return programs.trainctl("import", *arguments, **options)
+
+
+@pytest.fixture
+def folder_job():
+    for i in range(24):
+        write_flat(f"data/{i % 2}/{i}.png", i, side=8)
+    changes = {"input": {"fit": "resize"}, "pipeline": {"shuffle": "yes"}}
+    return user_files.job("data", "4x4", 2, data={"test_fraction": 0.3}, **changes)
+
+
+def test_same_bytes_on_any_threads_and_wherever_the_folder_lies(folder_job):
+    run_import(folder_job, "one", {"run.threads": 1})
+    shutil.copytree("data", "far/away")
+    run_import(folder_job, "five", {"run.threads": 5, "data.train": "far/away", "run.seed": 7})
+    assert len(shards("one")) > 3
+    assert shards("one") == shards("five")
+
+
+def test_the_same_job_reads_its_shards(folder_job):
+    report = programs.trainctl_json("import", "-c", folder_job, "--out", "out")
+    assert report["train"]["examples"] + report["test"]["examples"] == 24
+    assert (report["classes"], report["skipped_files"]) == (["0", "1"], 0)
+    direct = user_files.Seen(folder_job)
+    again = user_files.seen("out", "4x4", 2, input={"fit": "resize"}, pipeline={"shuffle": "yes"})
+    np.testing.assert_array_equal(again.inputs, direct.inputs)
+    np.testing.assert_array_equal(again.targets, direct.targets)
+
+
+def test_records_are_divided_and_mixed():
+    images = noise(200, 4, 4)
+    jobs.write_labelled("sorted.tfrecords", images, np.arange(200) // 100)
+    features = {"input": {"feature": "image_raw"}, "target": {"feature": "label"}}
+    job = user_files.job("sorted.tfrecords", "4x4", 2, **features)
+    run_import(job, "ordered")
+    assert list(shards("ordered").values()) == [Path("sorted.tfrecords").read_bytes()]
+
+    run_import(job, "mixed", {"pipeline.shuffle": "yes", "data.test_fraction": 0.2})
+    test, train = (records.read_records(path) for path in sorted(Path("mixed").glob("*.tfrec*")))
+    assert sorted(test + train) == sorted(records.read_records("sorted.tfrecords"))
+    assert 20 <= len(test) <= 60
+    assert 15 <= sum(records.parse_example(record)["label"][0] for record in train[:50]) <= 35
+
+
+def test_a_second_import_replaces_the_first_and_nothing_else(folder_job):
+    run_import(folder_job)
+    user_files.write("out/notes.txt", b"mine")
+    run_import(folder_job, settings={"data.test_fraction": ""})
+    run_import(folder_job, "fresh", {"data.test_fraction": ""})
+    assert shards("out") == shards("fresh")
+    assert Path("out/notes.txt").read_bytes() == b"mine"
+
+
+def test_never_writes_over_a_users_files(folder_job):
+    theirs = user_files.write("theirs/train-00000-of-00001.tfrecords", b"precious")
+    assert "trainctl did not write" in run_import(folder_job, "theirs", expect=64).stderr
+    assert theirs.read_bytes() == b"precious"
+    assert "the job's own data" in run_import(folder_job, "data/out", expect=64).stderr
+    assert not Path("data/out").exists()
+
+    run_import(folder_job)
+    before = shards("out")
+    for source in ("out", "out/train-*"):
+        result = run_import(folder_job, settings={"data.train": source}, expect=64)
+        assert "the job's own data" in result.stderr
+    assert shards("out") == before
+
+
+def test_a_failed_import_leaves_nothing(folder_job):
+    user_files.write("data/1/bad.png", b"")
+    assert "bad.png: the file is empty" in run_import(folder_job, expect=65).stderr
+    assert not Path("out").exists()
+
+
+def test_half_moved_shards_do_not_pass_as_complete(folder_job):
+    run_import(folder_job)
+    Path("out/.incomplete").touch()
+    for source in ("out", "out/train-*"):
+        assert "was interrupted" in user_files.refusal(source, "4x4", 2, path="other.conf")
+
+
+def test_a_run_imports_once_and_drops_what_is_stale():
+    write_idx("images", noise(8, 4, 4))
+    write_idx("labels", noise(8) % 2)
+    job = user_files.job("images", "4x4", 2)
+    assert "Imported 8 train examples" in programs.train(job, "run").stderr
+    assert "Imported" not in programs.train(job, "run", {"run.seed": 5}, "--fresh").stderr
+    write_idx("labels", 1 - noise(8) % 2)
+    assert "Imported 8 train examples" in programs.train(job, "run", {}, "--fresh").stderr
+    assert len(list(Path("run/records").glob("train-*"))) == 1
