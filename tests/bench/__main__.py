@@ -60,7 +60,7 @@ def parse_arguments():
             metavar="A,B",
             help=f"some of {', '.join(known)}" + (", or none" if option == "peers" else ""),
         )
-    parser.add_argument("--seconds", type=float, help="for each rate (default: 3)")
+    parser.add_argument("--seconds", type=float, help="for each rate (default: 2)")
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that it all runs")
     return parser.parse_args()
 
@@ -73,40 +73,38 @@ def heading(bench):
         f"{model[1] if model else platform.machine()}, with a measured FMA peak of "
         f"{profiles.peak_gflops():.0f} GFLOP/s.\n"
     )
-    if versions := dict.fromkeys(map(measure.peer_version, bench.peers)):
-        text += f"Peers: {', '.join(versions)}.\n"
+    if packages := dict.fromkeys(map(measure.package_of, bench.peers)):
+        text += f"Peers: {', '.join(map(measure.package_version, packages))}.\n"
     return text + ("This is a quick run: its figures mean nothing.\n" if bench.quick else "")
 
 
 def run_section(bench, name):
-    """Prints its tables and returns their targets, or None if it failed."""
-    start = time.monotonic()
-    try:
-        with programs.cleaning_up(), tempfile.TemporaryDirectory(dir=programs.BUILD) as scratch:
-            bench.scratch = Path(scratch)
-            tables = [table for table in SECTIONS[name](bench) if table.rows]
-    except (measure.CommandError, AssertionError) as error:
-        print(f"## {name}\n\nThe measurement failed:\n\n```\n{error}\n```\n", flush=True)
-        return None
-    for table in tables:
-        print(table, flush=True)
+    """Prints each table as soon as it is done, and then what failed. Returns the targets."""
+    start, targets, known_failures = time.monotonic(), [], len(bench.failures)
+    with tempfile.TemporaryDirectory(dir=programs.BUILD) as scratch, bench.attempt(f"`{name}`"):
+        bench.scratch = Path(scratch)
+        for table in SECTIONS[name](bench):
+            if table.rows:
+                print(table, flush=True)
+                targets += table.targets()
+    for what, cause in bench.failures[known_failures:]:
+        print(f"**{what} failed:**\n\n```\n{cause.strip()}\n```\n", flush=True)
     print(f"== {name} took {time.monotonic() - start:.0f} s\n", file=sys.stderr)
-    return [target for table in tables for target in table.targets()]
+    return targets
 
 
 def main():
     options = parse_arguments()
     bench = measure.Bench(
-        seconds=options.seconds or (0.2 if options.quick else 3),
+        seconds=options.seconds or (0.2 if options.quick else 2),
         quick=options.quick,
         peers=options.peers,
         workloads=options.workloads,
     )
     print(heading(bench), flush=True)
-    results = [run_section(bench, name) for name in options.sections]
-    verdicts = [target.met for targets in results for target in targets or []]
-    failures = results.count(None)
-    print(f"{sum(verdicts)} of {len(verdicts)} targets met; {failures} sections failed to run.")
+    verdicts = [target.met for name in options.sections for target in run_section(bench, name)]
+    failures = len(bench.failures)
+    print(f"{sum(verdicts)} of {len(verdicts)} targets met; {failures} measurements failed.")
     return failures > 0 or not (options.quick or all(verdicts))
 
 

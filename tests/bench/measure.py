@@ -1,5 +1,6 @@
 """Times whole programs by the clock outside them."""
 
+import contextlib
 import dataclasses
 import math
 import os
@@ -9,13 +10,18 @@ import subprocess
 import sys
 import tempfile
 import time
+import traceback
 from pathlib import Path
 
 from bench import job_file
 from support import jobs, programs
+from support.control import Connection
 
-TIMEOUT_S = 3600
+TIMEOUT_S = 180
 REPEATS = 3
+WINDOW_S, POLL_S = 0.7, 0.001
+# Through GNU time: a direct child would inherit this process's peak memory.
+ACCOUNTING = ["/usr/bin/time", "--format=\n%M %U %S"]
 READY_BATCHES, READY_BYTES = 100, 32 << 20
 
 
@@ -37,58 +43,97 @@ class Rate:
     megabytes: float
 
 
-def run(argv, env=None):
-    """Through GNU time: a direct child would inherit this process's peak memory."""
+def run(argv, env=None, timeout_s=TIMEOUT_S):
     argv = [str(word) for word in argv]
+    limit = ["timeout", "--foreground", "--verbose", "--kill-after=5", str(timeout_s)]
     start = time.perf_counter()
     done = subprocess.run(
-        ["/usr/bin/time", "--format=\n%M %U %S", *argv],
+        [*ACCOUNTING, *limit, *argv],
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
         env=os.environ | (env or {}),
-        timeout=TIMEOUT_S,
     )
     seconds = time.perf_counter() - start
     if done.returncode != 0:
         raise CommandError(f"{shlex.join(argv)}\n{done.stderr[-2000:]}")
-    kibibytes, user, system = map(float, done.stderr.split()[-3:])
-    return Usage(seconds, kibibytes * 1024 / 1e6, (user + system) / seconds, done.stdout)
+    megabytes, cpu_seconds = accounted(done.stderr)
+    return Usage(seconds, megabytes, cpu_seconds / seconds, done.stdout)
 
 
-def peer_python(peer):
+def accounted(log):
+    """Peak resident megabytes and CPU seconds, from the line that ACCOUNTING adds to a log."""
+    kibibytes, user, system = map(float, log.split()[-3:])
+    return kibibytes * 1024 / 1e6, user + system
+
+
+def peer_python(name):
     """TensorFlow is installed beside the tests, and the others apart from it."""
-    return sys.executable if peer.startswith("tf") else os.environ["TRAINERD_PEER_PYTHON"]
+    return (
+        sys.executable if package_of(name) == "tensorflow" else os.environ["TRAINERD_PEER_PYTHON"]
+    )
 
 
-def peer_version(peer):
-    package = "tensorflow" if peer.startswith("tf") else peer
+def package_of(peer):
+    return "tensorflow" if peer.startswith("tf") else peer
+
+
+def package_version(package):
     script = f"import {package}; print({package}.__version__)"
-    return f"{package} {run([peer_python(peer), '-c', script]).output.strip()}"
+    return f"{package} {run([peer_python(package), '-c', script]).output.strip()}"
 
 
-def rates(runners, seconds, repeats=REPEATS):
-    """A Rate for each `runner(steps)`, from the difference between a short run and a long one.
+def rate_by_difference(runner, seconds):
+    """The Rate of `runner(steps)`, from the differences between short runs and long ones."""
+    idle, steps = runner(1).seconds, 4
+    while (elapsed := runner(steps).seconds - idle) < seconds / 10:
+        steps *= 4
+    count = math.ceil(steps / elapsed * seconds / REPEATS)
+    warm_up = 1 + count // 10
+    pairs = [(runner(warm_up), runner(warm_up + count)) for _ in range(REPEATS)]
+    difference = statistics.median(long.seconds - short.seconds for short, long in pairs)
+    return Rate(count / difference, max(long.megabytes for _, long in pairs))
 
-    The runners take turns, so that a change in the machine's speed falls on all of them.
-    """
-    window = seconds / REPEATS
-    counts = []
-    for runner in runners:
-        idle, steps = runner(1).seconds, 4
-        while (elapsed := runner(steps).seconds - idle) < max(window / 4, idle / 2):
-            steps *= 4
-        counts.append(math.ceil(steps / elapsed * max(window, elapsed)))
-    samples = [[] for _ in runners]
-    for _ in range(repeats):
-        for runner, count, found in zip(runners, counts, samples):
-            warm_up = 1 + count // 10
-            short, long = runner(warm_up), runner(warm_up + count)
-            found.append(((long.seconds - short.seconds) / count, long.megabytes))
-    return [
-        Rate(1 / statistics.median(step for step, _ in found), max(peak for _, peak in found))
-        for found in samples
-    ]
+
+class TimedDaemon:
+    """An endless job that is paused except while it is being timed."""
+
+    def __init__(self, path, program):
+        self._daemon = programs.Daemon(path, path.parent / "run", program=[*ACCOUNTING, *program])
+        self._daemon.wait_for_step(3)
+        with contextlib.chdir(self._daemon.run_dir):  # the whole path may not fit a socket address
+            self._connection = Connection(Path())
+        self._steps = self._seconds = 0
+        self._ask("pause")
+
+    def _ask(self, command):
+        reply = self._connection.ask(command)
+        assert reply["ok"], f"{command}: {reply}: {self._daemon}"
+        return reply["result"]
+
+    def _next_step(self):
+        """The step and the time just after a step has ended, so that a window holds whole ones."""
+        before, deadline = self._ask("status")["step"], time.perf_counter() + TIMEOUT_S
+        while (step := self._ask("status")["step"]) == before:
+            assert time.perf_counter() < deadline, f"stuck at step {step}: {self._daemon}"
+            time.sleep(POLL_S)
+        return step, time.perf_counter()
+
+    def time_window(self, seconds):
+        self._ask("resume")
+        time.sleep(seconds / 5)  # uses up the input that was prefetched during the pause
+        first, start = self._next_step()
+        time.sleep(seconds)
+        last, end = self._next_step()
+        self._ask("pause")
+        self._steps += last - first
+        self._seconds += end - start
+
+    def finish(self):
+        with self._connection:
+            self._ask("stop")
+        megabytes, _ = accounted(self._daemon.wait().stderr)
+        return Rate(self._steps / self._seconds, megabytes)
 
 
 @dataclasses.dataclass
@@ -100,6 +145,17 @@ class Bench:
     peers: list[str]
     workloads: list[str]
     scratch: Path | None = None
+    failures: list[tuple[str, str]] = dataclasses.field(default_factory=list)
+
+    @contextlib.contextmanager
+    def attempt(self, what):
+        """If the block fails, notes why, ends its processes, and lets the benchmark go on."""
+        try:
+            with programs.cleaning_up():
+                yield
+        except Exception as error:
+            expected = isinstance(error, CommandError | AssertionError)
+            self.failures.append((what, str(error) if expected else traceback.format_exc()))
 
     def chosen(self, names):
         return [name for name in names if name in self.workloads]
@@ -115,17 +171,29 @@ class Bench:
         """The job's file, in a new folder that also takes its run directory."""
         return jobs.write_job(self.folder() / "job.conf", job_file.changed(job, run={"dir": "run"}))
 
-    def trainer(self, job, program=None):
-        """A function that trains a new run for so many steps, and returns its Usage."""
+    def train(self, job, steps, timeout_s=TIMEOUT_S):
+        """The Usage of a new run."""
+        path = self.write(job_file.changed(job, train={"max_steps": steps}))
+        return run(programs.command("trainerd", "-c", path), timeout_s=timeout_s)
 
-        def train(steps):
-            path = self.write(job_file.changed(job, train={"max_steps": steps}))
-            return run([*(program or programs.command("trainerd")), "-c", path])
+    def rates(self, *runs, lengthen=1):
+        """A Rate for each (job, program).
 
-        return train
+        They take turns, so that a change in the machine's speed falls on all of them.
+        """
+        seconds = self.seconds * lengthen
+        windows = math.ceil(seconds / WINDOW_S)
+        with programs.cleaning_up():
+            daemons = [
+                TimedDaemon(self.write(job), program or programs.command("trainerd"))
+                for job, program in runs
+            ]
+            for daemon in daemons * windows:
+                daemon.time_window(seconds / windows)
+            return [daemon.finish() for daemon in daemons]
 
     def rate(self, job, program=None):
-        return rates([self.trainer(job, program)], self.seconds)[0]
+        return self.rates((job, program))[0]
 
     def peer(self, module, job):
         """The number that one of peers/*.py prints last, and its peak memory."""
@@ -140,4 +208,7 @@ class Bench:
         return float(usage.output.split()[-1]), usage.megabytes
 
     def peer_rate(self, module, job):
-        return Rate(*self.peer(module, job))
+        """None if the peer fails."""
+        with self.attempt(f"The peer {module}"):
+            return Rate(*self.peer(module, job))
+        return None

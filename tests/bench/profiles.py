@@ -32,9 +32,10 @@ def tasks(bench):
         ["network", "loops", "tasks", "mean µs", "longest µs", "cores filled"],
     )
     for name in bench.chosen([*workloads.STANDARD, *workloads.GENERAL]):
-        found = ask("--seconds", bench.seconds / 20, bench.write(workloads.bare(name)))["tasks"]
-        sizes = (found[key] for key in ("loops", "tasks", "mean_us", "longest_us"))
-        table.add(f"`{name}`", *sizes, f"{found['cores_filled']:.1f} of {found['cores']}")
+        with bench.attempt(f"`{name}`"):
+            found = ask("--seconds", bench.seconds / 20, bench.write(workloads.bare(name)))["tasks"]
+            sizes = (found[key] for key in ("loops", "tasks", "mean_us", "longest_us"))
+            table.add(f"`{name}`", *sizes, f"{found['cores_filled']:.1f} of {found['cores']}")
     return [table]
 
 
@@ -42,16 +43,17 @@ def layers(bench):
     """where the time of a step goes"""
     tables = []
     for name in bench.chosen([*workloads.STANDARD, "denoise"]):
-        table = Table(
-            f"Layers of `{name}`",
-            "Milliseconds in a step. GFLOP/s counts the plain arithmetic.",
-            ["layer", *PHASES, "share", "GFLOP/s"],
-        )
-        found = ask("--seconds", bench.seconds / 3, bench.write(workloads.bare(name)))["layers"]
-        spans = [[layer[f"{phase}_ms"] for phase in PHASES] for layer in found]
-        for layer, ms in zip(found, spans):
-            gflops = layer["flops"] / sum(ms) / 1e6 if layer["flops"] else None
-            share = percent(sum(ms) / sum(map(sum, spans)))
-            table.add(layer["name"], *(f"{span:.3f}" for span in ms), share, gflops)
-        tables.append(table)
+        with bench.attempt(f"`{name}`"):
+            table = Table(
+                f"Layers of `{name}`",
+                "Milliseconds in a step. GFLOP/s counts the plain arithmetic.",
+                ["layer", *PHASES, "share", "GFLOP/s"],
+            )
+            found = ask("--seconds", bench.seconds / 3, bench.write(workloads.bare(name)))["layers"]
+            spans = [[layer[f"{phase}_ms"] for phase in PHASES] for layer in found]
+            for layer, ms in zip(found, spans):
+                gflops = layer["flops"] / sum(ms) / 1e6 if layer["flops"] else None
+                share = percent(sum(ms) / sum(map(sum, spans)))
+                table.add(layer["name"], *(f"{span:.3f}" for span in ms), share, gflops)
+            tables.append(table)
     return tables

@@ -6,7 +6,7 @@ import re
 import sys
 from pathlib import Path
 
-from bench import measure, workloads
+from bench import workloads
 from bench.job_file import changed
 from bench.report import Table, Target, percent, times
 from support import programs
@@ -56,24 +56,30 @@ def threads(bench):
     )
     program = on_two_cpus(*programs.command("trainerd"))
     for name in bench.chosen(["restore", "convnet"]):
-        runners = [bench.trainer(with_threads(name, count), program) for count in (1, 2)]
-        one, two = (rate.per_second for rate in measure.rates(runners, bench.seconds))
-        target = Target(f"{SCALING_TARGET}×", two >= SCALING_TARGET * one)
-        scaling.add(f"`{name}`", one, two, times(two / one), target)
+        with bench.attempt(f"`{name}`"):
+            runs = [(with_threads(name, count), program) for count in (1, 2)]
+            one, two = (rate.per_second for rate in bench.rates(*runs))
+            target = Target(f"{SCALING_TARGET}×", two >= SCALING_TARGET * one)
+            scaling.add(f"`{name}`", one, two, times(two / one), target)
 
-        job = with_threads(name, 2)
-        with programs.cleaning_up():
-            programs.Process(on_two_cpus(sys.executable, "-c", "while True: pass"))
-            beside = bench.rate(job, program)
-        with quota_of_one_cpu() as prefix:
-            limited = prefix and bench.rate(job, [*prefix, *program])
-        for condition, rate in (("beside a busy process", beside), ("quota of one CPU", limited)):
-            if not rate:
-                crowded.add(f"`{name}`", condition, "not measured: no right to set one", None, None)
-                continue
-            share = rate.per_second / two
-            target = Target(percent(HALF_TARGET), share >= HALF_TARGET)
-            crowded.add(f"`{name}`", condition, rate.per_second, percent(share), target)
+            job = with_threads(name, 2)
+            with programs.cleaning_up():
+                programs.Process(on_two_cpus(sys.executable, "-c", "while True: pass"))
+                beside = bench.rate(job, program)
+            with quota_of_one_cpu() as prefix:
+                limited = prefix and bench.rate(job, [*prefix, *program])
+            for condition, rate in (
+                ("beside a busy process", beside),
+                ("quota of one CPU", limited),
+            ):
+                if not rate:
+                    crowded.add(
+                        f"`{name}`", condition, "not measured: no right to set one", None, None
+                    )
+                    continue
+                share = rate.per_second / two
+                target = Target(percent(HALF_TARGET), share >= HALF_TARGET)
+                crowded.add(f"`{name}`", condition, rate.per_second, percent(share), target)
     return [scaling, crowded]
 
 
@@ -87,14 +93,12 @@ def mpi(bench):
     job = with_threads("convnet", 1)
     mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n"]
     program = programs.command("trainerd-mpi")
-    runners = [bench.trainer(job, on_two_cpus(*mpirun, ranks, *program)) for ranks in (1, 2)]
-    # Longer runs than elsewhere, as the time that mpirun takes to start varies.
-    one, two = (rate.per_second for rate in measure.rates(runners, 2 * bench.seconds))
+    runs = [(job, on_two_cpus(*mpirun, ranks, *program)) for ranks in (1, 2)]
+    one, two = (rate.per_second for rate in bench.rates(*runs, lengthen=2))
     table.add("trainerd-mpi, two ranks", two, None, None)
     others = [("trainerd-mpi, one rank", one, SCALING_TARGET)]
-    if "torch" in bench.peers:
-        theirs = bench.peer_rate("pytorch_ddp", job).per_second
-        others.append(("PyTorch DDP, two ranks", theirs, DDP_TARGET))
+    if "torch" in bench.peers and (theirs := bench.peer_rate("pytorch_ddp", job)):
+        others.append(("PyTorch DDP, two ranks", theirs.per_second, DDP_TARGET))
     for name, rate, factor in others:
         table.add(name, rate, times(two / rate), Target(f"{factor}×", two >= factor * rate))
     return [table]

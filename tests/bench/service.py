@@ -19,6 +19,7 @@ LAUNCH_MS, STATUS_MS = 50, 10
 CLIENTS, POLLS_PER_SECOND = 200, 10
 RESUME_TOLERANCE, GROWTH_TOLERANCE = 1.25, 1.05
 TRAINING_RECORDS = 60_000
+LONG_TIMEOUT_S = 3600
 
 
 def ms_to_first_step(path):
@@ -45,9 +46,10 @@ def launch(bench):
         ["workload", "median", "target"],
     )
     for name in bench.chosen(workloads.STANDARD):
-        job = workloads.with_defaults(name)
-        ms = statistics.median(ms_to_first_step(bench.write(job)) for _ in range(TRIES))
-        table.add(f"`{name}`", ms, Target(f"{LAUNCH_MS} ms", ms <= LAUNCH_MS))
+        with bench.attempt(f"`{name}`"):
+            job = workloads.with_defaults(name)
+            ms = statistics.median(ms_to_first_step(bench.write(job)) for _ in range(TRIES))
+            table.add(f"`{name}`", ms, Target(f"{LAUNCH_MS} ms", ms <= LAUNCH_MS))
     return [table]
 
 
@@ -98,6 +100,7 @@ def control(bench):
     median, worst_percent, longest = np.percentile(latencies, [50, 99, 100])
     target = Target(f"{STATUS_MS} ms", worst_percent <= STATUS_MS)
     status.add(len(latencies), median, worst_percent, longest, target)
+    yield status
 
     stop = Table(
         "Stop",
@@ -116,7 +119,7 @@ def control(bench):
     step = 1000 / bench.rate(workloads.bare("convnet")).per_second
     stopping, saving = statistics.median(stops), statistics.median(saves)
     stop.add(stopping, step, saving, Target("a step and a save", stopping <= step + saving))
-    return [status, stop]
+    yield stop
 
 
 def reader_on_more_data(bench, job, copies):
@@ -154,10 +157,10 @@ def growth(bench):
         ["steps", "records", "peak", "ratio", "target"],
     )
     job, few = workloads.with_defaults("reader"), bench.size(10_000)
-    first = bench.trainer(job)(few).megabytes
+    first = bench.train(job, few).megabytes
     table.add(f"{few:,}", f"{TRAINING_RECORDS:,}", first, None, None)
     for steps, copies in ((few, 10), (100 * few, 1)):
-        peak = bench.trainer(reader_on_more_data(bench, job, copies))(steps).megabytes
+        peak = bench.train(reader_on_more_data(bench, job, copies), steps, LONG_TIMEOUT_S).megabytes
         target = Target(f"at most {GROWTH_TOLERANCE}×", peak <= GROWTH_TOLERANCE * first)
         table.add(f"{steps:,}", f"{copies * TRAINING_RECORDS:,}", peak, times(peak / first), target)
     return [table]

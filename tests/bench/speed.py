@@ -24,10 +24,10 @@ def pipeline_rates(bench):
     def draw(steps):
         return measure.run(programs.command("trainctl", "batches", "-c", path, "--steps", steps))
 
-    (ours,) = measure.rates([draw], bench.seconds)
+    ours = measure.rate_by_difference(draw, bench.seconds)
     no_layers = {name: keys for name, keys in job.items() if not name.startswith("layer ")}
     theirs = {peer: bench.peer_rate(peer, no_layers) for peer in bench.peers if peer[:2] == "tf"}
-    for rate in (ours, *theirs.values()):
+    for rate in filter(None, (ours, *theirs.values())):
         rate.per_second *= job_file.batch_size(job)
     return ours, theirs
 
@@ -51,26 +51,27 @@ def standard(bench):
     )
     memory = Table("Memory", "Peak resident megabytes.", [*names, "leanest to ours", "target"])
     for name in bench.chosen(SPEED_TARGETS):
-        share = None
-        if name == "pipeline":
-            ours, theirs = pipeline_rates(bench)
-        else:
-            job = workloads.bare(name)
-            ours = bench.rate(job)
-            theirs = {peer: bench.peer_rate(PEERS[peer][0], job) for peer in bench.peers}
-            share = percent(ours.per_second / profiles.steps_per_second_at_peak(bench, job))
-        ratios, targets = [None, None], [None, None]
-        if theirs:
-            faster = ours.per_second / max(rate.per_second for rate in theirs.values())
-            leanest = min(rate.megabytes for rate in theirs.values())
-            ratios = times(faster), times(leanest / ours.megabytes)
-            targets = (
-                Target(f"{SPEED_TARGETS[name]}×", faster >= SPEED_TARGETS[name]),
-                memory_target(name, ours.megabytes, leanest),
-            )
-        row = [ours, *map(theirs.get, bench.peers)]
-        speed.add(f"`{name}`", *(r and r.per_second for r in row), ratios[0], share, targets[0])
-        memory.add(f"`{name}`", *(r and r.megabytes for r in row), ratios[1], targets[1])
+        with bench.attempt(f"`{name}`"):
+            share = None
+            if name == "pipeline":
+                ours, theirs = pipeline_rates(bench)
+            else:
+                job = workloads.bare(name)
+                ours = bench.rate(job)
+                theirs = {peer: bench.peer_rate(PEERS[peer][0], job) for peer in bench.peers}
+                share = percent(ours.per_second / profiles.steps_per_second_at_peak(bench, job))
+            ratios, targets = [None, None], [None, None]
+            if theirs and all(theirs.values()):
+                faster = ours.per_second / max(rate.per_second for rate in theirs.values())
+                leanest = min(rate.megabytes for rate in theirs.values())
+                ratios = times(faster), times(leanest / ours.megabytes)
+                targets = (
+                    Target(f"{SPEED_TARGETS[name]}×", faster >= SPEED_TARGETS[name]),
+                    memory_target(name, ours.megabytes, leanest),
+                )
+            row = [ours, *map(theirs.get, bench.peers)]
+            speed.add(f"`{name}`", *(r and r.per_second for r in row), ratios[0], share, targets[0])
+            memory.add(f"`{name}`", *(r and r.megabytes for r in row), ratios[1], targets[1])
     return [speed, memory]
 
 
@@ -83,17 +84,24 @@ def general(bench):
         ["network", "trainerd", "PyTorch", "ratio", "share of peak", "PyTorch's share", "target"],
     )
     for name in bench.chosen(workloads.GENERAL):
-        job = workloads.bare(name)
-        ours, peak = bench.rate(job).per_second, profiles.steps_per_second_at_peak(bench, job)
-        if "torch" not in bench.peers:
-            table.add(f"`{name}`", ours, None, None, percent(ours / peak), None, None)
-            continue
-        theirs = bench.peer_rate("pytorch", job).per_second
-        wanted, text = min(
-            (GENERAL_TARGET * theirs, f"{GENERAL_TARGET}×"), (NEAR_PEAK * peak, "75 % of peak")
-        )
-        shares = percent(ours / peak), percent(theirs / peak)
-        table.add(
-            f"`{name}`", ours, theirs, times(ours / theirs), *shares, Target(text, ours >= wanted)
-        )
+        with bench.attempt(f"`{name}`"):
+            job = workloads.bare(name)
+            ours, peak = bench.rate(job).per_second, profiles.steps_per_second_at_peak(bench, job)
+            peer = "torch" in bench.peers and bench.peer_rate("pytorch", job)
+            if not peer:
+                table.add(f"`{name}`", ours, None, None, percent(ours / peak), None, None)
+                continue
+            theirs = peer.per_second
+            wanted, text = min(
+                (GENERAL_TARGET * theirs, f"{GENERAL_TARGET}×"), (NEAR_PEAK * peak, "75 % of peak")
+            )
+            shares = percent(ours / peak), percent(theirs / peak)
+            table.add(
+                f"`{name}`",
+                ours,
+                theirs,
+                times(ours / theirs),
+                *shares,
+                Target(text, ours >= wanted),
+            )
     return [table]

@@ -1,6 +1,6 @@
 """What logging costs."""
 
-from bench import job_file, measure, workloads
+from bench import job_file, workloads
 from bench.report import Table, Target, percent, times
 
 DEFAULT_COST = 0.03
@@ -14,7 +14,7 @@ def everything(bench):
     )
     job = workloads.whole("summaries")
     steps = bench.size(int(job["train"]["max_steps"]))
-    ours = bench.trainer(job)(steps).seconds
+    ours = bench.train(job, steps).seconds
     if {"tf1", "tf2"} & set(bench.peers):
         theirs, _ = bench.peer("tf_summaries", job_file.changed(job, train={"max_steps": steps}))
         table.add(ours, theirs, times(theirs / ours), Target("2×", theirs >= 2 * ours))
@@ -30,14 +30,16 @@ def defaults(bench):
         ["workload", "all off", "defaults", "cost", "target"],
     )
     for name in bench.chosen(workloads.STANDARD):
-        runners = [bench.trainer(job(name)) for job in (workloads.bare, workloads.with_defaults)]
-        off, on = (rate.per_second for rate in measure.rates(runners, bench.seconds, repeats=5))
-        cost = 1 - on / off
-        table.add(f"`{name}`", off, on, percent(cost), Target("3 %", cost <= DEFAULT_COST))
+        with bench.attempt(f"`{name}`"):
+            runs = [(job(name), None) for job in (workloads.bare, workloads.with_defaults)]
+            off, on = (rate.per_second for rate in bench.rates(*runs, lengthen=2))
+            cost = 1 - on / off
+            table.add(f"`{name}`", off, on, percent(cost), Target("3 %", cost <= DEFAULT_COST))
     return table
 
 
 def summaries(bench):
     """logging everything against TensorFlow, and the cost of the defaults"""
-    tables = [everything(bench)] if bench.chosen(["summaries"]) else []
-    return [*tables, defaults(bench)]
+    yield defaults(bench)
+    if bench.chosen(["summaries"]):
+        yield everything(bench)
