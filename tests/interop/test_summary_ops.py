@@ -1,4 +1,4 @@
-"""Our histograms and images against those of TensorFlow's own summary ops."""
+"""Our histograms, images and audio against TensorFlow's own ops."""
 
 from pathlib import Path
 
@@ -54,6 +54,11 @@ def test_variables_have_tensorflows_histograms_and_statistics(tmp_path, run_dir)
     assert_same_histogram(ours["hidden/biases/histogram", 0].histo, np.zeros(333, np.float32))
 
 
+@tf.function(autograph=False)  # the op does not run eagerly
+def image_summary(images):
+    return tf.raw_ops.ImageSummary(tag="input", tensor=images, max_images=images.shape[0])
+
+
 def log_one_batch(tmp_path, run_dir, images):
     """Trains a step on `images`, whose first layer passes them on unchanged."""
     layers = {
@@ -92,9 +97,30 @@ def test_images_are_tensorflows(tmp_path, run_dir, dtype, channels):
         images[1] -= 200
         images[2] *= 1e-9
     ours = log_one_batch(tmp_path, run_dir, images)
-    theirs = values_of(tf.raw_ops.ImageSummary(tag="input", tensor=images, max_images=4))
+    theirs = values_of(image_summary(images))
     assert len(theirs) == 4
     for value in theirs:
         pair = ours[value.tag, 0].image, value.image
         assert len({(image.height, image.width, image.colorspace) for image in pair}) == 1
         np.testing.assert_array_equal(*(tf.io.decode_png(i.encoded_image_string) for i in pair))
+
+
+def test_audio_is_the_sound_that_was_read(tmp_path, run_dir):
+    wave = 0.8 * np.sin(np.arange(400, dtype=np.float32) / 7)[:, None]
+    clip = tf.audio.encode_wav(wave, 8000).numpy()
+    (tmp_path / "sounds").mkdir()
+    (tmp_path / "sounds" / "one.wav").write_bytes(clip)
+    sections = {
+        "data": {"train": "sounds"},
+        "input": {"shape": "1x400x1", "sample_rate": 8000},
+        "target": {"source": "input"},
+        "pipeline": {"batch_size": 1},
+        "layer out": {"type": "conv2d", "filters": 1, "kernel": "1x3"},
+        "train": {"loss": "mse", "max_steps": 1},
+    }
+    programs.train(jobs.write_job(tmp_path / "job.conf", sections), run_dir)
+    ours = logged(run_dir / "train")
+    for tag in ("input/audio/0", "target/audio/0"):
+        heard = tf.audio.decode_wav(ours[tag, 0].audio.encoded_audio_string)
+        assert heard.sample_rate == 8000
+        np.testing.assert_allclose(heard.audio, wave, atol=2**-13)

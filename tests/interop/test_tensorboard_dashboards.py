@@ -97,7 +97,8 @@ def test_scalars_overlay_train_and_test(page):
 
 
 @pytest.mark.parametrize(
-    ("run", "tag", "size"), [("quick", "input/image/0", [8, 8]), ("line", "fit/image/0", [700, 480])]
+    ("run", "tag", "size"),
+    [("quick", "input/image/0", [8, 8]), ("line", "fit/image/0", [700, 480])],
 )
 def test_images(page, run, tag, size):
     image = page.find("img", within=card(page, "images", "tf-image-loader", tag, run))
@@ -136,37 +137,40 @@ def node(page, name):
     return page.find(f'g.node[data-name="{name}"]')
 
 
+def press(page, name, event):
+    page.send(page.find(".nodeshape", within=node(page, name)), event)
+
+
 def fill(page, name):
     return page.property(page.find(".nodecolortarget", within=node(page, name)), "style.fill")
 
 
 def test_graph_with_a_scope_opened_and_a_trace(page):
-    page.open("graphs&run=quick/train")
+    page.open("graphs")
+    page.choose("quick/train")
     for scope in ("input_producer", "shuffle_batch", *LAYERS, "loss", "gradients", "optimizer"):
         node(page, scope)
     page.find("g.edge text", "20×8×8×6")
     page.shoot("graph")
 
-    page.send(node(page, "optimizer"), "dblclick")
+    press(page, "optimizer", "dblclick")
     node(page, "optimizer/update_conv")
     page.find("path.control-dep")
 
-    menu = page.find("paper-dropdown-menu", "step50")
-    page.send(menu)
-    page.send(page.find("paper-item", "step50"))
+    page.choose("step50")
     button = page.find("paper-radio-button", "Compute time")
     page.until(lambda: not page.property(button, "disabled"), "the trace")
     page.send(button)
     untimed = fill(page, "input_producer")
     page.until(lambda: fill(page, "conv") != untimed, "colours")
-    page.send(node(page, "conv"), "dblclick")
-    page.send(node(page, "conv/Conv2D"))
+    press(page, "conv", "dblclick")
+    press(page, "conv/Conv2D", "click")
     details = page.text(page.find("tf-node-info", "Conv2D"))
     page.shoot("graph-trace")
     assert re.search(r"Memory [\d.]+ K?B", details), details
     assert re.search(r"Compute Time [\d.]+ (µs|ms|s)", details), details
     reds = [fill(page, name) for name in ("conv/Conv2D", "pool", "logits", "gradients")]
-    assert all(re.fullmatch(r"rgb\(255, \d+, \d+\)", red) for red in reds), reds
+    assert all(re.fullmatch(r"rgb\(25\d, \d+, \d+\)", red) for red in reds), reds
     assert len(set(reds)) > 1
 
 

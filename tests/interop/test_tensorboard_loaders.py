@@ -80,7 +80,7 @@ def test_scalars_are_served_as_written(runs, board):
 
 @pytest.mark.parametrize("name", ["stopped", "killed"])
 def test_a_resumed_run_is_one_clean_curve(runs, board, name):
-    assert len(list((runs[0] / name / "train").iterdir())) == 2
+    assert len(list((runs[0] / name / "train").glob("*tfevents*"))) == 2
     for stream, tag in CURVES:
         assert board.curve(f"{name}/{stream}", tag) == board.curve(f"whole/{stream}", tag), tag
 

@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 from selenium import webdriver
 from selenium.common.exceptions import WebDriverException
+from selenium.webdriver.common.by import By
 
 from support import programs
 
@@ -131,6 +132,18 @@ class Page:
         """Unlike a pointer, this does not depend on layout or animation."""
         script = "arguments[0].dispatchEvent(new MouseEvent(arguments[1], arguments[2]))"
         self.driver.execute_script(script, element, event, {"bubbles": True, "composed": True})
+
+    def choose(self, words):
+        """Picks an item from the drop-down menu that has it."""
+
+        def item():
+            for menu in self.all("paper-dropdown-menu"):
+                for found in menu.find_elements(By.TAG_NAME, "paper-item"):
+                    if found.get_attribute("textContent").strip() == words:
+                        return found
+            return None
+
+        self.send(self.until(item, f"a menu with '{words}'"))
 
     def shoot(self, name):
         if folder := os.environ.get("TRAINERD_SCREENSHOTS"):
