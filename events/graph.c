@@ -276,19 +276,18 @@ bool graph_draw(struct drawing *d, const struct graph_description *job)
     draw_loss(d);
     draw_gradients(d);
     draw_optimizer(d);
-    return true;
+    return graph_finish(&d->graph);
 }
 
 static bool encode_graph(const struct entry *entry, struct buffer *scratch)
 {
     (void)scratch;
     struct drawing drawing;
-    graph_draw(&drawing, (const void *)entry->payload);
-    struct buffer bytes = graph_finish(&drawing.graph);
+    bool drawn = graph_draw(&drawing, (const void *)entry->payload);
     Events__Event event = EVENTS__EVENT__INIT;
-    event.graph_def = message_bytes(&bytes);
-    bool kept = !bytes.failed && entry_emit(entry, &event);
-    buffer_free(&bytes);
+    event.graph_def = message_bytes(&drawing.graph.bytes);
+    bool kept = drawn && entry_emit(entry, &event);
+    graph_free(&drawing.graph);
     return kept;
 }
 

@@ -20,5 +20,5 @@ struct drawing {
     const char *gradients_scope;
 };
 
-/* False if memory ran out before the names were known. Either way, follow it with graph_finish. */
+/* False if memory ran out. Either way, follow it with graph_free. */
 bool graph_draw(struct drawing *d, const struct graph_description *job);

@@ -89,11 +89,16 @@ const char *graph_output(struct graph_builder *graph, struct dimensions dimensio
     return index == 0 ? graph->name : graph_name(graph, "%s:%zu", graph->name, index);
 }
 
-struct buffer graph_finish(struct graph_builder *graph)
+bool graph_finish(struct graph_builder *graph)
 {
     end_node(graph);
+    return !graph->bytes.failed;
+}
+
+void graph_free(struct graph_builder *graph)
+{
+    buffer_free(&graph->bytes);
     buffer_free(&graph->inputs);
     buffer_free(&graph->outputs);
     arena_free(&graph->arena);
-    return graph->bytes;
 }

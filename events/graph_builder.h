@@ -18,7 +18,7 @@ struct graph_builder {
     struct buffer inputs, outputs; /* arrays of pointers */
 };
 
-/* A name that lasts until graph_finish; never NULL. */
+/* A name that lasts until graph_free; never NULL. */
 const char *graph_name(struct graph_builder *graph, const char *format, ...) TD_PRINTF(2, 3);
 
 /* Begins a node, and returns its name. The calls below add to the latest node. */
@@ -29,5 +29,6 @@ void graph_control_input(struct graph_builder *graph, const char *node);
 /* Returns the tensor's name. */
 const char *graph_output(struct graph_builder *graph, struct dimensions dimensions);
 
-/* Frees all but the result, which is the caller's. */
-struct buffer graph_finish(struct graph_builder *graph);
+/* Completes `bytes` with the last node; false if memory ran out on the way. */
+bool graph_finish(struct graph_builder *graph);
+void graph_free(struct graph_builder *graph);

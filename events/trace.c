@@ -14,21 +14,60 @@ struct trace_payload {
     struct layer_trace layers[];
 };
 
-/* Appends a node's statistics, as a DeviceStats of its own that joins with those before it. */
-static void add_span(struct buffer *device, const char *node, struct span span)
+static bool is_named(const Events__Node *node, const char *name)
 {
-    if (!node || span.end_seconds <= 0)
-        return;
+    return name && strcmp(node->name, name) == 0;
+}
+
+/* All zero for a node that was not timed. */
+static struct span span_of(const Events__Node *node, const struct drawing *d,
+                           const struct trace_payload *trace)
+{
+    if (is_named(node, d->dequeue))
+        return trace->input;
+    if (is_named(node, d->loss_op))
+        return trace->loss;
+    for (int i = 0; i < d->topology->layer_count; i++) {
+        if (is_named(node, d->layers[i].op))
+            return trace->layers[i].forward;
+        if (is_named(node, d->layers[i].gradient_op))
+            return trace->layers[i].backward;
+        if (is_named(node, d->layers[i].update))
+            return trace->layers[i].update;
+    }
+    return (struct span){0};
+}
+
+static int64_t float_bytes(const Events__Shape *shape)
+{
+    int64_t bytes = sizeof(float);
+    for (size_t i = 0; i < shape->n_dim; i++)
+        bytes *= shape->dim[i]->size;
+    return bytes;
+}
+
+/* Appends a node's statistics, as a DeviceStats of its own that joins with those before it.
+ * TensorBoard hides the name of a node that has none, so an untimed one gets its output's shape. */
+static void add_node(struct buffer *device, const Events__Node *node, struct span span)
+{
+    Events__TensorDescription tensor = EVENTS__TENSOR_DESCRIPTION__INIT;
+    tensor.shape = node->n_attr ? node->attr[0]->value->list->shape[0] : NULL;
+    Events__NodeOutput output = EVENTS__NODE_OUTPUT__INIT;
+    output.tensor_description = &tensor;
     Events__MemoryUsed memory = EVENTS__MEMORY_USED__INIT;
     memory.allocator_name = (char *)"cpu";
-    memory.total_bytes = (int64_t)span.memory_bytes;
+    bool is_variable = tensor.shape && tensor.shape->n_dim && strcmp(node->op, "VariableV2") == 0;
+    memory.total_bytes = is_variable ? float_bytes(tensor.shape) : (int64_t)span.memory_bytes;
+
     Events__NodeStats stats = EVENTS__NODE_STATS__INIT;
-    stats.node_name = (char *)node;
+    stats.node_name = node->name;
     stats.memory = &memory;
-    /* TensorBoard takes a time of zero for no time at all. */
-    stats.all_start_micros = llround(fmax(1, span.start_seconds * 1e6));
-    stats.all_end_rel_micros = llround(fmax(1, (span.end_seconds - span.start_seconds) * 1e6));
-    stats.op_end_rel_micros = stats.all_end_rel_micros;
+    stats.output = tensor.shape ? &output : NULL;
+    if (span.end_seconds > 0) { /* TensorBoard takes a time of zero for no time at all */
+        stats.all_start_micros = llround(fmax(1, span.start_seconds * 1e6));
+        stats.all_end_rel_micros = llround(fmax(1, (span.end_seconds - span.start_seconds) * 1e6));
+        stats.op_end_rel_micros = stats.all_end_rel_micros;
+    }
 
     Events__DeviceStats one = EVENTS__DEVICE_STATS__INIT;
     one.device = (char *)(device->size == 0 ? GRAPH_DEVICE : "");
@@ -37,29 +76,29 @@ static void add_span(struct buffer *device, const char *node, struct span span)
     message_append(device, &one.base);
 }
 
-/* Drawing the graph again is cheap, and gives exactly its names. */
-static bool list_spans(struct buffer *device, const struct trace_payload *trace)
+/* Drawing the graph again is cheap, and gives exactly its nodes. Those before `dequeue` work on
+ * other threads, outside the step. */
+static bool list_nodes(struct buffer *device, const struct trace_payload *trace)
 {
     struct drawing d;
-    if (graph_draw(&d, &trace->graph)) {
-        add_span(device, d.dequeue, trace->input);
-        add_span(device, d.loss_op, trace->loss);
-        for (int i = 0; i < d.topology->layer_count; i++) {
-            add_span(device, d.layers[i].op, trace->layers[i].forward);
-            add_span(device, d.layers[i].gradient_op, trace->layers[i].backward);
-            add_span(device, d.layers[i].update, trace->layers[i].update);
-        }
+    Events__Graph *graph = NULL;
+    if (graph_draw(&d, &trace->graph))
+        graph = events__graph__unpack(NULL, d.graph.bytes.size, (void *)d.graph.bytes.data);
+    bool in_step = false;
+    for (size_t i = 0; graph && i < graph->n_node; i++) {
+        in_step |= is_named(graph->node[i], d.dequeue);
+        if (in_step)
+            add_node(device, graph->node[i], span_of(graph->node[i], &d, trace));
     }
-    struct buffer graph = graph_finish(&d.graph);
-    bool complete = !graph.failed && !device->failed;
-    buffer_free(&graph);
-    return complete;
+    events__graph__free_unpacked(graph, NULL);
+    graph_free(&d.graph);
+    return in_step && !device->failed;
 }
 
 static bool encode_trace(const struct entry *entry, struct buffer *scratch)
 {
     struct buffer device = {0};
-    bool complete = list_spans(&device, (const void *)entry->payload);
+    bool complete = list_nodes(&device, (const void *)entry->payload);
     Events__StepStats step = EVENTS__STEP_STATS__INIT;
     step.dev_stats = message_bytes(&device);
     Events__RunMetadata metadata = EVENTS__RUN_METADATA__INIT;

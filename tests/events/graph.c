@@ -79,22 +79,37 @@ Test(graph, gradients_come_from_every_use_and_spare_frozen_layers)
         cr_assert_null(strstr(graph->node[i]->name + 1, "loss_1"), "%s", graph->node[i]->name);
 }
 
-Test(graph, a_trace_names_nodes_and_has_no_time_of_zero)
+static const Events__NodeStats *stats_of(const Events__DeviceStats *device, const char *name)
+{
+    for (size_t i = 0; i < device->n_node_stats; i++)
+        if (strcmp(device->node_stats[i]->node_name, name) == 0)
+            return device->node_stats[i];
+    cr_assert_fail("nothing on %s", name);
+    return NULL;
+}
+
+Test(graph, a_trace_times_the_ops_and_describes_the_other_nodes_of_the_step)
 {
     cr_assert_str_eq(trace->tag, "step100");
     Events__RunMetadata *metadata =
         events__run_metadata__unpack(NULL, trace->run_metadata.len, trace->run_metadata.data);
     ProtobufCBinaryData bytes = metadata->step_stats->dev_stats;
     Events__DeviceStats *device = events__device_stats__unpack(NULL, bytes.len, bytes.data);
-    cr_assert_eq(device->n_node_stats, 5);
+    int timed = 0;
     for (size_t i = 0; i < device->n_node_stats; i++) {
         cr_assert_str_eq(node(device->node_stats[i]->node_name)->device, device->device);
-        cr_assert_gt(device->node_stats[i]->all_end_rel_micros, 0);
+        timed += device->node_stats[i]->all_end_rel_micros > 0;
     }
-    const Events__NodeStats *forward = device->node_stats[2];
-    cr_assert_str_eq(forward->node_name, "loss/Conv2D");
+    cr_assert_eq(timed, 5);
+    const Events__NodeStats *forward = stats_of(device, "loss/Conv2D");
     cr_assert(forward->all_start_micros == 2000000 && forward->all_end_rel_micros == 1000);
     cr_assert_eq(forward->memory->total_bytes, 4096);
+
+    const Events__NodeStats *biases = stats_of(device, "loss/biases");
+    cr_assert_eq(biases->memory->total_bytes, 4 * shape_of("loss/biases")->dim[0]->size);
+    const Events__NodeStats *fused = stats_of(device, "loss/BiasAdd");
+    cr_assert(fused->all_end_rel_micros == 0 && fused->memory->total_bytes == 0);
+    cr_assert_eq(fused->output->tensor_description->shape->n_dim, 4);
     events__device_stats__free_unpacked(device, NULL);
     events__run_metadata__free_unpacked(metadata, NULL);
 }

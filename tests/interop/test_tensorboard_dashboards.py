@@ -167,6 +167,9 @@ def test_graph_with_a_scope_opened_and_a_trace(page):
     press(page, "conv/Conv2D", "click")
     details = page.text(page.find("tf-node-info", "Conv2D"))
     page.shoot("graph-trace")
+    faded = {element.get_attribute("data-name") for element in page.all("g.node.faded")}
+    assert "reader" in faded, "it works outside the step"
+    assert not faded & {"conv/weights", "conv/BiasAdd", "conv/Relu"}, "their names should show"
     assert re.search(r"Memory [\d.]+ K?B", details), details
     assert re.search(r"Compute Time [\d.]+ (µs|ms|s)", details), details
     reds = [fill(page, name) for name in ("conv/Conv2D", "pool", "logits", "gradients")]
