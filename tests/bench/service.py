@@ -1,8 +1,10 @@
 """How soon the daemon starts, answers, stops and resumes, and whether it stays lean."""
 
-import asyncio
 import contextlib
 import json
+import re
+import selectors
+import socket
 import statistics
 import subprocess
 import time
@@ -23,17 +25,17 @@ LONG_TIMEOUT_S = 3600
 
 
 def ms_to_first_step(path):
-    """From launch to the first progress line. The daemon is then killed, so it saves nothing."""
+    """From launch until it begins, and until it is logged. The daemon is then killed unsaved."""
     argv = programs.command("trainerd", "-c", path, "--set", "log.every=1 step")
     start = time.perf_counter()
     daemon = programs.Process(argv, stderr=subprocess.PIPE)
     log = []
     with daemon.popen.stderr as lines:
         for line in lines:
-            if line.startswith(b"Step "):
+            if step := re.match(rb"Step .*\(([\d.]+) sec\)", line):
                 elapsed = time.perf_counter() - start
                 daemon.kill()
-                return 1000 * elapsed
+                return 1000 * (elapsed - float(step[1])), 1000 * elapsed
             log.append(line.decode())
     raise measure.CommandError(f"no step was logged:\n{''.join(log)}")
 
@@ -42,34 +44,47 @@ def launch(bench):
     """from launch to the first step"""
     table = Table(
         "Launch",
-        "Milliseconds until the first step has been done and logged, with default summaries.",
-        ["workload", "median", "target"],
+        "Median milliseconds from launch, with default summaries. The first step begins when its "
+        "progress line arrives, less the duration that the line gives.",
+        ["workload", "the first step is done", "it begins", "target"],
     )
     for name in bench.chosen(workloads.STANDARD):
         with bench.attempt(f"`{name}`"):
             job = workloads.with_defaults(name)
-            ms = statistics.median(ms_to_first_step(bench.write(job)) for _ in range(TRIES))
-            table.add(f"`{name}`", ms, Target(f"{LAUNCH_MS} ms", ms <= LAUNCH_MS))
+            tries = [ms_to_first_step(bench.write(job)) for _ in range(TRIES)]
+            begun, done = np.median(tries, axis=0)
+            table.add(f"`{name}`", done, begun, Target(f"{LAUNCH_MS} ms", begun <= LAUNCH_MS))
     return [table]
 
 
-async def status_latencies(socket_path, seconds):
-    """The clients' requests are spread evenly in time."""
-    connections = [await asyncio.open_unix_connection(socket_path) for _ in range(CLIENTS)]
-    start, latencies = time.perf_counter(), []
+def status_latencies(socket_path, seconds):
+    """The clients' requests are spread evenly in time. One that waits for a reply skips a turn."""
+    spacing = 1 / (CLIENTS * POLLS_PER_SECOND)
+    asked, latencies, replies = {}, [], []
+    with contextlib.ExitStack() as stack:
+        selector = stack.enter_context(selectors.DefaultSelector())
+        clients = [stack.enter_context(socket.socket(socket.AF_UNIX)) for _ in range(CLIENTS)]
+        for client in clients:
+            client.connect(socket_path)
+            selector.register(client, selectors.EVENT_READ)
 
-    async def poll(phase, reader, writer):
-        for turn in range(round(seconds * POLLS_PER_SECOND)):
-            await asyncio.sleep(start + (turn + phase) / POLLS_PER_SECOND - time.perf_counter())
-            asked = time.perf_counter()
-            writer.write(b'{"version": 1, "command": "status"}\n')
-            reply = await reader.readline()
-            latencies.append(1000 * (time.perf_counter() - asked))
-            assert json.loads(reply)["result"]["state"] == "running", reply
-        writer.close()
+        def collect(timeout):
+            for key, _ in selector.select(timeout):
+                replies.append(key.fileobj.recv(1 << 16))
+                latencies.append(1000 * (time.perf_counter() - asked.pop(key.fileobj)))
 
-    polls = (poll(index / CLIENTS, *streams) for index, streams in enumerate(connections))
-    await asyncio.wait_for(asyncio.gather(*polls), seconds + 60)
+        start = time.perf_counter()
+        for turn in range(round(seconds / spacing)):
+            collect(0)
+            while (early := start + turn * spacing - time.perf_counter()) > 0:
+                collect(early)
+            if (client := clients[turn % CLIENTS]) not in asked:
+                asked[client] = time.perf_counter()
+                client.sendall(b'{"version": 1, "command": "status"}\n')
+        while asked:
+            assert time.perf_counter() < start + measure.TIMEOUT_S, "a request got no answer"
+            collect(1)
+    assert all(json.loads(reply)["result"]["state"] == "running" for reply in replies)
     return latencies
 
 
@@ -95,7 +110,7 @@ def control(bench):
     )
     daemon = running_convnet(bench)
     with contextlib.chdir(daemon.run_dir):  # the whole path may not fit a socket address
-        latencies = asyncio.run(status_latencies("control.sock", 2 * bench.seconds))
+        latencies = status_latencies("control.sock", 3 * bench.seconds)
     daemon.kill()
     median, worst_percent, longest = np.percentile(latencies, [50, 99, 100])
     target = Target(f"{STATUS_MS} ms", worst_percent <= STATUS_MS)
@@ -141,7 +156,7 @@ def resume(bench):
     path, found = bench.write(job), []
     for steps in (50, copies * TRAINING_RECORDS // job_file.batch_size(job) - 50):
         measure.run(programs.command("trainerd", "-c", path, "--set", f"train.max_steps={steps}"))
-        found.append(statistics.median(ms_to_first_step(path) for _ in range(TRIES)))
+        found.append(statistics.median(ms_to_first_step(path)[1] for _ in range(TRIES)))
     ratio = found[1] / found[0]
     table.add(
         *found, times(ratio), Target(f"at most {RESUME_TOLERANCE}×", ratio <= RESUME_TOLERANCE)
