@@ -1,7 +1,7 @@
 /* The register tile: the one inner loop under every matrix product and convolution.
  *
  * A tile holds `rows` x `vectors` vectors of sums. Both counts must be constants where these
- * functions are inlined, with vectors <= TILE_VECTORS and rows * vectors <= TILE_SUMS; the sums
+ * functions are inlined, with vectors <= TILE_VECTORS + 1 and rows * vectors <= TILE_SUMS; the sums
  * then never leave their registers. TILE_ROWS x TILE_VECTORS is the shape that loads least.
  *
  * Every sum takes its terms one by one in the order given, whatever the tile's shape and its own
@@ -69,7 +69,7 @@ KERNEL_INLINE void tile_multiply(struct tile *tile, int rows, int vectors, const
                                  ptrdiff_t b_step, ptrdiff_t depth)
 {
     for (ptrdiff_t k = 0; k < depth; k++, a += a_step, b += b_step) {
-        vec b_row[TILE_VECTORS];
+        vec b_row[TILE_VECTORS + 1];
         UNROLL
         for (int v = 0; v < vectors; v++)
             b_row[v] = vec_load(b + v * VEC_WIDTH);
@@ -85,7 +85,7 @@ KERNEL_INLINE void tile_multiply_indexed(struct tile *tile, int rows, int vector
                                          const float *b, ptrdiff_t b_step, ptrdiff_t depth)
 {
     for (ptrdiff_t k = 0; k < depth; k++, b += b_step) {
-        vec b_row[TILE_VECTORS];
+        vec b_row[TILE_VECTORS + 1];
         UNROLL
         for (int v = 0; v < vectors; v++)
             b_row[v] = vec_load(b + v * VEC_WIDTH);

@@ -84,6 +84,11 @@ static struct correlation forward_correlation(const struct layer *layer)
     return correlation_adjoint(&c);
 }
 
+static bool is_2x2(struct extent extent)
+{
+    return extent.height == 2 && extent.width == 2;
+}
+
 static void plan(struct layer *layer, struct layer_needs *needs)
 {
     struct conv_request request = {
@@ -93,15 +98,22 @@ static void plan(struct layer *layer, struct layer_needs *needs)
         .input_gradient = layer->inputs[0].wants_gradient,
         .learns = layer->learns,
     };
+    request.pools = layer->max_pool && is_2x2(layer->max_pool->size) &&
+                    is_2x2(layer->max_pool->stride) && conv_can_pool(&request.correlation);
+    bool keeps_winners = request.pools && (request.learns || request.input_gradient);
     struct convolution *conv = layer->state;
     convolution_plan(conv, &request, conv_choose(&request));
     *needs = (struct layer_needs){
         .packed_bytes = conv->packed_bytes,
+        .saved_bytes = keeps_winners
+                           ? request.max_batch * shape_size(layer->pooled_shape) * sizeof(int32_t)
+                           : 0,
         .forward = {.worker_bytes = conv->forward_worker_bytes},
         .backward = {conv->backward_shared_bytes, conv->backward_worker_bytes},
         .backward_reads_input = layer->learns,
         .fuses_activation = true,
         .fuses_input_gradient = true,
+        .absorbs_max_pool = request.pools,
     };
 }
 
@@ -123,6 +135,8 @@ static void forward(struct layer *layer, const struct pass *pass)
         .values = pass->output,
         .bias = layer->options->bias ? layer->variables[BIASES].values : NULL,
         .activation = pass->activation,
+        .pools = layer->max_pool && !pass->unpooled,
+        .winners = layer->saved,
     };
     convolution_forward(layer->state, &team, layer->packed, layer->inputs[0].values, pass->count,
                         &output);
@@ -135,6 +149,7 @@ static void backward(struct layer *layer, const struct pass *pass)
     struct conv_backward gradients = {
         .input = input->values,
         .output_gradient = pass->output_gradient,
+        .winners = layer->saved,
         .count = pass->count,
         .input_gradient = {.values = input->gradient,
                            .accumulate = input->accumulate,

@@ -34,6 +34,21 @@ struct band_layout band_layout_of(const struct correlation *c, int channels, int
     return layout;
 }
 
+static bool needs_padding(const struct phase_grid *grid, const struct conv_axis *axis)
+{
+    return grid->first_input < 0 || grid->first_input + span(grid, grid->cells) > axis->inputs;
+}
+
+struct band_layout band_layout_of_whole_pixels(const struct correlation *c, int cells)
+{
+    struct band_layout layout = band_layout_of(c, c->input_channels, cells);
+    if (!needs_padding(&layout.y, &c->y) && !needs_padding(&layout.x, &c->x)) {
+        layout.row = (ptrdiff_t)c->x.inputs * c->input_channels;
+        layout.staged_bytes = 0;
+    }
+    return layout;
+}
+
 /* `pixels` inputs of row y, from column x on. */
 static void stage_row(const struct band *band, const float *image, ptrdiff_t y, ptrdiff_t x,
                       ptrdiff_t pixels, float *to)
@@ -48,7 +63,7 @@ static void stage_row(const struct band *band, const float *image, ptrdiff_t y, 
     const float *from = image + (y * c->x.inputs + x + begin) * c->input_channels;
     if (begin > 0)
         memset(to, 0, begin * pitch * sizeof(float));
-    if (pitch == c->input_channels)
+    if (pitch == c->input_channels && pitch == band->channels.count)
         memcpy(to + begin * pitch, from, (end - begin) * pitch * sizeof(float));
     else
         band->kernels->conv->copy(
@@ -59,27 +74,80 @@ static void stage_row(const struct band *band, const float *image, ptrdiff_t y, 
         memset(to + end * pitch, 0, (pixels - end) * pitch * sizeof(float));
 }
 
+/* Neighbouring lines of one strip. */
+struct piece {
+    ptrdiff_t image;
+    struct range y, x; /* on the phase grid */
+};
+
+static struct piece piece_at(const struct band_layout *layout, ptrdiff_t line, ptrdiff_t end)
+{
+    ptrdiff_t strip = line / layout->y.cells, y = line % layout->y.cells;
+    return (struct piece){
+        .image = strip / layout->strips,
+        .y = {y, smaller(end - line, layout->y.cells - y)},
+        .x = range_piece(layout->x.cells, strip % layout->strips, layout->strip_cells),
+    };
+}
+
+static struct range inputs_of(const struct phase_grid *grid, struct range cells)
+{
+    return (struct range){cells.first * grid->step + grid->first_input, span(grid, cells.count)};
+}
+
 void band_stage(struct band *band, const float *input, struct range lines)
 {
     const struct correlation *c = band->correlation;
     const struct band_layout *layout = band->layout;
     ptrdiff_t image_floats = (ptrdiff_t)c->y.inputs * c->x.inputs * c->input_channels;
     ptrdiff_t staged = 0;
+    bool in_place = layout->staged_bytes == 0;
+    band->values = in_place ? input : band->staged;
     for (band->line_count = 0; band->line_count < lines.count;) {
-        ptrdiff_t line = lines.first + band->line_count, strip = line / layout->y.cells;
-        ptrdiff_t image = strip / layout->strips, y = line % layout->y.cells;
-        struct range cells =
-            range_piece(layout->x.cells, strip % layout->strips, layout->strip_cells);
-        ptrdiff_t count = smaller(lines.count - band->line_count, layout->y.cells - y);
-        for (ptrdiff_t i = 0; i < count; i++)
-            band->lines[band->line_count++] = (struct band_line){
-                staged + i * layout->y.step * layout->row, image, y + i, cells.first, cells.count};
-
-        for (ptrdiff_t i = 0; i < span(&layout->y, count); i++, staged += layout->row)
-            if (i % layout->y.step < layout->y.reach) /* else the stride steps over it */
-                stage_row(band, input + image * image_floats,
-                          y * layout->y.step + layout->y.first_input + i,
-                          cells.first * layout->x.step + layout->x.first_input,
-                          span(&layout->x, cells.count), band->staged + staged);
+        struct piece piece = piece_at(layout, lines.first + band->line_count, range_end(lines));
+        struct range y = inputs_of(&layout->y, piece.y), x = inputs_of(&layout->x, piece.x);
+        if (in_place)
+            staged =
+                piece.image * image_floats + y.first * layout->row + x.first * layout->channels;
+        for (ptrdiff_t i = 0; i < piece.y.count; i++)
+            band->lines[band->line_count++] =
+                (struct band_line){staged + i * layout->y.step * layout->row, piece.image,
+                                   piece.y.first + i, piece.x.first, piece.x.count};
+        if (in_place)
+            continue;
+        bool skips_rows = layout->y.step > layout->y.reach;
+        for (ptrdiff_t i = 0; i < y.count; i++, staged += layout->row)
+            if (!skips_rows || i % layout->y.step < layout->y.reach)
+                stage_row(band, input + piece.image * image_floats, y.first + i, x.first, x.count,
+                          band->staged + staged);
     }
+}
+
+static void foresee(const struct band_layout *layout, const struct images *images,
+                    const struct phase_grid *y, const struct phase_grid *x, struct range lines,
+                    struct lookahead *ahead)
+{
+    for (ptrdiff_t line = range_end(lines), end = line + lines.count; line < end;) {
+        struct piece piece = piece_at(layout, line, end);
+        lookahead_add_pixels(ahead, images, piece.image, inputs_of(y, piece.y),
+                             inputs_of(x, piece.x));
+        line += piece.y.count;
+    }
+}
+
+void band_foresee_input(const struct band *band, const float *input, int count, struct range lines,
+                        struct lookahead *ahead)
+{
+    const struct correlation *c = band->correlation;
+    struct images images = {input, count, c->y.inputs, c->x.inputs, c->input_channels};
+    foresee(band->layout, &images, &band->layout->y, &band->layout->x, lines, ahead);
+}
+
+void band_foresee_output(const struct band *band, const struct images *output, struct extent cell,
+                         struct range lines, struct lookahead *ahead)
+{
+    struct phase_grid y = {.step = cell.height, .reach = cell.height};
+    struct phase_grid x = {.step = cell.width, .reach = cell.width};
+    if (output->values)
+        foresee(band->layout, output, &y, &x, lines, ahead);
 }

@@ -3,7 +3,7 @@
  * The phase grid of each image is cut into vertical strips, and a line is one row of one strip.
  * Lines are numbered by image, strip and row, and a band is any range of them. Staging a band
  * copies each input that it reads once, with zeros for the padding, so the inner loops meet no
- * edges. */
+ * edges. An input that needs no padding can also be read in place. */
 #pragma once
 
 #include "model/kernels/conv/correlation.h"
@@ -14,9 +14,9 @@ struct band_layout {
     int strips, strip_cells;
     int max_lines; /* in a band */
     int max_cells;
-    int channels;  /* floats from one staged pixel to the next */
-    ptrdiff_t row; /* and from one staged row to the next */
-    size_t staged_bytes;
+    int channels;        /* floats from one staged pixel to the next */
+    ptrdiff_t row;       /* and from one staged row to the next */
+    size_t staged_bytes; /* 0 if read in place */
 };
 
 struct band_line {
@@ -25,8 +25,10 @@ struct band_line {
     int y, x, cells; /* on the phase grid */
 };
 
-/* For bands of `channels` of the input's channels, and about `cells` cells. */
+/* For bands of about `cells` cells, with room for `channels` in each pixel. */
 struct band_layout band_layout_of(const struct correlation *c, int channels, int cells);
+/* For bands of all channels, read in place if they can be. */
+struct band_layout band_layout_of_whole_pixels(const struct correlation *c, int cells);
 
 static inline ptrdiff_t band_lines(const struct band_layout *layout, int images)
 {
@@ -40,7 +42,17 @@ struct band {
     struct range channels;
     float *staged;           /* staged_bytes */
     struct band_line *lines; /* max_lines */
+
+    /* Set by band_stage. */
+    const float *values; /* what the lines' offsets refer to */
     int line_count;
 };
 
 void band_stage(struct band *band, const float *input, struct range lines);
+
+/* Add to a lookahead what the band after `lines` will read of the input, or touch of a tensor with
+ * `cell` pixels to a cell. Whichever task it belongs to, the same thread is likely to run it. */
+void band_foresee_input(const struct band *band, const float *input, int count, struct range lines,
+                        struct lookahead *ahead);
+void band_foresee_output(const struct band *band, const struct images *output, struct extent cell,
+                         struct range lines, struct lookahead *ahead);

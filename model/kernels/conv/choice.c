@@ -77,6 +77,12 @@ static enum conv_algorithm choose_direct(const struct kernels *kernels, const st
     return thin < wide ? CONV_THIN : CONV_DIRECT;
 }
 
+bool conv_can_pool(const struct correlation *c)
+{
+    return c->y.stride == 1 && c->x.stride == 1 && c->y.outputs % 2 == 0 && c->x.outputs % 2 == 0 &&
+           c->filter.output == 1 && c->filter.column == c->input_channels * c->filter.input;
+}
+
 struct conv_choice conv_choose(const struct conv_request *request)
 {
     const struct kernels *kernels = request->kernels;
@@ -84,12 +90,14 @@ struct conv_choice conv_choose(const struct conv_request *request)
     struct correlation adjoint = correlation_adjoint(c);
     /* A layer that does not learn transforms its filter once, so its choice ignores the batch. */
     double filters = request->learns ? 1.0 / request->max_batch : 1.0 / 32;
-    struct conv_choice choice;
+    struct conv_choice choice = {.backward = CONV_WINNERS};
 
     double forward, backward;
     choice.forward = choose_direct(kernels, c, &forward);
     if (winograd_cycles(kernels, c, true, false, filters) < forward)
         choice.forward = CONV_WINOGRAD;
+    if (request->pools)
+        return choice;
 
     choice.backward = choose_direct(kernels, &adjoint, &backward);
     double plain = c->transposed ? INFINITY : direct_cycles(kernels, c);

@@ -11,12 +11,14 @@ struct conv_request {
     struct correlation correlation; /* of the forward pass */
     int max_batch;
     bool input_gradient, learns; /* what a backward pass must give */
+    bool pools;                  /* the layer includes a 2x2 max-pool of stride 2 */
 };
 
 enum conv_algorithm {
     CONV_DIRECT,   /* direct.h */
     CONV_THIN,     /* direct.h, for very few outputs */
     CONV_WINOGRAD, /* winograd.h */
+    CONV_WINNERS,  /* winners_gradient.h and winners_adjoint.h: the backward pass, if it pools */
 };
 
 struct conv_choice {
@@ -26,4 +28,6 @@ struct conv_choice {
     bool gradient_of_adjoint;
 };
 
+/* Whether a request for this correlation may set `pools`. */
+bool conv_can_pool(const struct correlation *c);
 struct conv_choice conv_choose(const struct conv_request *request);

@@ -1,6 +1,8 @@
 #include "model/kernels/conv/convolution.h"
 
-/* Returns the scratch that a worker needs. */
+#include <assert.h>
+
+/* Each of these returns the scratch that a worker needs. */
 static size_t plan_route(struct convolution *conv, struct conv_route *route,
                          enum conv_algorithm algorithm, const struct correlation *c, bool learns)
 {
@@ -11,33 +13,50 @@ static size_t plan_route(struct convolution *conv, struct conv_route *route,
         route->packed_at = reserve(&conv->packed_bytes, route->winograd.packed_bytes);
         return route->winograd.worker_bytes;
     }
-    route->direct = direct_plan_of(request->kernels, c, algorithm == CONV_THIN);
+    if (algorithm == CONV_WINNERS) {
+        route->winners = winners_adjoint_plan_of(request->kernels, &request->correlation);
+        route->packed_at = reserve(&conv->packed_bytes, route->winners.packed_bytes);
+        return route->winners.worker_bytes;
+    }
+    route->direct = direct_plan_of(request->kernels, c, algorithm == CONV_THIN, request->pools);
     route->packed_at = reserve(&conv->packed_bytes, route->direct.packed_bytes);
     return route->direct.worker_bytes;
+}
+
+static size_t plan_gradient(struct convolution *conv, const struct correlation *adjoint)
+{
+    const struct conv_request *request = &conv->request;
+    const struct correlation *c = &request->correlation;
+    if (conv->choice.backward == CONV_WINOGRAD) {
+        conv->backward_shared_bytes = conv->backward.winograd.shared_bytes;
+        return 0;
+    }
+    if (conv->choice.backward == CONV_WINNERS) {
+        conv->gradient.winners = winners_gradient_plan_of(request->kernels, c, request->max_batch);
+        conv->backward_shared_bytes = conv->gradient.winners.shared_bytes;
+        return conv->gradient.winners.worker_bytes;
+    }
+    conv->gradient.direct =
+        direct_gradient_plan_of(request->kernels, conv->choice.gradient_of_adjoint ? adjoint : c,
+                                c->output_channels, request->max_batch);
+    conv->backward_shared_bytes = conv->gradient.direct.shared_bytes;
+    return conv->gradient.direct.worker_bytes;
 }
 
 void convolution_plan(struct convolution *conv, const struct conv_request *request,
                       struct conv_choice choice)
 {
+    assert(request->pools == (choice.backward == CONV_WINNERS));
     *conv = (struct convolution){.request = *request, .choice = choice};
     const struct correlation *c = &request->correlation;
     struct correlation adjoint = correlation_adjoint(c);
     conv->forward_worker_bytes = plan_route(conv, &conv->forward, choice.forward, c, false);
-
-    bool winograd_learns = request->learns && choice.backward == CONV_WINOGRAD;
-    if (request->input_gradient || winograd_learns)
+    if (request->input_gradient || (request->learns && choice.backward == CONV_WINOGRAD))
         conv->backward_worker_bytes =
             plan_route(conv, &conv->backward, choice.backward, &adjoint, request->learns);
-    if (winograd_learns) {
-        conv->backward_shared_bytes = conv->backward.winograd.shared_bytes;
-    } else if (request->learns) {
-        conv->gradient =
-            direct_gradient_plan_of(request->kernels, choice.gradient_of_adjoint ? &adjoint : c,
-                                    c->output_channels, request->max_batch);
-        conv->backward_shared_bytes = conv->gradient.shared_bytes;
+    if (request->learns)
         conv->backward_worker_bytes =
-            larger(conv->backward_worker_bytes, conv->gradient.worker_bytes);
-    }
+            larger(conv->backward_worker_bytes, plan_gradient(conv, &adjoint));
 }
 
 static void pack_route(const struct conv_route *route, struct pool *pool, const float *weights,
@@ -46,6 +65,8 @@ static void pack_route(const struct conv_route *route, struct pool *pool, const 
     packed += route->packed_at / sizeof(float);
     if (route->algorithm == CONV_WINOGRAD)
         winograd_pack(&route->winograd, pool, weights, packed);
+    else if (route->algorithm == CONV_WINNERS)
+        winners_adjoint_pack(&route->winners, pool, weights, packed);
     else
         direct_pack(&route->direct, pool, weights, packed);
 }
@@ -85,6 +106,15 @@ void convolution_backward(const struct convolution *conv, const struct conv_team
     struct gradient_targets targets = {pass->weight_gradient, pass->bias_gradient,
                                        pass->output_gradient,
                                        (ptrdiff_t)pass->count * c->y.outputs * c->x.outputs};
+    if (conv->choice.backward == CONV_WINNERS) {
+        struct pooled_gradient gradient = {pass->output_gradient, pass->winners, pass->count};
+        targets.pixels /= WINDOW_CELLS;
+        if (conv->request.learns)
+            winners_gradient_run(&conv->gradient.winners, team, pass->input, &gradient, &targets);
+        if (store)
+            winners_adjoint_run(&route->winners, team, filter_of(route, packed), &gradient, store);
+        return;
+    }
     if (conv->choice.backward == CONV_WINOGRAD) {
         winograd_run(&route->winograd, team,
                      &(struct winograd_pass){filter_of(route, packed), pass->output_gradient,
@@ -92,11 +122,11 @@ void convolution_backward(const struct convolution *conv, const struct conv_team
         return;
     }
     if (conv->request.learns && conv->choice.gradient_of_adjoint)
-        direct_gradient_run(&conv->gradient, team, pass->output_gradient, pass->input, pass->count,
-                            &targets);
+        direct_gradient_run(&conv->gradient.direct, team, pass->output_gradient, pass->input,
+                            pass->count, &targets);
     else if (conv->request.learns)
-        direct_gradient_run(&conv->gradient, team, pass->input, pass->output_gradient, pass->count,
-                            &targets);
+        direct_gradient_run(&conv->gradient.direct, team, pass->input, pass->output_gradient,
+                            pass->count, &targets);
     if (store)
         direct_run(&route->direct, team, filter_of(route, packed), pass->output_gradient,
                    pass->count, store);

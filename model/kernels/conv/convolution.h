@@ -8,14 +8,16 @@
 #include "model/kernels/conv/choice.h"
 #include "model/kernels/conv/direct.h"
 #include "model/kernels/conv/direct_gradient.h"
+#include "model/kernels/conv/winners_adjoint.h"
 #include "model/kernels/conv/winograd.h"
 
-/* One correlation, by either algorithm. */
+/* One correlation, by any algorithm. */
 struct conv_route {
     enum conv_algorithm algorithm;
     union {
         struct direct_plan direct;
         struct winograd_plan winograd;
+        struct winners_adjoint_plan winners;
     };
     size_t packed_at;
 };
@@ -24,7 +26,10 @@ struct convolution {
     struct conv_request request;
     struct conv_choice choice;
     struct conv_route forward, backward;
-    struct direct_gradient_plan gradient; /* unless `backward` is Winograd's, which includes it */
+    union { /* as `backward` says; Winograd's includes the weight gradient */
+        struct direct_gradient_plan direct;
+        struct winners_gradient_plan winners;
+    } gradient;
 
     /* Memory that the caller provides. `packed` lasts, and is zero at first. */
     size_t packed_bytes, forward_worker_bytes, backward_worker_bytes, backward_shared_bytes;
@@ -36,12 +41,14 @@ void convolution_plan(struct convolution *conv, const struct conv_request *reque
 void convolution_pack(const struct convolution *conv, struct pool *pool, const float *weights,
                       void *packed);
 
+/* `output` may pool if the request does. */
 void convolution_forward(const struct convolution *conv, const struct conv_team *team,
                          const void *packed, const float *input, int count,
                          const struct conv_store *output);
 
 struct conv_backward {
     const float *input, *output_gradient;
+    const int32_t *winners;           /* if the request pools, as `forward` left them */
     int count;                        /* at least 1 */
     struct conv_store input_gradient; /* if requested */
     float *weight_gradient;           /* if the layer learns; overwritten */

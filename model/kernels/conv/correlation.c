@@ -47,6 +47,26 @@ struct correlation correlation_adjoint(const struct correlation *c)
     return adjoint;
 }
 
+struct correlation correlation_exchanged(const struct correlation *c)
+{
+    struct correlation exchanged = *c;
+    exchanged.input_channels = c->output_channels;
+    exchanged.output_channels = c->input_channels;
+    exchanged.filter.input = c->filter.output;
+    exchanged.filter.output = c->filter.input;
+    return exchanged;
+}
+
+static struct conv_axis in_pairs(struct conv_axis axis)
+{
+    return (struct conv_axis){axis.inputs, axis.outputs / 2, axis.taps + 1, 2, axis.padding};
+}
+
+struct correlation correlation_of_windows(const struct correlation *c)
+{
+    return correlation_of(in_pairs(c->y), in_pairs(c->x), c->input_channels, c->output_channels);
+}
+
 double correlation_multiply_adds(const struct correlation *c)
 {
     double cells =

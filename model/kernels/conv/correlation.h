@@ -30,6 +30,10 @@ struct correlation {
 struct correlation correlation_of(struct conv_axis y, struct conv_axis x, int input_channels,
                                   int output_channels);
 struct correlation correlation_adjoint(const struct correlation *c);
+/* The same filter, seen with inputs and outputs exchanged. Only for describing its gradient. */
+struct correlation correlation_exchanged(const struct correlation *c);
+/* What the 2x2 windows of a plain correlation of stride 1 read: a window is one output here. */
+struct correlation correlation_of_windows(const struct correlation *c);
 /* Per example, counting those with padding. */
 double correlation_multiply_adds(const struct correlation *c);
 

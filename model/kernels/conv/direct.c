@@ -4,9 +4,11 @@
 
 enum {
     BAND_CELLS = 512,
-    CHUNK_CELLS = 48, /* sums wait in the first-level cache for their store */
+    BAND_OUTPUTS = 16384, /* fetched ahead, so they must fit the second-level cache twice */
+    CHUNK_CELLS = 24,     /* take all panels in turn, so the output is written in order */
     LEAST_TASK_CELLS = 48,
-    PACK_FLOATS = 8192, /* a task's share of packing */
+    SLICE_BYTES = 256 << 10, /* of the filter: stays in the second-level cache for a band */
+    PACK_FLOATS = 8192,      /* a task's share of packing */
 };
 
 static ptrdiff_t filter_depth(const struct correlation *c)
@@ -21,13 +23,18 @@ static ptrdiff_t taps_before(const struct correlation *c, const struct phase *y,
 }
 
 struct direct_plan direct_plan_of(const struct kernels *kernels, const struct correlation *c,
-                                  bool thin)
+                                  bool thin, bool windows)
 {
+    struct correlation banded = windows ? correlation_of_windows(c) : *c;
+    int cell_outputs = windows ? WINDOW_CELLS : 1;
+    ptrdiff_t phases = c->transposed ? (ptrdiff_t)c->y.stride * c->x.stride : 1;
+    int cells = smaller(BAND_CELLS, BAND_OUTPUTS / (phases * c->output_channels));
     struct direct_plan plan = {
         .kernels = kernels,
         .correlation = *c,
         .thin = thin,
-        .band = band_layout_of(c, c->input_channels, BAND_CELLS),
+        .windows = windows,
+        .band = band_layout_of_whole_pixels(&banded, cells / cell_outputs),
     };
     ptrdiff_t columns = round_up(c->output_channels, thin ? 1 : kernels->width);
     reserve(&plan.packed_bytes, filter_depth(c) * columns * sizeof(float));
@@ -35,9 +42,9 @@ struct direct_plan direct_plan_of(const struct kernels *kernels, const struct co
     plan.staged_at = reserve(size, plan.band.staged_bytes);
     plan.lines_at = reserve(size, plan.band.max_lines * sizeof(struct band_line));
     plan.taps_at = reserve(size, filter_depth(c) * sizeof(ptrdiff_t));
-    plan.sources_at = reserve(size, plan.band.max_cells * sizeof(ptrdiff_t));
-    plan.targets_at = reserve(size, plan.band.max_cells * sizeof(ptrdiff_t));
-    plan.sums_at = reserve(size, CHUNK_CELLS * panel_columns(kernels) * sizeof(float));
+    plan.sources_at = reserve(size, sizeof(ptrdiff_t) * plan.band.max_cells * cell_outputs);
+    plan.targets_at = reserve(size, sizeof(ptrdiff_t) * plan.band.max_cells * cell_outputs);
+    plan.sums_at = reserve(size, CHUNK_CELLS * widest_panel(kernels) * sizeof(float));
     return plan;
 }
 
@@ -61,8 +68,8 @@ static void pack_tap(const struct packing *job, const float *tap, ptrdiff_t plac
         kernels->conv->copy(job->packed + row, depth, from, c->output_channels, inputs.count);
         return;
     }
-    for (int first = 0; first < c->output_channels; first += panel_columns(kernels)) {
-        int columns = smaller(panel_columns(kernels), c->output_channels - first);
+    for (int first = 0, columns; first < c->output_channels; first += columns) {
+        columns = next_panel(kernels, c->output_channels - first);
         ptrdiff_t padded = round_up(columns, kernels->width);
         struct matrix_view from = {tap + first * c->filter.output, c->filter.input,
                                    c->filter.output};
@@ -106,6 +113,7 @@ struct job {
     const struct conv_team *team;
     const float *packed, *input;
     const struct conv_store *store;
+    int count;
     ptrdiff_t lines;
     int parts, slices; /* a task is a part of the lines and a slice of the panels */
 };
@@ -114,11 +122,13 @@ struct job {
 struct sweep {
     const struct job *job;
     struct band band;
+    struct lookahead *ahead;
     struct phase y, x;
     ptrdiff_t *taps;              /* staged offsets from a cell's first input */
     ptrdiff_t *sources, *targets; /* for each cell: that input, and its pixel in the output */
     int cells;
-    float *sums;
+    float *sums; /* of a chunk, where the product cannot store them itself */
+    ptrdiff_t sums_rows[CHUNK_CELLS];
 };
 
 static void list_cells(struct sweep *s, int phase_y, int phase_x)
@@ -144,6 +154,32 @@ static void list_cells(struct sweep *s, int phase_y, int phase_x)
     s->cells = count;
 }
 
+/* A store that pools has one target for each window. */
+static void list_windows(struct sweep *s)
+{
+    const struct correlation *c = s->band.correlation;
+    const struct band_layout *layout = s->band.layout;
+    ptrdiff_t pixel = c->output_channels, row = c->x.outputs * pixel, *target = s->targets;
+    int count = 0;
+    for (int i = 0; i < s->band.line_count; i++) {
+        struct band_line line = s->band.lines[i];
+        ptrdiff_t y = line.image * layout->y.cells + line.y;
+        for (ptrdiff_t j = 0; j < line.cells; j++) {
+            ptrdiff_t source = line.staged + 2 * j * layout->channels, x = line.x + j;
+            s->sources[count++] = source;
+            s->sources[count++] = source + layout->channels;
+            s->sources[count++] = source + layout->row;
+            s->sources[count++] = source + layout->row + layout->channels;
+            if (s->job->store->pools)
+                *target++ = (y * layout->x.cells + x) * pixel;
+            else
+                for (int k = 0; k < WINDOW_CELLS; k++)
+                    *target++ = (2 * y + k / 2) * row + (2 * x + k % 2) * pixel;
+        }
+    }
+    s->cells = count;
+}
+
 static void list_taps(struct sweep *s)
 {
     ptrdiff_t run = (ptrdiff_t)s->x.taps * s->band.layout->channels, row = s->band.layout->row;
@@ -152,74 +188,123 @@ static void list_taps(struct sweep *s)
             s->taps[y * run + k] = y * row + k;
 }
 
-/* Fills `sums`, whose rows are `padded` apart. */
-static void sum_chunk(const struct sweep *s, struct range cells, struct range outputs,
-                      ptrdiff_t padded)
+static void multiply_chunk(const struct sweep *s, struct range cells, struct range outputs,
+                           const float *filter)
 {
     const struct direct_plan *plan = s->job->plan;
-    const struct correlation *c = &plan->correlation;
-    const float *panel = s->job->packed + outputs.first * filter_depth(c);
-    ptrdiff_t first_row = taps_before(c, &s->y, &s->x) * c->input_channels;
-    if (!plan->thin) {
-        plan->kernels->conv->multiply(&(struct conv_product){
-            .a = s->band.staged,
-            .rows = s->sources + cells.first,
-            .steps = s->taps,
-            .row_count = cells.count,
-            .depth = s->y.taps * s->x.taps * c->input_channels,
-            .b = panel + first_row * padded,
-            .b_row = padded,
-            .columns = outputs.count,
-            .c = s->sums,
-            .c_row = padded,
-        });
-        return;
+    struct conv_product product = {
+        .a = s->band.values,
+        .rows = s->sources + cells.first,
+        .steps = s->taps,
+        .row_count = cells.count,
+        .depth = s->y.taps * s->x.taps * plan->correlation.input_channels,
+        .b = filter,
+        .first_channel = outputs.first,
+        .columns = outputs.count,
+        .store = s->job->store,
+        .targets = s->targets + cells.first,
+        .ahead = s->ahead,
+    };
+    struct conv_store into_sums = {.values = s->sums};
+    if (s->job->store->pools) {
+        product.first_channel = 0;
+        product.columns = padded_columns(plan->kernels, outputs.count);
+        product.store = &into_sums;
+        product.targets = s->sums_rows;
     }
-    for (int o = 0; o < outputs.count; o++)
+    plan->kernels->conv->multiply(&product);
+}
+
+static void dot_chunk(const struct sweep *s, struct range cells, int outputs, const float *filter)
+{
+    const struct direct_plan *plan = s->job->plan;
+    for (int o = 0; o < outputs; o++)
         plan->kernels->conv->dot(&(struct conv_dots){
-            .a = s->band.staged,
+            .a = s->band.values,
             .rows = s->sources + cells.first,
             .row_count = cells.count,
             .runs = s->y.taps,
-            .length = s->x.taps * c->input_channels,
+            .length = s->x.taps * plan->correlation.input_channels,
             .a_run = plan->band.row,
-            .b = panel + o * filter_depth(c) + first_row,
+            .b = filter + o * filter_depth(&plan->correlation),
             .c = s->sums + o,
-            .c_row = padded,
+            .c_row = widest_panel(plan->kernels),
+            .ahead = s->ahead,
         });
 }
 
-static void sweep_phase(struct sweep *s, int phase_y, int phase_x, struct range panels)
+/* `outputs` is one panel. */
+static void run_chunk(const struct sweep *s, struct range cells, struct range outputs)
+{
+    const struct direct_plan *plan = s->job->plan;
+    const struct correlation *c = &plan->correlation;
+    const struct conv_store *store = s->job->store;
+    const float *panel = s->job->packed + outputs.first * filter_depth(c);
+    ptrdiff_t first_row = taps_before(c, &s->y, &s->x) * c->input_channels;
+    if (plan->thin)
+        dot_chunk(s, cells, outputs.count, panel + first_row);
+    else
+        multiply_chunk(s, cells, outputs,
+                       panel + first_row * padded_columns(plan->kernels, outputs.count));
+    if (store->pools)
+        cells = (struct range){cells.first / WINDOW_CELLS, cells.count / WINDOW_CELLS};
+    if (store->pools || plan->thin)
+        plan->kernels->conv->store(store, s->targets + cells.first, cells.count, outputs.first,
+                                   outputs.count, s->sums, widest_panel(plan->kernels));
+}
+
+static void sweep_phase(struct sweep *s, int phase_y, int phase_x, struct range outputs)
 {
     const struct direct_plan *plan = s->job->plan;
     const struct correlation *c = &plan->correlation;
     s->y = phase_of(&c->y, c->transposed, phase_y);
     s->x = phase_of(&c->x, c->transposed, phase_x);
-    list_cells(s, phase_y, phase_x);
+    if (plan->windows)
+        list_windows(s);
+    else
+        list_cells(s, phase_y, phase_x);
     if (!plan->thin)
         list_taps(s);
-    for (ptrdiff_t p = panels.first; p < panels.first + panels.count; p++) {
-        struct range outputs = range_piece(c->output_channels, p, panel_columns(plan->kernels));
-        ptrdiff_t padded = round_up(outputs.count, plan->kernels->width);
-        for (int i = 0; i * CHUNK_CELLS < s->cells; i++) {
-            struct range cells = range_piece(s->cells, i, CHUNK_CELLS);
-            sum_chunk(s, cells, outputs, padded);
-            plan->kernels->conv->store(s->job->store, s->targets + cells.first, cells.count,
-                                       outputs.first, outputs.count, s->sums, padded);
+    for (int i = 0; i * CHUNK_CELLS < s->cells; i++) {
+        struct range panel = {outputs.first, 0};
+        for (; panel.first < range_end(outputs); panel.first += panel.count) {
+            panel.count = next_panel(plan->kernels, c->output_channels - panel.first);
+            run_chunk(s, range_piece(s->cells, i, CHUNK_CELLS), panel);
         }
     }
 }
 
-static int count_panels(const struct direct_plan *plan)
+static void foresee(const struct sweep *s, struct range lines, struct range outputs)
 {
-    return divide_up(plan->correlation.output_channels, panel_columns(plan->kernels));
+    const struct job *job = s->job;
+    const struct direct_plan *plan = job->plan;
+    const struct correlation *c = &plan->correlation;
+    struct extent cell = {plan->band.y.phases, plan->band.x.phases};
+    if (plan->windows)
+        cell = (struct extent){2, 2};
+    ptrdiff_t sums = lines.count * plan->band.strip_cells * cell.height * cell.width;
+    int pooling = job->store->pools;
+    cell = (struct extent){cell.height >> pooling, cell.width >> pooling};
+    struct images output = {job->store->values, job->count, c->y.outputs >> pooling,
+                            c->x.outputs >> pooling, c->output_channels};
+
+    lookahead_clear(s->ahead);
+    band_foresee_input(&s->band, job->input, job->count, lines, s->ahead);
+    if (job->slices == 1) { /* else the lines are shared with other threads */
+        band_foresee_output(&s->band, &output, cell, lines, s->ahead);
+        output.values = conv_store_companion(job->store);
+        band_foresee_output(&s->band, &output, cell, lines, s->ahead);
+    }
+    lookahead_pace(s->ahead, count_tiles(plan->kernels, sums, outputs.count));
 }
 
 static void run_task(void *context, int task, int worker)
 {
     const struct job *job = context;
     const struct direct_plan *plan = job->plan;
+    struct lookahead ahead;
     struct sweep sweep = {
+        .ahead = &ahead,
         .job = job,
         .band = {.kernels = plan->kernels,
                  .correlation = &plan->correlation,
@@ -232,15 +317,18 @@ static void run_task(void *context, int task, int worker)
         .targets = team_scratch(job->team, worker, plan->targets_at),
         .sums = team_scratch(job->team, worker, plan->sums_at),
     };
-    struct range lines = range_share((struct range){0, job->lines}, task / job->slices, job->parts);
-    struct range panels =
-        range_share((struct range){0, count_panels(plan)}, task % job->slices, job->slices);
+    for (ptrdiff_t i = 0; i < CHUNK_CELLS; i++)
+        sweep.sums_rows[i] = i * widest_panel(plan->kernels);
+    struct range lines = range_share((struct range){0, job->lines}, task % job->parts, job->parts);
+    struct range outputs = panel_share(plan->kernels, plan->correlation.output_channels,
+                                       task / job->parts, job->slices);
     ptrdiff_t bands = divide_up(lines.count, plan->band.max_lines);
     for (ptrdiff_t i = 0; i < bands; i++) {
         band_stage(&sweep.band, job->input, range_share(lines, i, bands));
+        foresee(&sweep, range_share(lines, i, bands), outputs);
         for (int y = 0; y < plan->band.y.phases; y++)
             for (int x = 0; x < plan->band.x.phases; x++)
-                sweep_phase(&sweep, y, x, panels);
+                sweep_phase(&sweep, y, x, outputs);
     }
 }
 
@@ -248,14 +336,21 @@ void direct_run(const struct direct_plan *plan, const struct conv_team *team, co
                 const float *input, int count, const struct conv_store *store)
 {
     const struct correlation *c = &plan->correlation;
-    struct job job = {.plan = plan, .team = team, .packed = packed, .input = input, .store = store};
+    struct job job = {.plan = plan,
+                      .team = team,
+                      .packed = packed,
+                      .input = input,
+                      .store = store,
+                      .count = count};
     job.lines = band_lines(&plan->band, count);
     double lanes_per_output =
         (double)round_up(c->output_channels, LINE_FLOATS) / c->output_channels;
     int tasks = tasks_worth(count * correlation_multiply_adds(c) * lanes_per_output);
-    ptrdiff_t most_parts =
-        smaller(job.lines, job.lines * plan->band.strip_cells / LEAST_TASK_CELLS);
-    job.parts = power_of_two_within(smaller(tasks, most_parts));
-    job.slices = smaller(tasks / job.parts, count_panels(plan));
+    ptrdiff_t cells = job.lines * plan->band.strip_cells * (plan->windows ? WINDOW_CELLS : 1);
+    job.parts = power_of_two_within(smaller(tasks, smaller(job.lines, cells / LEAST_TASK_CELLS)));
+    ptrdiff_t phases = (ptrdiff_t)plan->band.y.phases * plan->band.x.phases;
+    job.slices = smaller(count_panels(plan->kernels, c->output_channels),
+                         larger(team_slices(team, job.parts, tasks / job.parts),
+                                divide_up(plan->packed_bytes / phases + 1, SLICE_BYTES)));
     pool_run(team->pool, job.parts * job.slices, run_task, &job);
 }

@@ -6,14 +6,15 @@
 struct direct_plan {
     const struct kernels *kernels;
     struct correlation correlation;
-    bool thin; /* vectors run along each sum, since there are too few outputs to fill them */
+    bool thin;    /* vectors run along each sum, since there are too few outputs to fill them */
+    bool windows; /* the cells of a band are 2x2 windows, so that a store may pool */
     struct band_layout band;
     size_t packed_bytes, worker_bytes;
     size_t staged_at, lines_at, taps_at, sources_at, targets_at, sums_at; /* in worker scratch */
 };
 
 struct direct_plan direct_plan_of(const struct kernels *kernels, const struct correlation *c,
-                                  bool thin);
+                                  bool thin, bool windows);
 /* `packed` is zero before the first call. */
 void direct_pack(const struct direct_plan *plan, struct pool *pool, const float *weights,
                  float *packed);

@@ -1,10 +1,10 @@
 #include "model/kernels/conv/direct_gradient.h"
 
 enum {
-    BAND_CELLS = 128,
+    BAND_CELLS = 200,
     SLICE_TAPS = 192,       /* times channels: enough rows to repay staging the gradient */
-    SLICE_OUTPUTS = 64,     /* enough columns to repay staging the input */
-    LEAST_PART_CELLS = 200, /* enough terms to repay adding up the parts */
+    SLICE_OUTPUTS = 128,    /* enough columns to repay staging the input */
+    LEAST_PART_CELLS = 400, /* enough terms to repay adding up the parts */
 };
 
 static int count_parts(const struct direct_gradient_plan *plan, int count)
@@ -12,7 +12,9 @@ static int count_parts(const struct direct_gradient_plan *plan, int count)
     const struct correlation *c = &plan->correlation;
     ptrdiff_t lines = band_lines(&plan->band, count);
     double work = count * correlation_multiply_adds(c) * plan->sums.padded / c->output_channels;
-    ptrdiff_t wanted = divide_up(tasks_worth(work), plan->input_slices * plan->output_slices);
+    ptrdiff_t wanted =
+        divide_up(tasks_worth(work),
+                  (ptrdiff_t)plan->input_slices * count_panels(plan->kernels, c->output_channels));
     ptrdiff_t most = smaller(lines, lines * plan->band.strip_cells / LEAST_PART_CELLS);
     return gradient_sums_parts(&plan->sums, smaller(wanted, most));
 }
@@ -25,21 +27,26 @@ struct direct_gradient_plan direct_gradient_plan_of(const struct kernels *kernel
     int slices =
         power_of_two_within(smaller(c->input_channels / 8, taps * c->input_channels / SLICE_TAPS));
     int channels = divide_up(c->input_channels, slices);
+    /* A tile walks from pixel to pixel, and must not find them all in a few sets of the cache. */
+    int pitch = channels % (4 * LINE_FLOATS) == 0 ? odd_lines(channels) : channels;
     struct direct_gradient_plan plan = {
         .kernels = kernels,
         .correlation = *c,
-        .band = band_layout_of(c, channels, BAND_CELLS),
+        .band = pitch == c->input_channels && slices == 1
+                    ? band_layout_of_whole_pixels(c, BAND_CELLS)
+                    : band_layout_of(c, pitch, BAND_CELLS),
         .sums = gradient_sums_of(kernels, c, biases),
+        .slice_channels = channels,
         .input_slices = divide_up(c->input_channels, channels),
-        .output_slices = divide_up(c->output_channels, SLICE_OUTPUTS),
     };
     plan.shared_bytes = count_parts(&plan, max_batch) * plan.sums.part_floats * sizeof(float);
     size_t *size = &plan.worker_bytes;
     plan.staged_at = reserve(size, plan.band.staged_bytes);
     plan.lines_at = reserve(size, plan.band.max_lines * sizeof(struct band_line));
     plan.taps_at = reserve(size, taps * channels * sizeof(ptrdiff_t));
+    plan.targets_at = reserve(size, taps * channels * sizeof(ptrdiff_t));
     plan.cells_at = reserve(size, plan.band.max_cells * sizeof(ptrdiff_t));
-    plan.panel_at = reserve(size, plan.band.max_cells * panel_columns(kernels) * sizeof(float));
+    plan.panel_at = reserve(size, sizeof(float) * plan.band.max_cells * widest_panel(kernels));
     return plan;
 }
 
@@ -49,18 +56,24 @@ struct job {
     const float *input, *output_gradient;
     const struct gradient_targets *targets;
     ptrdiff_t lines;
-    int parts;
+    int count, parts, output_slices;
 };
 
-/* In the order of the sums: channel, y, x. Returns how many. */
-static int list_taps(const struct band *band, ptrdiff_t *taps)
+/* Each tap and channel: its offset in the band, and its row of the sums. Returns how many. */
+static int list_taps(const struct band *band, const struct gradient_sums *sums, ptrdiff_t *taps,
+                     ptrdiff_t *targets)
 {
-    const struct correlation *c = band->correlation;
     int count = 0;
-    for (int i = 0; i < band->channels.count; i++)
-        for (int y = 0; y < c->y.taps; y++)
-            for (int x = 0; x < c->x.taps; x++)
-                taps[count++] = y * band->layout->row + (ptrdiff_t)x * band->layout->channels + i;
+    for (ptrdiff_t y = 0; y < sums->taps_y; y++) {
+        for (ptrdiff_t x = 0; x < sums->taps_x; x++) {
+            ptrdiff_t tap = y * band->layout->row + x * band->layout->channels;
+            ptrdiff_t target = (y * sums->taps_x + x) * sums->tap_floats;
+            for (int i = 0; i < band->channels.count; i++, count++) {
+                taps[count] = tap + i;
+                targets[count] = target + (band->channels.first + i) * sums->padded;
+            }
+        }
+    }
     return count;
 }
 
@@ -89,67 +102,91 @@ static void stage_panel(const struct band *band, const float *gradient, int colu
     }
 }
 
+static void foresee(const struct job *job, const struct band *band, struct range lines,
+                    struct lookahead *ahead)
+{
+    const struct correlation *c = band->correlation;
+    struct images gradient = {job->output_gradient, job->count, c->y.outputs, c->x.outputs,
+                              c->output_channels};
+    lookahead_clear(ahead);
+    band_foresee_input(band, job->input, job->count, lines, ahead);
+    band_foresee_output(band, &gradient, (struct extent){1, 1}, lines, ahead);
+}
+
 static void run_task(void *context, int task, int worker)
 {
     const struct job *job = context;
     const struct direct_gradient_plan *plan = job->plan;
     const struct correlation *c = &plan->correlation;
-    int slices = plan->input_slices * plan->output_slices, part = task / slices;
+    int slices = plan->input_slices * job->output_slices, part = task / slices;
     int slice = task % slices;
     struct range lines = range_share((struct range){0, job->lines}, part, job->parts);
-    struct range outputs =
-        range_piece(c->output_channels, slice / plan->input_slices, SLICE_OUTPUTS);
+    struct range outputs = panel_share(plan->kernels, c->output_channels,
+                                       slice / plan->input_slices, job->output_slices);
     struct band band = {
         .kernels = plan->kernels,
         .correlation = c,
         .layout = &plan->band,
-        .channels = range_piece(c->input_channels, slice % plan->input_slices, plan->band.channels),
+        .channels =
+            range_piece(c->input_channels, slice % plan->input_slices, plan->slice_channels),
         .staged = team_scratch(job->team, worker, plan->staged_at),
         .lines = team_scratch(job->team, worker, plan->lines_at),
     };
     ptrdiff_t *taps = team_scratch(job->team, worker, plan->taps_at);
     ptrdiff_t *cells = team_scratch(job->team, worker, plan->cells_at);
     float *panel = team_scratch(job->team, worker, plan->panel_at);
-    float *sums = gradient_sums_part(&plan->sums, job->team, part) +
-                  band.channels.first * c->y.taps * c->x.taps * plan->sums.padded;
+    ptrdiff_t *targets = team_scratch(job->team, worker, plan->targets_at);
+    struct conv_store sums = {.values = gradient_sums_part(&plan->sums, job->team, part)};
+    struct lookahead ahead;
     struct conv_product product = {
-        .a = band.staged,
+        .ahead = &ahead,
         .rows = taps,
         .steps = cells,
-        .row_count = list_taps(&band, taps),
+        .row_count = list_taps(&band, &plan->sums, taps, targets),
         .b = panel,
-        .c_row = plan->sums.padded,
+        .store = &sums,
+        .targets = targets,
     };
 
-    ptrdiff_t bands = divide_up(lines.count, plan->band.max_lines),
-              end = outputs.first + outputs.count;
+    ptrdiff_t bands = divide_up(lines.count, plan->band.max_lines);
     for (ptrdiff_t i = 0; i < bands; i++) {
-        band_stage(&band, job->input, range_share(lines, i, bands));
+        struct range share = range_share(lines, i, bands);
+        if (slice == 0)
+            gradient_sums_add_biases(&plan->sums, sums.values, job->targets, share, job->lines,
+                                     i == 0);
+        band_stage(&band, job->input, share);
+        foresee(job, &band, share, &ahead);
+        lookahead_pace(&ahead, count_tiles(plan->kernels, product.row_count, outputs.count));
+        product.a = band.values;
         product.depth = list_cells(&band, cells);
-        product.accumulate = i > 0;
-        for (ptrdiff_t first = outputs.first; first < end; first += product.columns) {
-            product.columns = smaller(panel_columns(plan->kernels), end - first);
-            product.b_row = round_up(product.columns, plan->kernels->width);
-            product.c = sums + first;
-            stage_panel(&band, job->output_gradient + first, product.columns, product.b_row, panel);
+        sums.accumulate = i > 0;
+        for (int first = outputs.first, columns; first < range_end(outputs); first += columns) {
+            columns = next_panel(plan->kernels, c->output_channels - first);
+            product.first_channel = first;
+            product.columns = padded_columns(plan->kernels, columns);
+            stage_panel(&band, job->output_gradient + first, columns, product.columns, panel);
             plan->kernels->conv->multiply(&product);
         }
     }
-    if (slice == 0)
-        gradient_sums_fill_biases(&plan->sums, job->team, job->targets, part, job->parts);
 }
 
 void direct_gradient_run(const struct direct_gradient_plan *plan, const struct conv_team *team,
                          const float *input, const float *output_gradient, int count,
                          const struct gradient_targets *targets)
 {
-    struct job job = {plan,
-                      team,
-                      input,
-                      output_gradient,
-                      targets,
-                      band_lines(&plan->band, count),
-                      count_parts(plan, count)};
-    pool_run(team->pool, job.parts * plan->input_slices * plan->output_slices, run_task, &job);
+    struct job job = {
+        .plan = plan,
+        .team = team,
+        .input = input,
+        .output_gradient = output_gradient,
+        .targets = targets,
+        .lines = band_lines(&plan->band, count),
+        .count = count,
+        .parts = count_parts(plan, count),
+    };
+    int outputs = plan->correlation.output_channels, tasks = job.parts * plan->input_slices;
+    job.output_slices = larger(team_slices(team, tasks, count_panels(plan->kernels, outputs)),
+                               outputs / SLICE_OUTPUTS);
+    pool_run(team->pool, tasks * job.output_slices, run_task, &job);
     gradient_sums_finish(&plan->sums, team, targets, job.parts);
 }

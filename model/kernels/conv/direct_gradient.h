@@ -11,9 +11,9 @@ struct direct_gradient_plan {
     struct correlation correlation;
     struct band_layout band; /* of one slice of the input channels */
     struct gradient_sums sums;
-    int input_slices, output_slices;
+    int slice_channels, input_slices;
     size_t shared_bytes, worker_bytes;
-    size_t staged_at, lines_at, taps_at, cells_at, panel_at; /* in worker scratch */
+    size_t staged_at, lines_at, taps_at, targets_at, cells_at, panel_at; /* in worker scratch */
 };
 
 struct direct_gradient_plan direct_gradient_plan_of(const struct kernels *kernels,

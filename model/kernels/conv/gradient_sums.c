@@ -1,6 +1,6 @@
 #include "model/kernels/conv/gradient_sums.h"
 
-enum { MOST_PARTS = 64, ALL_PARTS_BYTES = 5 << 20, TASK_FLOATS = 16384 };
+enum { MOST_PARTS = 64, ALL_PARTS_BYTES = 5 << 20, TASK_FLOATS = 16384, BLOCK_ROWS = 32 };
 
 struct gradient_sums gradient_sums_of(const struct kernels *kernels, const struct correlation *c,
                                       int biases)
@@ -15,9 +15,9 @@ struct gradient_sums gradient_sums_of(const struct kernels *kernels, const struc
         .layout = c->filter,
         .biases = biases,
     };
-    sums.biases_at = (ptrdiff_t)sums.rows * sums.taps_y * sums.taps_x * sums.padded;
-    /* An odd number of lines, so that the parts do not compete for the same cache sets. */
-    sums.part_floats = (divide_up(sums.biases_at + biases, LINE_FLOATS) | 1) * LINE_FLOATS;
+    sums.tap_floats = odd_lines((ptrdiff_t)sums.rows * sums.padded);
+    sums.biases_at = sums.tap_floats * sums.taps_y * sums.taps_x;
+    sums.part_floats = odd_lines(sums.biases_at + biases);
     return sums;
 }
 
@@ -27,62 +27,74 @@ int gradient_sums_parts(const struct gradient_sums *sums, double wanted)
     return power_of_two_within(wanted < affordable ? wanted : affordable);
 }
 
-void gradient_sums_fill_biases(const struct gradient_sums *sums, const struct conv_team *team,
-                               const struct gradient_targets *targets, int part, int parts)
+static ptrdiff_t pixels_before(const struct gradient_targets *targets, ptrdiff_t piece,
+                               ptrdiff_t total)
+{
+    return targets->pixels / total * piece + targets->pixels % total * piece / total;
+}
+
+void gradient_sums_add_biases(const struct gradient_sums *sums, float *part,
+                              const struct gradient_targets *targets, struct range pieces,
+                              ptrdiff_t total, bool first)
 {
     if (!targets->biases)
         return;
-    struct range pixels = range_share((struct range){0, targets->pixels}, part, parts);
-    sums->kernels->conv->add_rows(gradient_sums_part(sums, team, part) + sums->biases_at,
-                                  targets->output_gradient + pixels.first * sums->biases,
-                                  sums->biases, pixels.count, sums->biases);
+    ptrdiff_t begin = pixels_before(targets, pieces.first, total);
+    ptrdiff_t end = pixels_before(targets, range_end(pieces), total);
+    sums->kernels->conv->add_rows(part + sums->biases_at,
+                                  targets->output_gradient + begin * sums->biases, sums->biases,
+                                  end - begin, sums->biases, !first);
 }
 
 struct job {
     const struct gradient_sums *sums;
     const struct gradient_targets *targets;
     float *first_part;
-    int parts, tasks;
+    int parts;
+    ptrdiff_t blocks; /* of rows, in a tap */
 };
 
-static void write_tap(const struct gradient_sums *sums, const float *from, struct range rows,
-                      float *to)
+static void finish_block(const struct job *job, ptrdiff_t tap, struct range rows)
 {
-    ptrdiff_t from_row = (ptrdiff_t)sums->taps_y * sums->taps_x * sums->padded;
-    to += rows.first * sums->layout.input;
-    if (sums->layout.output == 1)
-        sums->kernels->conv->copy(to, sums->layout.input, (struct matrix_view){from, from_row, 1},
-                                  rows.count, sums->columns);
+    const struct gradient_sums *sums = job->sums;
+    const struct conv_kernels *conv = sums->kernels->conv;
+    struct filter_layout layout = sums->layout;
+    float *from = job->first_part + tap * sums->tap_floats + rows.first * sums->padded;
+    float *to = job->targets->weights + layout.origin + tap / sums->taps_x * layout.row +
+                tap % sums->taps_x * layout.column + rows.first * layout.input;
+    bool same_layout =
+        layout.output == 1 && layout.input == sums->padded && sums->columns == sums->padded;
+    if (job->parts > 1 || same_layout)
+        conv->add_rows(same_layout ? to : from, from, sums->part_floats, job->parts,
+                       rows.count * sums->padded, false);
+    if (same_layout)
+        return;
+    if (layout.output == 1)
+        conv->copy(to, layout.input, (struct matrix_view){from, sums->padded, 1}, rows.count,
+                   sums->columns);
     else
-        sums->kernels->conv->copy(to, sums->layout.output, (struct matrix_view){from, 1, from_row},
-                                  sums->columns, rows.count);
+        conv->copy(to, layout.output, (struct matrix_view){from, 1, sums->padded}, sums->columns,
+                   rows.count);
 }
 
-static void finish_task(void *context, int task, int worker)
+static void finish_blocks(void *context, size_t first, size_t end, int worker)
 {
     (void)worker;
     const struct job *job = context;
     const struct gradient_sums *sums = job->sums;
-    const struct conv_kernels *conv = sums->kernels->conv;
-    struct range rows = range_share((struct range){0, sums->rows}, task, job->tasks);
-    ptrdiff_t row_floats = sums->biases_at / sums->rows;
-    float *total = job->first_part + rows.first * row_floats;
-    if (job->parts > 1)
-        conv->add_rows(total, total, sums->part_floats, job->parts, rows.count * row_floats);
-
-    float *filter = job->targets->weights + sums->layout.origin;
-    for (int y = 0; y < sums->taps_y; y++)
-        for (int x = 0; x < sums->taps_x; x++, total += sums->padded)
-            write_tap(sums, total, rows, filter + y * sums->layout.row + x * sums->layout.column);
-    if (task == 0 && job->targets->biases)
-        conv->add_rows(job->targets->biases, job->first_part + sums->biases_at, sums->part_floats,
-                       job->parts, sums->biases);
+    for (ptrdiff_t i = first; i < (ptrdiff_t)end; i++)
+        finish_block(job, i / job->blocks, range_piece(sums->rows, i % job->blocks, BLOCK_ROWS));
+    if (first == 0 && job->targets->biases)
+        sums->kernels->conv->add_rows(job->targets->biases, job->first_part + sums->biases_at,
+                                      sums->part_floats, job->parts, sums->biases, false);
 }
 
 void gradient_sums_finish(const struct gradient_sums *sums, const struct conv_team *team,
                           const struct gradient_targets *targets, int parts)
 {
-    int tasks = power_of_two_within(smaller(sums->rows, parts * sums->part_floats / TASK_FLOATS));
-    pool_run(team->pool, tasks, finish_task,
-             &(struct job){sums, targets, team->shared_scratch, parts, tasks});
+    struct job job = {sums, targets, team->shared_scratch, parts,
+                      divide_up(sums->rows, BLOCK_ROWS)};
+    ptrdiff_t block_floats = smaller(sums->rows, BLOCK_ROWS) * sums->padded * parts;
+    pool_run_ranges(team->pool, job.blocks * sums->taps_y * sums->taps_x,
+                    divide_up(TASK_FLOATS, block_floats), finish_blocks, &job);
 }

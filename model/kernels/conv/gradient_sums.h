@@ -5,13 +5,13 @@
 #include "model/kernels/conv/correlation.h"
 #include "model/kernels/conv/team.h"
 
-/* A part is [rows][taps y][taps x][padded columns], then the biases. */
+/* A part is [taps y][taps x][rows][padded columns], then the biases. */
 struct gradient_sums {
     const struct kernels *kernels;
     int rows, taps_y, taps_x, columns, padded;
     struct filter_layout layout; /* of the result: rows are its inputs, columns its outputs */
     int biases;
-    ptrdiff_t biases_at, part_floats;
+    ptrdiff_t tap_floats, biases_at, part_floats;
 };
 
 /* Where the gradients go, and what the biases' is a sum of. */
@@ -34,9 +34,12 @@ static inline float *gradient_sums_part(const struct gradient_sums *sums,
     return team->shared_scratch + part * sums->part_floats;
 }
 
-/* Fills one part's biases. One task of each part calls it. */
-void gradient_sums_fill_biases(const struct gradient_sums *sums, const struct conv_team *team,
-                               const struct gradient_targets *targets, int part, int parts);
+/* Adds to a part's biases, or with `first` starts them. The batch is `total` pieces of any kind,
+ * and the pixels taken are in proportion to `pieces`: about those that the caller is about to read.
+ */
+void gradient_sums_add_biases(const struct gradient_sums *sums, float *part,
+                              const struct gradient_targets *targets, struct range pieces,
+                              ptrdiff_t total, bool first);
 /* Overwrites the targets. */
 void gradient_sums_finish(const struct gradient_sums *sums, const struct conv_team *team,
                           const struct gradient_targets *targets, int parts);

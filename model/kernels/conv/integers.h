@@ -30,6 +30,13 @@ static inline ptrdiff_t round_up(ptrdiff_t value, ptrdiff_t multiple)
     return divide_up(value, multiple) * multiple;
 }
 
+/* Room for `floats` in an odd number of cache lines. Rows that are so far apart do not compete for
+ * the same sets of a cache. */
+static inline ptrdiff_t odd_lines(ptrdiff_t floats)
+{
+    return (divide_up(floats, LINE_FLOATS) | 1) * LINE_FLOATS;
+}
+
 /* The largest power of two not above `limit`, and at least 1: such a number of equal tasks leaves
  * no core idle on most machines. */
 static inline int power_of_two_within(double limit)
@@ -49,6 +56,11 @@ static inline struct range range_share(struct range whole, ptrdiff_t index, ptrd
 {
     ptrdiff_t begin = whole.count * index / shares, end = whole.count * (index + 1) / shares;
     return (struct range){whole.first + begin, end - begin};
+}
+
+static inline ptrdiff_t range_end(struct range range)
+{
+    return range.first + range.count;
 }
 
 /* Piece `index` of 0 to total - 1, when all but the last piece have `size` items. */

@@ -1,9 +1,8 @@
 /* Who runs a pass of convolution, and the memory lent to it. */
 #pragma once
 
-#include "model/kernels/conv/integers.h"
+#include "model/kernels/conv/panels.h"
 #include "model/kernels/conv/primitives.h"
-#include "model/kernels/kernels.h"
 #include "model/kernels/pool.h"
 
 struct conv_team {
@@ -25,9 +24,10 @@ static inline int tasks_worth(double multiply_adds)
     return smaller(MOST_TASKS, power_of_two_within(multiply_adds / LEAST_MULTIPLY_ADDS));
 }
 
-/* Packed filters are cut into panels of a tile's width, each contiguous. The last may be narrower.
- */
-static inline int panel_columns(const struct kernels *kernels)
+/* Into how many slices to cut each of `parts` tasks, where that changes no bits but repeats some
+ * work: only as many as the threads need. */
+static inline int team_slices(const struct conv_team *team, ptrdiff_t parts, ptrdiff_t most)
 {
-    return kernels->tile_vectors * kernels->width;
+    ptrdiff_t threads = pool_width(team->pool);
+    return clamped(divide_up(threads > 1 ? 2 * threads : 1, parts), 1, most);
 }

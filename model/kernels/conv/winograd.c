@@ -5,11 +5,11 @@
 
 enum {
     BLOCK_SQUARES = 24,
-    LEARNING_BLOCK_SQUARES = 36,
+    LEARNING_BLOCK_SQUARES = 32,
     SLICE_CHANNELS = 128,
     LEARNING_SLICE_CHANNELS = 64,
     LEAST_PART_SQUARES = 48,
-    LEAST_TASK_SQUARES = 12, /* enough to repay reading the filter */
+    LEAST_TASK_SQUARES = 18, /* enough to repay reading the filter */
     PACK_SIDE = LINE_FLOATS, /* inputs and outputs that are packed at a time */
 };
 
@@ -17,12 +17,6 @@ bool winograd_applies(const struct correlation *c)
 {
     return c->y.stride == 1 && c->x.stride == 1 && c->y.taps == c->x.taps &&
            (c->y.taps == 3 || c->y.taps == 5);
-}
-
-/* An odd number of lines, so that the 36 points do not compete for the same cache sets. */
-static ptrdiff_t point_stride(ptrdiff_t floats)
-{
-    return (divide_up(floats, LINE_FLOATS) | 1) * LINE_FLOATS;
 }
 
 static ptrdiff_t count_squares(const struct winograd_plan *plan, int count)
@@ -42,17 +36,6 @@ static int count_parts(const struct winograd_plan *plan, int count)
     return gradient_sums_parts(&plan->sums, smaller(wanted, most));
 }
 
-/* Rows of the sums are the adjoint's outputs, so that vectors run along the layer's outputs. */
-static struct gradient_sums sums_for(const struct kernels *kernels, struct correlation c)
-{
-    struct correlation swapped = c;
-    swapped.input_channels = c.output_channels;
-    swapped.output_channels = c.input_channels;
-    swapped.filter.input = c.filter.output;
-    swapped.filter.output = c.filter.input;
-    return gradient_sums_of(kernels, &swapped, c.input_channels);
-}
-
 struct winograd_plan winograd_plan_of(const struct kernels *kernels, const struct correlation *c,
                                       bool learns, int max_batch)
 {
@@ -65,30 +48,33 @@ struct winograd_plan winograd_plan_of(const struct kernels *kernels, const struc
         .squares_y = divide_up(c->y.outputs, side),
         .squares_x = divide_up(c->x.outputs, side),
         .block_squares = learns ? LEARNING_BLOCK_SQUARES : BLOCK_SQUARES,
-        .slice_channels =
-            smaller(padded_outputs, learns ? LEARNING_SLICE_CHANNELS : SLICE_CHANNELS),
         .padded_inputs = round_up(c->input_channels, kernels->width),
-        .filter_point = point_stride(c->input_channels * padded_outputs),
+        .filter_point = odd_lines(c->input_channels * padded_outputs),
         .learns = learns,
     };
-    plan.slices = divide_up(c->output_channels, plan.slice_channels);
+    int panels = count_panels(kernels, c->output_channels);
+    int slice_panels = (learns ? LEARNING_SLICE_CHANNELS : SLICE_CHANNELS) / panel_columns(kernels);
+    plan.slices = divide_up(panels, slice_panels);
+    plan.slice_channels = divide_up(panels, plan.slices) * panel_columns(kernels);
+    if (padded_outputs > (ptrdiff_t)panels * panel_columns(kernels))
+        plan.slice_channels += kernels->width;
+    plan.slice_channels = smaller(plan.slice_channels, padded_outputs);
     plan.block_point =
-        point_stride(plan.block_squares * larger(plan.padded_inputs, plan.slice_channels));
+        odd_lines(plan.block_squares * larger(plan.padded_inputs, plan.slice_channels));
     ptrdiff_t zeros = WINOGRAD_SIDE * larger(c->input_channels, c->output_channels);
     reserve(&plan.packed_bytes, (WINOGRAD_POINTS * plan.filter_point + zeros) * sizeof(float));
 
     size_t *size = &plan.worker_bytes, point_bytes = plan.block_point * sizeof(float);
     plan.patches_at = reserve(size, 2 * plan.block_squares * sizeof(struct patch));
-    plan.tables_at =
-        reserve(size, (2 * plan.block_squares + larger(c->input_channels, plan.slice_channels)) *
-                          sizeof(ptrdiff_t));
     plan.spectra_at = reserve(size, (WINOGRAD_POINTS + 1) * point_bytes);
     if (learns) {
-        plan.sums = sums_for(kernels, *c);
+        /* Rows of the sums are the adjoint's outputs, so vectors run along the layer's outputs. */
+        struct correlation exchanged = correlation_exchanged(c);
+        plan.sums = gradient_sums_of(kernels, &exchanged, c->input_channels);
         plan.shared_bytes = count_parts(&plan, max_batch) * plan.sums.part_floats * sizeof(float);
-        plan.gradient_point = point_stride((ptrdiff_t)plan.slice_channels * plan.padded_inputs);
+        plan.gradient_point = odd_lines((ptrdiff_t)plan.slice_channels * plan.padded_inputs);
         plan.squares_at =
-            reserve(size, WINOGRAD_POINTS * point_stride(plan.block_squares * plan.slice_channels) *
+            reserve(size, WINOGRAD_POINTS * odd_lines(plan.block_squares * plan.slice_channels) *
                               sizeof(float));
         plan.gradient_at = reserve(size, WINOGRAD_POINTS * plan.gradient_point * sizeof(float));
     }
@@ -127,10 +113,12 @@ static void pack_task(void *context, int task, int worker)
 
     for (int done = 0, columns; done < outputs.count; done += columns) {
         ptrdiff_t first = outputs.first + done;
+        int panels = count_panels(kernels, c->output_channels);
         struct range panel =
-            range_piece(c->output_channels, first / panel_columns(kernels), panel_columns(kernels));
-        ptrdiff_t padded = round_up(panel.count, kernels->width);
-        columns = smaller(outputs.count - done, panel.count);
+            panel_share(kernels, c->output_channels,
+                        smaller(first / panel_columns(kernels), panels - 1), panels);
+        ptrdiff_t padded = padded_columns(kernels, panel.count);
+        columns = smaller(outputs.count - done, range_end(panel) - first);
         float *to = job->packed + panel.first * c->input_channels + inputs.first * padded +
                     (first - panel.first);
         kernels->conv->winograd_filter(&(struct small_filters){&taps[0][0][done], PACK_SIDE,
@@ -152,7 +140,7 @@ struct job {
     const struct winograd_plan *plan;
     const struct conv_team *team;
     const struct winograd_pass *pass;
-    int parts;
+    int parts, slices;
 };
 
 /* A task's view of its current block of squares. */
@@ -164,7 +152,8 @@ struct block {
     /* The products for point p take the place of the inputs for p - 1, which are still in cache. */
     struct spectra inputs, products;
     struct spectra layer_inputs, gradient;
-    ptrdiff_t *input_rows, *layer_input_rows, *counting; /* tables for conv_product */
+    struct lookahead *ahead;
+    int pooling; /* 1 if the store halves the output, else 0 */
 };
 
 static struct patch patch_at(ptrdiff_t image, int y, int x, int side, int height, int width,
@@ -189,7 +178,8 @@ static void list_squares(struct block *b, struct range squares)
         b->patch_items[t] = patch_at(image, y - c->y.padding, x - c->x.padding, WINOGRAD_SIDE,
                                      c->y.inputs, c->x.inputs, c->input_channels);
         b->square_items[t] =
-            patch_at(image, y, x, plan->side, c->y.outputs, c->x.outputs, c->output_channels);
+            patch_at(image, y >> b->pooling, x >> b->pooling, plan->side >> b->pooling,
+                     c->y.outputs >> b->pooling, c->x.outputs >> b->pooling, c->output_channels);
         x += plan->side;
         if (x >= c->x.outputs) {
             x = 0;
@@ -203,47 +193,94 @@ static void list_squares(struct block *b, struct range squares)
     b->patches.count = b->squares.count = squares.count;
 }
 
+static const float *filter_at(const struct block *b, int point)
+{
+    return b->pass->packed + point * b->plan->filter_point +
+           (ptrdiff_t)b->squares.first_channel * b->patches.channels;
+}
+
+static float *spectrum_at(struct spectra spectra, int point)
+{
+    return spectra.values + point * spectra.point;
+}
+
 static void multiply_by_filter(const struct block *b, int point)
 {
-    const struct kernels *kernels = b->plan->kernels;
-    int inputs = b->plan->correlation.input_channels;
-    const float *filter = b->pass->packed + point * b->plan->filter_point;
-    struct conv_product product = {
-        .a = b->inputs.values + point * b->inputs.point,
-        .rows = b->input_rows,
-        .steps = b->counting,
-        .row_count = b->squares.count,
-        .depth = inputs,
+    b->plan->kernels->conv->winograd_multiply(&(struct point_product){
+        .a = {spectrum_at(b->inputs, point), b->inputs.row, 1},
+        .rows = b->squares.count,
+        .depth = b->patches.channels,
+        .columns = b->squares.channels,
+        .b = filter_at(b, point),
+        .c = spectrum_at(b->products, point),
         .c_row = b->products.row,
-    };
-    for (int done = 0; done < b->squares.channels; done += product.columns) {
-        product.columns = smaller(panel_columns(kernels), b->squares.channels - done);
-        product.b = filter + (ptrdiff_t)(b->squares.first_channel + done) * inputs;
-        product.b_row = (product.columns + kernels->width - 1) & -kernels->width;
-        product.c = b->products.values + point * b->products.point + done;
-        kernels->conv->multiply(&product);
-    }
+        .ahead = b->ahead,
+    });
 }
 
 static void add_to_gradient(const struct block *b, int point, bool accumulate)
 {
-    const struct kernels *kernels = b->plan->kernels;
-    struct conv_product product = {
-        .a = b->layer_inputs.values + point * b->layer_inputs.point,
-        .rows = b->counting,
-        .steps = b->layer_input_rows,
-        .row_count = b->squares.channels,
+    b->plan->kernels->conv->winograd_multiply(&(struct point_product){
+        .a = {spectrum_at(b->layer_inputs, point), 1, b->layer_inputs.row},
+        .rows = b->squares.channels,
         .depth = b->squares.count,
+        .columns = b->patches.channels,
+        .b = spectrum_at(b->inputs, point),
         .b_row = b->inputs.row,
+        .c = spectrum_at(b->gradient, point),
         .c_row = b->gradient.row,
         .accumulate = accumulate,
-    };
-    for (int done = 0; done < b->patches.channels; done += product.columns) {
-        product.columns = smaller(panel_columns(kernels), b->patches.channels - done);
-        product.b = b->inputs.values + point * b->inputs.point + done;
-        product.c = b->gradient.values + point * b->gradient.point + done;
-        kernels->conv->multiply(&product);
+        .ahead = b->ahead,
+    });
+}
+
+/* What lies under some squares in a tensor where they are `side` apart, with a margin. */
+static void foresee_squares(const struct block *b, const struct images *images,
+                            struct range squares, int side, int margin)
+{
+    const struct winograd_plan *plan = b->plan;
+    for (ptrdiff_t at = squares.first, count; images->values && at < range_end(squares);
+         at += count) {
+        ptrdiff_t row = at / plan->squares_x, x = at % plan->squares_x;
+        count = smaller(range_end(squares) - at, plan->squares_x - x);
+        /* The upper rows were read for the squares above. */
+        struct range rows = {row % plan->squares_y * side + margin, side};
+        if (rows.first == margin)
+            rows = (struct range){0, side + margin};
+        lookahead_add_pixels(b->ahead, images, row / plan->squares_y, rows,
+                             (struct range){x * side, count * side});
     }
+}
+
+/* What this block will store, and what the next will read. */
+static void foresee(const struct block *b, struct range squares, bool whole_pixels)
+{
+    const struct winograd_plan *plan = b->plan;
+    const struct winograd_pass *pass = b->pass;
+    const struct correlation *c = &plan->correlation;
+    struct range next = {range_end(squares), squares.count};
+    struct images input = {pass->input, pass->count, c->y.inputs, c->x.inputs, c->input_channels};
+    struct images output = {NULL, pass->count, c->y.outputs >> b->pooling,
+                            c->x.outputs >> b->pooling, c->output_channels};
+    lookahead_clear(b->ahead);
+    foresee_squares(b, &input, next, plan->side, c->y.taps - 1 - c->y.padding);
+    if (whole_pixels) {
+        output.values = plan->learns ? pass->layer_input : NULL;
+        foresee_squares(b, &output, next, plan->side, 0);
+    }
+    if (whole_pixels && pass->store) {
+        output.values = pass->store->values;
+        foresee_squares(b, &output, squares, plan->side >> b->pooling, 0);
+        output.values = plan->learns ? NULL : conv_store_companion(pass->store);
+        foresee_squares(b, &output, squares, plan->side >> b->pooling, 0);
+    }
+    ptrdiff_t tiles = 0;
+    if (pass->store)
+        tiles += count_tiles(plan->kernels, WINOGRAD_POINTS * squares.count, b->squares.channels);
+    if (plan->learns)
+        tiles += count_tiles(plan->kernels, (ptrdiff_t)WINOGRAD_POINTS * b->squares.channels,
+                             b->patches.channels);
+    lookahead_pace(b->ahead, tiles);
 }
 
 static void run_block(const struct block *b, bool first)
@@ -268,11 +305,11 @@ static struct block block_for(const struct job *job, int slice, int worker)
 {
     const struct winograd_plan *plan = job->plan;
     const struct correlation *c = &plan->correlation;
-    struct range outputs = range_piece(c->output_channels, slice, plan->slice_channels);
+    struct range outputs = panel_share(plan->kernels, c->output_channels, slice, job->slices);
+    int pooling = job->pass->store && job->pass->store->pools;
     struct patch *items = team_scratch(job->team, worker, plan->patches_at);
-    ptrdiff_t *tables = team_scratch(job->team, worker, plan->tables_at);
     float *spectra = team_scratch(job->team, worker, plan->spectra_at);
-    struct block b = {
+    return (struct block){
         .plan = plan,
         .pass = job->pass,
         .patch_items = items,
@@ -280,66 +317,64 @@ static struct block block_for(const struct job *job, int slice, int worker)
         .patches = {items, 0, WINOGRAD_SIDE, (ptrdiff_t)c->x.inputs * c->input_channels,
                     c->input_channels, 0, c->input_channels},
         .squares = {items + plan->block_squares, 0, plan->side,
-                    (ptrdiff_t)c->x.outputs * c->output_channels, c->output_channels, outputs.first,
-                    outputs.count},
+                    (ptrdiff_t)(c->x.outputs >> pooling) * c->output_channels, c->output_channels,
+                    outputs.first, outputs.count},
         .inputs = {spectra + plan->block_point, plan->block_point, plan->padded_inputs},
         .products = {spectra, plan->block_point, plan->slice_channels},
         .layer_inputs = {team_scratch(job->team, worker, plan->squares_at),
-                         point_stride(plan->block_squares * plan->slice_channels),
+                         odd_lines(plan->block_squares * plan->slice_channels),
                          plan->slice_channels},
         .gradient = {team_scratch(job->team, worker, plan->gradient_at), plan->gradient_point,
                      plan->padded_inputs},
-        .input_rows = tables,
-        .layer_input_rows = tables + plan->block_squares,
-        .counting = tables + 2 * plan->block_squares,
+        .pooling = pooling,
     };
-    for (int t = 0; t < plan->block_squares; t++) {
-        b.input_rows[t] = t * b.inputs.row;
-        b.layer_input_rows[t] = t * b.layer_inputs.row;
-    }
-    for (int i = 0; i < larger(c->input_channels, plan->slice_channels); i++)
-        b.counting[i] = i;
-    return b;
 }
 
-static void finish_part(const struct job *job, const struct block *b, int part)
+static void finish_part(const struct block *b, float *part)
 {
-    const struct gradient_sums *sums = &job->plan->sums;
-    ptrdiff_t row = (ptrdiff_t)sums->taps_y * sums->taps_x * sums->padded;
-    float *first = gradient_sums_part(sums, job->team, part) + b->squares.first_channel * row;
-    job->plan->kernels->conv->winograd_filter_adjoint(
-        b->gradient, &(struct small_filters){first, row, sums->padded, b->squares.channels,
-                                             sums->taps_y, sums->columns});
+    const struct gradient_sums *sums = &b->plan->sums;
+    float *first = part + (ptrdiff_t)b->squares.first_channel * sums->padded;
+    b->plan->kernels->conv->winograd_filter_adjoint(
+        b->gradient, &(struct small_filters){first, sums->padded, sums->tap_floats,
+                                             b->squares.channels, sums->taps_y, sums->columns});
 }
 
 static void run_task(void *context, int task, int worker)
 {
     const struct job *job = context;
     const struct winograd_plan *plan = job->plan;
-    int part = task / plan->slices, slice = task % plan->slices;
+    int part = task / job->slices, slice = task % job->slices;
+    struct lookahead ahead;
     struct block block = block_for(job, slice, worker);
+    block.ahead = &ahead;
+    float *sums = plan->learns ? gradient_sums_part(&plan->sums, job->team, part) : NULL;
 
     /* Shared out in pairs, because tiles have an even number of rows. */
-    ptrdiff_t squares = count_squares(plan, job->pass->count);
-    struct range pairs = range_share((struct range){0, divide_up(squares, 2)}, part, job->parts);
+    ptrdiff_t total = count_squares(plan, job->pass->count);
+    struct range pairs = range_share((struct range){0, divide_up(total, 2)}, part, job->parts);
     ptrdiff_t blocks = divide_up(pairs.count, plan->block_squares / 2);
     for (ptrdiff_t i = 0; i < blocks; i++) {
         struct range share = range_share(pairs, i, blocks);
-        list_squares(&block, (struct range){2 * share.first,
-                                            smaller(2 * share.count, squares - 2 * share.first)});
+        struct range squares = {2 * share.first, smaller(2 * share.count, total - 2 * share.first)};
+        if (sums && slice == 0)
+            gradient_sums_add_biases(&plan->sums, sums, job->pass->targets, squares, total, i == 0);
+        list_squares(&block, squares);
+        foresee(&block, squares, job->slices == 1);
         run_block(&block, i == 0);
     }
-    if (plan->learns && slice == 0)
-        gradient_sums_fill_biases(&plan->sums, job->team, job->pass->targets, part, job->parts);
-    if (plan->learns)
-        finish_part(job, &block, part);
+    if (sums)
+        finish_part(&block, sums);
 }
 
 void winograd_run(const struct winograd_plan *plan, const struct conv_team *team,
                   const struct winograd_pass *pass)
 {
-    struct job job = {plan, team, pass, count_parts(plan, pass->count)};
-    pool_run(team->pool, job.parts * plan->slices, run_task, &job);
+    struct job job = {plan, team, pass, count_parts(plan, pass->count), plan->slices};
+    int panels = count_panels(plan->kernels, plan->correlation.output_channels);
+    if (job.parts * job.slices < pool_width(team->pool))
+        job.slices =
+            larger(job.slices, smaller(panels, divide_up(pool_width(team->pool), job.parts)));
+    pool_run(team->pool, job.parts * job.slices, run_task, &job);
     if (plan->learns)
         gradient_sums_finish(&plan->sums, team, pass->targets, job.parts);
 }

@@ -17,13 +17,13 @@ struct winograd_plan {
     struct correlation correlation;
     int side, squares_y, squares_x; /* the output's squares */
     int block_squares;              /* transformed together */
-    int slice_channels, slices;     /* of the output: what one task computes */
+    int slice_channels, slices;     /* of the output: the most that one task computes */
     int padded_inputs;
     ptrdiff_t filter_point, block_point, gradient_point; /* floats from one point to the next */
     bool learns;
     struct gradient_sums sums;
     size_t packed_bytes, shared_bytes, worker_bytes;
-    size_t patches_at, tables_at, spectra_at, squares_at, gradient_at; /* in worker scratch */
+    size_t patches_at, spectra_at, squares_at, gradient_at; /* in worker scratch */
 };
 
 bool winograd_applies(const struct correlation *c);

@@ -9,9 +9,14 @@ void PER_SET(conv_dot)(const struct conv_dots *dots);
 void PER_SET(conv_copy)(float *to, ptrdiff_t to_row, struct matrix_view from, int rows,
                         int columns);
 void PER_SET(conv_add_rows)(float *to, const float *from, ptrdiff_t from_row, ptrdiff_t rows,
-                            int columns);
+                            int columns, bool accumulate);
 void PER_SET(conv_store)(const struct conv_store *store, const ptrdiff_t *pixels, int count,
                          int first_channel, int channels, const float *sums, ptrdiff_t sums_row);
+void PER_SET(conv_gather_winners)(const struct winner_gather *gather);
+struct winner_cell *PER_SET(conv_find_winners)(const struct winner_windows *windows,
+                                               struct winner_cell *end);
+void PER_SET(conv_scatter_winners)(const struct winner_scatter *scatter);
+void PER_SET(winograd_multiply)(const struct point_product *product);
 void PER_SET(winograd_input)(const float *image, const struct patches *patches, const float *zeros,
                              struct spectra to);
 void PER_SET(winograd_output)(struct spectra from, const struct patches *patches,
@@ -22,14 +27,16 @@ void PER_SET(winograd_filter)(const struct small_filters *from, struct spectra t
 void PER_SET(winograd_filter_adjoint)(struct spectra from, const struct small_filters *to);
 
 /* The common stores of whole vectors get loops of their own, with no decisions in them. */
-enum store_kind { STORE_LINEAR, STORE_RELU, STORE_THROUGH_RELU, STORE_ANY };
+enum store_kind { STORE_LINEAR, STORE_RELU, STORE_THROUGH_RELU, STORE_ADD, STORE_ANY };
 
 KERNEL_INLINE enum store_kind store_kind_of(const struct conv_store *store, int lanes)
 {
-    if (lanes < VEC_WIDTH || store->accumulate)
+    if (lanes < VEC_WIDTH)
         return STORE_ANY;
     if (store->activation == ACTIVATION_NONE && store->through == ACTIVATION_NONE)
-        return STORE_LINEAR;
+        return store->accumulate ? STORE_ADD : STORE_LINEAR;
+    if (store->accumulate)
+        return STORE_ANY;
     if (store->activation == ACTIVATION_RELU && store->through == ACTIVATION_NONE)
         return STORE_RELU;
     if (store->activation == ACTIVATION_NONE && store->through == ACTIVATION_RELU)
@@ -53,6 +60,8 @@ KERNEL_INLINE void store_vector(const struct conv_store *store, enum store_kind 
         vec_store(to, vec_activate(ACTIVATION_RELU, sum));
     } else if (kind == STORE_THROUGH_RELU) {
         vec_store(to, vec_activation_gradient(ACTIVATION_RELU, sum, vec_load(store->gate + at)));
+    } else if (kind == STORE_ADD) {
+        vec_store(to, sum + vec_load(to));
     } else {
         sum = vec_activate(store->activation, sum);
         if (store->accumulate)
@@ -61,5 +70,26 @@ KERNEL_INLINE void store_vector(const struct conv_store *store, enum store_kind 
             sum = vec_activation_gradient(store->through, sum,
                                           vec_load_first(store->gate + at, lanes));
         vec_store_first(to, sum, lanes);
+    }
+}
+
+/* Pools the sums of a window, which lack the bias. Adding that and activating keep their order, so
+ * only the winner needs them. */
+KERNEL_INLINE void store_window(const struct conv_store *store, ptrdiff_t at,
+                                const vec cells[WINDOW_CELLS], vec bias, int lanes)
+{
+    vec upper = vec_max(cells[1], cells[0]), lower = vec_max(cells[3], cells[2]);
+    ivec any_nan = {0};
+    UNROLL
+    for (int i = 0; i < WINDOW_CELLS; i++)
+        any_nan |= cells[i] != cells[i]; /* NOLINT(misc-redundant-expression) */
+    vec best = (vec)((ivec)vec_max(lower, upper) | any_nan) + bias; /* all ones is a NaN */
+    best = store->activation == ACTIVATION_RELU ? vec_activate(ACTIVATION_RELU, best)
+                                                : vec_activate(store->activation, best);
+    vec_store_first(store->values + at, best, lanes);
+    if (store->winners) {
+        ivec below = lower > upper;
+        ivec right = (below & (cells[3] > cells[2])) | (~below & (cells[1] > cells[0]));
+        vec_store_first((float *)store->winners + at, (vec)(-(below + below + right)), lanes);
     }
 }

@@ -1,8 +1,6 @@
 /* The two inner products of convolution: vectors across outputs, or along the sum. */
 #include "model/kernels/simd/conv.h"
-#include "model/kernels/tile.h"
-
-enum { SHORT_ROWS = 4 }; /* with TILE_ROWS, makes up any even count */
+#include "model/kernels/simd/conv_tiles.h"
 
 /* Rows past the end repeat the last one. */
 KERNEL_INLINE void find_rows(const float **starts, int rows, const float *a,
@@ -13,41 +11,76 @@ KERNEL_INLINE void find_rows(const float **starts, int rows, const float *a,
         starts[r] = a + offsets[r < count ? r : count - 1];
 }
 
-KERNEL_INLINE void multiply_tile(const struct conv_product *p, int first, int rows, int vectors)
-{
-    int count = p->row_count - first;
-    const float *a[TILE_ROWS];
-    find_rows(a, rows, p->a, p->rows + first, count);
-    struct tile tile;
-    tile_zero(&tile, rows, vectors);
-    tile_multiply_indexed(&tile, rows, vectors, a, p->steps, p->b, p->b_row, p->depth);
+/* A product, with what all its tiles share. */
+struct panel {
+    struct conv_product product;
+    struct conv_store store; /* without the bias, which the sums start from */
+    enum store_kind kind;
+    float bias[WIDEST_PANEL];
+};
 
-    float *c = p->c + first * p->c_row;
+KERNEL_INLINE void store_tile(const struct panel *panel, enum store_kind kind,
+                              const struct tile *tile, int first, int rows, int vectors)
+{
+    const struct conv_product *p = &panel->product;
     UNROLL
-    for (int r = 0; r < rows; r++, c += p->c_row) {
-        if (r >= count)
+    for (int r = 0; r < rows; r++) {
+        if (first + r >= p->row_count)
             break;
-        vec *sums = &tile.sums[r * vectors];
-        if (p->accumulate) {
-            UNROLL
-            for (int v = 0; v < vectors; v++)
-                sums[v] += vec_load(c + v * VEC_WIDTH);
-        }
+        ptrdiff_t at = p->targets[first + r] + p->first_channel;
         UNROLL
         for (int v = 0; v < vectors; v++)
-            vec_store(c + v * VEC_WIDTH, sums[v]);
+            store_vector(&panel->store, kind, at + v * VEC_WIDTH, tile->sums[r * vectors + v],
+                         VEC_WIDTH);
+    }
+}
+
+KERNEL_INLINE void multiply_tile(const struct panel *panel, int first, int rows, int vectors)
+{
+    const struct conv_product *p = &panel->product;
+    lookahead_step(p->ahead);
+    int count = p->row_count - first;
+    const float *a[TALL_ROWS];
+    find_rows(a, rows, p->a, p->rows + first, count);
+    struct tile tile;
+    tile_load(&tile, rows, vectors, panel->bias, 0);
+    tile_multiply_indexed(&tile, rows, vectors, a, p->steps, p->b, vectors * VEC_WIDTH, p->depth);
+
+    if (panel->kind == STORE_LINEAR) {
+        store_tile(panel, STORE_LINEAR, &tile, first, rows, vectors);
+    } else if (panel->kind == STORE_RELU) {
+        store_tile(panel, STORE_RELU, &tile, first, rows, vectors);
+    } else if (panel->kind == STORE_THROUGH_RELU) {
+        store_tile(panel, STORE_THROUGH_RELU, &tile, first, rows, vectors);
+    } else if (panel->kind == STORE_ADD) {
+        store_tile(panel, STORE_ADD, &tile, first, rows, vectors);
+    } else {
+        _Alignas(vec) float sums[TILE_SUMS * VEC_WIDTH];
+        struct conv_store store = panel->store;
+        tile_store(&tile, rows, vectors, sums, vectors * VEC_WIDTH);
+        PER_SET(conv_store)
+        (&store, p->targets + first, count < rows ? count : rows, p->first_channel, p->columns,
+         sums, vectors * VEC_WIDTH);
     }
 }
 
 KERNEL_INLINE void multiply_panel(const struct conv_product *p, int vectors)
 {
-    for (int first = 0; first < p->row_count;) {
-        int left = p->row_count - first;
-        if (left > 2 * SHORT_ROWS || (left > SHORT_ROWS && left <= TILE_ROWS)) {
-            multiply_tile(p, first, TILE_ROWS, vectors);
-            first += TILE_ROWS;
+    struct panel panel;
+    panel.product = *p;
+    panel.store = *p->store;
+    panel.store.bias = NULL;
+    panel.kind = store_kind_of(p->store, p->columns - (vectors - 1) * VEC_WIDTH);
+    UNROLL
+    for (int j = 0; j < vectors * VEC_WIDTH; j += VEC_WIDTH)
+        vec_store(panel.bias + j, store_bias(p->store, p->first_channel + j, p->columns - j));
+
+    for (int first = 0; first < panel.product.row_count;) {
+        if (takes_full_tile(panel.product.row_count - first, vectors)) {
+            multiply_tile(&panel, first, full_tile_rows(vectors), vectors);
+            first += full_tile_rows(vectors);
         } else {
-            multiply_tile(p, first, SHORT_ROWS, vectors);
+            multiply_tile(&panel, first, SHORT_ROWS, vectors);
             first += SHORT_ROWS;
         }
     }
@@ -56,14 +89,7 @@ KERNEL_INLINE void multiply_panel(const struct conv_product *p, int vectors)
 void PER_SET(conv_multiply)(const struct conv_product *product)
 {
     int vectors = (product->columns + VEC_WIDTH - 1) / VEC_WIDTH;
-    if (vectors == TILE_VECTORS)
-        multiply_panel(product, TILE_VECTORS);
-    else if (vectors == 1)
-        multiply_panel(product, 1);
-    else if (TILE_VECTORS > 2 && vectors == 2)
-        multiply_panel(product, 2);
-    else if (TILE_VECTORS > 3)
-        multiply_panel(product, 3);
+    WITH_PANEL_VECTORS(vectors, multiply_panel, product);
 }
 
 KERNEL_INLINE void add_products(vec *sums, const float *const *a, ptrdiff_t at, const float *b,
@@ -71,18 +97,19 @@ KERNEL_INLINE void add_products(vec *sums, const float *const *a, ptrdiff_t at, 
 {
     vec weights = vec_load_first(b, lanes);
     UNROLL
-    for (int r = 0; r < TILE_ROWS; r++)
+    for (int r = 0; r < TALL_ROWS; r++)
         sums[r] = vec_fma(vec_load_first(a[r] + at, lanes), weights, sums[r]);
 }
 
 void PER_SET(conv_dot)(const struct conv_dots *d)
 {
-    for (int first = 0; first < d->row_count; first += TILE_ROWS) {
+    for (int first = 0; first < d->row_count; first += TALL_ROWS) {
+        lookahead_step(d->ahead);
         int count = d->row_count - first;
-        const float *a[TILE_ROWS];
-        find_rows(a, TILE_ROWS, d->a, d->rows + first, count);
+        const float *a[TALL_ROWS];
+        find_rows(a, TALL_ROWS, d->a, d->rows + first, count);
         struct tile tile;
-        tile_zero(&tile, TILE_ROWS, 1);
+        tile_zero(&tile, TALL_ROWS, 1);
         for (int run = 0; run < d->runs; run++) {
             const float *b = d->b + (ptrdiff_t)run * d->length;
             int k = 0;
@@ -92,7 +119,7 @@ void PER_SET(conv_dot)(const struct conv_dots *d)
                 add_products(tile.sums, a, run * d->a_run + k, b + k, d->length - k);
         }
         UNROLL
-        for (int r = 0; r < TILE_ROWS; r++)
+        for (int r = 0; r < TALL_ROWS; r++)
             if (r < count)
                 d->c[(first + r) * d->c_row] = vec_sum(tile.sums[r]);
     }

@@ -42,25 +42,51 @@ void PER_SET(conv_copy)(float *to, ptrdiff_t to_row, struct matrix_view from, in
     }
 }
 
+/* Only the last vector may be short. */
+KERNEL_INLINE void add_columns(float *to, const float *from, ptrdiff_t from_row, ptrdiff_t rows,
+                               bool accumulate, int vectors, int last_lanes)
+{
+    vec sums[4] = {0};
+    for (ptrdiff_t r = 0; r < rows; r++, from += from_row) {
+        UNROLL
+        for (int v = 0; v < vectors; v++)
+            sums[v] +=
+                vec_load_first(from + v * VEC_WIDTH, v < vectors - 1 ? VEC_WIDTH : last_lanes);
+    }
+    UNROLL
+    for (int v = 0; v < vectors; v++, to += VEC_WIDTH) {
+        int lanes = v < vectors - 1 ? VEC_WIDTH : last_lanes;
+        vec_store_first(to, accumulate ? sums[v] + vec_load_first(to, lanes) : sums[v], lanes);
+    }
+}
+
 void PER_SET(conv_add_rows)(float *to, const float *from, ptrdiff_t from_row, ptrdiff_t rows,
-                            int columns)
+                            int columns, bool accumulate)
 {
     enum { BAND = 64 }; /* rows that stay in cache while their columns take turns */
-    for (ptrdiff_t first = 0; first == 0 || first < rows; first += BAND) {
-        ptrdiff_t end = first + BAND < rows ? first + BAND : rows;
-        for (int j = 0; j < columns; j += VEC_WIDTH) {
-            int lanes = columns - j;
-            vec even = vec_zero(), odd = vec_zero();
-            ptrdiff_t r = first;
-            for (; r + 1 < end; r += 2) {
-                even += vec_load_first(from + r * from_row + j, lanes);
-                odd += vec_load_first(from + (r + 1) * from_row + j, lanes);
-            }
-            if (r < end)
-                even += vec_load_first(from + r * from_row + j, lanes);
-            vec before = first > 0 ? vec_load_first(to + j, lanes) : vec_zero();
-            vec_store_first(to + j, before + (even + odd), lanes);
-        }
+    for (ptrdiff_t first = 0; first == 0 || first < rows; first += BAND, accumulate = true) {
+        ptrdiff_t count = rows - first < BAND ? rows - first : BAND;
+        const float *band = from + first * from_row;
+        int j = 0;
+        for (; j + 4 * VEC_WIDTH <= columns; j += 4 * VEC_WIDTH)
+            add_columns(to + j, band + j, from_row, count, accumulate, 4, VEC_WIDTH);
+        for (; j + VEC_WIDTH < columns; j += 2 * VEC_WIDTH)
+            add_columns(to + j, band + j, from_row, count, accumulate, 2, columns - j - VEC_WIDTH);
+        if (j < columns)
+            add_columns(to + j, band + j, from_row, count, accumulate, 1, columns - j);
+    }
+}
+
+KERNEL_INLINE void pool_column(struct conv_store store, const ptrdiff_t *pixels, int count,
+                               int channel, int lanes, const float *sums, ptrdiff_t sums_row)
+{
+    vec bias = store_bias(&store, channel, lanes);
+    for (int r = 0; r < count; r++) {
+        vec cells[WINDOW_CELLS];
+        UNROLL
+        for (int i = 0; i < WINDOW_CELLS; i++, sums += sums_row)
+            cells[i] = vec_load(sums);
+        store_window(&store, pixels[r] + channel, cells, bias, lanes);
     }
 }
 
@@ -79,6 +105,10 @@ void PER_SET(conv_store)(const struct conv_store *store, const ptrdiff_t *pixels
 {
     for (int j = 0; j < channels; j += VEC_WIDTH, sums += VEC_WIDTH) {
         int channel = first_channel + j, lanes = channels - j;
+        if (store->pools) {
+            pool_column(*store, pixels, count, channel, lanes, sums, sums_row);
+            continue;
+        }
         switch (store_kind_of(store, lanes)) {
         case STORE_LINEAR:
             store_column(*store, STORE_LINEAR, pixels, count, channel, lanes, sums, sums_row);
@@ -89,6 +119,7 @@ void PER_SET(conv_store)(const struct conv_store *store, const ptrdiff_t *pixels
         case STORE_THROUGH_RELU:
             store_column(*store, STORE_THROUGH_RELU, pixels, count, channel, lanes, sums, sums_row);
             break;
+        case STORE_ADD:
         case STORE_ANY:
             store_column(*store, STORE_ANY, pixels, count, channel, lanes, sums, sums_row);
             break;

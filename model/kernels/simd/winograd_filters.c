@@ -8,6 +8,7 @@ KERNEL_INLINE void expand_filter(const float *from, ptrdiff_t tap, int side, flo
                                  ptrdiff_t point)
 {
     vec rows[SIDE][SIDE], taps[SIDE], out[SIDE];
+    UNROLL
     for (int y = 0; y < side; y++) {
         UNROLL
         for (int x = 0; x < side; x++)
@@ -15,6 +16,7 @@ KERNEL_INLINE void expand_filter(const float *from, ptrdiff_t tap, int side, flo
         evaluate(taps, side, rows[y]);
         divide_by_distances(rows[y]);
     }
+    UNROLL
     for (int j = 0; j < SIDE; j++) {
         UNROLL
         for (int y = 0; y < side; y++)
@@ -44,13 +46,15 @@ KERNEL_INLINE void collect_filter(const float *from, ptrdiff_t point, int side, 
                                   ptrdiff_t tap)
 {
     vec rows[SIDE][SIDE], points[SIDE], out[SIDE];
+    UNROLL
     for (int i = 0; i < SIDE; i++) {
         UNROLL
-        for (int j = 0; j < SIDE; j++)
-            points[j] = vec_load(from + (i * SIDE + j) * point);
+        for (int j = 0; j < SIDE; j++, from += point)
+            points[j] = vec_load(from);
         divide_by_distances(points);
         collect(points, side, rows[i]);
     }
+    UNROLL
     for (int x = 0; x < side; x++) {
         UNROLL
         for (int i = 0; i < SIDE; i++)

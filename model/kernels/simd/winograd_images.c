@@ -146,6 +146,9 @@ KERNEL_INLINE void collect_squares(struct spectra from, const struct patches *p,
             case STORE_THROUGH_RELU:
                 store_square(store, STORE_THROUGH_RELU, p, patch, side, channel, cells);
                 break;
+            case STORE_ADD:
+                store_square(store, STORE_ADD, p, patch, side, channel, cells);
+                break;
             case STORE_ANY:
                 UNROLL /* a copy, so that `cells` can live in registers */
                     for (int i = 0; i < side * side; i++) spilled[i] = cells[i];
@@ -156,10 +159,36 @@ KERNEL_INLINE void collect_squares(struct spectra from, const struct patches *p,
     }
 }
 
+/* The patches are those of the pooled output. */
+KERNEL_INLINE void pool_squares(struct spectra from, const struct patches *p, int side,
+                                struct conv_store store)
+{
+    for (int t = 0; t < p->count; t++, from.values += from.row) {
+        struct patch patch = p->items[t];
+        for (int c = 0; c < p->channels; c += VEC_WIDTH) {
+            int channel = p->first_channel + c, lanes = p->channels - c;
+            vec cells[4 * 4], bias = store_bias(&store, channel, lanes);
+            collect_square(from.values + c, from.point, side, -vec_zero(), cells);
+            for (int i = 0; i < patch.bottom; i++) {
+                for (int j = 0; j < patch.right; j++) {
+                    const vec *corner = &cells[2 * (i * side + j)];
+                    vec window[] = {corner[0], corner[1], corner[side], corner[side + 1]};
+                    store_window(&store, patch.offset + i * p->row + j * p->pixel + channel, window,
+                                 bias, lanes);
+                }
+            }
+        }
+    }
+}
+
 void PER_SET(winograd_output)(struct spectra from, const struct patches *patches,
                               const struct conv_store *store)
 {
-    if (patches->side == 4)
+    if (store->pools && patches->side == 4)
+        pool_squares(from, patches, 4, *store);
+    else if (store->pools)
+        pool_squares(from, patches, 2, *store);
+    else if (patches->side == 4)
         collect_squares(from, patches, 4, store);
     else
         collect_squares(from, patches, 2, store);

@@ -7,13 +7,13 @@
 #include "tests/kernels/conv/trial.h"
 #include "tests/kernels/sets/sets.h"
 
-static struct pool *pools[3]; /* of 1, 2 and 3 threads */
+static struct pool *pools[3]; /* of 1, 2 and 9 threads: more threads cut the work more finely */
 
 static void start_pools(void)
 {
     struct td_error err;
     for (size_t i = 0; i < COUNT_OF(pools); i++)
-        cr_assert_eq(pool_create((int)i + 1, &pools[i], &err), TD_OK);
+        cr_assert_eq(pool_create((const int[]){1, 2, 9}[i], &pools[i], &err), TD_OK);
 }
 
 static void stop_pools(void)
@@ -34,20 +34,21 @@ static int list_choices(const struct trial *trial, struct conv_choice *choices)
         (struct conv_choice){CONV_THIN, CONV_THIN, trial->forward.transposed || !strided};
     if (winograd_applies(&trial->forward))
         choices[count++] = (struct conv_choice){CONV_WINOGRAD, CONV_WINOGRAD, false};
+    for (int i = 0; i < count && trial->shape.pools; i++)
+        choices[i].backward = CONV_WINNERS;
     return count;
 }
 
 enum { MOST_CHOICES = 3 };
 
-/* Large shapes leave out the sets that only imitate a tile's shape, which are slow. */
-static void check_shape(const struct trial_shape *shape, bool large)
+static void check_shape(const struct trial_shape *shape)
 {
     struct trial trial;
     trial_create(&trial, shape);
     struct conv_choice choices[MOST_CHOICES];
     int count = list_choices(&trial, choices);
     for (const struct kernels *const *set = test_kernel_sets(); *set; set++)
-        for (int i = 0; i < count && (!large || kernels_find((*set)->name)); i++)
+        for (int i = 0; i < count; i++)
             trial_check(&trial, *set, choices[i], pools[0]);
     trial_destroy(&trial);
 }
@@ -63,7 +64,7 @@ static int roll(struct dice *dice, int low, int high)
 
 static struct trial_shape random_shape(uint64_t seed, int square_kernel)
 {
-    static const int edges[] = {1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 48, 63, 64, 65};
+    static const int edges[] = {1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 48, 63, 64, 65, 72};
     struct dice dice = {.key = random_bits(seed, 0)};
     struct trial_shape s = {
         .seed = seed, .kernel = {square_kernel, square_kernel}, .stride = {1, 1}};
@@ -96,7 +97,7 @@ static void check_random_shapes(int count, int square_kernel)
 {
     for (int i = 0; i < count; i++) {
         struct trial_shape shape = random_shape(square_kernel * 1000 + i, square_kernel);
-        check_shape(&shape, false);
+        check_shape(&shape);
     }
 }
 
@@ -115,6 +116,52 @@ Test(convolution, kernels_of_5x5)
     check_random_shapes(36, 5);
 }
 
+static struct trial_shape random_pooled_shape(uint64_t seed)
+{
+    struct trial_shape s = random_shape(seed, (const int[]){0, 3, 5}[seed % 3]);
+    s.pools = true;
+    s.transposed = false;
+    s.stride = (struct extent){1, 1};
+    s.height += (s.height - (s.padding == PADDING_VALID ? s.kernel.height - 1 : 0)) % 2;
+    s.width += (s.width - (s.padding == PADDING_VALID ? s.kernel.width - 1 : 0)) % 2;
+    return s;
+}
+
+Test(convolution, with_a_max_pool)
+{
+    for (int seed = 0; seed < 114; seed++) {
+        struct trial_shape shape = random_pooled_shape(seed);
+        check_shape(&shape);
+    }
+}
+
+Test(convolution, the_first_of_equal_cells_wins_and_a_nan_beats_any_number)
+{
+    const float cells[][WINDOW_CELLS] = {{1, 1, 1, 1},   {0, 1, 1, 1},   {0, 0, 1, 1},
+                                         {0, 0, 0, 1},   {NAN, 1, 2, 3}, {3, NAN, 2, 1},
+                                         {1, 3, NAN, 2}, {1, 2, 3, NAN}};
+    struct trial trial;
+    trial_create(&trial, &(struct trial_shape){COUNT_OF(cells),
+                                               0,
+                                               2,
+                                               2,
+                                               1,
+                                               1,
+                                               {1, 1},
+                                               {1, 1},
+                                               .pools = true,
+                                               .activation = ACTIVATION_RELU});
+    memcpy(trial.input.values, cells, sizeof cells);
+    trial.weights.values[0] = 1;
+    for (const struct kernels *const *set = test_kernel_sets(); *set; set++) {
+        trial_run(&trial, *set, (struct conv_choice){CONV_DIRECT, CONV_WINNERS, false}, pools[0]);
+        cr_assert_arr_eq(trial.found_winners.values, ((int32_t[]){0, 1, 2, 3}), sizeof(int32_t[4]));
+        for (size_t i = 4; i < COUNT_OF(cells); i++)
+            cr_assert(isnan(trial.results[POOLED].values[i]), "%s, window %zu", (*set)->name, i);
+    }
+    trial_destroy(&trial);
+}
+
 /* Each has several of something that small shapes have one of. */
 static const struct trial_shape large_shapes[] = {
     /* parts and blocks */
@@ -127,6 +174,12 @@ static const struct trial_shape large_shapes[] = {
     {2, 2, 1, 1001, 2, 9, {1, 9}, {1, 2}, .bias = true},
     {1, 1, 37, 141, 3, 8, {5, 5}, {2, 2}, .transposed = true, .bias = true},
     {2, 2, 30, 67, 5, 1, {3, 3}, {1, 1}, PADDING_VALID, .accumulate = true},
+    {2, 2, 9, 70, 64, 40, {1, 1}, {1, 1}, .bias = true},
+    /* regions, groups and parts of a pool's gradient */
+    {2, 2, 50, 132, 3, 5, {3, 3}, {1, 1}, .pools = true, .bias = true},
+    {1, 1, 53, 51, 9, 3, {4, 2}, {1, 1}, PADDING_VALID, .pools = true, .accumulate = true},
+    {2, 2, 4, 6, 17, 131, {3, 3}, {1, 1}, .pools = true, .through = ACTIVATION_RELU},
+    {1, 1, 2, 4, 210, 9, {1, 1}, {1, 1}, .pools = true},
     /* images in a band */
     {300, 300, 1, 2, 7, 20, {3, 3}, {1, 1}, .bias = true},
 };
@@ -134,7 +187,7 @@ static const struct trial_shape large_shapes[] = {
 Test(convolution, work_that_is_cut_into_pieces)
 {
     for (size_t i = 0; i < COUNT_OF(large_shapes); i++)
-        check_shape(&large_shapes[i], true);
+        check_shape(&large_shapes[i]);
 }
 
 static void check_threads(struct trial *trial, struct conv_choice choice)
@@ -234,7 +287,9 @@ Test(convolution, gradients_match_finite_differences)
 Test(convolution, the_chosen_algorithms_can_compute_the_layer)
 {
     for (int seed = 0; seed < 90; seed++) {
-        struct trial_shape shape = random_shape(seed + 500, (const int[]){0, 3, 5}[seed % 3]);
+        struct trial_shape shape = seed % 4
+                                       ? random_shape(seed + 500, (const int[]){0, 3, 5}[seed % 3])
+                                       : random_pooled_shape(seed + 500);
         struct trial trial;
         trial_create(&trial, &shape);
         struct conv_request request = trial_request(&trial, kernels_best());

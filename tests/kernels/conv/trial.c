@@ -90,6 +90,33 @@ static double derivative(enum activation activation, double y)
     return values[activation];
 }
 
+static size_t window_cell(const struct trial *t, size_t pooled, int cell)
+{
+    size_t channels = t->forward.output_channels, width = t->forward.x.outputs;
+    size_t window = pooled / channels, y = window / (width / 2), x = window % (width / 2);
+    return ((2 * y + cell / 2) * width + 2 * x + cell % 2) * channels + pooled % channels;
+}
+
+static int32_t winner_at(struct tensor winners, size_t at)
+{
+    int32_t winner;
+    memcpy(&winner, &winners.values[at], sizeof winner);
+    return winner;
+}
+
+/* A third of the gradients are zero, as behind a ReLU. */
+static void make_up_winners(struct trial *t)
+{
+    memset(t->output_gradient.values, 0, t->output_gradient.count * sizeof(float));
+    for (size_t i = 0; i < t->winners.count; i++) {
+        int32_t winner = (int32_t)random_below(random_bits(t->shape.seed, 7), i, WINDOW_CELLS);
+        memcpy(&t->winners.values[i], &winner, sizeof winner);
+        if (random_below(random_bits(t->shape.seed, 8), i, 3) == 0)
+            t->pooled_gradient.values[i] = 0;
+        t->output_gradient.values[window_cell(t, i, winner)] = t->pooled_gradient.values[i];
+    }
+}
+
 static void compute_expected(struct trial *t)
 {
     sum_products(t);
@@ -103,6 +130,14 @@ static void compute_expected(struct trial *t)
         if (t->shape.accumulate)
             add_term(t, INPUT_GRADIENT, i, t->old_input_gradient.values[i]);
         t->expected[INPUT_GRADIENT][i] *= derivative(t->shape.through, t->input.values[i]);
+    }
+    for (size_t i = 0; i < t->results[POOLED].count; i++) {
+        t->expected[POOLED][i] = -INFINITY;
+        for (int cell = 0; cell < WINDOW_CELLS; cell++) {
+            size_t at = window_cell(t, i, cell);
+            t->expected[POOLED][i] = fmax(t->expected[POOLED][i], t->expected[OUTPUT][at]);
+            t->scale[POOLED][i] = fmax(t->scale[POOLED][i], t->scale[OUTPUT][at]);
+        }
     }
     for (int r = 0; r < RESULT_COUNT; r++)
         for (size_t i = 0; i < t->results[r].count; i++)
@@ -124,8 +159,10 @@ void trial_create(struct trial *t, const struct trial_shape *s)
     t->forward = s->transposed ? correlation_adjoint(&t->plain) : t->plain;
     const struct correlation *c = &t->forward;
     size_t taps = (size_t)c->y.taps * c->x.taps;
+    size_t outputs = (size_t)s->batch * c->y.outputs * c->x.outputs * c->output_channels;
     const size_t counts[RESULT_COUNT] = {
-        [OUTPUT] = (size_t)s->batch * c->y.outputs * c->x.outputs * c->output_channels,
+        [OUTPUT] = outputs,
+        [POOLED] = s->pools ? outputs / WINDOW_CELLS : 0,
         [INPUT_GRADIENT] = (size_t)s->batch * c->y.inputs * c->x.inputs * c->input_channels,
         [WEIGHT_GRADIENT] = taps * s->channels * s->small_channels,
         [BIAS_GRADIENT] = c->output_channels,
@@ -136,10 +173,15 @@ void trial_create(struct trial *t, const struct trial_shape *s)
     t->biases = tensor_random(counts[BIAS_GRADIENT], random_bits(s->seed, 3), 1);
     t->output_gradient = tensor_random(counts[OUTPUT], random_bits(s->seed, 4), 1);
     t->old_input_gradient = tensor_random(counts[INPUT_GRADIENT], random_bits(s->seed, 5), 1);
+    t->pooled_gradient = tensor_random(counts[POOLED], random_bits(s->seed, 6), 1);
+    t->winners = tensor_create(counts[POOLED]);
+    t->found_winners = tensor_create(counts[POOLED]);
+    if (s->pools)
+        make_up_winners(t);
     for (int r = 0; r < RESULT_COUNT; r++) {
         t->results[r] = tensor_create(counts[r]);
-        t->expected[r] = calloc(counts[r], sizeof(double));
-        t->scale[r] = calloc(counts[r], sizeof(double));
+        t->expected[r] = calloc(counts[r] + 1, sizeof(double));
+        t->scale[r] = calloc(counts[r] + 1, sizeof(double));
         if (!t->expected[r] || !t->scale[r])
             abort();
     }
@@ -153,6 +195,9 @@ void trial_destroy(struct trial *t)
     tensor_destroy(t->biases);
     tensor_destroy(t->output_gradient);
     tensor_destroy(t->old_input_gradient);
+    tensor_destroy(t->pooled_gradient);
+    tensor_destroy(t->winners);
+    tensor_destroy(t->found_winners);
     for (int r = 0; r < RESULT_COUNT; r++) {
         tensor_destroy(t->results[r]);
         free(t->expected[r]);
@@ -168,6 +213,7 @@ struct conv_request trial_request(const struct trial *t, const struct kernels *k
         .max_batch = larger(t->shape.batch, t->shape.max_batch),
         .input_gradient = !t->shape.first_layer,
         .learns = !t->shape.frozen,
+        .pools = t->shape.pools,
     };
 }
 
@@ -181,6 +227,12 @@ static void run_forward(struct trial *t, const struct convolution *conv, struct 
                                 .bias = t->shape.bias ? t->biases.values : NULL,
                                 .activation = t->shape.activation};
     convolution_forward(conv, &team, packed, t->input.values, t->shape.batch, &output);
+    if (t->shape.pools) {
+        output.values = t->results[POOLED].values;
+        output.pools = true;
+        output.winners = (int32_t *)t->found_winners.values;
+        convolution_forward(conv, &team, packed, t->input.values, t->shape.batch, &output);
+    }
     tensor_destroy(scratch);
 }
 
@@ -197,7 +249,8 @@ static void run_backward(struct trial *t, const struct convolution *conv, struct
                t->input.count * sizeof(float));
     struct conv_backward pass = {
         .input = t->input.values,
-        .output_gradient = t->output_gradient.values,
+        .output_gradient = (t->shape.pools ? t->pooled_gradient : t->output_gradient).values,
+        .winners = (const int32_t *)t->winners.values,
         .count = t->shape.batch,
         .input_gradient = {.values = t->results[INPUT_GRADIENT].values,
                            .accumulate = t->shape.accumulate,
@@ -229,7 +282,8 @@ void trial_run(struct trial *t, const struct kernels *kernels, struct conv_choic
 
 static bool is_computed(const struct trial_shape *s, enum result result)
 {
-    const bool computed[RESULT_COUNT] = {true, !s->first_layer, !s->frozen, !s->frozen && s->bias};
+    const bool computed[RESULT_COUNT] = {true, s->pools, !s->first_layer, !s->frozen,
+                                         !s->frozen && s->bias};
     return computed[result];
 }
 
@@ -239,6 +293,13 @@ static double relative_error(const struct trial *t, enum result result)
     double error = 0, scale = 0;
     for (size_t i = 0; i < t->results[result].count; i++) {
         double difference = fabs(t->results[result].values[i] - t->expected[result][i]);
+        if (result == POOLED) { /* the cell named as the winner must have that value too */
+            int32_t winner = winner_at(t->found_winners, i);
+            if (winner < 0 || winner >= WINDOW_CELLS)
+                return NAN;
+            double named = t->expected[OUTPUT][window_cell(t, i, winner)];
+            difference += fabs(named - t->expected[POOLED][i]);
+        }
         error = difference > error || isnan(difference) ? difference : error;
         scale = fmax(scale, t->scale[result][i]);
     }
@@ -248,12 +309,12 @@ static double relative_error(const struct trial *t, enum result result)
 void trial_check(struct trial *t, const struct kernels *kernels, struct conv_choice choice,
                  struct pool *pool)
 {
-    static const char *const names[RESULT_COUNT] = {"output", "input gradient", "weight gradient",
-                                                    "bias gradient"};
+    static const char *const names[RESULT_COUNT] = {"output", "pooled output", "input gradient",
+                                                    "weight gradient", "bias gradient"};
     const struct trial_shape *s = &t->shape;
     trial_run(t, kernels, choice, pool);
     for (int r = 0; r < RESULT_COUNT; r++) {
-        bool winograd = (r == OUTPUT ? choice.forward : choice.backward) == CONV_WINOGRAD;
+        bool winograd = (r <= POOLED ? choice.forward : choice.backward) == CONV_WINOGRAD;
         double tolerance = winograd && r != BIAS_GRADIENT ? 3e-5 : 1e-5;
         double error = is_computed(s, r) ? relative_error(t, r) : 0;
         if (!(error <= tolerance))

@@ -12,6 +12,7 @@ struct trial_shape {
     struct extent kernel, stride;
     enum padding padding;
     bool transposed, bias, accumulate, frozen, first_layer;
+    bool pools; /* the layer includes a 2x2 max-pool */
     enum activation activation, through;
     uint64_t seed;
 };
@@ -22,12 +23,16 @@ struct tensor {
     size_t count;
 };
 
-enum result { OUTPUT, INPUT_GRADIENT, WEIGHT_GRADIENT, BIAS_GRADIENT, RESULT_COUNT };
+/* OUTPUT is always the one before a pool. */
+enum result { OUTPUT, POOLED, INPUT_GRADIENT, WEIGHT_GRADIENT, BIAS_GRADIENT, RESULT_COUNT };
 
 struct trial {
     struct trial_shape shape;
     struct correlation plain, forward; /* large to small; the layer's */
     struct tensor input, weights, biases, output_gradient, old_input_gradient;
+    /* With a pool, these are made up, and `output_gradient` follows from them. */
+    struct tensor pooled_gradient, winners;
+    struct tensor found_winners;         /* by the last run */
     struct tensor results[RESULT_COUNT]; /* of the last run */
 
     /* Each element's exact value, and the square root of the sum of its squared terms. */

@@ -1,0 +1,38 @@
+#include "model/kernels/conv/lookahead.h"
+
+void lookahead_add(struct lookahead *ahead, const float *values, struct range floats)
+{
+    struct lookahead_run *last = ahead->count > 0 ? &ahead->runs[ahead->count - 1] : NULL;
+    ptrdiff_t end = range_end(floats);
+    if (last && last->values == values && floats.first >= last->first &&
+        floats.first <= last->end) {
+        ahead->floats += larger(0, end - last->end);
+        last->end = larger(last->end, end);
+    } else if (ahead->count < LOOKAHEAD_RUNS) {
+        ahead->runs[ahead->count++] = (struct lookahead_run){values, floats.first, end};
+        ahead->floats += floats.count;
+    }
+}
+
+static struct range within(struct range range, ptrdiff_t size)
+{
+    ptrdiff_t first = larger(0, range.first);
+    return (struct range){first, smaller(size, range_end(range)) - first};
+}
+
+void lookahead_add_pixels(struct lookahead *ahead, const struct images *images, ptrdiff_t image,
+                          struct range y, struct range x)
+{
+    y = within(y, images->height);
+    x = within(x, images->width);
+    if (!images->values || image >= images->count || y.count <= 0 || x.count <= 0)
+        return;
+    ptrdiff_t row = images->width * images->channels;
+    ptrdiff_t first = (image * images->height + y.first) * row + x.first * images->channels;
+    if (x.count == images->width)
+        lookahead_add(ahead, images->values, (struct range){first, y.count * row});
+    else
+        for (ptrdiff_t i = 0; i < y.count; i++)
+            lookahead_add(ahead, images->values,
+                          (struct range){first + i * row, x.count * images->channels});
+}
