@@ -1,6 +1,8 @@
 #include "pipeline/codec/samples.h"
 
+#include <assert.h>
 #include <math.h>
+#include <string.h>
 
 float float_of_half(uint16_t half)
 {
@@ -35,5 +37,20 @@ double sample_get(const struct samples *samples, size_t index)
         return ((const float *)data)[index];
     default:
         return ((const double *)data)[index];
+    }
+}
+
+void sample_set(struct samples *samples, size_t index, double value)
+{
+    struct sample_type_info info = sample_type_info(samples->type);
+    assert(samples->type != SAMPLE_FLOAT16);
+    if (samples->type == SAMPLE_FLOAT32) {
+        ((float *)samples->data)[index] = (float)value;
+    } else if (samples->type == SAMPLE_FLOAT64) {
+        ((double *)samples->data)[index] = value;
+    } else {
+        double top = nextafter(info.maximum, 0);
+        int64_t whole = llrint(fmax(fmin(value, top), -info.maximum - 1));
+        memcpy((char *)samples->data + index * info.size_bytes, &whole, info.size_bytes);
     }
 }

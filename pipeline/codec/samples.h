@@ -50,5 +50,8 @@ static inline size_t samples_size_bytes(const struct samples *samples)
 
 /* One value of any type, for code that need not be fast. `data` is aligned for the type. */
 double sample_get(const struct samples *samples, size_t index);
+/* Any type but float16. Integers are rounded; `value` is one that the type holds, but for rounding
+ * errors. */
+void sample_set(struct samples *samples, size_t index, double value);
 
 float float_of_half(uint16_t half);

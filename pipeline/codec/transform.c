@@ -1,8 +1,6 @@
 #include "pipeline/codec/transform.h"
 
-#include <assert.h>
 #include <math.h>
-#include <stb_image_resize.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,22 +10,6 @@ static void replace(struct samples *image, struct samples with)
 {
     free(image->data);
     *image = with;
-}
-
-/* Integers are rounded; `value` is one that the type holds, but for rounding errors. */
-static void sample_set(struct samples *image, size_t index, double value)
-{
-    struct sample_type_info info = sample_type_info(image->type);
-    assert(image->type != SAMPLE_FLOAT16);
-    if (image->type == SAMPLE_FLOAT32) {
-        ((float *)image->data)[index] = (float)value;
-    } else if (image->type == SAMPLE_FLOAT64) {
-        ((double *)image->data)[index] = value;
-    } else {
-        double top = nextafter(info.maximum, 0);
-        int64_t whole = llrint(fmax(fmin(value, top), -info.maximum - 1));
-        memcpy((char *)image->data + index * info.size_bytes, &whole, info.size_bytes);
-    }
 }
 
 /* Rec. 601 in 16-bit fixed point. The weights add up to one, so grey stays as it is. */
@@ -86,67 +68,6 @@ enum td_status image_set_channels(struct samples *image, int channels, struct td
         convert_any(image, &out, pixels);
     replace(image, out);
     return TD_OK;
-}
-
-static enum td_status convert_type(const struct samples *from, enum sample_type type,
-                                   struct samples *to, struct td_error *err)
-{
-    *to = (struct samples){type, from->shape, NULL};
-    TD_TRY(image_allocate(to, err));
-    for (size_t i = 0; i < shape_size(from->shape); i++)
-        sample_set(to, i, sample_get(from, i));
-    return TD_OK;
-}
-
-/* For uint8, uint16 and float32. The caller frees to->data whatever the outcome. */
-static enum td_status resample(const struct samples *from, int height, int width,
-                               struct samples *to, struct td_error *err)
-{
-    stbir_datatype type = from->type == SAMPLE_UINT8    ? STBIR_TYPE_UINT8
-                          : from->type == SAMPLE_UINT16 ? STBIR_TYPE_UINT16
-                                                        : STBIR_TYPE_FLOAT;
-    *to = (struct samples){from->type, shape_of_image(height, width, from->shape.channels), NULL};
-    TD_TRY(image_allocate(to, err));
-    return stbir_resize(from->data, from->shape.width, from->shape.height, 0, to->data, width,
-                        height, 0, type, from->shape.channels, STBIR_ALPHA_CHANNEL_NONE, 0,
-                        STBIR_EDGE_CLAMP, STBIR_EDGE_CLAMP, STBIR_FILTER_TRIANGLE,
-                        STBIR_FILTER_TRIANGLE, STBIR_COLORSPACE_LINEAR, NULL)
-               ? TD_OK
-               : td_no_memory(err);
-}
-
-static enum td_status resample_as_floats(const struct samples *from, int height, int width,
-                                         struct samples *to, struct td_error *err)
-{
-    struct samples floats = {0}, resized = {0};
-    enum td_status st = convert_type(from, SAMPLE_FLOAT32, &floats, err);
-    if (st == TD_OK)
-        st = resample(&floats, height, width, &resized, err);
-    if (st == TD_OK)
-        st = convert_type(&resized, from->type, to, err);
-    free(floats.data);
-    free(resized.data);
-    return st;
-}
-
-enum td_status image_resize(struct samples *image, int height, int width, struct td_error *err)
-{
-    enum { MAX_CHANNELS = 64 }; /* stb's limits, with offsets that fit an int */
-    if (image->shape.height == height && image->shape.width == width)
-        return TD_OK;
-    if (image->shape.channels > MAX_CHANNELS || shape_size(image->shape) > INT32_MAX / 2 ||
-        samples_size_bytes(image) > INT32_MAX)
-        return td_fail(err, TD_BAD_DATA, "a picture of %s is too large to resize",
-                       shape_format(image->shape).text);
-    bool direct = image->type == SAMPLE_UINT8 || image->type == SAMPLE_UINT16 ||
-                  image->type == SAMPLE_FLOAT32;
-    struct samples out = {0};
-    enum td_status st = (direct ? resample : resample_as_floats)(image, height, width, &out, err);
-    if (st == TD_OK)
-        replace(image, out);
-    else
-        free(out.data);
-    return st;
 }
 
 static size_t pixel_bytes(const struct samples *image)

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "daemon/base/random.h"
 #include "tests/support/scratch.h"
 
 static struct td_error err;
@@ -54,6 +55,30 @@ Test(transform, resizing_keeps_signs_and_values_beyond_one)
         assert_ok(image_resize(&pictures[i], 1, 1, &err));
         cr_assert_float_eq(sample_get(&pictures[i], 0), -500, 1e-3);
         free(pictures[i].data);
+    }
+}
+
+Test(transform, resizing_keeps_a_ramp_at_any_sizes)
+{
+    for (uint64_t trial = 0; trial < 400; trial++) {
+        int from = 1 + (int)random_below(1, trial, 3000),
+            rows = 1 + (int)random_below(2, trial, 20);
+        int to = 1 + (int)random_below(3, trial, trial % 2 ? 60 : 3000);
+        if (trial == 0) { /* a pair at which stb_image_resize aborts */
+            from = 269;
+            to = 224;
+        }
+        struct samples picture = {SAMPLE_UINT8, shape_of_image(rows, from, 1), NULL};
+        uint8_t *pixels = picture.data = malloc(samples_size_bytes(&picture));
+        cr_assert(pixels);
+        for (int i = 0; i < rows * from; i++)
+            pixels[i] = (uint8_t)lrint((i % from + 0.5) / from * 255);
+        assert_ok(image_resize(&picture, 2, to, &err));
+        double worst = 0;
+        for (int x = 1 + to / from; x < to - 1 - to / from; x++)
+            worst = fmax(worst, fabs(sample_get(&picture, (size_t)x) - (x + 0.5) / to * 255));
+        cr_assert_leq(worst, 1.5, "%d to %d is off by %g", from, to, worst);
+        free(picture.data);
     }
 }
 

@@ -240,12 +240,12 @@ def test_pixels_that_spell_a_signature_stay_pixels():
     assert read(encoded(pixels), 1, (4, 4), input={"fit": "crop"}).shape == (1, 4, 4, 1)
 
 
-@pytest.mark.parametrize("size", [(12, 16), (80, 90)])
-def test_resizing_is_pillows_bilinear(size):
-    (found,) = read(encoded(photograph()), 3, size, input={"fit": "resize"})
-    expected = np.asarray(photograph().resize(size[::-1], Image.Resampling.BILINEAR))
-    # Pillow shortens the filter at an edge, where we repeat the edge.
-    assert_levels(found[1:-1, 1:-1], expected[1:-1, 1:-1], within=1)
+@pytest.mark.parametrize(("scale", "size"), [(1, (12, 16)), (1, (80, 90)), (11, (30, 32))])
+def test_resizing_is_pillows_bilinear(scale, size):
+    image = photograph(HEIGHT * scale, WIDTH * scale)
+    (found,) = read(encoded(image), 3, size, input={"fit": "resize"})
+    expected = np.asarray(image.resize(size[::-1], Image.Resampling.BILINEAR))
+    assert_levels(found, expected, within=1)
 
 
 def changed(data, at):
