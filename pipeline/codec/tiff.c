@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -82,13 +83,21 @@ static enum td_status fail(struct tiff_call *call)
     return call->failed ? TD_BAD_DATA : td_fail(call->err, TD_BAD_DATA, "damaged TIFF");
 }
 
-static enum td_status open_tiff(struct tiff_call *call, const char *mode)
+static TIFFOpenOptions *make_options(struct tiff_call *call)
 {
     TIFFOpenOptions *options = TIFFOpenOptionsAlloc();
+    if (options) {
+        TIFFOpenOptionsSetErrorHandlerExtR(options, on_error, call);
+        TIFFOpenOptionsSetWarningHandlerExtR(options, on_warning, call);
+    }
+    return options;
+}
+
+static enum td_status open_tiff(struct tiff_call *call, const char *mode)
+{
+    TIFFOpenOptions *options = make_options(call);
     if (!options)
         return td_no_memory(call->err);
-    TIFFOpenOptionsSetErrorHandlerExtR(options, on_error, call);
-    TIFFOpenOptionsSetWarningHandlerExtR(options, on_warning, call);
     call->tiff = TIFFClientOpenExt("picture", mode, &call->file, read_bytes, write_bytes, seek,
                                    close_nothing, measure, NULL, NULL, options);
     TIFFOpenOptionsFree(options);
@@ -341,4 +350,22 @@ enum td_status image_encode_tiff(const struct samples *image, struct buffer *tif
     bool written = write_page(call.tiff, image);
     TIFFClose(call.tiff);
     return written && !tiff->failed ? TD_OK : fail(&call);
+}
+
+enum td_status image_append_tiff(const struct samples *image, const char *path, bool big,
+                                 struct td_error *err)
+{
+    struct tiff_call call = {.err = err};
+    TIFFOpenOptions *options = make_options(&call);
+    if (!options)
+        return td_no_memory(err);
+    errno = 0;
+    TIFF *tiff = TIFFOpenExt(path, big ? "a8m" : "am", options);
+    bool written = tiff && write_page(tiff, image);
+    int cause = errno ? errno : EFBIG;
+    if (tiff)
+        TIFFClose(tiff);
+    TIFFOpenOptionsFree(options);
+    errno = cause;
+    return written ? TD_OK : td_fail_errno(err, TD_IO, "writing %s", path);
 }

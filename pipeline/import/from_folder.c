@@ -5,9 +5,6 @@
 #include "pipeline/import/media_file.h"
 #include "pipeline/import/pairs.h"
 
-/* Pictures that need fitting tend to be large, and few of them are work for a thread. */
-enum { EXACT_ITEMS_PER_SHARD = 256, FITTED_ITEMS_PER_SHARD = 4 };
-
 struct item {
     struct page input, target;
     int label;
@@ -222,6 +219,16 @@ static void report_misnamed(const struct folder_import *folder)
     report(folder->import, misnamed, text);
 }
 
+/* A shard is one thread's work, and a few large pictures are enough. Those that need fitting tend
+ * to be large. */
+static int64_t items_per_shard(const struct pipeline_options *options)
+{
+    enum { FEWEST = 4, MOST = 256, VALUES = 4 << 20 };
+    int64_t items =
+        options->fit == FIT_EXACT ? VALUES / (int64_t)shape_size(options->input.shape) : 0;
+    return items < FEWEST ? FEWEST : items > MOST ? MOST : items;
+}
+
 enum td_status import_folder(struct import *import, struct td_error *err)
 {
     const struct pipeline_options *options = import->options;
@@ -236,7 +243,7 @@ enum td_status import_folder(struct import *import, struct td_error *err)
     enum td_status st = add_items(&folder, err);
     struct items items = {
         .count = (int64_t)(folder.items.size / sizeof(struct item)),
-        .per_shard = options->fit == FIT_EXACT ? EXACT_ITEMS_PER_SHARD : FITTED_ITEMS_PER_SHARD,
+        .per_shard = items_per_shard(options),
         .write = write_item,
         .context = &folder,
     };

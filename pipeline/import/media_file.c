@@ -41,8 +41,7 @@ static enum td_status copy_file(const struct listed_file *file, struct buffer *s
     return st;
 }
 
-/* An empty file gives an empty span. */
-static enum td_status map_file(const char *path, struct byte_span *out, struct td_error *err)
+enum td_status media_file_map(const char *path, struct byte_span *out, struct td_error *err)
 {
     *out = (struct byte_span){0};
     int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -61,7 +60,7 @@ static enum td_status map_file(const char *path, struct byte_span *out, struct t
     return st;
 }
 
-static void unmap_file(struct byte_span file)
+void media_file_unmap(struct byte_span file)
 {
     if (file.size > 0)
         munmap((void *)file.data, file.size);
@@ -72,9 +71,9 @@ enum td_status media_file_list_pages(const struct listed_file *file, struct buff
 {
     struct byte_span bytes = {0};
     if (format_of_name(file->name) == FORMAT_TIFF)
-        TD_TRY(map_file(file->path, &bytes, err));
+        TD_TRY(media_file_map(file->path, &bytes, err));
     enum td_status st = image_list_pages(bytes.data, bytes.size, places, err);
-    unmap_file(bytes);
+    media_file_unmap(bytes);
     return st == TD_OK ? st : td_wrap(err, st, "%s", file->path);
 }
 
@@ -140,7 +139,7 @@ enum td_status media_file_load(struct page *page, bool is_sound,
 {
     struct byte_span file;
     bool mapped = page->number || page->file->size_bytes > MAX_COPIED_BYTES;
-    TD_TRY(mapped ? map_file(page->file->path, &file, err)
+    TD_TRY(mapped ? media_file_map(page->file->path, &file, err)
                   : copy_file(page->file, scratch, &file, err));
     page->format = format_of_content(file.data, file.size);
     out->tensor.form = STORED_FLOATS;
@@ -148,7 +147,7 @@ enum td_status media_file_load(struct page *page, bool is_sound,
         is_sound ? media_load_sound(file.data, file.size, tensor, fit, &out->tensor.samples, err)
                  : load_picture(*page, file, tensor, fit, out, err);
     if (mapped)
-        unmap_file(file);
+        media_file_unmap(file);
     if (st != TD_OK) {
         page->format = FORMAT_UNKNOWN;
         page_error_prefix(*page, err);

@@ -12,6 +12,10 @@ struct page {
     uint64_t place;          /* for image_decode_at */
 };
 
+/* For files that may be larger than memory. An empty file gives an empty span. */
+enum td_status media_file_map(const char *path, struct byte_span *out, struct td_error *err);
+void media_file_unmap(struct byte_span file);
+
 /* Appends a uint64_t place for each page. Opens only files that are named as TIFFs. */
 enum td_status media_file_list_pages(const struct listed_file *file, struct buffer *places,
                                      struct td_error *err);

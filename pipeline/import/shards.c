@@ -1,5 +1,6 @@
 #include "pipeline/import/shards.h"
 
+#include <sched.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -17,6 +18,7 @@ struct writers {
     const struct items *items;
     struct shard *shards;
     int shard_count;
+    int starter_cpu;
 
     atomic_int next_shard;
     /* Shards after a failed one give up, those before it go on: the error is always the same. */
@@ -213,13 +215,27 @@ static void *write_shards(void *argument)
     return NULL;
 }
 
+/* Linux may leave a new thread on its starter's CPU for a second while others idle. */
+static void *move_and_write_shards(void *argument)
+{
+    const struct writers *writers = argument;
+    cpu_set_t allowed, others;
+    if (writers->starter_cpu >= 0 && sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
+        others = allowed;
+        CPU_CLR(writers->starter_cpu, &others);
+        if (sched_setaffinity(0, sizeof others, &others) == 0)
+            sched_setaffinity(0, sizeof allowed, &allowed);
+    }
+    return write_shards(argument);
+}
+
 static enum td_status run_writers(struct writers *writers, struct td_error *err)
 {
     struct thread threads[MAX_SHARDS] = {0};
     int count = writers->import->request->threads;
     enum td_status st = TD_OK;
     for (int i = 1; st == TD_OK && i < count && i < writers->shard_count; i++)
-        st = thread_start(&threads[i], "import", write_shards, writers, err);
+        st = thread_start(&threads[i], "import", move_and_write_shards, writers, err);
     if (st != TD_OK)
         writers->cancelled = true;
     write_shards(writers);
@@ -246,6 +262,7 @@ enum td_status shards_write(struct import *import, const struct items *items, st
     struct writers writers = {.import = import,
                               .items = items,
                               .shard_count = count,
+                              .starter_cpu = sched_getcpu(),
                               .first_failed = count,
                               .reporting = ATOMIC_FLAG_INIT};
     struct source_file *results = arena_alloc(&import->arena, (size_t)count, sizeof *results);

@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "daemon/base/files.h"
 #include "daemon/base/random.h"
 #include "pipeline/codec/transform.h"
 #include "tests/codec/pictures.h"
@@ -49,6 +50,26 @@ Test(image, tiff_pages_of_every_type_round_trip)
     }
     assert_fails(image_decode(file.data, file.size, count, &none, &err), TD_BAD_DATA, "no page 10");
     buffer_free(&file);
+}
+
+Test(image, tiff_pages_go_to_a_file, .init = scratch_enter, .fini = scratch_leave)
+{
+    struct samples pages[] = {random_picture(SAMPLE_UINT16, 3, 5, 1),
+                              random_picture(SAMPLE_FLOAT32, 4, 2, 3)};
+    for (int big = 0; big <= 1; big++) {
+        struct buffer file = {0};
+        scratch_write_text("stack", "");
+        for (int i = 0; i < 2; i++)
+            assert_ok(image_append_tiff(&pages[i], "stack", big, &err));
+        assert_ok(read_file("stack", SIZE_MAX, &file, &err));
+        cr_assert_eq(file.data[2], big ? '+' : '*');
+        for (int i = 0; i < 2; i++)
+            expect_page(&file, i, &pages[i]);
+        buffer_free(&file);
+    }
+    assert_fails(image_append_tiff(pages, "no/stack", false, &err), TD_IO, "No such file");
+    free(pages[0].data);
+    free(pages[1].data);
 }
 
 static struct window random_window(uint64_t key, struct shape shape)
@@ -158,7 +179,7 @@ static enum td_status recode(const struct buffer *file)
     TD_TRY(image_decode(file->data, file->size, 0, &picture, &err));
     enum td_status st = image_set_channels(&picture, 1, &err);
     if (st == TD_OK)
-        st = image_resize(&picture, 4, 4, &err);
+        st = image_resize(&picture, 1, 4, &err);
     if (st == TD_OK)
         st = image_encode_png(&picture, PNG_EFFORT_FAST, &png, &err);
     if (st == TD_OK)
