@@ -104,7 +104,7 @@ enum td_status assembler_run(struct assembler *assembler, struct element *const 
     }
     for (size_t i = 0; i < size; i++) {
         if (i + 2 < size)
-            element_prefetch_storage(elements[i + 2]);
+            element_prefetch_storage(elements[i + 2], false);
         TD_TRY(add_example(assembler, elements[i], first_example + (int64_t)i, i, err));
     }
     return TD_OK;

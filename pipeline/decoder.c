@@ -109,7 +109,8 @@ static enum td_status parse_role(struct decoder *decoder, enum tensor_role role,
 static enum td_status parse(struct decoder *decoder, struct td_error *err)
 {
     struct feature found[COUNT_OF(decoder->keys)];
-    TD_TRY(example_find(decoder->record, decoder->keys, decoder->key_count, found, err));
+    TD_TRY(example_layout_find(&decoder->layout, decoder->record, decoder->keys, decoder->key_count,
+                               found, err));
     TD_TRY(parse_role(decoder, ROLE_INPUT, found, err));
     if (decoder->key_count > TENSOR_KEY_COUNT)
         TD_TRY(parse_role(decoder, ROLE_TARGET, found + TENSOR_KEY_COUNT, err));
@@ -150,8 +151,7 @@ enum td_status decoder_keep_record(struct decoder *decoder, struct td_error *err
     for (int i = 0; i < decoder->tensor_count; i++) {
         struct feature *feature = &decoder->tensors[i].feature;
         feature->list.data = to + (feature->list.data - from);
-        if (feature->kind == FEATURE_BYTES)
-            feature->first.data = to + (feature->first.data - from);
+        feature->first.data = to + (feature->first.data - from);
     }
     decoder->record.data = to;
     return TD_OK;

@@ -4,6 +4,7 @@
 
 #include "pipeline/element.h"
 #include "pipeline/plan.h"
+#include "pipeline/record/example_layout.h"
 #include "pipeline/tensor_feature.h"
 
 enum tensor_role { ROLE_INPUT, ROLE_TARGET, ROLE_COUNT };
@@ -14,6 +15,7 @@ struct decoder {
     struct byte_span keys[ROLE_COUNT * TENSOR_KEY_COUNT];
     int key_count, tensor_count;
     struct arena arena;
+    struct example_layout layout;
 
     struct tensor_feature tensors[ROLE_COUNT];
     int32_t label;

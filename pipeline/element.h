@@ -39,17 +39,25 @@ struct element {
  * Whoever will come to one soon asks for the element first, and a little later for its storage. */
 enum { CACHE_LINE_BYTES = 64, MOST_PREFETCHED_BYTES = 1024 };
 
-static inline void element_prefetch(const struct element *element)
+static inline void prefetch_bytes(const void *data, size_t size, bool to_write)
 {
-    for (size_t i = 0; i < sizeof *element; i += CACHE_LINE_BYTES)
-        __builtin_prefetch((const char *)element + i);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < size && i < MOST_PREFETCHED_BYTES; i += CACHE_LINE_BYTES) {
+        if (to_write)
+            __builtin_prefetch((const char *)data + i, 1);
+        else
+            __builtin_prefetch((const char *)data + i, 0);
+    }
 }
 
-static inline void element_prefetch_storage(const struct element *element)
+static inline void element_prefetch(const struct element *element, bool to_write)
 {
-    size_t size = element->storage.size;
-    for (size_t i = 0; i < size && i < MOST_PREFETCHED_BYTES; i += CACHE_LINE_BYTES)
-        __builtin_prefetch(element->storage.data + i);
+    prefetch_bytes(element, sizeof *element, to_write);
+}
+
+static inline void element_prefetch_storage(const struct element *element, bool to_write)
+{
+    prefetch_bytes(element->storage.data, element->storage.size, to_write);
 }
 
 /* Turns examples that could not be made into the news of it. */

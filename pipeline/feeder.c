@@ -104,8 +104,8 @@ int feeder_read_run(struct feeder *feeder, struct hand *hand, struct element *co
     int count = 0;
     for (size_t bytes = 0; count < RUN_ELEMENTS && bytes < RUN_BYTES;) {
         if (space - count > 3) {
-            element_prefetch(ring[wrap(plan, slot + 3)]);
-            element_prefetch_storage(ring[wrap(plan, slot + 1)]);
+            element_prefetch(ring[wrap(plan, slot + 3)], true);
+            element_prefetch_storage(ring[wrap(plan, slot + 1)], true);
         }
         int added = read_record(feeder, hand, ring, slot, &bytes);
         count += added;

@@ -89,8 +89,9 @@ static enum td_status parse(const struct feature *feature, int classes, enum sam
                             struct buffer *scratch, int32_t *out, struct td_error *err)
 {
     if (feature->kind == FEATURE_INT64 && feature->count == 1) {
-        int64_t label;
-        feature_copy_int64s(feature, &label);
+        int64_t label = feature->first.data[0]; /* a varint of one byte is its value */
+        if (feature->first.size > 1)
+            feature_copy_int64s(feature, &label);
         return check_label((double)label, classes, out, err);
     }
     struct samples values;

@@ -8,8 +8,8 @@
 
 /* A batch that takes longer than this to produce is always worth a thread. */
 static const double INLINE_SECONDS = 200e-6;
-/* Going to sleep and being woken costs about this much. */
-static const double SPIN_SECONDS = 30e-6;
+/* Longer than a quick run, or the consumer and the thread would each sleep between any two. */
+static const double SPIN_SECONDS = 200e-6;
 
 struct worker {
     struct producers *producers;
@@ -134,6 +134,15 @@ static void produce(struct worker *worker)
     publish(p);
 }
 
+/* Leaves the core to its other hardware thread for a moment. */
+static void relax(void)
+{
+#ifdef __x86_64__
+    for (int i = 0; i < 16; i++)
+        __builtin_ia32_pause();
+#endif
+}
+
 /* Waits a little without sleeping. Returns whether the counter moved. */
 static bool spin(struct producers *p, const _Atomic int64_t *counter)
 {
@@ -141,7 +150,7 @@ static bool spin(struct producers *p, const _Atomic int64_t *counter)
     pthread_mutex_unlock(&p->mu);
     double deadline = monotonic_seconds() + SPIN_SECONDS;
     while (*counter == before && monotonic_seconds() < deadline)
-        continue;
+        relax();
     pthread_mutex_lock(&p->mu);
     return *counter != before;
 }
@@ -263,7 +272,7 @@ void producers_take(struct producers *p)
 {
     enum { LEAD = 6 };
     if (p->own.taken + LEAD < p->own.ready && p->own.slot + LEAD < p->plan->prefetch)
-        element_prefetch(p->ring[p->own.slot + LEAD]);
+        element_prefetch(p->ring[p->own.slot + LEAD], false);
     p->ring[p->own.slot] = element_pool_take(p->pool);
     p->own.slot = p->own.slot + 1 == p->plan->prefetch ? 0 : p->own.slot + 1;
     p->own.taken++;

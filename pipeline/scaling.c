@@ -2,6 +2,9 @@
 
 #include <math.h>
 #include <string.h>
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
 
 static double channel_value(const struct channel_values *values, int channel, double unset)
 {
@@ -90,10 +93,20 @@ INLINE void apply(const struct scaling *restrict scaling, enum sample_type type,
 }
 
 #ifdef __x86_64__
+/* By hand, because compilers widen bytes in three steps where one instruction does. */
 __attribute__((target("avx2"))) static void
-apply_bytes_avx2(const struct scaling *scaling, const void *samples, size_t count, float *out)
+apply_bytes_avx2(const struct scaling *scaling, const uint8_t *samples, size_t count, float *out)
 {
-    apply(scaling, SAMPLE_UINT8, samples, count, out);
+    size_t done = 0;
+    if (scaling->period == 1) {
+        __m256 gain = _mm256_set1_ps(scaling->gain[0]), offset = _mm256_set1_ps(scaling->offset[0]);
+#pragma GCC unroll 4
+        for (; done < count / 8 * 8; done += 8) {
+            __m256i wide = _mm256_cvtepu8_epi32(_mm_loadu_si64(samples + done));
+            _mm256_storeu_ps(out + done, _mm256_cvtepi32_ps(wide) * gain + offset);
+        }
+    }
+    apply(scaling, SAMPLE_UINT8, samples + done, count - done, out + done);
 }
 #endif
 

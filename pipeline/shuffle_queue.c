@@ -49,7 +49,7 @@ void shuffle_queue_draw(struct shuffle_queue *queue)
     struct draw draw = {choose_slot(queue->key, queue->draws++, queue->size), queue->size - 1};
     queue->undo[queue->batch_size] = draw;
     queue->batch[queue->batch_size++] = queue->window[draw.slot];
-    element_prefetch(queue->window[draw.slot]);
+    element_prefetch(queue->window[draw.slot], false);
     queue->window[draw.slot] = queue->window[draw.last];
     queue->size--;
 }

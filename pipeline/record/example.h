@@ -22,7 +22,7 @@ struct byte_span {
 struct feature {
     enum feature_kind kind;
     size_t count;           /* of values */
-    struct byte_span first; /* of a bytes list: its first value */
+    struct byte_span first; /* the first value of a bytes list, or run of another */
     struct byte_span list;  /* the encoded list, known to be well formed */
 };
 

@@ -64,9 +64,10 @@ INLINE bool take_field(struct byte_span *rest, struct field *out)
 /* A lone value has the same bytes as a packed run of one. */
 INLINE bool count_run(const struct field *run, struct feature *feature)
 {
+    if (feature->count == 0)
+        feature->first = run->value;
     if (feature->kind == FEATURE_BYTES) {
-        if (feature->count++ == 0)
-            feature->first = run->value;
+        feature->count++;
         return run->type == WIRE_BYTES;
     }
     if (feature->kind == FEATURE_FLOAT) {

@@ -19,10 +19,8 @@ void record_end(struct buffer *out, size_t start)
         return;
     char *header = out->data + start, *data = header + RECORD_HEADER_BYTES;
     uint64_t length = out->size - start - RECORD_FRAME_BYTES;
-    uint32_t length_crc = crc32c_masked(&length, sizeof length);
     uint32_t data_crc = crc32c_masked(data, length);
-    memcpy(header, &length, sizeof length);
-    memcpy(header + sizeof length, &length_crc, sizeof length_crc);
+    record_format_header((uint8_t *)header, length);
     memcpy(data + length, &data_crc, sizeof data_crc);
 }
 
@@ -31,6 +29,13 @@ void record_append(struct buffer *out, const void *data, size_t size)
     size_t start = record_begin(out);
     buffer_append(out, data, size);
     record_end(out, start);
+}
+
+void record_format_header(uint8_t header[static RECORD_HEADER_BYTES], uint64_t length)
+{
+    uint32_t crc = crc32c_masked(&length, sizeof length);
+    memcpy(header, &length, sizeof length);
+    memcpy(header + sizeof length, &crc, sizeof crc);
 }
 
 bool record_parse_header(const uint8_t header[static RECORD_HEADER_BYTES], uint64_t *length)

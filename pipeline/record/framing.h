@@ -24,6 +24,7 @@ void record_append(struct buffer *out, const void *data, size_t size);
 size_t record_begin(struct buffer *out);
 void record_end(struct buffer *out, size_t start);
 
+void record_format_header(uint8_t header[static RECORD_HEADER_BYTES], uint64_t length);
 /* False if the length fails its checksum. */
 bool record_parse_header(const uint8_t header[static RECORD_HEADER_BYTES], uint64_t *length);
 /* Whether `size` bytes of data match the footer that follows them. */

@@ -17,7 +17,8 @@ struct record_reader {
     size_t capacity, start, end; /* [start, end) is read and not yet consumed */
     size_t read_bytes;
     int64_t index;
-    bool abandoned; /* the rest of the file is skipped */
+    uint8_t last_header[RECORD_HEADER_BYTES]; /* that was sound; the next is often the same */
+    bool abandoned;                           /* the rest of the file is skipped */
 };
 
 enum td_status record_reader_open(const char *path, struct record_reader **out,
@@ -27,6 +28,7 @@ enum td_status record_reader_open(const char *path, struct record_reader **out,
     if (!reader)
         return td_no_memory(err);
     reader->read_bytes = FIRST_READ_BYTES;
+    record_format_header(reader->last_header, 0);
     enum td_status st = stream_open(&reader->stream, path, err);
     if (st == TD_OK)
         *out = reader;
@@ -135,10 +137,18 @@ static enum td_status fail_header(const struct record_reader *reader, struct td_
     return fail_here(reader, err);
 }
 
-static bool at_header(const struct record_reader *reader, uint64_t *length)
+static bool at_header(struct record_reader *reader, uint64_t *length)
 {
-    return buffered(reader) >= RECORD_HEADER_BYTES &&
-           record_parse_header(reader->buffer + reader->start, length);
+    if (buffered(reader) < RECORD_HEADER_BYTES)
+        return false;
+    const uint8_t *header = reader->buffer + reader->start;
+    memcpy(length, header, sizeof *length);
+    if (memcmp(header, reader->last_header, RECORD_HEADER_BYTES) == 0)
+        return true;
+    if (!record_parse_header(header, length))
+        return false;
+    memcpy(reader->last_header, header, RECORD_HEADER_BYTES);
+    return true;
 }
 
 /* Buffers the whole of the record whose header comes next. */

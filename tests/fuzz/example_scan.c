@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pipeline/record/example.h"
 #include "pipeline/record/example.pb-c.h"
+#include "pipeline/record/example_layout.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -92,6 +92,27 @@ static bool is_as_written(struct byte_span record, const Tf__Example *example)
     return same;
 }
 
+/* The input's two halves as records that follow each other. */
+static void compare_with_layout(const uint8_t *data, size_t size)
+{
+    const struct byte_span keys[] = {
+        {(const uint8_t *)"label", 5}, {(const uint8_t *)"x", 1}, {(const uint8_t *)"y", 1}};
+    struct example_layout layout = {0};
+    for (size_t half = 0; half < 2; half++) {
+        struct td_error err;
+        struct feature recalled[COUNT_OF(keys)], scanned[COUNT_OF(keys)];
+        struct byte_span record = {data + half * (size / 2), size / 2};
+        enum td_status st = example_find(record, keys, COUNT_OF(keys), scanned, &err);
+        enum td_status again =
+            example_layout_find(&layout, record, keys, COUNT_OF(keys), recalled, &err);
+        assert(st == again);
+        for (size_t i = 0; i < COUNT_OF(keys) && st == TD_OK; i++)
+            assert(recalled[i].kind == scanned[i].kind && recalled[i].count == scanned[i].count &&
+                   recalled[i].list.data == scanned[i].list.data &&
+                   (scanned[i].count == 0 || recalled[i].first.data == scanned[i].first.data));
+    }
+}
+
 static void ignore_entry(void *context, struct byte_span key, const struct feature *feature)
 {
     (void)context;
@@ -107,6 +128,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct buffer description = {0};
     example_describe(record, &description);
     buffer_free(&description);
+    compare_with_layout(data, size);
     if (repeats_a_value(data, size, 0))
         return 0;
 

@@ -1,4 +1,5 @@
 /* The rules of tf.train.Example: the scan accepts what a protobuf library or TensorFlow does. */
+#include "pipeline/record/example_layout.h"
 #include "tests/pipeline/rig.h"
 
 RIG_SUITE(example);
@@ -121,4 +122,35 @@ Test(example, one_that_is_cut_anywhere_is_refused)
     const uint8_t record[] = {EXAMPLE(7, INT64_LIST(5, 0x0a, 3, 1, 0xac, 2))};
     for (size_t size = 1; size < sizeof record; size++)
         assert_fails(find_in(record, size), TD_BAD_DATA, "not a tf.train.Example");
+}
+
+static bool same_feature(const struct feature *a, const struct feature *b)
+{
+    return a->kind == b->kind && a->count == b->count && a->list.data == b->list.data &&
+           a->list.size == b->list.size &&
+           (a->count == 0 || (a->first.data == b->first.data && a->first.size == b->first.size));
+}
+
+Test(example, a_remembered_layout_finds_what_a_scan_does_whichever_bit_changes)
+{
+    enum { KEYS = 5 };
+    struct byte_span keys[KEYS];
+    for (int i = 0; i < KEYS; i++)
+        keys[i] = (struct byte_span){(const uint8_t *)&"abcde"[i], 1};
+    add_example(INT64S("c", 300, 1), TEXT("other", "xy"), TEXT("a", "pixels"), FLOATS("b", 1, 2),
+                {"d", FEATURE_INT64, NULL, 0}, INT64S("f", 4));
+    uint8_t *bytes = (uint8_t *)rig.records.data + RECORD_HEADER_BYTES;
+    struct byte_span record = {bytes, rig.records.size - RECORD_FRAME_BYTES};
+    struct example_layout layout = {0};
+    for (size_t bit = 0; bit < 8 * record.size; bit++) {
+        struct feature recalled[KEYS], scanned[KEYS];
+        assert_ok(example_layout_find(&layout, record, keys, KEYS, recalled, &err));
+        cr_assert_eq(layout.record_size, record.size);
+        bytes[bit / 8] ^= 1 << bit % 8;
+        enum td_status st = example_find(record, keys, KEYS, scanned, &err);
+        cr_assert_eq(example_layout_find(&layout, record, keys, KEYS, recalled, &err), st);
+        for (int i = 0; i < KEYS && st == TD_OK; i++)
+            cr_assert(same_feature(&recalled[i], &scanned[i]), "bit %zu, key %d", bit, i);
+        bytes[bit / 8] ^= 1 << bit % 8;
+    }
 }

@@ -178,10 +178,7 @@ Test(framing, unlike_tensorflow_a_gzip_file_without_its_trailer_does_not_end_sil
 
 Test(framing, a_record_over_the_limit_is_refused_before_it_is_read)
 {
-    uint64_t length = RECORD_MAX_BYTES + 1ull;
-    uint32_t crc = crc32c_masked(&length, sizeof length);
-    buffer_append(&rig.records, &length, sizeof length);
-    buffer_append(&rig.records, &crc, sizeof crc);
+    record_format_header(buffer_extend(&rig.records, RECORD_HEADER_BYTES), RECORD_MAX_BYTES + 1);
     open_records(RECORD_PLAIN);
     assert_fails(read_next(), TD_BAD_DATA, "over the limit of 256 MiB");
 }
