@@ -1,25 +1,20 @@
 #include "daemon/trainctl/chosen_model.h"
 
-#include <stdlib.h>
-
 #include "daemon/base/files.h"
 #include "daemon/base/system.h"
 #include "daemon/session/json.h"
+#include "daemon/trainctl/scratch_folder.h"
 
 enum td_status chosen_model_make_scratch(struct chosen_model *chosen, struct td_error *err)
 {
+    return chosen->scratch[0] ? TD_OK : scratch_folder_make(chosen->scratch, err);
+}
+
+static void remove_scratch(struct chosen_model *chosen)
+{
     if (chosen->scratch[0])
-        return TD_OK;
-    /* An import can be large, and /tmp is often memory. */
-    const char *parent = getenv("TMPDIR");
-    if (!parent || !*parent)
-        parent = "/var/tmp";
-    char path[PATH_MAX];
-    TD_TRY(path_format(path, err, "%s/trainctl-XXXXXX", parent));
-    if (!mkdtemp(path))
-        return td_fail_errno(err, TD_IO, "creating a folder in %s (TMPDIR chooses another)",
-                             parent);
-    return path_format(chosen->scratch, err, "%s", path);
+        remove_tree(chosen->scratch, &(struct td_error){{0}});
+    chosen->scratch[0] = '\0';
 }
 
 enum td_status chosen_model_open(const struct invocation *call, struct chosen_model *out,
@@ -44,6 +39,7 @@ enum td_status chosen_model_open(const struct invocation *call, struct chosen_mo
     };
     enum td_status st = trained_open(&request, &out->trained, err);
     progress_bar_clear();
+    remove_scratch(out); /* now, as a closed pipe may end the command at any time */
     return st;
 }
 
@@ -51,8 +47,7 @@ void chosen_model_close(struct chosen_model *chosen)
 {
     trained_close(chosen->trained);
     job_destroy(chosen->job);
-    if (chosen->scratch[0])
-        remove_tree(chosen->scratch, &(struct td_error){{0}});
+    remove_scratch(chosen);
 }
 
 enum td_status chosen_model_engine(const struct chosen_model *chosen, struct engine **out,

@@ -98,12 +98,17 @@ These need no daemon. They use the run's newest checkpoint, or its best with
 
 *evaluate* [*--data* _SOURCE_ [*--targets* _SOURCE_]]
 	Report the loss, and either accuracy, precision, recall and a confusion
-	matrix, or PSNR.
+	matrix, or PSNR. Without *--data*, it takes the job's test data, else its
+	validation data. What the run has not imported is imported into *TMPDIR*,
+	or _/var/tmp_, and removed again.
 
 *predict* _FILE_OR_FOLDER_... [*--out* _DIR_] [*--skip-existing*]
-	A classifier prints CSV: file, class and probability. An image model writes a
-	picture for each input into *--out*. A table gets a row of outputs per row. A
-	bad file is named, the rest are done, and the exit status is 65.
+	Apply the model to pictures, sounds, tables, records or IDX files. A
+	classifier prints CSV: file, class and probability. A model that gives
+	numbers prints a row of them for each input or row. One that gives pictures
+	or sounds writes them into _DIR_, with the inputs' stems and subfolders, and
+	never over an input. *--skip-existing* keeps the outputs that are already
+	there. A bad file is named, the rest are done, and the exit status is 65.
 
 *export* *--out* _FILE.onnx_
 	Write the model as ONNX.

@@ -114,7 +114,7 @@ def test_a_restorer_is_measured_on_whole_pictures_of_any_size(tmp_path, fit):
         train={"loss": "mse"},
     )
     assert_as_the_run_found(run_dir)
-    pairs(Path("new"), [(301, 275), (16, 16), (17, 40)])
+    pairs(Path("new"), [(301, 275), (16, 16), (9, 40)])
     outputs = [models.unet(run_dir, models.load(f"new/noisy/{i}.bmp") / 255) for i in range(3)]
     both = [(out, models.load(f"new/clean/{i}.png") / 255) for i, out in enumerate(outputs)]
     errors = np.concatenate([(out - clean).ravel() for out, clean in both])

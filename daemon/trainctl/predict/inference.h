@@ -11,12 +11,12 @@ enum td_status inference_create(const struct trained *trained, struct engine *en
                                 struct inference **out, struct td_error *err);
 void inference_destroy(struct inference *inference);
 
-/* Replaces each good item's `samples` by its `result`. Progress is in thousandths of a file, out
- * of a total that it leaves 0. */
+enum { PROGRESS_PER_FILE = 1000 };
+
+/* Replaces each good item's `samples` by its `result`. Progress counts PROGRESS_PER_FILE for each
+ * input, and has no total. */
 enum td_status inference_run(struct inference *inference, struct item *items, int count,
                              const struct progress *progress, struct td_error *err);
-
-enum { PROGRESS_PER_FILE = 1000 };
 
 /* The type in which the target was stored, as far as the job says; else that of the input. */
 enum sample_type result_type(const struct trained *trained, enum sample_type input);

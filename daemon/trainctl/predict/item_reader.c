@@ -17,7 +17,7 @@ struct open_file {
     double fraction;     /* of the file that they cover, where that is known */
     bool whole;
 
-    struct byte_span media;
+    size_t page_values;
     struct buffer places; /* a uint64_t for each page */
 
     struct record_reader *records;
@@ -27,6 +27,7 @@ struct open_file {
     struct idx_header header;
 
     struct table *table;
+    struct shape row_shape;
     struct columns columns;
     struct arena arena;
 };
@@ -46,28 +47,29 @@ struct file_ops {
     enum td_status (*next)(struct open_file *file, struct item *item);
 };
 
-static enum td_status open_media(struct open_file *file, const struct tensor_options *tensor,
-                                 struct td_error *err)
-{
-    (void)tensor;
-    TD_TRY(file_bytes_map(file->input->path, &file->media, err));
-    enum td_status st = image_list_pages(file->media.data, file->media.size, &file->places, err);
-    return st == TD_OK ? st : td_wrap(err, st, "%s", file->input->path);
-}
-
-/* By the headers. 0 if they are bad, which loading will report. */
-static size_t count_values(const struct open_file *file)
+/* By the headers of a sound or a first page. 0 if they are bad, which loading will report. */
+static size_t count_values(enum source_kind kind, struct byte_span bytes)
 {
     struct td_error ignored;
     struct image_info image;
     struct sound_info sound;
-    const struct byte_span *bytes = &file->media;
-    if (file->input->kind == SOURCE_SOUNDS)
-        return sound_probe(bytes->data, bytes->size, &sound, &ignored) ? 0
-                                                                       : shape_size(sound.shape);
-    return image_probe(bytes->data, bytes->size, (int)file->items, &image, &ignored)
-               ? 0
-               : shape_size(image.shape);
+    if (kind == SOURCE_SOUNDS && sound_probe(bytes.data, bytes.size, &sound, &ignored) == TD_OK)
+        return shape_size(sound.shape);
+    if (kind == SOURCE_IMAGES && image_probe(bytes.data, bytes.size, 0, &image, &ignored) == TD_OK)
+        return shape_size(image.shape);
+    return 0;
+}
+
+static enum td_status open_media(struct open_file *file, const struct tensor_options *tensor,
+                                 struct td_error *err)
+{
+    struct byte_span bytes;
+    TD_TRY(file_bytes_map(file->input->path, &bytes, err));
+    file->page_values =
+        file->whole ? count_values(file->input->kind, bytes) : shape_size(tensor->shape);
+    enum td_status st = image_list_pages(bytes.data, bytes.size, &file->places, err);
+    file_bytes_unmap(bytes);
+    return st == TD_OK ? st : td_wrap(err, st, "%s", file->input->path);
 }
 
 static enum td_status next_page(struct open_file *file, struct item *item)
@@ -77,8 +79,7 @@ static enum td_status next_page(struct open_file *file, struct item *item)
         return TD_END;
     item->index = item->pages > 1 ? file->items + 1 : -1;
     item->place = ((const uint64_t *)file->places.data)[file->items];
-    if (item->whole)
-        item->expected_values = count_values(file);
+    item->expected_values = file->page_values;
     file->fraction = (double)(file->items + 1) / item->pages;
     return TD_OK;
 }
@@ -144,14 +145,14 @@ static enum td_status open_table(struct open_file *file, const struct tensor_opt
         return td_fail(err, TD_BAD_DATA, "%s: holds text, but the model's input is no table",
                        file->input->path);
     TD_TRY(st);
-    file->header.shape = tensor->shape;
+    file->row_shape = tensor->shape;
     return table_open(file->input->path, &file->columns, &file->table, err);
 }
 
 static enum td_status next_row(struct open_file *file, struct item *item)
 {
     TD_TRY(table_next(file->table, &item->error));
-    TD_TRY(allocate_samples(item, SAMPLE_FLOAT32, file->header.shape));
+    TD_TRY(allocate_samples(item, SAMPLE_FLOAT32, file->row_shape));
     item->index = file->items + 1;
     float *values = item->samples.data;
     for (int i = 0; item->status == TD_OK && i < file->columns.count; i++)
@@ -167,7 +168,6 @@ static const struct file_ops ops[] = {
 
 static void close_file(struct open_file *file)
 {
-    file_bytes_unmap(file->media);
     buffer_free(&file->places);
     record_reader_close(file->records);
     idx_close(file->idx);
