@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "daemon/base/files.h"
-#include "daemon/trainctl/predict/file_bytes.h"
 #include "pipeline/codec/sound.h"
 #include "pipeline/fit.h"
 #include "pipeline/import/media.h"
+#include "pipeline/import/media_file.h"
 #include "pipeline/tensor_feature.h"
 
 void item_clear(struct item *item)
@@ -132,13 +132,13 @@ void item_load(struct item *item, const struct trained *trained)
         st = decode_record(item, options, err);
     } else if (!input_is_collection(item->input)) {
         struct byte_span file;
-        item->status = file_bytes_map(item->input->path, &file, err);
+        item->status = media_file_map(item->input->path, &file, err);
         if (item->status != TD_OK)
             return;
         st = item->input->kind == SOURCE_SOUNDS
                  ? decode_sound(item, options, file, err)
                  : image_decode_at(file.data, file.size, item->place, &item->samples, err);
-        file_bytes_unmap(file);
+        media_file_unmap(file);
     }
     item_conclude(item, st == TD_OK ? fit(item, options, err) : st);
 }

@@ -4,10 +4,10 @@
 #include <sys/stat.h>
 
 #include "daemon/session/tiler.h"
-#include "daemon/trainctl/predict/file_bytes.h"
 #include "pipeline/codec/image.h"
 #include "pipeline/codec/sound.h"
 #include "pipeline/import/idx.h"
+#include "pipeline/import/media_file.h"
 #include "pipeline/import/table.h"
 
 /* One of the groups is in use, by the file's kind. */
@@ -64,11 +64,11 @@ static enum td_status open_media(struct open_file *file, const struct tensor_opt
                                  struct td_error *err)
 {
     struct byte_span bytes;
-    TD_TRY(file_bytes_map(file->input->path, &bytes, err));
+    TD_TRY(media_file_map(file->input->path, &bytes, err));
     file->page_values =
         file->whole ? count_values(file->input->kind, bytes) : shape_size(tensor->shape);
     enum td_status st = image_list_pages(bytes.data, bytes.size, &file->places, err);
-    file_bytes_unmap(bytes);
+    media_file_unmap(bytes);
     return st == TD_OK ? st : td_wrap(err, st, "%s", file->input->path);
 }
 

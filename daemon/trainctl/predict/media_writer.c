@@ -29,6 +29,18 @@ static enum td_status open_output(const char *path, struct atomic_file **out, st
     return atomic_file_open(path, out, err);
 }
 
+static enum td_status add_page(struct page_stack *stack, struct item *item, struct td_error *err)
+{
+    char temporary[PATH_MAX];
+    TD_TRY(path_format(temporary, err, "%s" ATOMIC_FILE_SUFFIX, item->output));
+    if (!stack->file)
+        TD_TRY(open_output(item->output, &stack->file, err));
+    /* A plain TIFF ends at 4 GiB, and fewer programs read the big kind. */
+    bool big = (double)samples_size_bytes(&item->result) * item->pages > 3e9;
+    TD_TRY(image_append_tiff(&item->result, temporary, big, err));
+    return ++stack->pages >= item->pages ? atomic_file_commit(stack->file, err) : TD_OK;
+}
+
 static enum td_status encode(const struct item *item, const struct pipeline_options *options,
                              struct buffer *out, struct td_error *err)
 {
@@ -49,12 +61,6 @@ static enum td_status write_encoded(struct page_stack *stack, const struct item 
     TD_TRY(open_output(item->output, &stack->file, err));
     TD_TRY(atomic_file_write(stack->file, bytes->data, bytes->size, err));
     return atomic_file_commit(stack->file, err);
-}
-
-static enum td_status add_page(struct page_stack *stack, struct item *item, struct td_error *err)
-{
-    TD_TRY(image_encode_tiff(&item->result, &stack->bytes, err));
-    return ++stack->pages >= item->pages ? write_encoded(stack, item, &stack->bytes, err) : TD_OK;
 }
 
 static void write_result(struct page_stack *stack, struct item *item,
@@ -93,6 +99,5 @@ bool media_write_page(struct page_stack *stack, struct item *item,
 void page_stack_close(struct page_stack *stack)
 {
     atomic_file_close(stack->file);
-    buffer_free(&stack->bytes);
     *stack = (struct page_stack){0};
 }

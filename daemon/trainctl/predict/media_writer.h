@@ -7,7 +7,6 @@
 /* A TIFF that is being written, page by page. Zero-initialise it. */
 struct page_stack {
     struct atomic_file *file;
-    struct buffer bytes;
     int pages;
 };
 
