@@ -16,13 +16,15 @@
 
 enum { CACHE_LINE = 64, SPINS_PER_CLOCK_READ = 32 };
 
-/* A waiting thread offers its core to others after the first, and sleeps after the second. */
+/* A waiting worker offers its core to others after the first, and any thread sleeps after the
+ * second. The caller makes no such offer: beside a busy process it would lose a whole time slice,
+ * in which no other thread could take its place. */
 static const double YIELD_AFTER_SECONDS = 5e-6, SLEEP_AFTER_SECONDS = 100e-6;
 static const double SPREAD_EVERY_SECONDS = 10e-3;
 
 /* A counter that threads can wait on. */
 struct signal {
-    alignas(CACHE_LINE) _Atomic uint32_t value;
+    _Atomic uint32_t value;
     atomic_int sleepers;
 };
 
@@ -36,13 +38,15 @@ struct worker {
 };
 
 struct pool {
-    struct signal loops_started, tasks_done;
-
-    /* written by the caller between loops */
+    /* Written by the caller between loops. One line, so that it all reaches a worker at once. */
+    alignas(CACHE_LINE) struct signal loops_started;
     pool_task *run;
     void *context;
-    struct pool_census *census;
     atomic_bool stopping;
+
+    alignas(CACHE_LINE) struct signal tasks_done; /* by all but the caller */
+
+    alignas(CACHE_LINE) struct pool_census *census; /* caller only */
 
     /* fixed after create */
     int threads;
@@ -66,7 +70,7 @@ static void signal_add(struct signal *signal, uint32_t amount)
 }
 
 /* Returns the value once it differs from `seen`. */
-static uint32_t signal_wait(struct signal *signal, uint32_t seen)
+static uint32_t signal_wait(struct signal *signal, uint32_t seen, bool yields)
 {
     for (double start = 0;;) {
         for (int spin = 0; spin < SPINS_PER_CLOCK_READ; spin++) {
@@ -82,7 +86,7 @@ static uint32_t signal_wait(struct signal *signal, uint32_t seen)
             atomic_fetch_add(&signal->sleepers, 1);
             syscall(SYS_futex, &signal->value, FUTEX_WAIT_PRIVATE, seen, NULL, NULL, 0);
             atomic_fetch_sub(&signal->sleepers, 1);
-        } else if (now - start > YIELD_AFTER_SECONDS) {
+        } else if (yields && now - start > YIELD_AFTER_SECONDS) {
             sched_yield();
         }
     }
@@ -102,16 +106,13 @@ static int claim(struct worker *owner, bool own)
     }
 }
 
-static void run_unclaimed_tasks(struct pool *pool, int self)
+/* Returns how many it ran. */
+static uint32_t run_unclaimed_tasks(struct pool *pool, int self, int owner)
 {
     uint32_t done = 0;
-    for (int i = 0; i < pool->threads; i++) {
-        struct worker *owner = &pool->workers[(self + i) % pool->threads];
-        for (int task; (task = claim(owner, i == 0)) >= 0; done++)
-            pool->run(pool->context, task, self);
-    }
-    if (done > 0)
-        signal_add(&pool->tasks_done, done);
+    for (int task; (task = claim(&pool->workers[owner], owner == self)) >= 0; done++)
+        pool->run(pool->context, task, self);
+    return done;
 }
 
 static void note_cpu(struct worker *worker)
@@ -145,7 +146,7 @@ static void *work(void *argument)
     double spread_at = 0;
     denormals_flush();
     for (uint32_t loop = 0;;) {
-        loop = signal_wait(&pool->loops_started, loop);
+        loop = signal_wait(&pool->loops_started, loop, true);
         if (atomic_load(&pool->stopping))
             return NULL;
         if (monotonic_seconds() >= spread_at) {
@@ -153,16 +154,20 @@ static void *work(void *argument)
             spread_at = monotonic_seconds() + SPREAD_EVERY_SECONDS;
         }
         note_cpu(worker);
-        run_unclaimed_tasks(pool, self);
+        for (int i = 0; i < pool->threads; i++) {
+            uint32_t done = run_unclaimed_tasks(pool, self, (self + i) % pool->threads);
+            if (done > 0)
+                signal_add(&pool->tasks_done, done);
+        }
     }
 }
 
 static void run_shared(struct pool *pool, int count, pool_task *run, void *context)
 {
-    pool->run = run;
-    pool->context = context;
     note_cpu(&pool->workers[0]);
     uint32_t done = atomic_load(&pool->tasks_done.value), all_done = done + (uint32_t)count;
+    pool->run = run;
+    pool->context = context;
     uint64_t threads = (uint64_t)pool->threads, first = 0;
     for (uint64_t i = 0; i < threads; i++) {
         uint64_t end = ((i + 1) * (uint64_t)count + threads - 1) / threads;
@@ -170,9 +175,10 @@ static void run_shared(struct pool *pool, int count, pool_task *run, void *conte
         first = end;
     }
     signal_add(&pool->loops_started, 1);
-    run_unclaimed_tasks(pool, 0);
+    for (int owner = 0; owner < pool->threads; owner++)
+        all_done -= run_unclaimed_tasks(pool, 0, owner);
     while (done != all_done)
-        done = signal_wait(&pool->tasks_done, done);
+        done = signal_wait(&pool->tasks_done, done, false);
 }
 
 static void run_counted(struct pool_census *census, int count, pool_task *run, void *context)

@@ -73,6 +73,17 @@ static void multiply_block(void *context, int task, int worker)
     b->kernels->product->multiply(&part, block, scratch);
 }
 
+static int task_count(const struct blocks *b)
+{
+    return block_count(b) + (b->cut.beside != NULL);
+}
+
+static void multiply_all(void *context, int task, int worker)
+{
+    for (; task < task_count(context); task++)
+        multiply_block(context, task, worker);
+}
+
 static int clamp(double value, int most)
 {
     return value < 1 ? 1 : value > most ? most : (int)value;
@@ -120,12 +131,10 @@ void product_run(const struct layer *layer, const struct pass *pass, const struc
     int strips = cut.one_strip_each && threads < tasks ? threads : tasks;
     cut_axis(&b, cut.by_rows ? &b.rows : &b.columns, strips, threads);
     cut_axis(&b, cut.by_rows ? &b.columns : &b.rows, tasks, threads);
-    int count = block_count(&b) + (cut.beside != NULL);
     if (tasks > 1)
-        pool_run(layer->pool, count, multiply_block, &b);
+        pool_run(layer->pool, task_count(&b), multiply_block, &b);
     else
-        for (int task = 0; task < count; task++)
-            multiply_block(&b, task, 0);
+        pool_run(layer->pool, 1, multiply_all, &b);
 }
 
 bool product_should_skip_zeros(const struct kernels *kernels, const struct product *product)

@@ -162,12 +162,17 @@ static json_t *time_layers(struct bench *b, int steps)
     return layers;
 }
 
+/* The best of a few steps, as an interruption would pass for a long task. */
 static json_t *count_tasks(struct bench *b, bool infer)
 {
-    struct pool_census census = {0};
-    pool_take_census(b->engine->pool, &census);
-    run_step(b, infer, NULL);
-    pool_take_census(b->engine->pool, NULL);
+    struct pool_census census = {.wide_seconds = INFINITY};
+    for (int step = 0; step < 3; step++) {
+        struct pool_census next = {0};
+        pool_take_census(b->engine->pool, &next);
+        run_step(b, infer, NULL);
+        census = next.wide_seconds < census.wide_seconds ? next : census;
+        pool_take_census(b->engine->pool, NULL);
+    }
     return json_pack("{sIsIsfsfsisf}", "loops", (json_int_t)census.loops, "tasks",
                      (json_int_t)census.tasks, "mean_us",
                      1e6 * census.task_seconds / (double)census.tasks, "longest_us",
