@@ -1,7 +1,7 @@
 /* y[count, units] = x[count, inputs] weights[inputs, units] + biases
  *
  * Moving large weights between cores would cost more than multiplying by them, so every pass gives
- * a thread the same ones: some of the rows if there are at least as many inputs as units, else some
+ * a thread the same ones: some of the rows if there are many more inputs than units, else some
  * of the columns. In the first case the forward pass sums in parts, and then adds those. */
 #include "model/layers/common.h"
 #include "model/layers/product_tasks.h"
@@ -43,7 +43,7 @@ static int part_count(const struct layer *layer)
 {
     int parts = 1, most = input_count(layer) / FEWEST_INPUTS_PER_PART;
     while (!has_small_weights(layer) && 2 * parts <= most && 2 * parts <= MOST_PARTS &&
-           input_count(layer) / parts >= layer->options->units)
+           input_count(layer) / (2 * parts) / 2 >= layer->options->units)
         parts *= 2;
     return parts;
 }

@@ -5,9 +5,9 @@
 #include "daemon/base/random.h"
 
 enum {
-    TASKS_PER_THREAD = 4,      /* so that others can make up for a thread that is held up */
+    TASKS_PER_THREAD = 8,      /* so that others can make up for a thread that is held up */
     SMALLEST_TASK = 1 << 17,   /* multiply-adds */
-    FEWEST_ROWS_PER_COPY = 48, /* each block of rows copies b anew */
+    FEWEST_ROWS_PER_COPY = 64, /* each block of rows copies b anew */
     FLOATS_PER_LINE = 16,
 };
 
@@ -139,7 +139,7 @@ void product_run(const struct layer *layer, const struct pass *pass, const struc
 
 bool product_should_skip_zeros(const struct kernels *kernels, const struct product *product)
 {
-    enum { SAMPLES = 256, WORTH_A_SAMPLE = 1 << 20, SHALLOWEST = 16 };
+    enum { RUNS = 32, RUN = 8, WORTH_A_SAMPLE = 1 << 20, SHALLOWEST = 16 };
     /* In terms done the plain way: one that is left in, and looking at one. */
     const double term_cost = 1.25, looking_cost = product->c_transposed ? 0.2 : 0.12;
 
@@ -153,7 +153,10 @@ bool product_should_skip_zeros(const struct kernels *kernels, const struct produ
     if ((double)size * product->columns < WORTH_A_SAMPLE)
         return false;
     int nonzero = 0;
-    for (int i = 0; i < SAMPLES; i++)
-        nonzero += product->a[random_below(0, i, size)] != 0;
-    return (term_cost * nonzero / SAMPLES + looking_cost) * padding < 1;
+    for (int i = 0; i < RUNS; i++) {
+        const float *run = product->a + random_below(0, i, size - RUN);
+        for (int j = 0; j < RUN; j++)
+            nonzero += run[j] != 0;
+    }
+    return (term_cost * nonzero / (RUNS * RUN) + looking_cost) * padding < 1;
 }
