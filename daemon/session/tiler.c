@@ -1,5 +1,6 @@
 #include "daemon/session/tiler.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -51,6 +52,7 @@ static int64_t gcd(int64_t a, int64_t b)
 
 static int64_t divide_up(int64_t a, int64_t b)
 {
+    assert(b > 0);
     return (a + b - 1) / b;
 }
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from support import jobs, programs
+from support import jobs, programs, sources
 
 v1 = tf.compat.v1
 
@@ -43,5 +43,9 @@ def test_a_tensorflow_checkpoint_gives_tensorflows_results(job, tmp_path):
     rows = programs.trainctl_json("predict", "test.tfrecords", *model)["predictions"]
     assert [int(row["class"]) for row in rows] == chances.argmax(1).tolist()
     assert [row["probability"] for row in rows] == pytest.approx(chances.max(1), abs=1e-5)
+
+    sources.class_folders("folders", images, truth)
+    named = programs.trainctl_json("evaluate", *model, "--set", "data.train=folders")
+    assert named["classes"] == [f"class{number}" for number in range(jobs.CLASSES)]
 
     assert "-c JOB" in programs.trainctl("evaluate", "--checkpoint", prefix, expect=64).stderr

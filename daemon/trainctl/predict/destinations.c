@@ -97,10 +97,14 @@ static bool gives_sound(const struct pipeline_options *options, const struct inp
            (input->kind == SOURCE_SOUNDS || options->target.sample_rate > 0);
 }
 
+static bool has_spatial_target(const struct pipeline_options *options)
+{
+    return !options->classes && shape_is_spatial(options->target.shape);
+}
+
 static bool gives_files(const struct pipeline_options *options, const struct input *input)
 {
-    if (input->problem || input->kind == SOURCE_CSV || options->classes ||
-        !shape_is_spatial(options->target.shape))
+    if (input->problem || input->kind == SOURCE_CSV || !has_spatial_target(options))
         return false;
     return options->target.shape.height > 1 || input->kind == SOURCE_IMAGES ||
            gives_sound(options, input);
@@ -184,12 +188,9 @@ static enum td_status plan(struct destinations *all, struct inputs *inputs, stru
 {
     const struct invocation *call = all->call;
     size_t count = 0;
-    bool prints = false;
     for (struct input *input = inputs->files; input < inputs->files + inputs->count; input++) {
-        if (!gives_files(&all->trained->options, input)) {
-            prints |= !input->problem;
+        if (!gives_files(&all->trained->options, input))
             continue;
-        }
         if (!call->out)
             return td_fail(err, TD_BAD_USAGE, "this model makes %s; give --out DIR",
                            gives_sound(&all->trained->options, input) ? "sounds" : "pictures");
@@ -201,7 +202,7 @@ static enum td_status plan(struct destinations *all, struct inputs *inputs, stru
             writers[count++] = input;
     }
     if (count == 0) {
-        if (call->out && prints)
+        if (call->out && !has_spatial_target(&all->trained->options))
             log_warning("--out has no use, as this model's results are printed");
         return TD_OK;
     }
