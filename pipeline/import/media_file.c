@@ -137,7 +137,7 @@ enum td_status media_file_load(struct page *page, bool is_sound,
                                struct buffer *scratch, struct loaded_media *out,
                                struct td_error *err)
 {
-    struct byte_span file;
+    struct byte_span file = {0};
     bool mapped = page->number || page->file->size_bytes > MAX_COPIED_BYTES;
     TD_TRY(mapped ? media_file_map(page->file->path, &file, err)
                   : copy_file(page->file, scratch, &file, err));

@@ -13,6 +13,15 @@ enum { RATE = 16000, FRAMES = 4000, CHANNELS = 2, VALUES = FRAMES * CHANNELS };
 
 static struct td_error err;
 
+/* libsndfile loses a few kilobytes when it gives up on a cut Vorbis header. */
+/* NOLINTBEGIN(bugprone-reserved-identifier): LeakSanitizer's name */
+const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:vorbis_info_init";
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
 static const struct kind {
     int format;
     double tolerance; /* of the mean error */
