@@ -87,7 +87,7 @@ static enum td_status read_inflated(struct stream *stream, uint8_t *out, size_t 
     z->avail_out = (uInt)size;
     while (z->avail_out == size && !stream->damage) {
         if (z->avail_in == 0) {
-            size_t count;
+            size_t count = 0;
             TD_TRY(read_at_offset(stream, stream->input, INPUT_BYTES, &count, err));
             if (count == 0 && stream->between_members)
                 break;

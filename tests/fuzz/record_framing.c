@@ -16,7 +16,7 @@ static void check_against_file(const struct record *record, const uint8_t *file,
 {
     struct buffer framed = {0};
     record_append(&framed, record->data, record->size);
-    assert(record->offset + framed.size <= size);
+    assert(file && framed.data && record->offset + framed.size <= size);
     assert(memcmp(file + record->offset, framed.data, framed.size) == 0);
     buffer_free(&framed);
 }

@@ -179,6 +179,7 @@ Test(queues, a_cancelling_close_wakes_a_blocked_consumer_and_loses_nothing)
     }
 }
 
+/* It fails by hanging, which the rig ends. */
 Test(queues, producers_blocked_on_a_full_queue_end_with_it)
 {
     rig.encoded = true;
