@@ -10,7 +10,11 @@
 #define LOADING_FMA_CYCLES 0.7 /* one that needs a load of its own */
 #define LANE_SUM_CYCLES 4.0
 #define TRANSFORM_CYCLES 4.0 /* per vector of a Winograd transform */
-#define FILTER_CYCLES 8.0    /* per vector of a transformed filter or its gradient */
+
+/* Per vector of a transformed filter or its gradient, by whether the cache holds them all. */
+#define FILTER_CYCLES 8.0
+#define LARGE_FILTER_CYCLES 24.0
+#define LARGE_FILTER_FLOATS 1e6
 
 static double vectors(const struct kernels *kernels, ptrdiff_t floats)
 {
@@ -48,7 +52,9 @@ static double winograd_points(const struct correlation *c)
 static double winograd_product_cycles(const struct kernels *kernels, const struct correlation *c,
                                       int rows, int columns, double filters_per_example)
 {
-    double filter = WINOGRAD_POINTS * FILTER_CYCLES * rows * vectors(kernels, columns);
+    bool large = (double)WINOGRAD_POINTS * rows * columns > LARGE_FILTER_FLOATS;
+    double filter = WINOGRAD_POINTS * (large ? LARGE_FILTER_CYCLES : FILTER_CYCLES) * rows *
+                    vectors(kernels, columns);
     return winograd_points(c) * (rows * term_cycles(kernels, columns) +
                                  TRANSFORM_CYCLES * vectors(kernels, c->output_channels)) +
            filter * filters_per_example;

@@ -8,7 +8,7 @@ enum {
     CHUNK_CELLS = 24,     /* take all panels in turn, so the output is written in order */
     LEAST_TASK_CELLS = 48,
     SLICE_BYTES = 256 << 10, /* of the filter: stays in the second-level cache for a band */
-    PACK_FLOATS = 8192,      /* a task's share of packing */
+    PACK_FLOATS = 4096,      /* a task's share of packing */
 };
 
 static ptrdiff_t filter_depth(const struct correlation *c)
@@ -52,7 +52,7 @@ struct packing {
     const struct direct_plan *plan;
     const float *weights;
     float *packed;
-    int tasks;
+    int input_shares, tap_shares;
 };
 
 /* Some inputs of one tap, which is number `place` in the packed order. */
@@ -83,7 +83,10 @@ static void pack_task(void *context, int task, int worker)
     (void)worker;
     const struct packing *job = context;
     const struct correlation *c = &job->plan->correlation;
-    struct range inputs = range_share((struct range){0, c->input_channels}, task, job->tasks);
+    struct range inputs = range_share((struct range){0, c->input_channels},
+                                      task % job->input_shares, job->input_shares);
+    struct range places = range_share((struct range){0, (ptrdiff_t)c->y.taps * c->x.taps},
+                                      task / job->input_shares, job->tap_shares);
     for (int i = 0; i < job->plan->band.y.phases; i++) {
         struct phase y = phase_of(&c->y, c->transposed, i);
         for (int j = 0; j < job->plan->band.x.phases; j++) {
@@ -91,9 +94,10 @@ static void pack_task(void *context, int task, int worker)
             ptrdiff_t place = taps_before(c, &y, &x);
             for (int u = 0; u < y.taps; u++) {
                 ptrdiff_t row = c->filter.origin + (y.first_tap + u * y.tap_step) * c->filter.row;
-                for (int v = 0; v < x.taps; v++) {
+                for (int v = 0; v < x.taps; v++, place++) {
                     ptrdiff_t tap = row + (x.first_tap + v * x.tap_step) * c->filter.column;
-                    pack_tap(job, job->weights + tap, place++, inputs);
+                    if (place >= places.first && place < range_end(places))
+                        pack_tap(job, job->weights + tap, place, inputs);
                 }
             }
         }
@@ -103,9 +107,13 @@ static void pack_task(void *context, int task, int worker)
 void direct_pack(const struct direct_plan *plan, struct pool *pool, const float *weights,
                  float *packed)
 {
-    int tasks = power_of_two_within(smaller(plan->packed_bytes / sizeof(float) / PACK_FLOATS,
-                                            plan->correlation.input_channels / LINE_FLOATS));
-    pool_run(pool, tasks, pack_task, &(struct packing){plan, weights, packed, tasks});
+    const struct correlation *c = &plan->correlation;
+    ptrdiff_t tasks = plan->packed_bytes / sizeof(float) / PACK_FLOATS;
+    int tap_shares = clamped(tasks, 1, (ptrdiff_t)c->y.taps * c->x.taps);
+    int input_shares =
+        power_of_two_within(smaller(tasks / tap_shares, c->input_channels / LINE_FLOATS));
+    pool_run(pool, input_shares * tap_shares, pack_task,
+             &(struct packing){plan, weights, packed, input_shares, tap_shares});
 }
 
 struct job {
@@ -319,9 +327,9 @@ static void run_task(void *context, int task, int worker)
     };
     for (ptrdiff_t i = 0; i < CHUNK_CELLS; i++)
         sweep.sums_rows[i] = i * widest_panel(plan->kernels);
-    struct range lines = range_share((struct range){0, job->lines}, task % job->parts, job->parts);
+    struct range lines = range_share((struct range){0, job->lines}, task / job->slices, job->parts);
     struct range outputs = panel_share(plan->kernels, plan->correlation.output_channels,
-                                       task / job->parts, job->slices);
+                                       task % job->slices, job->slices);
     ptrdiff_t bands = divide_up(lines.count, plan->band.max_lines);
     for (ptrdiff_t i = 0; i < bands; i++) {
         band_stage(&sweep.band, job->input, range_share(lines, i, bands));
@@ -352,5 +360,8 @@ void direct_run(const struct direct_plan *plan, const struct conv_team *team, co
     job.slices = smaller(count_panels(plan->kernels, c->output_channels),
                          larger(team_slices(team, job.parts, tasks / job.parts),
                                 divide_up(plan->packed_bytes / phases + 1, SLICE_BYTES)));
+    job.parts = team_slices_for_all(
+        team, job.slices, job.parts,
+        smaller(tasks / job.slices, smaller(job.lines, cells / (CHUNK_CELLS / 2))));
     pool_run(team->pool, job.parts * job.slices, run_task, &job);
 }

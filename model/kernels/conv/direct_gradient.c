@@ -2,9 +2,11 @@
 
 enum {
     BAND_CELLS = 200,
-    SLICE_TAPS = 192,       /* times channels: enough rows to repay staging the gradient */
-    SLICE_OUTPUTS = 128,    /* enough columns to repay staging the input */
-    LEAST_PART_CELLS = 400, /* enough terms to repay adding up the parts */
+    SLICE_TAPS = 192,    /* times channels: enough rows to repay staging the gradient */
+    SLICE_OUTPUTS = 128, /* enough columns to repay staging the input */
+    LEAST_TASK_ROWS = 48,
+    LEAST_PART_CELLS = 400,   /* enough terms to repay adding up the parts */
+    SMALL_PART_FLOATS = 2048, /* such parts stay in cache, and are cheaper to add */
 };
 
 static int count_parts(const struct direct_gradient_plan *plan, int count)
@@ -15,7 +17,8 @@ static int count_parts(const struct direct_gradient_plan *plan, int count)
     ptrdiff_t wanted =
         divide_up(tasks_worth(work),
                   (ptrdiff_t)plan->input_slices * count_panels(plan->kernels, c->output_channels));
-    ptrdiff_t most = smaller(lines, lines * plan->band.strip_cells / LEAST_PART_CELLS);
+    int least_cells = LEAST_PART_CELLS / (plan->sums.part_floats < SMALL_PART_FLOATS ? 4 : 1);
+    ptrdiff_t most = smaller(lines, lines * plan->band.strip_cells / least_cells);
     return gradient_sums_parts(&plan->sums, smaller(wanted, most));
 }
 
@@ -56,7 +59,7 @@ struct job {
     const float *input, *output_gradient;
     const struct gradient_targets *targets;
     ptrdiff_t lines;
-    int count, parts, output_slices;
+    int count, parts, output_slices, row_shares;
 };
 
 /* Each tap and channel: its offset in the band, and its row of the sums. Returns how many. */
@@ -118,6 +121,8 @@ static void run_task(void *context, int task, int worker)
     const struct job *job = context;
     const struct direct_gradient_plan *plan = job->plan;
     const struct correlation *c = &plan->correlation;
+    int row_share = task % job->row_shares;
+    task /= job->row_shares;
     int slices = plan->input_slices * job->output_slices, part = task / slices;
     int slice = task % slices;
     struct range lines = range_share((struct range){0, job->lines}, part, job->parts);
@@ -137,21 +142,23 @@ static void run_task(void *context, int task, int worker)
     float *panel = team_scratch(job->team, worker, plan->panel_at);
     ptrdiff_t *targets = team_scratch(job->team, worker, plan->targets_at);
     struct conv_store sums = {.values = gradient_sums_part(&plan->sums, job->team, part)};
+    struct range rows = range_share((struct range){0, list_taps(&band, &plan->sums, taps, targets)},
+                                    row_share, job->row_shares);
     struct lookahead ahead;
     struct conv_product product = {
         .ahead = &ahead,
-        .rows = taps,
+        .rows = taps + rows.first,
         .steps = cells,
-        .row_count = list_taps(&band, &plan->sums, taps, targets),
+        .row_count = rows.count,
         .b = panel,
         .store = &sums,
-        .targets = targets,
+        .targets = targets + rows.first,
     };
 
     ptrdiff_t bands = divide_up(lines.count, plan->band.max_lines);
     for (ptrdiff_t i = 0; i < bands; i++) {
         struct range share = range_share(lines, i, bands);
-        if (slice == 0)
+        if (slice == 0 && row_share == 0)
             gradient_sums_add_biases(&plan->sums, sums.values, job->targets, share, job->lines,
                                      i == 0);
         band_stage(&band, job->input, share);
@@ -187,6 +194,9 @@ void direct_gradient_run(const struct direct_gradient_plan *plan, const struct c
     int outputs = plan->correlation.output_channels, tasks = job.parts * plan->input_slices;
     job.output_slices = larger(team_slices(team, tasks, count_panels(plan->kernels, outputs)),
                                outputs / SLICE_OUTPUTS);
-    pool_run(team->pool, tasks * job.output_slices, run_task, &job);
+    tasks *= job.output_slices;
+    ptrdiff_t rows = (ptrdiff_t)plan->slice_channels * plan->sums.taps_y * plan->sums.taps_x;
+    job.row_shares = team_slices_for_all(team, tasks, 1, rows / LEAST_TASK_ROWS);
+    pool_run(team->pool, tasks * job.row_shares, run_task, &job);
     gradient_sums_finish(&plan->sums, team, targets, job.parts);
 }

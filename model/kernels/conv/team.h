@@ -24,6 +24,13 @@ static inline int tasks_worth(double multiply_adds)
     return smaller(MOST_TASKS, power_of_two_within(multiply_adds / LEAST_MULTIPLY_ADDS));
 }
 
+/* `slices`, or as many more as leave no thread without a task: for cuts that repeat much work. */
+static inline int team_slices_for_all(const struct conv_team *team, ptrdiff_t parts,
+                                      ptrdiff_t slices, ptrdiff_t most)
+{
+    return larger(slices, smaller(divide_up(pool_width(team->pool), parts), most));
+}
+
 /* Into how many slices to cut each of `parts` tasks, where that changes no bits but repeats some
  * work: only as many as the threads need. */
 static inline int team_slices(const struct conv_team *team, ptrdiff_t parts, ptrdiff_t most)

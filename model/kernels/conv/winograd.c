@@ -274,13 +274,17 @@ static void foresee(const struct block *b, struct range squares, bool whole_pixe
         output.values = plan->learns ? NULL : conv_store_companion(pass->store);
         foresee_squares(b, &output, squares, plan->side >> b->pooling, 0);
     }
-    ptrdiff_t tiles = 0;
-    if (pass->store)
-        tiles += count_tiles(plan->kernels, WINOGRAD_POINTS * squares.count, b->squares.channels);
-    if (plan->learns)
-        tiles += count_tiles(plan->kernels, (ptrdiff_t)WINOGRAD_POINTS * b->squares.channels,
-                             b->patches.channels);
-    lookahead_pace(b->ahead, tiles);
+}
+
+static ptrdiff_t count_block_tiles(const struct block *b)
+{
+    const struct kernels *kernels = b->plan->kernels;
+    ptrdiff_t points = WINOGRAD_POINTS, tiles = 0;
+    if (b->pass->store)
+        tiles += count_tiles(kernels, points * b->squares.count, b->squares.channels);
+    if (b->plan->learns)
+        tiles += count_tiles(kernels, points * b->squares.channels, b->patches.channels);
+    return tiles;
 }
 
 static void run_block(const struct block *b, bool first)
@@ -360,6 +364,9 @@ static void run_task(void *context, int task, int worker)
             gradient_sums_add_biases(&plan->sums, sums, job->pass->targets, squares, total, i == 0);
         list_squares(&block, squares);
         foresee(&block, squares, job->slices == 1);
+        if (sums && i == blocks - 1 && job->slices == 1)
+            lookahead_add(&ahead, sums, (struct range){0, plan->sums.biases_at});
+        lookahead_pace(&ahead, count_block_tiles(&block));
         run_block(&block, i == 0);
     }
     if (sums)
@@ -371,9 +378,7 @@ void winograd_run(const struct winograd_plan *plan, const struct conv_team *team
 {
     struct job job = {plan, team, pass, count_parts(plan, pass->count), plan->slices};
     int panels = count_panels(plan->kernels, plan->correlation.output_channels);
-    if (job.parts * job.slices < pool_width(team->pool))
-        job.slices =
-            larger(job.slices, smaller(panels, divide_up(pool_width(team->pool), job.parts)));
+    job.slices = team_slices_for_all(team, job.parts, job.slices, panels);
     pool_run(team->pool, job.parts * job.slices, run_task, &job);
     if (plan->learns)
         gradient_sums_finish(&plan->sums, team, pass->targets, job.parts);

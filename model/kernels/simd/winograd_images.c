@@ -150,8 +150,10 @@ KERNEL_INLINE void collect_squares(struct spectra from, const struct patches *p,
                 store_square(store, STORE_ADD, p, patch, side, channel, cells);
                 break;
             case STORE_ANY:
-                UNROLL /* a copy, so that `cells` can live in registers */
-                    for (int i = 0; i < side * side; i++) spilled[i] = cells[i];
+                /* a copy, so that `cells` can live in registers */
+                UNROLL
+                for (int i = 0; i < side * side; i++)
+                    spilled[i] = cells[i];
                 store_any_square(store, p, patch, channel, lanes, spilled);
                 break;
             }

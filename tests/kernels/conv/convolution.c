@@ -190,6 +190,25 @@ Test(convolution, work_that_is_cut_into_pieces)
         check_shape(&large_shapes[i]);
 }
 
+Test(convolution, images_of_many_bands_on_many_threads)
+{
+    for (int seed = 0; seed < 60; seed++) {
+        struct trial_shape shape = seed % 4 ? random_shape(seed, (const int[]){0, 3, 5}[seed % 3])
+                                            : random_pooled_shape(seed);
+        struct dice dice = {.key = random_bits(seed, 1)};
+        int pairs = 20000 / (shape.channels * shape.small_channels + 20);
+        int down = roll(&dice, 1, 30);
+        shape.height += 2 * down;
+        shape.width += 2 * roll(&dice, 0, smaller(80, pairs / down));
+        struct trial trial;
+        trial_create(&trial, &shape);
+        struct conv_choice choices[MOST_CHOICES];
+        for (int i = list_choices(&trial, choices) - 1; i >= 0; i--)
+            trial_check(&trial, kernels_best(), choices[i], pools[seed % COUNT_OF(pools)]);
+        trial_destroy(&trial);
+    }
+}
+
 static void check_threads(struct trial *trial, struct conv_choice choice)
 {
     float *alone[RESULT_COUNT];
