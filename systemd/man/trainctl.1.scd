@@ -73,7 +73,12 @@ yields to the jobs in _./runs_.
 # PREPARING JOBS AND DATA
 
 *init* _DATA_ [*--targets* _DIR_]
-	Look at a source, and print a commented job for it.
+	Look at a source, and print a commented job that trains on it in minutes.
+	_DATA_ is a folder of pictures or sounds, an IDX or CSV file, or record
+	files: one, a folder or a quoted glob. A subfolder per class gives a
+	classifier, *--targets* a model that turns each file into its partner there,
+	and a plain folder a denoiser. Folders and files named train, val and test
+	keep those roles. With *--json*, the text is the member *job*.
 
 *inspect* _PATH_...
 	List the features of record files, folders or globs, or the variables of a
@@ -81,7 +86,9 @@ yields to the jobs in _./runs_.
 
 *check* *-c* _JOB_
 	Read the job and all its data without training. Reports shapes, parameters,
-	memory, counts per class, and every problem found.
+	memory, counts per class, and every problem found. The exit status is the
+	one that *trainerd* would fail with; warnings leave it 0. The run directory
+	is not touched: data is imported into *$TMPDIR*, or _/var/tmp_, and removed.
 
 *import* *-c* _JOB_ *--out* _DIR_
 	Write the job's data as TFRecord shards.
