@@ -187,12 +187,26 @@ def test_targets_of_twice_the_size_and_another_depth(rng):
     assert (keys["target.shape"], keys["target.full_scale"]) == ("96x96x1", "255")
 
 
+def test_very_large_pictures_of_parts_keep_more_pixels():
+    for name in "good", "dent", "scratch":
+        scenes.save(Image.new("L", (3000, 2000)), f"parts/{name}/1.jpg")
+    keys, _ = init("parts")
+    assert (keys["input.shape"], keys["layer strongest.size"]) == ("304x304x1", "19x19")
+
+
 def test_a_plain_folder_gives_a_denoiser(rng):
     for i in range(10):
         scenes.save(scenes.as_picture(255 * scenes.cells(rng, 70 + i)), f"photos/{i}.png")
     keys, _ = init("photos")
     assert (keys["target.source"], keys["augment.noise"]) == ("input", "25")
     assert trained(100)["psnr"] > 20 * np.log10(255 / 25) + 4
+
+
+def test_a_stray_thumbnail_does_not_shrink_the_windows():
+    for i, side in enumerate([2] + [200] * 9):
+        scenes.save(Image.new("L", (side, side)), f"photos/{i}.png")
+    keys, report = init("photos")
+    assert keys["input.shape"] == "48x48x1" and report["warnings"] == 1
 
 
 def write_tone(path, rng, pitch, frames):

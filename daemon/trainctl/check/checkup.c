@@ -1,11 +1,10 @@
 #include "daemon/trainctl/check/checkup.h"
 
-#include <stdlib.h>
-
 #include "daemon/base/files.h"
 #include "daemon/session/footprint.h"
 #include "daemon/session/init_from.h"
 #include "daemon/session/saved_run.h"
+#include "daemon/trainctl/scratch_folder.h"
 #include "pipeline/import/listing.h"
 #include "pipeline/pipeline.h"
 
@@ -155,18 +154,12 @@ static bool is_wanted(const struct checkup *checkup, enum split split)
 
 static enum td_status read_data(struct checkup *checkup, struct td_error *err)
 {
-    /* Not /tmp, which often is memory: an import can be large. */
-    const char *parent = getenv("TMPDIR");
-    char *folder = checkup->records_dir;
-    TD_TRY(path_format(folder, err, "%s/trainctl-check-XXXXXX",
-                       parent && *parent ? parent : "/var/tmp"));
-    if (!mkdtemp(folder))
-        return td_fail_errno(err, TD_IO, "creating %s (TMPDIR chooses the place)", folder);
+    TD_TRY(scratch_folder_make(checkup->records_dir, err));
     enum td_status st = TD_OK;
     for (enum split split = 0; st == TD_OK && split < SPLIT_COUNT; split++)
         if (is_wanted(checkup, split))
             st = tolerate(checkup, read_split(checkup, split, err), err);
-    remove_tree(folder, &(struct td_error){{0}});
+    remove_tree(checkup->records_dir, &(struct td_error){{0}});
     return st;
 }
 

@@ -4,8 +4,9 @@
 #include <string.h>
 
 #include "daemon/base/text.h"
+#include "daemon/trainctl/init/words.h"
 
-enum { SMALL_SIDE = 48, INSPECTED_SIDE = 128, IMBALANCE = 3, MOST_NAMED_CLASSES = 12 };
+enum { LARGE_SIDE = 128, IMBALANCE = 3, MOST_NAMED_CLASSES = 12 };
 
 /* Classes without examples do not count. */
 struct class_sizes {
@@ -25,6 +26,14 @@ static struct class_sizes measure_classes(const struct findings *findings)
     return sizes;
 }
 
+static bool has_class_of_good_parts(const struct findings *findings)
+{
+    for (int i = 0; findings->class_names && i < findings_classes(findings); i++)
+        if (name_has_word(findings->class_names[i], "ok good pass normal"))
+            return true;
+    return false;
+}
+
 static enum design design_for(const struct findings *findings, struct class_sizes classes)
 {
     const struct side *input = &findings->input;
@@ -41,8 +50,9 @@ static enum design design_for(const struct findings *findings, struct class_size
         return DESIGN_SMALL;
     /* One class that outnumbers all the rest is how good parts and faults look. */
     bool mostly_one = 10 * classes.most >= 7 * findings->all.count;
-    bool large = pixels > INSPECTED_SIDE * INSPECTED_SIDE;
-    return mostly_one || (large && classes.present == 2) ? DESIGN_INSPECTOR : DESIGN_SCENE;
+    bool large = pixels > LARGE_SIDE * LARGE_SIDE;
+    bool verdicts = classes.present == 2 || has_class_of_good_parts(findings);
+    return mostly_one || (large && verdicts) ? DESIGN_INSPECTOR : DESIGN_SCENE;
 }
 
 static enum td_status require_design(const struct choices *choices, struct td_error *err)
@@ -134,11 +144,12 @@ enum td_status choose_job(const struct findings *findings, struct recipe *recipe
         .recipe = recipe,
         .design = design_for(findings, classes),
         .imbalanced = classes.most >= IMBALANCE * classes.least,
+        .rarest_share = (double)classes.least / (double)findings->all.count,
     };
     TD_TRY(require_design(&choices, err));
     write_preface(&choices);
-    choose_data(&choices);
     choose_shapes(&choices);
+    choose_data(&choices);
     choose_scaling(&choices);
     choose_network(&choices);
     choose_training(&choices);

@@ -11,6 +11,8 @@ enum td_status choose_job(const struct findings *findings, struct recipe *recipe
 
 /* The rest is for the files of this folder. */
 
+enum { SMALL_SIDE = 48 }; /* of a square as large as the largest small picture */
+
 enum design {
     DESIGN_DENSE,     /* numbers */
     DESIGN_SMALL,     /* small pictures, and any whose targets are numbers */
@@ -28,15 +30,18 @@ struct choices {
     int64_t examples; /* for training */
     bool tested;
     bool imbalanced;
+    double rarest_share; /* of the smallest class that has examples */
 
     struct shape input, output;
     enum fit fit;
     int crops;
+    bool some_too_small; /* to cut a window from */
+    bool skips;
     double multiply_adds; /* for one example */
 };
 
-void choose_data(struct choices *choices);
 void choose_shapes(struct choices *choices);
+void choose_data(struct choices *choices);
 void choose_scaling(struct choices *choices);
 void choose_network(struct choices *choices);
 void choose_training(struct choices *choices);

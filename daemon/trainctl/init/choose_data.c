@@ -60,6 +60,8 @@ static const char *why_skip(const struct choices *choices)
                              "%" PRId64 " cannot be used, and `trainctl check` names each. "
                              "The first is %s",
                              findings->bad_items, findings->first_problem.message);
+    if (choices->some_too_small)
+        return "some are smaller than the shape; `trainctl check` names them";
     return findings->rates[1].count > 0
                ? "some have another sample rate; `trainctl check` names them"
                : "some pairs differ in size; `trainctl check` names them";
@@ -87,6 +89,7 @@ void choose_data(struct choices *choices)
     else
         hold_out(choices);
 
-    if (findings_have_misfits(findings))
+    choices->skips = findings_have_misfits(findings) || choices->some_too_small;
+    if (choices->skips)
         recipe_set(recipe, SECTION_DATA, "on_error", "skip", why_skip(choices));
 }

@@ -73,13 +73,10 @@ static void convolve_relu(struct builder *b, const char *name, int filters, int 
 }
 
 /* With a decay that lets the statistics settle within a short run. */
-static void convolve_normalised(struct builder *b, int number, int filters, int kernel, int stride)
+static void normalise(struct builder *b, const char *name)
 {
-    convolve(b, numbered(b, "conv", number), filters, kernel, stride);
-    recipe_set(b->recipe, SECTION_LAYER, "bias", "no", NULL);
-    begin(b, numbered(b, "norm", number), "batch_norm");
-    set_number(b, "decay", 0.9);
-    relu(b);
+    begin(b, name, "batch_norm");
+    set_number(b, "decay", 0.95);
 }
 
 static void enlarge(struct builder *b, const char *name, int filters, int times)
@@ -99,6 +96,17 @@ static void pool(struct builder *b, const char *name, int size)
     begin(b, name, "max_pool");
     set_extent(b, "size", size);
     reduce(b, size);
+}
+
+/* Pooling first, if `pool_size` is above 1, leaves less to normalise. */
+static void stage(struct builder *b, int number, int filters, int kernel, int stride, int pool_size)
+{
+    convolve(b, numbered(b, "conv", number), filters, kernel, stride);
+    recipe_set(b->recipe, SECTION_LAYER, "bias", "no", NULL);
+    if (pool_size > 1)
+        pool(b, numbered(b, "pool", number), pool_size);
+    normalise(b, numbered(b, "norm", number));
+    relu(b);
 }
 
 static void pool_all(struct builder *b)
@@ -151,37 +159,38 @@ static void build_small(struct builder *b, bool classifier)
 
 static void build_scene(struct builder *b)
 {
-    convolve_normalised(b, 1, 16, 3, shorter_side(b) > 56 ? 2 : 1);
-    for (int i = 2; i <= 4 || shorter_side(b) > 8; i++) {
-        pool(b, numbered(b, "pool", i - 1), 2);
-        convolve_normalised(b, i, i == 2 ? 32 : 64, 3, 1);
-    }
+    int number = 1;
+    stage(b, number++, 16, 3, shorter_side(b) > 56 ? 2 : 1, 2);
+    for (; number < 4 || shorter_side(b) > 8; number++)
+        stage(b, number, number == 2 ? 32 : 64, 3, 1, 2);
+    stage(b, number, 64, 3, 1, 1);
     b->why = "Keeps each filter's strongest response, wherever in the picture it is.";
     pool_all(b);
 }
 
-/* Filters that see only a patch cannot learn the few rare pictures by heart. There is no batch
- * norm: in a batch without a fault, it would blow the noise of the faults' filters up. */
+/* Few filters, which see only a patch, cannot learn the few rare pictures by heart. Without the
+ * last batch norm, edges that every picture has drown the fault, and training does not find it. */
 static void build_inspector(struct builder *b)
 {
     b->why = "Each filter of the last convolution judges one patch of the picture at a time.";
-    convolve_relu(b, "conv1", 16, 3, shorter_side(b) > 96 ? 2 : 1);
-    for (int i = 2; i <= 4; i++) {
-        pool(b, numbered(b, "pool", i - 1), 2);
-        convolve_relu(b, numbered(b, "conv", i), i == 2 ? 16 : 32, 3, 1);
-    }
+    stage(b, 1, 16, 3, shorter_side(b) > 80 ? 2 : 1, 2);
+    stage(b, 2, 16, 3, 1, 2);
+    stage(b, 3, 32, 3, 1, 2);
+    stage(b, 4, 32, 3, 1, 1);
     b->why = "The most suspect patch decides, so a small spot is not averaged away.";
     pool_all(b);
+    b->why = "Takes away what all the pictures have in common.";
+    normalise(b, "unusual");
 }
 
 static void build_listener(struct builder *b)
 {
+    int number = 1;
     b->why = "A bank of filters, and then the loudness of each over ever longer times.";
-    convolve_normalised(b, 1, 32, 64, 8);
-    for (int i = 2; i <= 3 || shorter_side(b) > 64; i++) {
-        pool(b, numbered(b, "pool", i - 1), 4);
-        convolve_normalised(b, i, i == 2 ? 32 : 64, 5, 1);
-    }
+    stage(b, number++, 32, 64, 8, 4);
+    for (; number < 3 || shorter_side(b) > 64; number++)
+        stage(b, number, number == 2 ? 32 : 64, 5, 1, 4);
+    stage(b, number, 64, 5, 1, 1);
     begin(b, "mean", "global_avg_pool");
     b->shape = shape_of_vector(b->shape.channels);
 }

@@ -5,8 +5,8 @@
 
 enum {
     INSPECTED_SIDE = 224, /* of a square with the area that each design works at */
+    MOST_INSPECTED_SIDE = 320,
     SCENE_SIDE = 112,
-    SMALL_SIDE = 48,
     WINDOW_SIDE = 48,
     WINDOW_SAMPLES = 2048,
     LONGEST_SOUND = 65536, /* samples */
@@ -43,6 +43,13 @@ static void shrink(struct choices *choices, int side)
     choices->fit = FIT_RESIZE;
 }
 
+/* A fault may be only a few pixels across, so very large pictures keep more of theirs. */
+static int inspected_side(struct shape whole)
+{
+    double side = sqrt((double)whole.height * whole.width) / 8;
+    return round_to(fmin(fmax(side, INSPECTED_SIDE), MOST_INSPECTED_SIDE), 16);
+}
+
 static void fit_sound(struct choices *choices)
 {
     const struct side *input = &choices->findings->input;
@@ -54,10 +61,12 @@ static void fit_sound(struct choices *choices)
         choices->fit = FIT_RESIZE;
 }
 
-/* As large as wanted, if the smallest example allows, and such that the U-Net can halve it. */
-static int window_size(int wanted, int least, int unit)
+/* As large as wanted if the smallest example allows, and such that the U-Net can halve it. A stray
+ * thumbnail does not get to decide. */
+static int window_size(int wanted, int least, int typical, int unit)
 {
-    return least >= wanted ? wanted : least >= unit ? least / unit * unit : least;
+    int room = least > typical / 2 ? least : typical / 2;
+    return room >= wanted ? wanted : room >= unit ? room / unit * unit : room;
 }
 
 static void cut_windows(struct choices *choices)
@@ -67,10 +76,12 @@ static void cut_windows(struct choices *choices)
     if (input->rigid)
         return;
     if (input->medium == MEDIUM_SOUND) {
-        shape->width = window_size(WINDOW_SAMPLES, input->least.width, 16);
+        shape->width = window_size(WINDOW_SAMPLES, input->least.width, whole.width, 16);
     } else {
-        shape->height = window_size(WINDOW_SIDE, input->least.height, 4);
-        shape->width = window_size(WINDOW_SIDE, input->least.width, 4);
+        shape->height = window_size(WINDOW_SIDE, input->least.height, whole.height, 4);
+        shape->width = window_size(WINDOW_SIDE, input->least.width, whole.width, 4);
+        choices->some_too_small =
+            input->least.height < shape->height || input->least.width < shape->width;
     }
     if (side_has_one_size(input) && shape_equal(*shape, whole))
         return;
@@ -88,7 +99,7 @@ static void shape_restoration(struct choices *choices)
     if (times > 0) {
         cut_windows(choices);
     } else if (findings->input.medium == MEDIUM_SOUND) {
-        choices->input.width = window_size(LONGEST_SOUND, choices->input.width, 16);
+        choices->input.width = window_size(LONGEST_SOUND, choices->input.width, 0, 16);
     } else {
         shrink(choices, SCENE_SIDE);
     }
@@ -170,7 +181,7 @@ void choose_shapes(struct choices *choices)
     case DESIGN_DENSE: break;
     case DESIGN_SMALL: shrink(choices, findings->task == TASK_MAP ? SCENE_SIDE : SMALL_SIDE); break;
     case DESIGN_SCENE: shrink(choices, SCENE_SIDE); break;
-    case DESIGN_INSPECTOR: shrink(choices, INSPECTED_SIDE); break;
+    case DESIGN_INSPECTOR: shrink(choices, inspected_side(choices->input)); break;
     case DESIGN_LISTENER: fit_sound(choices); break;
     case DESIGN_UNET: shape_restoration(choices); break;
     }

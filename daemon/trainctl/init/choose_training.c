@@ -16,7 +16,7 @@ static const struct habit {
     int least_steps; /* however little data there is */
 } habits[] = {
     [DESIGN_DENSE] = {32, 0.003, 30, 2000},   [DESIGN_SMALL] = {32, 0.002, 12, 600},
-    [DESIGN_SCENE] = {32, 0.003, 30, 400},    [DESIGN_INSPECTOR] = {32, 0.003, 30, 600},
+    [DESIGN_SCENE] = {32, 0.003, 30, 400},    [DESIGN_INSPECTOR] = {64, 0.005, 30, 400},
     [DESIGN_LISTENER] = {16, 0.003, 30, 500}, [DESIGN_UNET] = {8, 0.002, 1, 1500},
 };
 
@@ -46,13 +46,14 @@ static double seconds_per_example(const struct choices *choices)
 
 static int choose_batch_size(const struct choices *choices)
 {
-    const struct findings *findings = choices->findings;
     double pixels = (double)choices->input.height * choices->input.width;
-    double fitting = (choices->design == DESIGN_UNET ? 0x1p17 : 0x1p22) / pixels;
+    double fitting = (choices->design == DESIGN_UNET ? 0x1p17 : 0x1p23) / pixels;
     /* Some of a small set may yet be skipped. */
-    double available =
-        (double)choices->examples * choices->crops / (findings_have_misfits(findings) ? 2 : 1);
-    double size = fmin(habits[choices->design].batch_size, fmin(fitting, available));
+    double available = (double)choices->examples * choices->crops / (choices->skips ? 2 : 1);
+    double wanted = habits[choices->design].batch_size;
+    if (choices->rarest_share * wanted < 2 && choices->imbalanced)
+        wanted *= 2; /* so that most batches hold the rare class */
+    double size = fmin(wanted, fmin(fitting, available));
     return (int)exp2(floor(log2(fmax(size, 1))));
 }
 
