@@ -8,6 +8,7 @@ import argparse
 import os
 import platform
 import re
+import signal
 import sys
 import tempfile
 import time
@@ -95,6 +96,8 @@ def run_section(bench, name):
 
 def main():
     options = parse_arguments()
+    for number in (signal.SIGTERM, signal.SIGHUP):  # unwinding ends the endless jobs
+        signal.signal(number, signal.default_int_handler)
     bench = measure.Bench(
         seconds=options.seconds or (0.2 if options.quick else 2),
         quick=options.quick,
