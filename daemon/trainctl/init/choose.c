@@ -6,7 +6,7 @@
 #include "daemon/base/text.h"
 #include "daemon/trainctl/init/words.h"
 
-enum { LARGE_SIDE = 128, IMBALANCE = 3, MOST_NAMED_CLASSES = 12 };
+enum { LARGE_SIDE = 128, IMBALANCE = 3, FEW_FAULTS = 100, MOST_NAMED_CLASSES = 12 };
 
 /* Classes without examples do not count. */
 struct class_sizes {
@@ -146,6 +146,8 @@ enum td_status choose_job(const struct findings *findings, struct recipe *recipe
         .imbalanced = classes.most >= IMBALANCE * classes.least,
         .rarest_share = (double)classes.least / (double)findings->all.count,
     };
+    choices.few_faults =
+        choices.design == DESIGN_INSPECTOR && choices.imbalanced && classes.least < FEW_FAULTS;
     TD_TRY(require_design(&choices, err));
     write_preface(&choices);
     choose_shapes(&choices);

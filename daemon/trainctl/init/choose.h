@@ -30,6 +30,7 @@ struct choices {
     int64_t examples; /* for training */
     bool tested;
     bool imbalanced;
+    bool few_faults;     /* for an inspector: so few that it could learn them by heart */
     double rarest_share; /* of the smallest class that has examples */
 
     struct shape input, output;

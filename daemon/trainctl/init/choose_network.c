@@ -168,15 +168,16 @@ static void build_scene(struct builder *b)
     pool_all(b);
 }
 
-/* Few filters, which see only a patch, cannot learn the few rare pictures by heart. Without the
- * last batch norm, edges that every picture has drown the fault, and training does not find it. */
-static void build_inspector(struct builder *b)
+/* Without the last batch norm, edges that every picture has drown the fault, and training does not
+ * find it. With few faults to learn from, a patch is only 31 pixels wide: a wider one lets the
+ * network learn what happens to lie around each. */
+static void build_inspector(struct builder *b, bool few_faults)
 {
     b->why = "Each filter of the last convolution judges one patch of the picture at a time.";
     stage(b, 1, 16, 3, shorter_side(b) > 80 ? 2 : 1, 2);
     stage(b, 2, 16, 3, 1, 2);
     stage(b, 3, 32, 3, 1, 2);
-    stage(b, 4, 32, 3, 1, 1);
+    stage(b, 4, 32, few_faults ? 1 : 3, 1, 1);
     b->why = "The most suspect patch decides, so a small spot is not averaged away.";
     pool_all(b);
     b->why = "Takes away what all the pictures have in common.";
@@ -247,7 +248,7 @@ void choose_network(struct choices *choices)
     case DESIGN_DENSE: build_dense(&b); break;
     case DESIGN_SMALL: build_small(&b, classifier); break;
     case DESIGN_SCENE: build_scene(&b); break;
-    case DESIGN_INSPECTOR: build_inspector(&b); break;
+    case DESIGN_INSPECTOR: build_inspector(&b, choices->few_faults); break;
     case DESIGN_LISTENER: build_listener(&b); break;
     case DESIGN_UNET: build_unet(&b, choices->output); break;
     }

@@ -149,8 +149,8 @@ static void write_schedule(const struct choices *choices, double steps, double p
     if (choices->imbalanced)
         recipe_set(recipe, SECTION_TRAIN, "class_weights", "balanced",
                    "a rare class counts as much as a common one");
-    if (choices->design == DESIGN_DENSE && passes > 60)
-        recipe_set_number(recipe, SECTION_TRAIN, "l2", classifier ? 0.003 : 0.0003,
+    if (choices->few_faults || (choices->design == DESIGN_DENSE && passes > 60))
+        recipe_set_number(recipe, SECTION_TRAIN, "l2", classifier ? 0.005 : 0.0003,
                           "keeps the network from learning so few examples by heart");
     recipe_set_number(recipe, SECTION_TRAIN, "learning_rate", habits[choices->design].learning_rate,
                       NULL);
