@@ -177,21 +177,6 @@ KERNEL_INLINE float vec_sum(vec v)
     return (parts[0][0] + parts[0][2]) + (parts[0][1] + parts[0][3]);
 }
 
-/* a[i], b[i], a[i + 1], b[i + 1], ... from the first `half` (0) or the second (1): a constant. */
-KERNEL_INLINE vec vec_interleave(vec a, vec b, int half)
-{
-    ivec from = (vec_lanes() >> 1) + (vec_lanes() & 1) * VEC_WIDTH + half * (VEC_WIDTH / 2);
-#ifdef __clang__
-    vec mixed = a;
-    UNROLL
-    for (int i = 0; i < VEC_WIDTH; i++)
-        mixed[i] = (from[i] < VEC_WIDTH ? a : b)[from[i] % VEC_WIDTH];
-    return mixed;
-#else
-    return __builtin_shuffle(a, b, from);
-#endif
-}
-
 /* Bit i is set where a comparison holds in lane i. */
 KERNEL_INLINE uint32_t vec_bits(ivec condition)
 {

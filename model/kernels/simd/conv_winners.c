@@ -9,7 +9,7 @@
         if ((spots) == constant)                                                                   \
     function(argument, constant)
 
-KERNEL_INLINE void gather(const struct winner_gather *g, int spots)
+KERNEL_INLINE void gather_spots(const struct winner_gather *g, int spots)
 {
     const float *a[MOST_SPOTS];
     UNROLL
@@ -40,9 +40,9 @@ KERNEL_INLINE void gather(const struct winner_gather *g, int spots)
     }
 }
 
-void PER_SET(conv_gather_winners)(const struct winner_gather *g)
+void PER_SET(conv_gather_winners)(const struct winner_gather *gather)
 {
-    WITH_SPOTS(g->spot_count, gather, g);
+    WITH_SPOTS(gather->spot_count, gather_spots, gather);
 }
 
 struct winner_cell *PER_SET(conv_find_winners)(const struct winner_windows *windows,
@@ -72,7 +72,7 @@ struct winner_cell *PER_SET(conv_find_winners)(const struct winner_windows *wind
     return end;
 }
 
-KERNEL_INLINE void scatter(const struct winner_scatter *job, int spots)
+KERNEL_INLINE void scatter_spots(const struct winner_scatter *job, int spots)
 {
     float *c[MOST_SPOTS];
     UNROLL
@@ -106,7 +106,7 @@ KERNEL_INLINE void scatter(const struct winner_scatter *job, int spots)
     }
 }
 
-void PER_SET(conv_scatter_winners)(const struct winner_scatter *job)
+void PER_SET(conv_scatter_winners)(const struct winner_scatter *scatter)
 {
-    WITH_SPOTS(job->spot_count, scatter, job);
+    WITH_SPOTS(scatter->spot_count, scatter_spots, scatter);
 }
