@@ -17,5 +17,6 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     td_kernel_set(td_kernels avx512 16 32 -DKERNEL_AVX512
                   -mavx512f -mavx512vl -mavx512dq -mavx512bw -mfma)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-    td_kernel_set(td_kernels neon 4 32 -DKERNEL_NEON)
+    # GCC's first scheduling pass hoists a tile's loads, which pushes sums out of their registers.
+    td_kernel_set(td_kernels neon 4 32 -DKERNEL_NEON $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>)
 endif()
