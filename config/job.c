@@ -167,6 +167,14 @@ void job_destroy(struct job *job)
     free(owned);
 }
 
+enum td_status job_require_layers(const struct job *job, struct td_error *err)
+{
+    if (job->model.layer_count > 0)
+        return TD_OK;
+    return td_fail(err, TD_BAD_JOB, "%s: the job has no layers; give each a [layer NAME] section",
+                   ((const struct owned_job *)job)->origin.name);
+}
+
 void job_log_warnings(const struct job *job)
 {
     for (int i = 0; i < job->warning_count; i++)

@@ -81,6 +81,10 @@ enum td_status job_override(const struct job *job, const char *const *overrides,
                             struct job **out, struct td_error *err);
 void job_destroy(struct job *job);
 
+/* A job without layers still describes data, to import or to draw batches from. Whoever needs its
+ * model asks here first: TD_BAD_JOB if it has none. */
+enum td_status job_require_layers(const struct job *job, struct td_error *err);
+
 void job_log_warnings(const struct job *job);
 
 /* The resolved job as a job file, which job_parse reads back to the same keys and values.

@@ -42,7 +42,9 @@ static enum td_status start_job(struct loop *loop, const struct daemon_arguments
     };
     TD_TRY(
         job_load(request.job_path, request.overrides, request.override_count, &request.job, err));
-    enum td_status st = take_run(loop, request.job->run_dir, err);
+    enum td_status st = job_require_layers(request.job, err);
+    if (st == TD_OK)
+        st = take_run(loop, request.job->run_dir, err);
     if (st == TD_OK)
         return trainer_start(&request, &loop->trainer, err);
     job_destroy(request.job);

@@ -19,6 +19,7 @@ static enum td_status create_model(struct owned_trained *owned, const struct job
                                    struct td_error *err)
 {
     struct trained *trained = &owned->trained;
+    TD_TRY(job_require_layers(job, err));
     trained->job = job;
     trained->options = learned_pipeline_options(job, &owned->saved.learned);
     trained->classes = owned->saved.learned.classes;

@@ -61,6 +61,14 @@ def test_bad_usage_of_trainerd(job, args):
     assert len(trainerd("-c", job, *args, expect=64).stderr.splitlines()) == 1
 
 
+def test_a_job_without_layers_has_data_but_no_model(job):
+    job.write_text(re.sub(r"\[layer [^[]*", "", job.read_text()))
+    message = "job.conf: the job has no layers"
+    assert message in programs.trainerd("-c", job, expect=78).stderr
+    assert message in programs.trainctl("check", "-c", job, expect=78).stdout
+    assert programs.trainctl_json("batches", "-c", job)["batches"] == 100
+
+
 def test_a_daemon_that_cannot_start_says_why(job, tmp_path):
     assert "missing.conf" in trainerd("-c", "missing.conf", expect=78).stderr
     assert "[run] dir" in programs.train(job, job / "run", expect=78).stderr

@@ -181,6 +181,7 @@ static enum td_status plan_network(struct checkup *checkup, struct td_error *err
 static enum td_status build_model(struct checkup *checkup, struct td_error *err)
 {
     const struct job *job = checkup->job;
+    TD_TRY(job_require_layers(job, err));
     struct model_request request = model_request_for(&job->pipeline, &job->model, true);
     TD_TRY(model_create(&request, &checkup->model, err));
     TD_TRY(tolerate(checkup, plan_network(checkup, err), err));
