@@ -1,9 +1,11 @@
 /* Pictures or sounds: by class, in pairs, or on their own. An item is a page. */
+#include <fnmatch.h>
 #include <string.h>
 
 #include "daemon/base/text.h"
 #include "pipeline/import/media_file.h"
 #include "pipeline/import/pairs.h"
+#include "pipeline/windows.h"
 
 struct item {
     struct page input, target;
@@ -37,21 +39,18 @@ static void report(const struct import *import, struct remark remark, const char
                     plural(remark.count - 1));
 }
 
-/* Windows are cut from input and target at the same place, scaled as their shapes are. */
+/* What the pipeline would find out later, when it no longer knows the files. */
 static enum td_status check_windows(const struct import *import, const struct item *item,
                                     struct shape input, struct shape target, struct td_error *err)
 {
-    struct shape window = import->options->input.shape, scaled = import->options->target.shape;
+    struct shape window = import->options->input.shape;
     bool evaluated_whole = import->split != SPLIT_TRAIN && !import->options->classes;
     if (!evaluated_whole && (input.height < window.height || input.width < window.width))
         return td_fail(err, TD_BAD_DATA, "%s is smaller than the window to crop, %s",
                        shape_format(input).text, shape_format(window).text);
-    if (item->target.file && scaled.rank > 1 &&
-        ((int64_t)input.height * scaled.height != (int64_t)target.height * window.height ||
-         (int64_t)input.width * scaled.width != (int64_t)target.width * window.width))
-        return td_fail(err, TD_BAD_DATA, "%dx%d does not match the %dx%d of its target, %s",
-                       input.height, input.width, target.height, target.width,
-                       item->target.file->path);
+    if (item->target.file && shape_is_spatial(import->options->target.shape) &&
+        windows_check_pair(import->options, input, target, err) != TD_OK)
+        return td_wrap(err, TD_BAD_DATA, "with %s", item->target.file->path);
     return TD_OK;
 }
 
@@ -136,6 +135,25 @@ static enum td_status add_file(struct folder_import *folder, struct pair pair, i
     return import_tolerate(import, add_pages(folder, pair, label, err), err);
 }
 
+static const char *folder_named(const struct listing *listing, const char *pattern)
+{
+    for (int i = 0; i < listing->folder_count; i++)
+        if (fnmatch(pattern, listing->folders[i], FNM_CASEFOLD | FNM_EXTMATCH) == 0)
+            return listing->folders[i];
+    return NULL;
+}
+
+static void report_splits_as_classes(const struct import *import)
+{
+    const char *train = folder_named(&import->inputs, "train?(ing)");
+    const char *other = folder_named(&import->inputs, "@(test?(ing)|val?(id|idation))");
+    if (train && other && import->split == SPLIT_TRAIN)
+        import_warn(import,
+                    "%s: its folders \"%s\" and \"%s\" become classes; if they are splits, give "
+                    "each its own key in [data]",
+                    import->inputs.source, train, other);
+}
+
 static enum td_status add_classes(struct folder_import *folder, struct td_error *err)
 {
     struct import *import = folder->import;
@@ -146,6 +164,7 @@ static enum td_status add_classes(struct folder_import *folder, struct td_error 
     int *numbers = arena_alloc(&import->arena, (size_t)inputs->folder_count, sizeof *numbers);
     if (!numbers)
         return td_no_memory(err);
+    report_splits_as_classes(import);
     TD_TRY(import_number_classes(import, inputs->folders, inputs->folder_count, numbers, err));
 
     struct remark loose = {0};

@@ -194,7 +194,27 @@ def test_pairs_to_crop_must_be_of_one_size():
     write_flat("clean/a.png", 1, side=9)
     options = {"data": {"train_targets": "clean"}, "input": {"fit": "crop"}}
     message = user_files.refusal("noisy", "4x4", None, "4x4", **options)
-    assert "noisy/a.png: 8x8 does not match the 9x9 of its target" in message
+    assert "noisy/a.png: with " in message
+    assert "clean/a.png: cannot crop an input of 8x8x1 and a target of 9x9x1 alike" in message
+
+
+def test_a_smaller_target_is_the_middle_of_the_window():
+    """As for a network with `valid` padding."""
+    for side in ("noisy", "clean"):
+        write(f"{side}/a.png", user_files.encoded(noise(9, 11)))
+    options = {"data": {"train_targets": "clean"}, "input": {"fit": "crop", "crops": 5}}
+    seen = user_files.seen("noisy", "6x6x1", None, "4x4x1", **options)
+    assert len(seen.targets) == 5
+    assert np.array_equal(seen.targets, seen.inputs[:, 1:-1, 1:-1])
+
+
+def test_splits_that_would_be_classes_are_pointed_out():
+    for name in ("Train/cat", "Train/dog", "val/cat"):
+        write_flat(f"data/{name}/1.png", 1)
+    assert 'data: its folders "Train" and "val" become' in user_files.seen("data", "4x4", 2).log
+    for name in ("bus", "train"):
+        write_flat(f"vehicles/{name}/1.png", 1)
+    assert "become" not in user_files.seen("vehicles", "4x4", 2).log
 
 
 def test_sounds_by_class():
