@@ -20,6 +20,12 @@ struct csv_import {
     int *numbers; /* their classes */
 };
 
+static enum td_status fail_on_columns(const struct import *import, enum td_status st,
+                                      const char *section, struct td_error *err)
+{
+    return td_wrap(err, st, "%s is read as CSV: [%s]", import->inputs.source, section);
+}
+
 static enum td_status list_columns(struct csv_import *csv, struct td_error *err)
 {
     struct import *import = csv->import;
@@ -30,13 +36,13 @@ static enum td_status list_columns(struct csv_import *csv, struct td_error *err)
     enum td_status st = columns_append(&csv->columns, options->input.feature,
                                        shape_size(options->input.shape), &import->arena, err);
     if (st != TD_OK)
-        return td_wrap(err, st, "[input]");
+        return fail_on_columns(import, st, "input", err);
     csv->inputs = csv->columns.count;
     if (!options->target_is_input)
         st = columns_append(&csv->columns, options->target.feature,
                             options->classes ? 1 : shape_size(options->target.shape),
                             &import->arena, err);
-    return st == TD_OK ? st : td_wrap(err, st, "[target]");
+    return st == TD_OK ? st : fail_on_columns(import, st, "target", err);
 }
 
 static enum td_status reopen(struct csv_import *csv, struct td_error *err)

@@ -68,8 +68,11 @@ enum td_status columns_append(struct columns *columns, const char *feature, size
     if (!names || arena->failed || list.names.failed) {
         st = td_no_memory(err);
     } else if (count != expected) {
-        st = td_fail(err, TD_BAD_JOB, "feature = %.200s lists %zu column%s, but the job needs %zu",
-                     feature, count, plural((long long)count), expected);
+        st =
+            td_fail(err, TD_BAD_JOB,
+                    "feature = %.200s lists %zu column%s, but the job needs %zu; give the columns' "
+                    "names, with commas between",
+                    feature, count, plural((long long)count), expected);
     } else {
         for (size_t i = 0; i < before + count; i++)
             names[i] =

@@ -92,3 +92,8 @@ def test_labels_are_numbers_or_names(labels, numbers):
     path = save("x,kind\n" + "".join(f"1,{label}\n" for label in labels.split()))
     seen = user_files.seen(path, 1, 3, input={"feature": "x"}, target={"feature": "kind"})
     assert seen.targets.tolist() == numbers
+
+
+def test_text_that_the_job_names_no_columns_of():
+    message = user_files.refusal(user_files.write("a.json", b'{"a": 1}'), "4x4", 2, expect=78)
+    assert "a.json is read as CSV: [input]: feature = image_raw lists 1 column" in message
