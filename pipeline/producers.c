@@ -135,14 +135,6 @@ static void produce(struct worker *worker)
 }
 
 /* Leaves the core to its other hardware thread for a moment. */
-static void relax(void)
-{
-#ifdef __x86_64__
-    for (int i = 0; i < 16; i++)
-        __builtin_ia32_pause();
-#endif
-}
-
 /* Waits a little without sleeping. Returns whether the counter moved. */
 static bool spin(struct producers *p, const _Atomic int64_t *counter)
 {
@@ -150,7 +142,8 @@ static bool spin(struct producers *p, const _Atomic int64_t *counter)
     pthread_mutex_unlock(&p->mu);
     double deadline = monotonic_seconds() + SPIN_SECONDS;
     while (*counter == before && monotonic_seconds() < deadline)
-        relax();
+        for (int i = 0; i < 16; i++)
+            cpu_relax();
     pthread_mutex_lock(&p->mu);
     return *counter != before;
 }

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 
+#include "daemon/base/message.h"
 #include "pipeline/state.pb-c.h"
 
 enum { STATE_VERSION = 1 };
@@ -141,25 +142,14 @@ static bool has_sound_counts(const Saved__Pipeline *saved, const struct plan *pl
            saved->n_files < INT_MAX && below(saved->crop, plan->crops);
 }
 
-static void *allocate(void *arena, size_t size)
-{
-    return arena_alloc(arena, 1, size);
-}
-
-static void leave_to_arena(void *arena, void *pointer)
-{
-    (void)arena;
-    (void)pointer;
-}
-
 enum td_status pipeline_state_decode(const void *data, size_t size, const struct plan *plan,
                                      struct arena *arena, struct pipeline_state *out,
                                      struct td_error *err)
 {
-    ProtobufCAllocator allocator = {allocate, leave_to_arena, arena};
+    ProtobufCAllocator allocator = {message_alloc, message_keep, arena};
     const Saved__Pipeline *saved = saved__pipeline__unpack(&allocator, size, data);
     if (saved && saved->version > STATE_VERSION)
-        return td_fail(err, TD_BAD_DATA,
+        return td_fail(err, TD_BAD_JOB,
                        "the saved position in the data has format %u, from a newer trainerd",
                        saved->version);
     bool sound = saved && saved->version > 0 && has_sound_counts(saved, plan);

@@ -22,6 +22,16 @@ enum td_status thread_start(struct thread *thread, const char *name, void *(*run
 /* Does nothing to a thread that never started, or was joined. */
 void thread_join(struct thread *thread);
 
+/* For each turn of a loop that waits by spinning. */
+static inline void cpu_relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("isb");
+#endif
+}
+
 /* The CPUs that affinity and cgroup quotas allow; at least 1. */
 int available_cpus(void);
 

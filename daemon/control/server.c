@@ -1,5 +1,6 @@
 #include "daemon/control/server.h"
 
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -197,13 +198,23 @@ static void serve(struct control_client *client)
         hang_up(client);
 }
 
-/* Those that wait for the daemon go last. */
+/* Nothing is read from a client that waits, so its leaving goes unseen until asked about. */
+static bool has_left(const struct control_client *client)
+{
+    struct pollfd socket = {.fd = -1};
+    uv_fileno((const uv_handle_t *)&client->pipe, &socket.fd);
+    return poll(&socket, 1, 0) > 0 && socket.revents & POLLHUP;
+}
+
+/* Those that still wait for the daemon go last. */
 static struct control_client *most_dispensable(const struct control_server *server)
 {
     struct control_client *choice = server->clients[0];
-    for (int i = 1; i < server->client_count; i++) {
+    for (int i = 0; i < server->client_count; i++) {
         struct control_client *other = server->clients[i];
         bool waits = other->state >= CLIENT_PARKED, choice_waits = choice->state >= CLIENT_PARKED;
+        if (waits && has_left(other))
+            return other;
         if (waits == choice_waits ? other->last_turn < choice->last_turn : choice_waits)
             choice = other;
     }

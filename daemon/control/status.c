@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "daemon/base/files.h"
+#include "daemon/base/json.h"
 #include "daemon/base/system.h"
 #include "daemon/control/protocol.h"
 #include "daemon/control/run_lock.h"
-#include "daemon/session/json.h"
 
 enum { MAX_STATUS_BYTES = 256 << 20, SETTLE_SECONDS = 2 };
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "daemon/session/json.h"
+#include "daemon/base/json.h"
 #include "pipeline/survey.h"
 
 static bool decay_is_open(const struct job *job)

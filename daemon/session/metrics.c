@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/session/json.h"
+#include "daemon/base/json.h"
 #include "pipeline/scaling.h"
 
 /* A perfect image counts as 100 dB, so that it cannot make the mean infinite. */

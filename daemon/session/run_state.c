@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "daemon/session/json.h"
+#include "daemon/base/json.h"
 
 struct run_state run_state_initial(void)
 {
@@ -24,18 +24,10 @@ void run_state_free(struct run_state *state)
     state->overrides = state->evaluation = NULL;
 }
 
-void run_state_forget_scores(struct run_state *state)
-{
-    struct run_state initial = run_state_initial();
-    state->best = initial.best;
-    state->patience_score = initial.patience_score;
-    state->patience_used = 0;
-    state->evaluated_step = state->tested_step = -1;
-}
-
 enum field_type { FIELD_INTEGER, FIELD_REAL, FIELD_BOOLEAN, FIELD_OBJECT };
 
-/* The names are stored in checkpoints. */
+/* The names are stored in checkpoints. One that an older checkpoint lacks keeps its initial value.
+ */
 static const struct field {
     const char *name;
     enum field_type type;
@@ -112,11 +104,13 @@ json_t *run_state_to_json(const struct run_state *state)
 enum td_status run_state_from_json(json_t *json, struct run_state *out, struct td_error *err)
 {
     *out = run_state_initial();
+    if (!json_object_get(json, "step"))
+        return td_fail(err, TD_BAD_DATA, "the run's state has no step");
     const char *kernels = json_string_value(json_object_get(json, "kernels"));
     snprintf(out->kernels, sizeof out->kernels, "%s", kernels ? kernels : "");
     for (const struct field *field = fields; field < fields + COUNT_OF(fields); field++) {
         json_t *value = json_object_get(json, field->name);
-        if (!field_from_json(field->type, value, (char *)out + field->offset))
+        if (value && !field_from_json(field->type, value, (char *)out + field->offset))
             return td_fail(err, TD_BAD_DATA, "the run's state has no valid %s", field->name);
     }
     return TD_OK;

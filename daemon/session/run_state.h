@@ -47,8 +47,6 @@ struct run_state {
 
 struct run_state run_state_initial(void);
 void run_state_free(struct run_state *state);
-/* For when scores to come cannot be compared with those so far. */
-void run_state_forget_scores(struct run_state *state);
 
 /* NULL when memory runs out. */
 json_t *run_state_to_json(const struct run_state *state);

@@ -1,8 +1,11 @@
 #include "daemon/session/saved_run.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "daemon/base/files.h"
 #include "daemon/base/log.h"
@@ -134,6 +137,13 @@ enum td_status saved_run_open(const char *prefix, struct saved_run *out, struct 
     return st == TD_OK ? st : td_wrap(err, st, "%s", prefix);
 }
 
+static bool is_denied(const char *prefix, const char *suffix)
+{
+    char path[PATH_MAX + 32];
+    snprintf(path, sizeof path, "%s%s", prefix, suffix);
+    return access(path, R_OK) != 0 && errno == EACCES;
+}
+
 static enum td_status open_first_good(const char *folder, const int64_t *steps, int count,
                                       struct saved_run *out, struct td_error *err)
 {
@@ -145,6 +155,12 @@ static enum td_status open_first_good(const char *folder, const int64_t *steps, 
         st = store_prefix(folder, steps[i], prefix, err);
         if (st == TD_OK)
             st = saved_run_open(prefix, out, err);
+        /* One that we may not read is not damaged, and falling back would lose its steps. */
+        if (st == TD_BAD_DATA &&
+            (is_denied(prefix, BUNDLE_INDEX_SUFFIX) || is_denied(prefix, BUNDLE_DATA_SUFFIX))) {
+            buffer_free(&damage);
+            return st;
+        }
         if (st == TD_BAD_DATA)
             buffer_append(&damage, err->message, strlen(err->message) + 1);
     }

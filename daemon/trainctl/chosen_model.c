@@ -1,8 +1,8 @@
 #include "daemon/trainctl/chosen_model.h"
 
 #include "daemon/base/files.h"
+#include "daemon/base/json.h"
 #include "daemon/base/system.h"
-#include "daemon/session/json.h"
 #include "daemon/trainctl/scratch_folder.h"
 
 enum td_status chosen_model_make_scratch(struct chosen_model *chosen, struct td_error *err)

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "daemon/session/json.h"
+#include "daemon/base/json.h"
 #include "daemon/session/saved_run.h"
 #include "model/checkpoint/catalog.h"
 #include "model/checkpoint/locate.h"

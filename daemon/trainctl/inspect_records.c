@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "daemon/session/json.h"
+#include "daemon/base/json.h"
 #include "daemon/trainctl/feature_census.h"
 #include "pipeline/import/listing.h"
 #include "pipeline/record/reader.h"

@@ -1,9 +1,9 @@
 #include <signal.h>
 #include <stdio.h>
 
+#include "daemon/base/json.h"
 #include "daemon/base/log.h"
 #include "daemon/control/protocol.h"
-#include "daemon/session/json.h"
 #include "daemon/trainctl/options.h"
 
 static enum td_status run(const struct command_line *line, json_t *report, struct td_error *err)

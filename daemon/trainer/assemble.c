@@ -33,7 +33,7 @@ void run_note_data(struct run *run)
     struct fingerprints before = run->state.data, now = dataset_fingerprints(run->data);
     bool validated = run->data->splits[SPLIT_VALIDATION].file_count > 0;
     if (now.validation != before.validation || (!validated && now.test != before.test))
-        run_state_forget_scores(&run->state);
+        run_forget_scores(run);
     if (now.test != before.test)
         run->state.tested_step = -1;
     run->state.data = now;
@@ -78,7 +78,7 @@ void run_stop_pipeline(struct run *run)
     pipeline_destroy(pipeline);
 }
 
-enum td_status run_start_pipeline(struct run *run, struct td_error *err)
+static enum td_status start_pipeline(struct run *run, bool quiet, struct td_error *err)
 {
     run_stop_pipeline(run);
     struct pipeline_request request = {
@@ -89,12 +89,27 @@ enum td_status run_start_pipeline(struct run *run, struct td_error *err)
         .state_size = run->position.size,
         .rank = collective_rank(run->ranks),
         .ranks = collective_size(run->ranks),
-        .quiet = !run->leader,
+        .quiet = quiet,
     };
     TD_TRY(pipeline_start(&request, &run->pipeline, err));
-    run->position_step = -1;
     show_pipeline(run);
+    return TD_OK;
+}
+
+enum td_status run_start_pipeline(struct run *run, struct td_error *err)
+{
+    TD_TRY(start_pipeline(run, !run->leader, err));
+    run->position_step = -1;
     return run_mark_position(run, err);
+}
+
+enum td_status run_try_data(struct run *run, struct td_error *err)
+{
+    TD_TRY(start_pipeline(run, true, err));
+    struct batch batch;
+    enum td_status st = pipeline_next(run->pipeline, &batch, err);
+    run_stop_pipeline(run);
+    return st == TD_END ? TD_OK : st;
 }
 
 enum td_status run_adopt_data(struct run *run, struct dataset *data, struct td_error *err)

@@ -1,8 +1,8 @@
 /* Evaluates during a run and at its end, and keeps the score: the best step, and patience. */
 #include <inttypes.h>
 
+#include "daemon/base/json.h"
 #include "daemon/base/log.h"
-#include "daemon/session/json.h"
 #include "daemon/trainer/run.h"
 
 static bool has_split(const struct run *run, enum split split)
@@ -89,10 +89,23 @@ static bool beats(double score, double record)
     return isfinite(score) && (isnan(record) || score > record);
 }
 
+/* The best checkpoint stays until an evaluation picks another. */
+void run_forget_scores(struct run *run)
+{
+    struct run_state *state = &run->state;
+    state->best.score = state->patience_score = NAN;
+    state->evaluated_step = state->tested_step = -1;
+    if (!run->spent)
+        state->patience_used = 0;
+}
+
 static void keep_score(struct run *run, const struct evaluation *result, bool scheduled)
 {
     struct run_state *state = &run->state;
-    double score = score_of(run->plan.job->metric, result);
+    state->evaluated_step = state->step;
+    if (run->spent)
+        return;
+    double score = score_of(run->in_force.job->metric, result);
     if (beats(score, state->best.score))
         state->best = (struct best){state->step, score};
     if (scheduled && beats(score, state->patience_score)) {
@@ -101,7 +114,6 @@ static void keep_score(struct run *run, const struct evaluation *result, bool sc
     } else if (scheduled) {
         state->patience_used++;
     }
-    state->evaluated_step = state->step;
 }
 
 /* The evaluation that picks the best checkpoint. */
@@ -110,7 +122,7 @@ static enum td_status watch(struct run *run, bool scheduled, bool last, struct t
     enum split split = watched_split(run);
     if (!has_split(run, split))
         return TD_OK;
-    int64_t limit = run->plan.job->evaluate_examples;
+    int64_t limit = run->in_force.job->evaluate_examples;
     struct evaluation result;
     TD_TRY(measure(run, split, limit, &result, err));
     keep_score(run, &result, scheduled);

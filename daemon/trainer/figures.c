@@ -4,7 +4,7 @@
 double run_learning_rate(const struct run *run)
 {
     struct schedule_options schedule = run->model_options.schedule;
-    schedule.learning_rate = run->plan.job->model.schedule.learning_rate;
+    schedule.learning_rate = run->in_force.job->model.schedule.learning_rate;
     return schedule_rate(&schedule, run->state.step);
 }
 
@@ -33,7 +33,7 @@ void run_restart_meter(struct run *run)
 /* -1 if there is no limit, or it is not known yet. */
 static int64_t total_steps(const struct run *run)
 {
-    const struct job *job = run->plan.job;
+    const struct job *job = run->in_force.job;
     const struct pipeline_stats *input = &run->input;
     double step = (double)run->state.step;
     if (run->state.finished)

@@ -1,8 +1,8 @@
 /* Carries out what trainctl asks, between two steps. */
 #include <inttypes.h>
 
+#include "daemon/base/json.h"
 #include "daemon/base/log.h"
-#include "daemon/session/json.h"
 #include "daemon/trainer/run.h"
 
 static void set_paused(struct run *run, bool paused)
@@ -15,15 +15,15 @@ static void set_paused(struct run *run, bool paused)
     desk_show_phase(run->desk, paused ? RUN_PAUSED : RUN_RUNNING);
 }
 
-static enum td_status reread_job(struct run *run, struct plan *out, struct td_error *err)
+static enum td_status reread_job(struct run *run, struct in_force *out, struct td_error *err)
 {
     const struct trainer_request *request = run->request;
     struct job *own = NULL;
     TD_TRY(job_load(request->job_path, request->overrides, request->override_count, &own, err));
-    struct differences changes = differences_between(run->plan.own, own);
+    struct differences changes = differences_between(run->in_force.own, own);
     enum td_status st;
     if (changes.worst == KEY_LIVE)
-        st = plan_revise(&run->plan, own, out, err);
+        st = in_force_revise(&run->in_force, own, out, err);
     else
         st = td_fail(err, TD_BAD_JOB, "%s, which needs %s; nothing was applied",
                      changes.worst_change.message,
@@ -52,26 +52,26 @@ static enum td_status reread_data(struct run *run, struct directive *directive,
 static enum td_status change_job(struct run *run, struct order *order, struct directive *directive,
                                  struct td_error *err)
 {
-    struct plan next = {0};
+    struct in_force next = {0};
     enum td_status st = order->kind == ORDER_SET
-                            ? plan_set(&run->plan, order->assignment, &next, err)
+                            ? in_force_set(&run->in_force, order->assignment, &next, err)
                             : reread_job(run, &next, err);
     if (st == TD_OK) {
         order->result =
-            json_with(json_object(), "changes", differences_to_json(run->plan.job, next.job));
+            json_with(json_object(), "changes", differences_to_json(run->in_force.job, next.job));
         st = order->result ? TD_OK : td_no_memory(err);
     }
     if (st == TD_OK && order->kind == ORDER_RELOAD)
         st = reread_data(run, directive, err);
     if (st != TD_OK) {
         log_warning("%s refused: %s", order->kind == ORDER_SET ? "set" : "reload", err->message);
-        plan_free(&next);
+        in_force_free(&next);
         return st;
     }
-    differences_log(run->plan.job, next.job);
+    differences_log(run->in_force.job, next.job);
     job_log_warnings(next.job);
-    plan_free(&run->plan);
-    run->plan = next;
+    in_force_free(&run->in_force);
+    run->in_force = next;
     directive->job_changed = true;
     desk_show_intervals(run->desk, next.job);
     run_show_figures(run);

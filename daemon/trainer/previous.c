@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fnmatch.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "daemon/base/files.h"
 #include "daemon/base/log.h"
@@ -11,14 +12,26 @@
 /* Parts gather here, and the folder then takes its number. While it exists, a move is under way. */
 #define STAGING "%s/previous/moving"
 
-static int is_part_of_run(const struct dirent *entry)
+static bool starts_in_part(const char *path)
 {
     static const char *const patterns[] = {CHECKPOINTS_FOLDER, "train", "validation", "test",
                                            "events.out.tfevents.*"};
     for (size_t i = 0; i < COUNT_OF(patterns); i++)
-        if (fnmatch(patterns[i], entry->d_name, 0) == 0)
+        if (fnmatch(patterns[i], path, FNM_LEADING_DIR) == 0)
             return true;
     return false;
+}
+
+static int is_part_of_run(const struct dirent *entry)
+{
+    return starts_in_part(entry->d_name);
+}
+
+bool previous_would_move(const char *run_dir, const char *path)
+{
+    size_t length = strlen(run_dir);
+    return strncmp(path, run_dir, length) == 0 && path[length] == '/' &&
+           starts_in_part(path + length + 1);
 }
 
 static enum td_status last_number(const char *run_dir, long *last, struct td_error *err)

@@ -24,13 +24,15 @@ static enum td_status follow_job(struct run *run, const char *text, struct td_er
 {
     struct job *job = NULL;
     TD_TRY(job_parse("rank 0's job", text, &job, err));
-    plan_free(&run->plan);
-    enum td_status st = plan_create(job, NULL, &run->plan, err);
+    in_force_free(&run->in_force);
+    enum td_status st = in_force_create(job, NULL, &run->in_force, err);
     job_destroy(job);
     TD_TRY(st);
-    struct differences changes = differences_between(run->plan.job, run->request->job);
-    if (changes.worst == KEY_FRESH ||
-        run->plan.job->pipeline.num_epochs != run->request->job->pipeline.num_epochs)
+    struct differences changes = differences_between(run->in_force.job, run->request->job);
+    const struct pipeline_options *own = &run->request->job->pipeline;
+    const struct pipeline_options *leaders = &run->in_force.job->pipeline;
+    if (changes.worst == KEY_FRESH || leaders->num_epochs != own->num_epochs ||
+        leaders->data.on_error != own->data.on_error)
         return td_fail(err, TD_BAD_JOB, "its job file is not rank 0's: %s",
                        changes.worst_change.message);
     return TD_OK;
@@ -80,10 +82,11 @@ enum td_status ranks_join(struct run *run, enum td_status status, struct td_erro
         return TD_CANCELLED;
     TD_TRY(collective_agree(run->ranks, status, err));
 
+    ranks->broadcast(ranks, 0, &run->spent, sizeof run->spent, false);
     struct run_description leader = {0};
     enum td_status st = TD_OK;
     if (run->leader)
-        st = run_description_encode(&leader, run->plan.job, &run->state, &run->learned, err);
+        st = run_description_encode(&leader, run->in_force.job, &run->state, &run->learned, err);
     st = share(run, st, &leader.job, err);
     st = share(run, st, &leader.state, err);
     st = share(run, st, &run->position, err);
@@ -103,7 +106,7 @@ static enum td_status share_job(struct run *run, struct td_error *err)
 {
     struct buffer text = {0};
     if (run->leader)
-        job_format(run->plan.job, &text);
+        job_format(run->in_force.job, &text);
     enum td_status st = share(run, TD_OK, &text, err);
     if (st == TD_OK && !run->leader)
         st = follow_job(run, buffer_text(&text), err);

@@ -16,9 +16,9 @@ enum td_status run_save(struct run *run, struct order *order, struct td_error *e
         return TD_OK;
     TD_TRY(run_mark_position(run, err));
     json_decref(run->state.overrides);
-    run->state.overrides = json_incref(run->plan.overrides);
+    run->state.overrides = json_incref(run->in_force.overrides);
     struct save_request request = {
-        .job = run->plan.own,
+        .job = run->in_force.own,
         .state = &run->state,
         .learned = &run->learned,
         .position = &run->position,
@@ -30,7 +30,7 @@ enum td_status run_save(struct run *run, struct order *order, struct td_error *e
 
 bool run_at_limit(const struct run *run)
 {
-    const struct job *job = run->plan.job;
+    const struct job *job = run->in_force.job;
     return (job->max_steps >= 0 && run->state.step >= job->max_steps) ||
            (job->patience > 0 && run->state.patience_used >= job->patience);
 }
@@ -49,7 +49,7 @@ static void run_release(struct run *run)
     buffer_free(&run->position);
     learned_free(&run->learned);
     run_state_free(&run->state);
-    plan_free(&run->plan);
+    in_force_free(&run->in_force);
 }
 
 enum td_status run_job(const struct trainer_request *request, struct desk *desk,

@@ -11,8 +11,9 @@
 #include "daemon/session/evaluator.h"
 #include "daemon/session/saved_run.h"
 #include "daemon/trainer/desk.h"
+#include "daemon/trainer/differences.h"
+#include "daemon/trainer/in_force.h"
 #include "daemon/trainer/meter.h"
-#include "daemon/trainer/plan.h"
 #include "daemon/trainer/saver.h"
 #include "daemon/trainer/summaries.h"
 #include "daemon/trainer/traps.h"
@@ -23,7 +24,7 @@ struct run {
     struct collective *ranks;
     bool leader;
 
-    struct plan plan;
+    struct in_force in_force;
     struct run_state state;
     struct learned learned;
     /* These borrow from the request's job and from `learned`. No live key is in them. */
@@ -48,6 +49,7 @@ struct run {
 
     int64_t first_step; /* of this process */
     bool rate_changed;  /* since the checkpoint that it started from */
+    bool spent;         /* had finished, and has no steps left: it is only measured anew */
     bool paused;
     bool diverged;               /* the variables are no good */
     unsigned timed_chores;       /* whose timers have fired, and that are not done yet */
@@ -85,6 +87,8 @@ void run_note_data(struct run *run);
 enum td_status run_build_model(struct run *run, struct td_error *err);
 /* From `position`, replacing a pipeline that is running. */
 enum td_status run_start_pipeline(struct run *run, struct td_error *err);
+/* Whether a first batch can be made. Leaves no pipeline. */
+enum td_status run_try_data(struct run *run, struct td_error *err);
 void run_stop_pipeline(struct run *run);
 /* Takes `data` in place of what the run reads, unless it fails. */
 enum td_status run_adopt_data(struct run *run, struct dataset *data, struct td_error *err);
@@ -104,7 +108,9 @@ enum td_status run_steps(struct run *run, struct td_error *err);
 /* orders.c. Between two steps; returns once the run is not paused. TD_CANCELLED on a stop. */
 enum td_status run_take_orders(struct run *run, struct td_error *err);
 
-/* evaluations.c. TD_CANCELLED if a stop or a pause has abandoned it. */
+/* evaluations.c. For when scores to come cannot be compared with those so far. */
+void run_forget_scores(struct run *run);
+/* TD_CANCELLED if a stop or a pause has abandoned it. */
 enum td_status run_evaluate(struct run *run, struct td_error *err);
 /* What a finished run ends with. `scheduled` says that an evaluation was due anyway. */
 enum td_status run_evaluate_last(struct run *run, bool scheduled, struct td_error *err);

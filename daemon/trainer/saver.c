@@ -6,8 +6,8 @@
 #include <time.h>
 
 #include "daemon/base/files.h"
+#include "daemon/base/json.h"
 #include "daemon/base/log.h"
-#include "daemon/session/json.h"
 #include "model/checkpoint/store.h"
 
 enum { RETRY_SECONDS = 1, ATTEMPTS_TO_WAIT_FOR = 3 };

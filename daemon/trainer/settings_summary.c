@@ -45,7 +45,7 @@ static bool is_further_setting(const struct setting *setting)
 enum td_status summarize_settings(struct event_log *log, const struct run *run,
                                   struct td_error *err)
 {
-    const struct job *job = run->plan.job;
+    const struct job *job = run->in_force.job;
     struct hparam *hparams = calloc((size_t)job->setting_count + 1, sizeof *hparams);
     if (!hparams)
         return td_no_memory(err);

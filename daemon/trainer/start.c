@@ -43,7 +43,7 @@ static void show_saved(struct run *run, const struct saved_run *saved)
 /* The last part of every start, once the variables are in place. */
 static enum td_status launch(struct run *run, struct td_error *err)
 {
-    const struct job *job = run->plan.job;
+    const struct job *job = run->in_force.job;
     struct run_state *state = &run->state;
     const char *kernels = engine_kernels_name(run->engine);
     if (state->kernels[0] && strcmp(state->kernels, kernels) != 0)
@@ -57,7 +57,7 @@ static enum td_status launch(struct run *run, struct td_error *err)
     TD_TRY(run_start_pipeline(run, err));
     char records[PATH_MAX];
     TD_TRY(path_format(records, err, "%s/" RECORDS_FOLDER, job->run_dir));
-    dataset_remove_stale(run->data, records);
+    dataset_remove_stale(records);
     TD_TRY(summaries_create(run, &run->summaries, err));
     return saver_create(job->run_dir, job->keep, run->model, state->best, run->desk, &run->saver,
                         err);
@@ -86,7 +86,7 @@ static enum td_status clear_unsaved_run(const struct job *job, struct td_error *
  * the latest previous run serves when there is no current one. */
 static enum td_status warm_variables(struct run *run, struct td_error *err)
 {
-    const char *run_dir = run->plan.job->run_dir;
+    const char *run_dir = run->in_force.job->run_dir;
     char previous[PATH_MAX];
     struct saved_run old;
     enum td_status st = saved_run_open_newest(run_dir, &old, err);
@@ -108,7 +108,7 @@ static enum td_status start_afresh(struct run *run, enum start_mode mode, struct
 {
     const struct job *job = run->request->job;
     show_saved(run, &(struct saved_run){.state = run->state});
-    TD_TRY(plan_create(job, NULL, &run->plan, err));
+    TD_TRY(in_force_create(job, NULL, &run->in_force, err));
     if (!run->data)
         TD_TRY(run_open_data(run, NULL, &run->data, err));
     TD_TRY(learned_from_data(job, run->data, &run->desk->progress, &run->learned, err));
@@ -121,6 +121,8 @@ static enum td_status start_afresh(struct run *run, enum start_mode mode, struct
         TD_TRY(warm_variables(run, err));
     model_reset_averages(run->model);
 
+    if (mode != START_MODE_RESUME)
+        TD_TRY(run_try_data(run, err));
     TD_TRY(mode == START_MODE_RESUME ? clear_unsaved_run(job, err)
                                      : previous_add(job->run_dir, err));
     TD_TRY(launch(run, err));
@@ -132,7 +134,7 @@ static enum td_status start_afresh(struct run *run, enum start_mode mode, struct
 static enum td_status set_damaged_aside(const struct run *run, struct td_error *err)
 {
     char folder[PATH_MAX];
-    TD_TRY(path_format(folder, err, "%s/" CHECKPOINTS_FOLDER, run->plan.job->run_dir));
+    TD_TRY(path_format(folder, err, "%s/" CHECKPOINTS_FOLDER, run->in_force.job->run_dir));
     int64_t *steps = NULL;
     int count = 0;
     enum td_status st = store_list(folder, &steps, &count, err);
@@ -144,9 +146,10 @@ static enum td_status set_damaged_aside(const struct run *run, struct td_error *
 
 static enum td_status nothing_to_do(const struct run *run)
 {
-    log_info("The job has already finished, at step %" PRId64
-             "; raise its limit to continue it, or start anew with --fresh",
-             run->state.step);
+    log_info("The job has already finished, at step %" PRId64 "; %s, or start anew with --fresh",
+             run->state.step,
+             run->learned.decay_steps > 0 ? "train it further with --warm"
+                                          : "raise its limit to continue it");
     return TD_END;
 }
 
@@ -154,7 +157,7 @@ static enum td_status nothing_to_do(const struct run *run)
 static enum td_status resume(struct run *run, struct saved_run *saved, const struct job *before,
                              struct td_error *err)
 {
-    const struct job *job = run->plan.job;
+    const struct job *job = run->in_force.job;
     struct differences changes = differences_between(before, job);
     if (changes.worst == KEY_FRESH)
         return td_fail(err, TD_BAD_JOB, "%s%s, which a run cannot resume from: " ANOTHER_RUN,
@@ -163,17 +166,18 @@ static enum td_status resume(struct run *run, struct saved_run *saved, const str
     differences_log(before, job);
     const char *key;
     json_t *value;
-    json_object_foreach(run->plan.overrides, key, value)
+    json_object_foreach(run->in_force.overrides, key, value)
         log_info("%s stays %s, from `trainctl set`", key,
                  *json_string_value(value) ? json_string_value(value) : "unset");
 
     TD_TRY(run_description_decode(&saved->description, &run->state, &run->learned, err));
     run->rate_changed = changes.learning_rate;
-    if (changes.measure)
-        run_state_forget_scores(&run->state);
     int64_t epochs = job->pipeline.num_epochs;
     bool drained = run->state.input_ended && epochs > 0 && epochs <= before->pipeline.num_epochs;
     bool spent = run->state.finished && (drained || run_at_limit(run));
+    run->spent = spent;
+    if (changes.measure)
+        run_forget_scores(run);
     bool same_task = !changes.measure && !changes.learning_rate;
     if (spent && same_task && !changes.any_source)
         return nothing_to_do(run);
@@ -221,23 +225,38 @@ static enum td_status start_from_saved(struct run *run, struct saved_run *saved,
     if (saved->state.finished && job->start == START_AUTO)
         return start_automatically(run, saved, err);
 
-    struct plan before;
-    enum td_status st = plan_create(saved->job, saved->state.overrides, &before, err);
+    struct in_force before;
+    enum td_status st = in_force_create(saved->job, saved->state.overrides, &before, err);
     /* Overrides are fitted only to a job that can resume: to another, they may not even apply. */
     if (st == TD_OK && differences_between(saved->job, job).worst == KEY_FRESH)
-        st = plan_create(job, NULL, &run->plan, err);
+        st = in_force_create(job, NULL, &run->in_force, err);
     else if (st == TD_OK)
-        st = plan_revise(&before, job, &run->plan, err);
+        st = in_force_revise(&before, job, &run->in_force, err);
     if (st == TD_OK)
         st = resume(run, saved, before.job, err);
-    plan_free(&before);
+    in_force_free(&before);
     return st;
+}
+
+static enum td_status require_data_apart(const struct job *job, struct td_error *err)
+{
+    const struct data_options *data = &job->pipeline.data;
+    for (int i = 0; i < 2 * SPLIT_COUNT; i++) {
+        const char *source = i < SPLIT_COUNT ? data->sources[i] : data->targets[i - SPLIT_COUNT];
+        if (source && previous_would_move(job->run_dir, source))
+            return td_fail(err, TD_BAD_JOB,
+                           "%s is in a folder that the run writes to, and that --fresh would move "
+                           "away: give the job a [run] dir of its own instead of %s",
+                           source, job->run_dir);
+    }
+    return TD_OK;
 }
 
 enum td_status run_start(struct run *run, struct td_error *err)
 {
     const char *run_dir = run->request->job->run_dir;
     enum start_mode mode = run->request->mode;
+    TD_TRY(require_data_apart(run->request->job, err));
     TD_TRY(previous_recover(run_dir, err));
 
     struct saved_run saved = {0};

@@ -10,7 +10,7 @@ enum { L2_EVERY_STEPS = 100 };
 
 static bool is_due(const struct run *run, enum chore chore)
 {
-    struct interval interval = run->plan.job->intervals[chore];
+    struct interval interval = run->in_force.job->intervals[chore];
     const struct run_state *state = &run->state;
     int64_t count = (int64_t)interval.count;
     if (interval.unit == INTERVAL_NEVER)
@@ -75,6 +75,17 @@ static void log_progress(int64_t step, double loss, double seconds)
              seconds < 0.001 ? 4 : 3, seconds);
 }
 
+static void warn_of_ended_cosine(const struct run *run)
+{
+    const struct schedule_options *schedule = &run->model_options.schedule;
+    int64_t step = run->state.step, end = (int64_t)schedule->decay_steps;
+    if (schedule->kind == SCHEDULE_COSINE &&
+        (step == end || (step > end && step == run->first_step)))
+        log_warning("the cosine schedule reached 0 at step %" PRId64
+                    ", so further steps learn nothing: start with --warm for a new one",
+                    end);
+}
+
 static enum td_status train(struct run *run, unsigned due, const struct batch *batch,
                             struct span input, struct td_error *err)
 {
@@ -86,6 +97,7 @@ static enum td_status train(struct run *run, unsigned due, const struct batch *b
         .measure_l2 = due & (chore_bit(CHORE_LOG) | chore_bit(CHORE_SCALARS)) ||
                       state->step % L2_EVERY_STEPS == 0 || state->step == run->first_step,
     };
+    warn_of_ended_cosine(run);
     summaries_watch_step(run->summaries, due, input, &request);
     double start_seconds = monotonic_seconds();
     struct step_result result = network_train(run->network, &request);
@@ -104,6 +116,7 @@ static enum td_status train(struct run *run, unsigned due, const struct batch *b
                      monotonic_seconds() - start_seconds + input.end_seconds - input.start_seconds);
 
     state->step++;
+    run->spent = false;
     state->loss = loss;
     run_count_examples(run);
     state->passes_before = state->passes;
@@ -133,10 +146,12 @@ static enum td_status take_step(struct run *run, struct td_error *err)
 static enum td_status finish(struct run *run, struct td_error *err)
 {
     struct run_state *state = &run->state;
+    enum td_status st = TD_OK;
     if (run->rate_changed && state->step == run->first_step)
-        return td_fail(err, TD_BAD_JOB,
-                       "train.learning_rate changed, but the job has no steps left to apply it to: "
-                       "raise its limit, or start anew with --fresh or --warm");
+        st = td_fail(err, TD_BAD_JOB,
+                     "train.learning_rate changed, but the job has no steps left to apply it to: "
+                     "raise its limit, or start anew with --fresh or --warm");
+    TD_TRY(collective_agree(run->ranks, st, err));
     if (state->input_ended) { /* which may have passed over bad records at the very end */
         run->position_step = -1;
         run_count_examples(run);
@@ -158,8 +173,9 @@ static enum td_status train_to_the_end(struct run *run, struct td_error *err)
         if (st == TD_END)
             st = finish(run, err);
         /* An order has cut the step short. If it is a pause, the batch will be needed again. */
-        if (st == TD_CANCELLED && run->position_step == run->state.step)
-            st = collective_agree(run->ranks, run_start_pipeline(run, err), err);
+        bool marked = run->position_step == run->state.step;
+        if (st == TD_CANCELLED)
+            st = collective_agree(run->ranks, marked ? run_start_pipeline(run, err) : TD_OK, err);
         if (st != TD_OK && st != TD_CANCELLED)
             return st;
     }
@@ -169,7 +185,7 @@ static enum td_status train_to_the_end(struct run *run, struct td_error *err)
 static void log_end(const struct run *run)
 {
     const struct run_state *state = &run->state;
-    const struct job *job = run->plan.job;
+    const struct job *job = run->in_force.job;
     if (!state->finished) {
         log_info("Stopped at step %" PRId64 ".", state->step);
         return;
@@ -208,7 +224,7 @@ enum td_status run_steps(struct run *run, struct td_error *err)
     run_count_examples(run);
     run_restart_meter(run);
     run_show_figures(run);
-    desk_show_intervals(run->desk, run->plan.job);
+    desk_show_intervals(run->desk, run->in_force.job);
     desk_show_phase(run->desk, RUN_RUNNING);
 
     enum td_status st = save_last(run, train_to_the_end(run, err), err);

@@ -125,12 +125,12 @@ static enum td_status log_job(struct summaries *summaries, struct td_error *err)
 {
     const struct run *run = summaries->run;
     struct buffer text = {0};
-    job_format(run->plan.job, &text);
+    job_format(run->in_force.job, &text);
     enum td_status st = buffer_status(&text, err);
     if (st == TD_OK)
         summary_text(now_in(summaries, STREAM_TRAIN), "job", text.data);
     if (st == TD_OK && run->state.step == 0)
-        note_started_job(run->plan.job, text.data);
+        note_started_job(run->in_force.job, text.data);
     buffer_free(&text);
     return st == TD_OK ? summarize_settings(summaries->log, run, err) : st;
 }
@@ -150,7 +150,7 @@ enum td_status summaries_open(struct summaries *summaries, struct td_error *err)
         [STREAM_VALIDATION] = state->step + evaluated,
         [STREAM_TEST] = state->step + tested,
     };
-    TD_TRY(event_log_open(run->plan.job->run_dir, first_steps, &summaries->log, err));
+    TD_TRY(event_log_open(run->in_force.job->run_dir, first_steps, &summaries->log, err));
     desk_lock(run->desk)->events = summaries->log;
     desk_unlock(run->desk);
 
@@ -241,7 +241,7 @@ void summaries_after_step(struct summaries *summaries, unsigned due,
     const struct run *run = summaries->run;
     struct event_point at = {summaries->log, STREAM_TRAIN, request->step};
     struct media media = {at, &run->data_options, request->batch, result->outputs,
-                          run->plan.job->max_images};
+                          run->in_force.job->max_images};
     if (due & chore_bit(CHORE_SCALARS))
         log_scalars(summaries, at, request, result);
     if (due & chore_bit(CHORE_IMAGES))
@@ -280,7 +280,7 @@ void summaries_before_end(struct summaries *summaries)
 {
     if (!summaries)
         return;
-    const struct interval *intervals = summaries->run->plan.job->intervals;
+    const struct interval *intervals = summaries->run->in_force.job->intervals;
     unsigned due = 0;
     for (int chore = 0; chore < CHORE_COUNT; chore++)
         due |= intervals[chore].unit == INTERVAL_NEVER ? 0 : chore_bit(chore);

@@ -3,7 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "model/checkpoint/message.h"
+#include "daemon/base/message.h"
+#include "model/checkpoint/bundle.pb-c.h"
 #include "model/checkpoint/table.h"
 
 #define OBJECT_GRAPH_KEY "_CHECKPOINTABLE_OBJECT_GRAPH"

@@ -53,15 +53,6 @@ struct pool {
     struct worker workers[]; /* the caller is worker 0 */
 };
 
-static void relax(void)
-{
-#if defined(__x86_64__)
-    _mm_pause();
-#elif defined(__aarch64__)
-    __asm__ volatile("isb");
-#endif
-}
-
 static void signal_add(struct signal *signal, uint32_t amount)
 {
     atomic_fetch_add(&signal->value, amount);
@@ -77,7 +68,7 @@ static uint32_t signal_wait(struct signal *signal, uint32_t seen, bool yields)
             uint32_t value = atomic_load_explicit(&signal->value, memory_order_acquire);
             if (value != seen)
                 return value;
-            relax();
+            cpu_relax();
         }
         double now = monotonic_seconds();
         if (start == 0) {

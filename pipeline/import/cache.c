@@ -35,7 +35,7 @@ static uint64_t hash_tensor(uint64_t hash, const struct tensor_options *tensor)
 }
 
 /* Of the files and the keys that shape the import. */
-static uint64_t import_key(const struct import *import)
+static uint64_t import_key(const struct import *import, const struct class_names *known)
 {
     const struct pipeline_options *options = import->options;
     double division[] = {IMPORT_VERSION, import_mixes(import), import->portion,
@@ -45,7 +45,6 @@ static uint64_t import_key(const struct import *import)
     if (import->inputs.kind == SOURCE_RECORDS)
         return hash;
 
-    const struct class_names *known = import->known_classes;
     int facts[] = {(int)options->fit, options->classes, options->target_is_input,
                    known ? known->count : -1};
     hash = hash_text(hash_extend(hash, facts, sizeof facts), options->data.pair);
@@ -123,12 +122,32 @@ static enum td_status recall_problems(const struct import *import, const struct 
     return TD_OK;
 }
 
+/* The import that found the classes in the first place serves those who now know them. */
+static enum td_status locate(const struct import *import, struct arena *arena,
+                             char dir[static PATH_MAX], struct td_error *err)
+{
+    const char *records_dir = import->request->records_dir;
+    const struct class_names *known = import->known_classes;
+    TD_TRY(store_path(records_dir, import->split, import_key(import, NULL), dir, err));
+    if (!known)
+        return TD_OK;
+    struct manifest first;
+    enum td_status st = path_exists(dir) ? manifest_read(dir, arena, &first, err) : TD_BAD_DATA;
+    if (st != TD_OK && st != TD_BAD_DATA)
+        return st;
+    bool same = st == TD_OK && first.classes.count == known->count;
+    for (int i = 0; same && i < known->count; i++)
+        same = strcmp(first.classes.names[i], known->names[i]) == 0;
+    return same ? TD_OK
+                : store_path(records_dir, import->split, import_key(import, known), dir, err);
+}
+
 enum td_status cache_obtain(struct import *import, struct arena *arena, struct manifest *out,
                             int *lock, struct td_error *err)
 {
     const struct dataset_request *request = import->request;
     char dir[PATH_MAX];
-    TD_TRY(store_path(request->records_dir, import->split, import_key(import), dir, err));
+    TD_TRY(locate(import, arena, dir, err));
     bool exists = path_exists(dir);
     enum td_status st = exists ? manifest_read(dir, arena, out, err) : TD_BAD_DATA;
     if (st == TD_OK) {

@@ -160,9 +160,8 @@ enum td_status dataset_open(const struct dataset_request *request, struct datase
     return st;
 }
 
-void dataset_remove_stale(const struct dataset *dataset, const char *records_dir)
+void dataset_remove_stale(const char *records_dir)
 {
-    (void)dataset; /* being open is what protects its imports */
     store_sweep(records_dir, true);
 }
 

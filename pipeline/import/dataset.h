@@ -45,6 +45,6 @@ struct dataset_request {
 enum td_status dataset_open(const struct dataset_request *request, struct dataset **out,
                             struct td_error *err);
 /* Removes the imports that no open dataset, in any process, uses. */
-void dataset_remove_stale(const struct dataset *dataset, const char *records_dir);
+void dataset_remove_stale(const char *records_dir);
 /* Accepts NULL. */
 void dataset_close(struct dataset *dataset);

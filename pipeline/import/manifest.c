@@ -7,23 +7,15 @@
 #include <sys/stat.h>
 
 #include "daemon/base/files.h"
+#include "daemon/base/json.h"
 
 enum { MAX_MANIFEST_BYTES = 64 << 20 };
-
-/* Takes both arguments; NULL if either is, or on failure. */
-static json_t *append(json_t *array, json_t *value)
-{
-    if (json_array_append_new(array, value) == 0)
-        return array;
-    json_decref(array);
-    return NULL;
-}
 
 static json_t *pack_strings(const char *const *strings, int count)
 {
     json_t *array = json_array();
     for (int i = 0; i < count; i++)
-        array = append(array, json_string(strings[i]));
+        array = json_appended(array, json_string(strings[i]));
     return array;
 }
 
@@ -32,10 +24,10 @@ static json_t *pack_shards(const struct manifest *manifest)
     json_t *array = json_array();
     for (int i = 0; i < manifest->shard_count; i++) {
         const struct source_file *shard = &manifest->shards[i];
-        array = append(array, json_pack("{ss sI sI so}", "name", basename(shard->path), "bytes",
-                                        (json_int_t)shard->size_bytes, "records",
-                                        (json_int_t)shard->records, "fingerprint",
-                                        json_sprintf("%016" PRIx64, shard->fingerprint)));
+        array = json_appended(array, json_pack("{ss sI sI so}", "name", basename(shard->path),
+                                               "bytes", (json_int_t)shard->size_bytes, "records",
+                                               (json_int_t)shard->records, "fingerprint",
+                                               json_sprintf("%016" PRIx64, shard->fingerprint)));
     }
     return array;
 }
@@ -45,7 +37,7 @@ enum td_status manifest_write(const struct manifest *manifest, const char *dir,
 {
     char path[PATH_MAX];
     TD_TRY(path_format(path, err, "%s/" MANIFEST_NAME, dir));
-    json_t *root = json_pack("{si so sI so so}", "version", IMPORT_VERSION, "classes",
+    json_t *root = json_pack("{si so sI so so}", "format_version", IMPORT_VERSION, "classes",
                              pack_strings(manifest->classes.names, manifest->classes.count),
                              "skipped", (json_int_t)manifest->skipped, "problems",
                              pack_strings(manifest->problems, manifest->problem_count), "shards",
@@ -89,8 +81,8 @@ static bool unpack(json_t *root, const char *dir, struct arena *arena, struct ma
     int version;
     json_int_t skipped;
     json_t *classes, *problems, *shards;
-    if (json_unpack(root, "{si so sI so so}", "version", &version, "classes", &classes, "skipped",
-                    &skipped, "problems", &problems, "shards", &shards) != 0 ||
+    if (json_unpack(root, "{si so sI so so}", "format_version", &version, "classes", &classes,
+                    "skipped", &skipped, "problems", &problems, "shards", &shards) != 0 ||
         version != IMPORT_VERSION)
         return false;
     out->skipped = skipped;

@@ -1,6 +1,6 @@
 /* What an import holds: `manifest.json`, beside its shards.
  *
- *     {"version": 1, "classes": [NAME...], "skipped": COUNT, "problems": [MESSAGE...],
+ *     {"format_version": 1, "classes": [NAME...], "skipped": COUNT, "problems": [MESSAGE...],
  *      "shards": [{"name": FILE, "bytes": N, "records": N, "fingerprint": HEX}...]}
  */
 #pragma once

@@ -176,6 +176,15 @@ Test(server, silent_clients_make_room_before_waiting_ones)
     assert_heard(waiting, "");
 }
 
+Test(server, waiting_clients_that_have_left_make_room_first)
+{
+    int silent = client_saying("");
+    for (int i = 1; i < MAX_CLIENTS; i++)
+        close(client_saying(WAIT));
+    assert_heard(client_saying(STATUS), "\"ok\": true");
+    assert_heard(silent, "");
+}
+
 Test(server, waiting_clients_cannot_shut_others_out)
 {
     int first = client_saying(CHECKPOINT);

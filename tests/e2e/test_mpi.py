@@ -13,6 +13,7 @@ import pytest
 from PIL import Image
 
 from support import checkpoints, events, jobs, programs, records
+from support.sources import class_folders
 
 pytestmark = pytest.mark.mpi
 
@@ -180,6 +181,18 @@ def test_commands_act_on_all_ranks(job, run_dir, tmp_path):
     start(2, job, other, {"train.max_steps": step}).wait()
     start(2, job, other, {"train.max_steps": step + 20, "train.learning_rate": 0.001}).wait()
     checkpoints.assert_same_bits(run_dir, other)
+
+
+def test_ranks_read_what_rank_0_has_imported(job, run_dir, tmp_path):
+    folders = {"data.train": class_folders("pictures", *jobs.quadrants(100))}
+    programs.train(job, tmp_path / "single", folders)
+    start(2, job, run_dir, folders).wait()
+    assert_follows(run_dir, tmp_path / "single")
+
+
+def test_a_refused_change_ends_every_rank(job, run_dir):
+    programs.train(job, run_dir)
+    assert "no steps left" in start(2, job, run_dir, {"train.learning_rate": 0.5}).wait(78).stderr
 
 
 def test_a_signal_to_every_rank_is_a_stop(job, run_dir):

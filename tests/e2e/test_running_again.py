@@ -1,9 +1,13 @@
 """An edit is never silently ignored, and a run is never lost."""
 
+import os
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from support import checkpoints, events, jobs, programs
+from support.sources import class_folders
 
 
 def files_of(run_dir):
@@ -65,8 +69,10 @@ def test_new_test_data_is_evaluated_for_a_finished_job(job, run_dir, finished):
 
 def test_a_project_folder_can_move(tmp_path):
     every = {"evaluate.every": "10 steps"}
-    programs.train(jobs.classifier_job(tmp_path / "still"), "still/run", every)
-    programs.train(jobs.classifier_job(tmp_path / "a"), "a/run", every | {"train.max_steps": 30})
+    for name, steps in (("still", 100), ("a", 30)):
+        job = jobs.classifier_job(name, train={"init_from": "base/checkpoints/model.ckpt-5"})
+        programs.train(job, f"{name}/base", {"train.init_from": "", "train.max_steps": 5})
+        programs.train(job, f"{name}/run", every | {"train.max_steps": steps})
     (tmp_path / "a").rename("b")
     programs.train("b/job.conf", "b/run", every)
     checkpoints.assert_same_bits("b/run", "still/run")
@@ -98,6 +104,7 @@ def test_fresh_keeps_every_earlier_run(job, run_dir, finished):
 def test_a_fresh_start_that_cannot_run_moves_nothing(job, run_dir, finished):
     programs.train(job, run_dir, {"data.train": "missing.tfrecords"}, "--fresh", expect=65)
     programs.train(job, run_dir, {"layer.logits.units": 3}, "--fresh", expect=78)
+    programs.train(job, run_dir, {"input.feature": "typo"}, "--fresh", expect=65)
     assert files_of(run_dir) == finished
 
 
@@ -154,3 +161,25 @@ def test_the_events_of_another_job_that_never_saved_are_kept(job, run_dir):
     programs.train(job, run_dir, unsaved | {"train.learning_rate": 1e30}, expect=65)
     programs.train(job, run_dir, unsaved)
     assert events.scalars(run_dir / "previous" / "1" / "train")["loss"][0][0] == 0
+
+
+def test_a_resume_does_not_import_again(job, run_dir):
+    folders = {"data.train": class_folders("pictures", *jobs.quadrants(40))}
+    assert "Imported" in programs.train(job, run_dir, folders | {"train.max_steps": 5}).stderr
+    assert "Imported" not in programs.train(job, run_dir, folders).stderr
+
+
+def test_data_in_a_folder_of_the_run_is_refused(job):
+    class_folders("train", *jobs.quadrants(40))
+    log = programs.train(job, ".", {"data.train": "train"}, "--fresh", expect=78).stderr
+    assert "[run] dir of its own" in log
+    assert len(list(Path("train").rglob("*.*"))) == 40
+
+
+def test_a_checkpoint_that_may_not_be_read_is_not_taken_for_damaged(job, run_dir):
+    programs.train(job, run_dir, {"train.max_steps": 40, "checkpoint.every": "20 steps"})
+    (run_dir / "checkpoints" / "model.ckpt-40.index").chmod(0)
+    bound = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.geteuid() == 0)
+    daemon = programs.Daemon(job, run_dir, program=[*bound, *programs.command("trainerd")])
+    assert "Permission denied" in daemon.wait(expect=65).stderr
+    assert checkpoints.checkpoint_steps(run_dir)[-1] == 40

@@ -111,10 +111,22 @@ def test_patience_ends_the_run_at_the_same_step_however_it_got_there(
     checkpoints.assert_same_bits(run_dir, other)
 
 
+def test_measuring_a_finished_run_again_changes_no_checkpoint(job, run_dir, overfitting):
+    patient = overfitting | {"evaluate.patience": 3, "train.max_steps": 1000}
+    programs.train(job, run_dir, patient)
+    steps, before = checkpoints.checkpoint_steps(run_dir), checkpoints.variables(run_dir)
+    programs.train(job, run_dir, patient | {"data.test": "train.tfrecords"})
+    status = programs.trainctl_json("status", "--run", run_dir)
+    assert (status["test"]["examples"], status["best_step"]) == (400, steps[0])
+    assert checkpoints.checkpoint_steps(run_dir) == steps
+    assert np.array_equal(checkpoints.variables(run_dir)["logits/biases"], before["logits/biases"])
+
+
 def test_a_cosine_keeps_the_limit_of_its_first_start(job, run_dir):
     cosine = {"train.schedule": "cosine", "train.max_steps": "", "summary.scalars": "1 step"}
-    programs.train(job, run_dir, cosine | {"pipeline.num_epochs": 2})
-    programs.train(job, run_dir, cosine | {"pipeline.num_epochs": 3})
+    assert "warning" not in programs.train(job, run_dir, cosine | {"pipeline.num_epochs": 2}).stderr
+    log = programs.train(job, run_dir, cosine | {"pipeline.num_epochs": 3}).stderr
+    assert log.count("the cosine schedule reached 0 at step 40") == 1
     rates = dict(events.scalars(run_dir / "train")["learning_rate"])
     assert [rates[0], rates[20], rates[40], rates[59]] == pytest.approx([0.01, 0.005, 0, 0])
 

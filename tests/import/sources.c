@@ -92,7 +92,7 @@ uint64_t import_and_hash(const struct dataset_request *request)
 {
     struct dataset *dataset;
     assert_ok(dataset_open(request, &dataset, &err));
-    dataset_remove_stale(dataset, request->records_dir);
+    dataset_remove_stale(request->records_dir);
     struct buffer bytes = {0};
     for (enum split split = 0; split < SPLIT_COUNT; split++)
         for (int i = 0; i < dataset->splits[split].file_count; i++)

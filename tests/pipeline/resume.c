@@ -188,7 +188,7 @@ Test(resuming, refuses_a_newer_format)
     write_numbered(1, 10, RECORD_PLAIN);
     rig.request.state = "\x08\x02";
     rig.request.state_size = 2;
-    assert_fails(pipeline_start(&rig.request, &rig.pipeline, &err), TD_BAD_DATA, "newer trainerd");
+    assert_fails(pipeline_start(&rig.request, &rig.pipeline, &err), TD_BAD_JOB, "newer trainerd");
 }
 
 Test(resuming, counts_a_record_that_was_damaged_meanwhile_once_for_all_its_crops)

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "config/option.h"
-#include "daemon/session/json.h"
+#include "daemon/base/json.h"
 
 enum { MOST_ALIKE = 20, NAME_BYTES = 256 };
 

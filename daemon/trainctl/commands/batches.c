@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "daemon/base/json.h"
 #include "daemon/base/system.h"
 #include "daemon/base/text.h"
-#include "daemon/session/json.h"
 #include "daemon/session/learned.h"
 #include "daemon/session/saved_run.h"
 #include "daemon/trainctl/command.h"

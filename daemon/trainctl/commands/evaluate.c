@@ -1,6 +1,6 @@
 #include "daemon/base/files.h"
+#include "daemon/base/json.h"
 #include "daemon/session/evaluator.h"
-#include "daemon/session/json.h"
 #include "daemon/session/saved_run.h"
 #include "daemon/session/tiler.h"
 #include "daemon/trainctl/chosen_model.h"

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 
 #include "daemon/base/files.h"
-#include "daemon/session/json.h"
+#include "daemon/base/json.h"
 #include "daemon/trainctl/chosen_model.h"
 
 static json_t *channels_json(const struct channel_values *values, double unset)

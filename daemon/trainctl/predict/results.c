@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "daemon/base/json.h"
 #include "daemon/base/log.h"
-#include "daemon/session/json.h"
 #include "daemon/session/metrics.h"
 #include "pipeline/import/table.h"
 

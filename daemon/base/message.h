@@ -1,8 +1,9 @@
 /* Lets protobuf-c unpack into an arena, which then tells a lack of memory from bad bytes. */
 #pragma once
 
+#include <protobuf-c/protobuf-c.h>
+
 #include "daemon/base/arena.h"
-#include "model/checkpoint/bundle.pb-c.h"
 
 static inline void *message_alloc(void *arena, size_t size)
 {

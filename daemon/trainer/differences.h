@@ -1,0 +1,21 @@
+/* How two jobs differ, and what that means for a run. */
+#pragma once
+
+#include <jansson.h>
+
+#include "config/job.h"
+
+struct differences {
+    int count;
+    enum key_kind worst;
+    struct td_error worst_change; /* the first of that kind, in words */
+    bool learning_rate;
+    bool measure;                     /* how an evaluation is scored */
+    bool training_source, any_source; /* by name: the contents may be the same */
+    bool beyond_place; /* in more than its paths, and how it is started and on how many threads */
+};
+
+struct differences differences_between(const struct job *before, const struct job *after);
+void differences_log(const struct job *before, const struct job *after);
+/* An array of {"key", "before", "after"}; NULL when memory runs out. */
+json_t *differences_to_json(const struct job *before, const struct job *after);
