@@ -1,5 +1,6 @@
 #include "config/draft.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <string.h>
 #include <strings.h>
@@ -76,6 +77,17 @@ enum td_status draft_add_layer(struct draft *draft, const char *name, int line,
     return draft->arena->failed ? td_no_memory(err) : TD_OK;
 }
 
+/* As `lr` is of `learning_rate`. */
+static bool is_initials_of(const char *key, const char *name)
+{
+    for (; name; name = strchr(name, '_')) {
+        name += *name == '_';
+        if (tolower((unsigned char)*key++) != *name)
+            return false;
+    }
+    return *key == '\0';
+}
+
 /* A key of another section is suggested only if it is much nearer. */
 static enum td_status fail_unknown_key(enum section section, const char *key, struct td_error *err)
 {
@@ -87,6 +99,8 @@ static enum td_status fail_unknown_key(enum section section, const char *key, st
         if (distance > 1 && strlen(key) > 3 &&
             (strcasestr(option->name, key) || strcasestr(key, option->name)))
             distance = 1 + (distance > 4);
+        if (strlen(key) > 1 && option->section == section && is_initials_of(key, option->name))
+            distance = 0;
         int cost = option->section == section ? 2 * distance : 6 * distance + 1;
         if (cost < least) {
             least = cost;

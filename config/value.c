@@ -405,6 +405,10 @@ void value_describe(const struct option *option, struct buffer *out)
 
 static const char *hint_for(const struct option *option, const char *text)
 {
+    if (option->section == SECTION_LAYER && option->choices && strcasecmp(text, "softmax") == 0)
+        return " (leave it out: a classifier's loss applies the softmax)";
+    if (option->section == SECTION_LAYER && option->choices && strcasecmp(text, "flatten") == 0)
+        return " (leave it out: `dense` flattens its input)";
     bool interval = option->type == VALUE_INTERVAL;
     if (!interval && !value_is_number(option))
         return "";

@@ -37,6 +37,9 @@ Test(refusing, bad_syntax_and_names)
         IN_FILE("[train]\nlearnig_rate = 1", "job.conf:8: unknown key \"learnig_rate\" in [train]; "
                                              "the nearest is `learning_rate`"),
         IN_FILE("[train]\nbatch_size = 1", "`batch_size` in [pipeline]"),
+        IN_FILE("[train]\nLR = 1", "the nearest is `learning_rate`"),
+        IN_FILE(DENSE("a") "activation = Softmax", "loss applies the softmax"),
+        IN_FILE("[layer a]\ntype = flatten", "`dense` flattens"),
         IN_FILE("[pipeline]\nepochs = 1", "`num_epochs`"),
         IN_FILE("[trian]\n", "job.conf:7: unknown section [trian]; the nearest is [train]"),
         IN_FILE("[data]\n\nTRAIN = e",
