@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "daemon/base/files.h"
+#include "daemon/control/run_lock.h"
 #include "daemon/trainctl/command.h"
 #include "daemon/trainctl/discover.h"
 
@@ -38,6 +39,8 @@ static enum td_status find_run_of_job(const struct invocation *call, char run_di
     /* A service stays within reach while its job file is broken or gone. */
     if (st == TD_BAD_JOB && call->instance)
         return TD_OK;
+    if (st == TD_BAD_JOB)
+        return td_fail(err, st, "%s (--run DIR reaches a job without its file)", err->message);
     if (st == TD_OK) {
         st = path_format(run_dir, err, "%s", job->run_dir);
         job_destroy(job);
@@ -45,16 +48,25 @@ static enum td_status find_run_of_job(const struct invocation *call, char run_di
     return st;
 }
 
+/* The socket of a job that has ended is gone, but its folder is still the run directory. */
+static enum td_status find_run_of_socket(const char *socket_path, char run_dir[static PATH_MAX],
+                                         struct td_error *err)
+{
+    char path[PATH_MAX];
+    TD_TRY(path_format(path, err, "%s", socket_path));
+    TD_TRY(path_format(run_dir, err, "%s", dirname(path)));
+    if (!path_exists(socket_path) && run_lock_probe(run_dir) == LOCK_ABSENT)
+        return td_fail(err, TD_NO_DAEMON, "%s: no such socket", socket_path);
+    return TD_OK;
+}
+
 enum td_status invocation_find_run(const struct invocation *call, char run_dir[static PATH_MAX],
                                    struct td_error *err)
 {
     if (call->run_dir)
         return path_format(run_dir, err, "%s", call->run_dir);
-    if (call->socket_path) {
-        char path[PATH_MAX];
-        TD_TRY(path_format(path, err, "%s", call->socket_path));
-        return path_format(run_dir, err, "%s", dirname(path));
-    }
+    if (call->socket_path)
+        return find_run_of_socket(call->socket_path, run_dir, err);
     if (call->job_path || call->instance)
         return find_run_of_job(call, run_dir, err);
     return discover_run(run_dir, err);

@@ -78,6 +78,12 @@ def test_a_daemon_that_cannot_start_says_why(job, tmp_path):
 @pytest.mark.parametrize("command", ["status", "stop", "wait", "checkpoint"])
 def test_no_job_there(command):
     assert "nowhere" in trainctl_json(command, "--run", "nowhere", expect=69)["error"]
+    assert "a.sock: no such socket" in trainctl(command, "-s", "a.sock", expect=69).stderr
+
+
+def test_a_broken_job_file_points_to_another_way_to_name_the_job(job):
+    job.write_text("[trian]\n")
+    assert re.search("job.conf:1: .*--run DIR", trainctl("stop", "-c", job, expect=78).stderr)
 
 
 def test_a_failed_write_of_the_output_is_an_error():
