@@ -1,7 +1,10 @@
 #include "daemon/trainctl/chosen_model.h"
 
+#include <string.h>
+
 #include "daemon/base/files.h"
 #include "daemon/base/json.h"
+#include "daemon/base/log.h"
 #include "daemon/base/system.h"
 #include "daemon/trainctl/scratch_folder.h"
 
@@ -15,6 +18,19 @@ static void remove_scratch(struct chosen_model *chosen)
     if (chosen->scratch[0])
         remove_tree(chosen->scratch, &(struct td_error){{0}});
     chosen->scratch[0] = '\0';
+}
+
+static void warn_of_difference(void *warned, const struct job_change *change)
+{
+    static const char *const describing[] = {"input.", "target.", "layer"};
+    for (size_t i = 0; i < COUNT_OF(describing) && !*(bool *)warned; i++) {
+        if (strncmp(change->key, describing[i], strlen(describing[i])) != 0)
+            continue;
+        log_warning("%s is %s in the job, but the checkpoint was trained with %s, which is used",
+                    change->key, *change->after ? change->after : "unset",
+                    *change->before ? change->before : "unset");
+        *(bool *)warned = true;
+    }
 }
 
 enum td_status chosen_model_open(const struct invocation *call, struct chosen_model *out,
@@ -40,6 +56,8 @@ enum td_status chosen_model_open(const struct invocation *call, struct chosen_mo
     enum td_status st = trained_open(&request, &out->trained, err);
     progress_bar_clear();
     remove_scratch(out); /* now, as a closed pipe may end the command at any time */
+    if (st == TD_OK && out->job)
+        job_compare(out->trained->job, out->job, warn_of_difference, &(bool){false});
     return st;
 }
 

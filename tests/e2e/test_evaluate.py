@@ -166,6 +166,22 @@ def test_the_checkpoint_can_be_chosen_and_needs_no_run(job, run_dir):
     assert alone["loss"] == best["loss"]
 
 
+def test_a_job_that_describes_another_model_than_the_checkpoint_gets_a_warning(job):
+    programs.trainerd("-c", job)
+    assert not programs.trainctl("evaluate", "-c", job, "--set", "train.max_steps=5").stderr
+    log = programs.trainctl("evaluate", "-c", job, "--set", "input.fit=resize").stderr
+    assert "input.fit is resize in the job, but the checkpoint was trained with exact" in log
+
+
+def test_data_that_has_moved_can_be_named_again(job, run_dir):
+    programs.train(job, run_dir)
+    Path("test.tfrecords").rename("moved.tfrecords")
+    error = evaluate(run_dir, expect=65)["error"]
+    assert "test.tfrecords: No such file" in error
+    assert "--data" in error
+    assert evaluate(run_dir, "--data", "moved.tfrecords")["examples"] == jobs.TEST_EXAMPLES
+
+
 def test_a_job_without_test_data_asks_for_some(job, run_dir):
     programs.train(job, run_dir, {"data.test": "", "train.max_steps": 1})
     assert "give --data" in evaluate(run_dir, expect=64)["error"]

@@ -156,7 +156,7 @@ def test_bad_files_are_named_and_the_rest_are_done(classifier):
         "missing.png: No such file",
         "in/cut.png: ",
         "in/empty.png: ",
-        "in/large.png: expected 8x8x1, found 9x8x1",
+        "in/large.png: expected 8x8x1, found 9x8x1; resize it, or train",
         "in/link.png: No such file",
         "notes.txt: holds text",
         "hollow: ",

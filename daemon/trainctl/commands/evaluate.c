@@ -24,7 +24,16 @@ static enum td_status choose_own_split(struct evaluating *work, struct td_error 
         return td_fail(err, TD_BAD_USAGE,
                        "the job has no test or validation data; give --data SOURCE");
     work->split = has_test ? SPLIT_TEST : SPLIT_VALIDATION;
-    return TD_OK;
+
+    const char *source = data->sources[work->split];
+    struct listing listing;
+    enum td_status st = listing_open(source ? source : data->sources[SPLIT_TRAIN], &listing, err);
+    if (st == TD_OK)
+        listing_close(&listing);
+    if (st != TD_BAD_DATA)
+        return st;
+    return td_fail(err, st, "%s; if the job's data has moved, give --data SOURCE or -c JOB",
+                   err->message);
 }
 
 /* Puts --data and --targets in the place of the job's test data. */

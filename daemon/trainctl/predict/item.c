@@ -112,6 +112,12 @@ static enum td_status fit(struct item *item, const struct pipeline_options *opti
 {
     struct samples *samples = &item->samples;
     struct shape wanted = options->input.shape;
+    bool same_size = samples->shape.height == wanted.height && samples->shape.width == wanted.width;
+    if (options->fit == FIT_EXACT && !item->whole && !same_size && wanted.rank > 1 &&
+        samples->shape.rank > 1)
+        return td_fail(err, TD_BAD_DATA,
+                       "expected %s, found %s; resize it, or train the model with fit = resize",
+                       shape_format(wanted).text, shape_format(samples->shape).text);
     TD_TRY(media_fit_image(samples, wanted, item->whole ? FIT_CROP : options->fit, err));
     if (item->whole || shape_equal(samples->shape, wanted))
         return TD_OK;
