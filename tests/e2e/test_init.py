@@ -323,6 +323,20 @@ def test_labels_in_any_form(label):
     assert np.add(*(report[s]["class_counts"] for s in ("train", "test"))).tolist() == [15] * 4
 
 
+def test_measurements_that_are_named_like_a_size(rng):
+    rows = [{"length, width": rng.random(2), "species": i % 3} for i in range(60)]
+    write_records("iris.tfrecords", rows)
+    assert "feature = length, width" in trainctl("init", "iris.tfrecords").stdout
+
+
+def test_a_class_that_is_lost_to_bad_records_is_explained():
+    rows = [{"x": np.zeros(4 + i % 2), "label": i % 2} for i in range(60)]
+    write_records("a.tfrecords", rows)
+    log = trainctl("init", "a.tfrecords", expect=65).stderr
+    assert "only one of its classes can be used" in log
+    assert "record 1, " in log
+
+
 def test_records_of_numbers(rng):
     rows = [{"x": x, "y": np.array([x[0] * 40 + 7.5, x[1]])} for x in rng.normal(size=(200, 5))]
     write_records("a.tfrecords", rows)

@@ -60,11 +60,16 @@ static enum td_status require_examples(const struct findings *findings, struct t
                        findings->first_problem.message);
     if (findings->all.count == 0)
         return td_fail(err, TD_BAD_DATA, "%s: holds no examples", source);
+    bool one_class = false;
     for (int i = 0; findings->task == TASK_CLASSIFY && i < findings_classes(findings); i++)
-        if (findings_class(findings, i)->count == findings->all.count)
-            return td_fail(err, TD_BAD_DATA,
-                           "%s: all its examples are of one class; a classifier needs two or more",
-                           source);
+        one_class |= findings_class(findings, i)->count == findings->all.count;
+    if (one_class && findings->bad_items > 0)
+        return td_fail(err, TD_BAD_DATA, "%s: only one of its classes can be used: %s", source,
+                       findings->first_problem.message);
+    if (one_class)
+        return td_fail(err, TD_BAD_DATA,
+                       "%s: all its examples are of one class; a classifier needs two or more",
+                       source);
     return TD_OK;
 }
 

@@ -10,7 +10,7 @@
 enum { MAX_FEATURES = 256, MOST_SAMPLED_BYTES = 16 << 20 };
 
 #define SIZE_WORDS "height width depth channels rows cols shape size dim"
-#define ASIDE_WORDS SIZE_WORDS " type format colorspace filename path name text bbox object key"
+#define ASIDE_WORDS "type format colorspace filename path name text bbox object key"
 
 struct named_feature {
     const char *name;
@@ -58,8 +58,11 @@ static bool is_text(const struct feature *feature)
 
 static bool is_aside(const struct named_feature *candidate)
 {
-    return is_text(&candidate->feature) ||
-           (!candidate->encoded && name_has_word(candidate->name, ASIDE_WORDS));
+    const struct feature *feature = &candidate->feature;
+    bool measurements = feature->kind == FEATURE_FLOAT && feature->count > 1;
+    return is_text(feature) ||
+           (!candidate->encoded && name_has_word(candidate->name, ASIDE_WORDS)) ||
+           (!candidate->encoded && !measurements && name_has_word(candidate->name, SIZE_WORDS));
 }
 
 static bool is_named_as_target(const struct named_feature *candidate)
