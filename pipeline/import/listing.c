@@ -114,6 +114,26 @@ static enum td_status fail_without_data(const struct listing *listing, const int
                    listing->source, listing->files[0].name);
 }
 
+/* Keeps the one IDX file that has its labels beside it, if there is just one. */
+static bool keep_only_idx(struct listing *listing, const int *kinds)
+{
+    int found = 0, index = 0;
+    for (int i = 0; i < listing->file_count; i++) {
+        char labels[PATH_MAX];
+        if (kinds[i] == SOURCE_IDX &&
+            idx_find_labels(listing->files[i].path, labels, &(struct td_error){{0}}) == TD_OK) {
+            found++;
+            index = i;
+        }
+    }
+    if (found != 1)
+        return false;
+    listing->kind = SOURCE_IDX;
+    listing->files[0] = listing->files[index];
+    listing->file_count = 1;
+    return true;
+}
+
 static enum td_status keep_commonest_kind(struct listing *listing, int *kinds, struct td_error *err)
 {
     int counts[KIND_COUNT + 1] = {0};
@@ -128,7 +148,7 @@ static enum td_status keep_commonest_kind(struct listing *listing, int *kinds, s
     if (counts[SOURCE_RECORDS] >= counts[listing->kind])
         listing->kind = SOURCE_RECORDS;
     if (counts[listing->kind] == 0)
-        return fail_without_data(listing, kinds, err);
+        return keep_only_idx(listing, kinds) ? TD_OK : fail_without_data(listing, kinds, err);
 
     int kept = 0;
     for (int i = 0; i < listing->file_count; i++) {

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support import sources, user_files
+from support import programs, sources, user_files
 from support.user_files import noise, write_idx
 
 IMAGES, LABELS = noise(30, 5, 6), noise(30) % 3
@@ -48,6 +48,18 @@ def test_mnist(shared):
     np.testing.assert_array_equal(seen.targets, labels)
 
 
+def test_a_folder_stands_for_its_only_images():
+    write_idx("idx/t10k-images-idx3-ubyte.gz", IMAGES)
+    write_idx("idx/t10k-labels-idx1-ubyte.gz", LABELS)
+    for source in ("idx", "idx/t10k-*"):
+        np.testing.assert_array_equal(user_files.seen(source, "5x6", 3).targets, LABELS)
+    Path("made.conf").write_text(programs.trainctl("init", "idx").stdout)
+    programs.trainctl("check", "-c", "made.conf")
+    write_idx("idx/train-images-idx3-ubyte.gz", IMAGES)
+    write_idx("idx/train-labels-idx1-ubyte.gz", LABELS)
+    assert "a source of IDX or CSV is one file" in user_files.refusal("idx", "5x6", 3)
+
+
 def test_what_is_wrong_is_named():
     write_idx("images", IMAGES)
     assert "its labels are missing: there is no labels" in user_files.refusal("images", "5x6", 3)
@@ -59,6 +71,5 @@ def test_what_is_wrong_is_named():
     assert "start at 1" in message
     assert len(user_files.seen("images", "5x6", 3, data={"on_error": "skip"}).targets) == 20
     assert "height and width are swapped" in user_files.refusal("images", "6x5", 4)
-    assert "a source of IDX or CSV is one file" in user_files.refusal(".", "5x6", 4)
     Path("images").write_bytes(Path("images").read_bytes()[:-1])
     assert "images: cut short after 29 of 30 items" in user_files.refusal("images", "5x6", 4)
