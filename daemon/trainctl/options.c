@@ -154,6 +154,11 @@ static enum td_status check_usage(const struct command *command, const struct in
     for (size_t i = 0; i < COUNT_OF(rows); i++)
         if (given[i] && rows[i].only_for && !(rows[i].only_for & command->options))
             return td_fail(err, TD_BAD_USAGE, "%s does not take --%s", command->name, rows[i].name);
+    if (call->operand_count > 0 && command->max_operands == 0)
+        return td_fail(err, TD_BAD_USAGE,
+                       "too many arguments: '%s' needs an option before it, such as -c or "
+                       "--run; see trainctl %s --help",
+                       call->operands[0], command->name);
     if (call->operand_count < command->min_operands || call->operand_count > command->max_operands)
         return td_fail(err, TD_BAD_USAGE, "too %s arguments; usage: trainctl %s %s",
                        call->operand_count < command->min_operands ? "few" : "many", command->name,

@@ -81,6 +81,10 @@ def test_no_job_there(command):
     assert "a.sock: no such socket" in trainctl(command, "-s", "a.sock", expect=69).stderr
 
 
+def test_a_job_that_is_named_without_an_option():
+    assert "'a.conf' needs an option before it" in trainctl("check", "a.conf", expect=64).stderr
+
+
 def test_a_broken_job_file_points_to_another_way_to_name_the_job(job):
     job.write_text("[trian]\n")
     assert re.search("job.conf:1: .*--run DIR", trainctl("stop", "-c", job, expect=78).stderr)
