@@ -14,6 +14,7 @@
 #include "daemon/control/run_lock.h"
 #include "daemon/control/socket.h"
 #include "daemon/control/status.h"
+#include "daemon/trainctl/stored_status.h"
 
 enum { STATUS_TIMEOUT_SECONDS = 3, MAX_REPLY_BYTES = 256 << 20 };
 
@@ -148,7 +149,7 @@ enum td_status client_status(struct client *client, json_t *status, struct td_er
                                                           : fail_link(client, LINK_SILENT, err);
     if (st != TD_NO_DAEMON || run_lock_probe(client->run_dir) == LOCK_HIDDEN)
         return st;
-    return status_read(client->run_dir, status, err);
+    return stored_status_read(client->run_dir, status, err);
 }
 
 enum td_status client_request(const struct invocation *call, enum request_kind kind,

@@ -73,10 +73,13 @@ def test_the_status_file_keeps_up(daemon, run_dir):
 
 def test_a_killed_job_is_dead(daemon, job, run_dir):
     waiting = start_waiting(run_dir)
+    saved = trainctl_json("checkpoint", "--run", run_dir)
     daemon.kill()
     waiting.wait(69)
     status = daemon.status()
     assert status["state"] == "dead"
+    assert status["last_checkpoint"] == saved["checkpoint"]
+    assert status["step"] >= saved["step"]
     assert set(status) >= DESIGNED_MEMBERS
     for command in ("wait", "checkpoint", "pause", "resume", "reload"):
         daemon.ctl(command, expect=69)
@@ -223,6 +226,14 @@ def test_status_never_sees_a_starting_or_ending_job_as_dead(job, run_dir):
         while daemon.returncode is None:
             assert trainctl_json("status", "--run", run_dir)["state"] != "dead"
         daemon.wait()
+
+
+def test_the_status_of_a_run_that_has_moved_names_its_new_place(job, run_dir, tmp_path):
+    programs.train(job, run_dir)
+    moved = run_dir.rename(tmp_path / "moved")
+    status = trainctl_json("status", "--run", "moved")
+    assert status["logdir"] == status["run_dir"] == str(moved)
+    assert status["last_checkpoint"] == str(moved / "checkpoints" / "model.ckpt-100")
 
 
 def test_a_run_directory_longer_than_a_socket_address(job, tmp_path):

@@ -2,6 +2,7 @@
 
 #include "daemon/control/status.h"
 #include "daemon/trainctl/client.h"
+#include "daemon/trainctl/stored_status.h"
 
 /* Says why the job's end is not the clean one that was asked for. */
 static enum td_status check_end(const struct client *client, const json_t *status,
@@ -22,7 +23,7 @@ static enum td_status stop_daemon(struct client *client, json_t *status, bool *w
         if (st == TD_OK)
             st = client_receive(client, status, err);
         if (st == TD_NO_DAEMON && client->failure == LINK_ABSENT)
-            return status_read(client->run_dir, status, err);
+            return stored_status_read(client->run_dir, status, err);
         *was_running = true;
         if (st != TD_NO_DAEMON || client->failure != LINK_LOST)
             return st;

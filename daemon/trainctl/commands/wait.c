@@ -6,6 +6,7 @@
 #include "daemon/control/status.h"
 #include "daemon/trainctl/client.h"
 #include "daemon/trainctl/progress_bar.h"
+#include "daemon/trainctl/stored_status.h"
 
 #define LAUNCH_SECONDS 0.5
 #define REFRESH_SECONDS 0.2
@@ -48,7 +49,7 @@ static enum td_status await_end(struct client *client, json_t *status, struct td
     progress_bar();
     while (!progress_bar_signal()) {
         if (client->fd < 0 && run_lock_probe(client->run_dir) != LOCK_HELD) {
-            TD_TRY(status_read(client->run_dir, status, err));
+            TD_TRY(stored_status_read(client->run_dir, status, err));
             if (status_has_ended(status))
                 return TD_OK;
         }
