@@ -10,6 +10,7 @@
 #include "pipeline/import/gz_file.h"
 #include "pipeline/import/idx.h"
 #include "pipeline/import/walk.h"
+#include "pipeline/record/file_kind.h"
 #include "pipeline/record/reader.h"
 
 enum { KIND_COUNT = SOURCE_CSV + 1, KIND_UNKNOWN = KIND_COUNT, HEAD_BYTES = 256 };
@@ -45,7 +46,9 @@ static bool is_text(const uint8_t *head, size_t size)
     return size >= IDX_MAGIC_BYTES;
 }
 
-static enum td_status kind_of_content(const char *path, int *kind, struct td_error *err)
+/* `stand_in` is what a download that went wrong has left in place of the data, or NULL. */
+static enum td_status kind_of_content(const char *path, int *kind, const char **stand_in,
+                                      struct td_error *err)
 {
     bool records;
     TD_TRY(record_file_probe(path, &records, err));
@@ -55,6 +58,7 @@ static enum td_status kind_of_content(const char *path, int *kind, struct td_err
     size_t size = gzfread(head, 1, sizeof head, file);
     gzclose(file);
 
+    *stand_in = file_stand_in(head, size);
     *kind = kind_of_format(format_of_content(head, size));
     if (records && size > 0)
         *kind = SOURCE_RECORDS;
@@ -71,8 +75,11 @@ static enum td_status identify_file(struct listing *listing, struct td_error *er
 {
     const char *path = listing->files[0].path, *name = basename(path);
     int kind = SOURCE_RECORDS;
+    const char *stand_in = NULL;
     if (!name_is_records(name) || name_is_table(name) || format_of_name(name) != FORMAT_UNKNOWN)
-        TD_TRY(kind_of_content(path, &kind, err));
+        TD_TRY(kind_of_content(path, &kind, &stand_in, err));
+    if (stand_in)
+        return td_fail(err, TD_BAD_DATA, "%s: holds no data, but %s", path, stand_in);
     if (kind == KIND_UNKNOWN || kind == SOURCE_CSV) {
         int named = name_is_table(name) ? SOURCE_CSV : kind_of_format(format_of_name(name));
         kind = named == KIND_UNKNOWN ? kind : named;
@@ -97,7 +104,7 @@ static enum td_status kind_of_member(const struct listed_file *file, bool among_
     else if (name_is_records(name) || among_records)
         *kind = SOURCE_RECORDS;
     else if (file->size_bytes > 0)
-        return kind_of_content(file->path, kind, err);
+        return kind_of_content(file->path, kind, &(const char *){NULL}, err);
     return TD_OK;
 }
 

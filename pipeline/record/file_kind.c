@@ -10,11 +10,13 @@
         bytes, sizeof(bytes) - 1, kind                                                             \
     }
 
-static const struct {
+struct signature {
     const char *bytes;
     size_t size;
     const char *kind;
-} signatures[] = {
+};
+
+static const struct signature formats[] = {
     SIGNATURE("\x89PNG", "a PNG image"),
     SIGNATURE("\xff\xd8\xff", "a JPEG image"),
     SIGNATURE("II*\0", "a TIFF image"),
@@ -32,8 +34,12 @@ static const struct {
     SIGNATURE("\x89HDF", "HDF5 data"),
     SIGNATURE("PAR1", "a Parquet table"),
     SIGNATURE("%PDF", "a PDF document"),
+};
+
+static const struct signature stand_ins[] = {
     SIGNATURE("version https://git-lfs", "a Git LFS pointer; `git lfs pull` fetches the data"),
     SIGNATURE("<!DOCTYPE html", "a web page"),
+    SIGNATURE("<!doctype html", "a web page"),
     SIGNATURE("<html", "a web page"),
 };
 
@@ -45,10 +51,24 @@ static bool is_text(const uint8_t *head, size_t size)
     return size >= 4; /* fewer could be the start of any length */
 }
 
-const char *file_kind(const uint8_t *head, size_t size)
+static const char *match(const struct signature *signatures, size_t count, const uint8_t *head,
+                         size_t size)
 {
-    for (size_t i = 0; i < COUNT_OF(signatures); i++)
+    for (size_t i = 0; i < count; i++)
         if (size >= signatures[i].size && !memcmp(head, signatures[i].bytes, signatures[i].size))
             return signatures[i].kind;
-    return is_text(head, size) ? "text" : NULL;
+    return NULL;
+}
+
+const char *file_stand_in(const uint8_t *head, size_t size)
+{
+    return match(stand_ins, COUNT_OF(stand_ins), head, size);
+}
+
+const char *file_kind(const uint8_t *head, size_t size)
+{
+    const char *kind = match(formats, COUNT_OF(formats), head, size);
+    if (!kind)
+        kind = file_stand_in(head, size);
+    return !kind && is_text(head, size) ? "text" : kind;
 }

@@ -97,3 +97,16 @@ def test_labels_are_numbers_or_names(labels, numbers):
 def test_text_that_the_job_names_no_columns_of():
     message = user_files.refusal(user_files.write("a.json", b'{"a": 1}'), "4x4", 2, expect=78)
     assert "a.json is read as CSV: [input]: feature = image_raw lists 1 column" in message
+
+
+@pytest.mark.parametrize("name", ["data.csv", "train-images-idx3-ubyte.gz", "a.png", "data"])
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        (b"<!doctype html>\n<title>404</title>\n", "a web page"),
+        (b"version https://git-lfs.github.com/spec/v1\nsize 3\n", "a Git LFS pointer"),
+    ],
+)
+def test_what_a_failed_download_leaves_is_named(name, text, kind):
+    message = user_files.refusal(user_files.write(name, text), "4x4", 2)
+    assert f"{name}: holds no data, but {kind}" in message
