@@ -63,6 +63,8 @@ static enum td_status change_job(struct run *run, struct order *order, struct di
     }
     if (st == TD_OK && order->kind == ORDER_RELOAD)
         st = reread_data(run, directive, err);
+    if (st == TD_OK && order->kind == ORDER_RELOAD) /* too late to fail for the reply's sake */
+        json_object_set_new(order->result, "data_changed", json_boolean(directive->data_changed));
     if (st != TD_OK) {
         log_warning("%s refused: %s", order->kind == ORDER_SET ? "set" : "reload", err->message);
         in_force_free(&next);

@@ -1,5 +1,7 @@
 #include "daemon/trainer/run.h"
 
+#include "daemon/base/log.h"
+
 enum td_status run_mark_position(struct run *run, struct td_error *err)
 {
     if (run->position_step == run->state.step)
@@ -64,6 +66,8 @@ enum td_status run_job(const struct trainer_request *request, struct desk *desk,
         .figures = figures_unknown(),
     };
     enum td_status st = ranks_join(&run, run.leader ? run_start(&run, err) : TD_OK, err);
+    if (st == TD_CANCELLED)
+        log_info("Stopped before training began.");
     if (st == TD_OK)
         st = run_steps(&run, err);
     run_release(&run);

@@ -38,7 +38,8 @@ struct order {
     enum td_status status;
     struct td_error error;
     /* On TD_OK, an object that the sender releases, or NULL: "checkpoint" (a prefix) and "step";
-     * for set and reload also "changes", an array of {"key", "before", "after"}. */
+     * for set and reload also "changes", an array of {"key", "before", "after"}; for reload
+     * also "data_changed". */
     json_t *result;
 
     struct order *next; /* the trainer's */
