@@ -178,4 +178,6 @@ void print_changes(const json_t *result)
                value_or_unset(change, "before"), value_or_unset(change, "after"),
                status_number(result, "step"));
     }
+    if (json_is_true(json_object_get(result, "data_changed")))
+        printf("The data has changed, and the job has taken it up.\n");
 }

@@ -187,6 +187,12 @@ def test_reload_and_sighup(daemon, job):
     daemon.wait_for(lambda s: s["learning_rate"] == pytest.approx(0.04), "the new rate")
 
 
+def test_reload_says_whether_the_data_has_changed(daemon, job):
+    assert trainctl_json("reload", "--run", daemon.run_dir)["data_changed"] is False
+    (job.parent / "test.tfrecords").write_bytes((job.parent / "train.tfrecords").read_bytes())
+    assert "The data has changed" in daemon.ctl("reload").stdout
+
+
 def test_wait_tells_how_the_job_ended(daemon, job, run_dir):
     waiting = start_waiting(run_dir, "--json")
     daemon.stop()
