@@ -13,7 +13,8 @@ KERNEL_INLINE vec exp_parts(vec x, vec *scale)
     x = vec_min(vec_broadcast(88), vec_max(vec_broadcast(-87), x));
     vec shifted = vec_fma(x, vec_broadcast(1.44269504f), vec_broadcast(round_to_integer));
     vec n = shifted - round_to_integer;
-    *scale = (vec)((((ivec)shifted + 127) & 0xff) << 23);
+    ivec exponent = ((ivec)shifted & 0xff) + 127; /* masked first: a NaN's bits could overflow */
+    *scale = (vec)((exponent & 0xff) << 23);
     vec r = vec_fma(n, vec_broadcast(-ln2_low), vec_fma(n, vec_broadcast(-ln2_high), x));
 
     /* Taylor's series: with |r| <= ln 2 / 2, the first term left out is below 1e-8. */
