@@ -23,7 +23,9 @@
 
 /* For functions whose loop bounds must become constants, and for those loops. */
 #define KERNEL_INLINE static inline __attribute__((always_inline))
-#ifdef __clang__
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define UNROLL /* instrumenting the unrolled loops takes minutes */
+#elif defined(__clang__)
 #define UNROLL _Pragma("unroll")
 #else
 #define UNROLL _Pragma("GCC unroll 32")
