@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,13 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support import jobs, programs  # noqa: E402
+
+
+def pytest_configure():
+    """Under `&` or nohup these signals are ignored, and the programs would inherit that."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_runtest_setup(item):

@@ -86,7 +86,6 @@ const struct progress *progress_bar(void)
     if (!bar.update) {
         bar.update = update;
         on_terminal = isatty(STDERR_FILENO);
-        next_draw_seconds = monotonic_seconds() + REDRAW_SECONDS;
         catch_signal(SIGINT);
         catch_signal(SIGTERM);
     }

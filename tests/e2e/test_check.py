@@ -55,7 +55,6 @@ def test_it_leaves_nothing_behind(folder_job, tmp_path):
 
 
 def test_a_terminal_gets_a_progress_bar(folder_job):
-    sources.class_folders("pictures", *jobs.quadrants(3000), first=100)
     ours, theirs = pty.openpty()
     trainctl("check", "-c", folder_job, stderr=theirs, env={"TERM": "xterm"})
     os.write(theirs, b".")

@@ -119,6 +119,7 @@ def test_a_damaged_checkpoint_is_listed_and_named(job, run_dir):
 
 def test_export_replaces_only_an_onnx_file(job, run_dir):
     export = ["export", "--run", run_dir, "--out"]
+    run_dir.mkdir()
     assert "no checkpoint" in programs.trainctl(*export, "m.onnx", expect=65).stderr
     assert not Path("m.onnx").exists()
     programs.train(job, run_dir, {"train.max_steps": 3})

@@ -177,7 +177,8 @@ Test(resuming, from_a_changed_state_never_crashes_or_yields_a_wrong_example)
         refused += st == TD_BAD_DATA;
         if (st == TD_OK)
             st = draw_rest(&drawn);
-        cr_assert(st == TD_END || st == TD_BAD_DATA, "byte %zu: %s", i / 3, err.message);
+        bool newer = st == TD_BAD_JOB && i / 3 == 1; /* that byte is the format version */
+        cr_assert(st == TD_END || st == TD_BAD_DATA || newer, "byte %zu: %s", i / 3, err.message);
         rig.state.data[i / 3] ^= masks[i % 3];
     }
     cr_assert_gt(refused, 0);
