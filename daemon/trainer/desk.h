@@ -37,7 +37,7 @@ struct board {
     } activity;
     char kernels[16];
     char last_checkpoint[PATH_MAX];
-    json_t *evaluation;
+    json_t *evaluation; /* other threads copy it, and never count references to it */
     struct interval intervals[CHORE_COUNT];
     /* For the loop to cancel and to flush; NULL while they do not exist. */
     struct pipeline *pipeline;

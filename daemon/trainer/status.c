@@ -70,7 +70,7 @@ json_t *status_to_json(struct desk *desk, const struct job *job, int ranks)
         {"skipped_records", count_or_null(now->skipped_records)},
         {"last_checkpoint", text_or_null(board->last_checkpoint)},
         {"best_step", count_or_null(now->best_step)},
-        {"test", json_or_null(board->evaluation)},
+        {"test", board->evaluation ? json_deep_copy(board->evaluation) : json_null()},
         {"kernels", text_or_null(board->kernels)},
         {"threads", json_integer(job->threads)},
         {"ranks", json_integer(ranks)},

@@ -130,6 +130,9 @@ static pid_t import_in_child(const struct dataset_request *request)
 
 Test(faults, killed_at_any_moment)
 {
+#ifdef __SANITIZE_THREAD__
+    cr_skip("ThreadSanitizer allows no threads in a forked child");
+#endif
     struct pipeline_options options = write_source(CLASS_FOLDERS);
     struct dataset_request request = request_for(&options);
     request.threads = 2;
