@@ -43,3 +43,8 @@ const char *engine_kernels_name(const struct engine *engine)
 {
     return engine->kernels->name;
 }
+
+struct pool *engine_pool(const struct engine *engine)
+{
+    return engine->pool;
+}

@@ -1,8 +1,8 @@
 /* The inside of an engine, for networks, and for tests and benchmarks that pick its parts. */
 #pragma once
 
+#include "daemon/base/pool.h"
 #include "model/kernels/kernels.h"
-#include "model/kernels/pool.h"
 
 struct engine {
     const struct kernels *kernels;

@@ -10,12 +10,15 @@ enum kernel_set { KERNELS_AUTO, KERNELS_PORTABLE, KERNELS_AVX2, KERNELS_AVX512, 
 
 /* A set of kernels and the threads that run them, shared by networks that take turns. */
 struct engine;
+struct pool;
 
 /* `threads` counts the caller. A set that this CPU lacks is TD_BAD_JOB. */
 enum td_status engine_create(enum kernel_set kernels, int threads, struct engine **out,
                              struct td_error *err);
 void engine_destroy(struct engine *engine);
 const char *engine_kernels_name(const struct engine *engine);
+/* Its threads, for others to use between two steps. */
+struct pool *engine_pool(const struct engine *engine);
 
 struct network_request {
     struct model *model; /* must outlive the network, like the engine */

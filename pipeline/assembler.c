@@ -6,10 +6,21 @@
 #include "pipeline/augment.h"
 #include "pipeline/noise.h"
 
-void assembler_init(struct assembler *assembler, const struct plan *plan, bool training)
+enum { VALUES_PER_TASK = 4096 };
+
+enum td_status assembler_init(struct assembler *assembler, const struct plan *plan, bool training,
+                              int workers, struct td_error *err)
 {
     *assembler = (struct assembler){.plan = plan, .training = training};
-    assembler->input_scaling.type = assembler->target_scaling.type = SAMPLE_TYPE_COUNT;
+    assembler->benches =
+        aligned_alloc(_Alignof(struct workbench), (size_t)workers * sizeof(struct workbench));
+    if (!assembler->benches)
+        return td_no_memory(err);
+    assembler->bench_count = workers;
+    for (int i = 0; i < workers; i++)
+        assembler->benches[i] = (struct workbench){.input_scaling.type = SAMPLE_TYPE_COUNT,
+                                                   .target_scaling.type = SAMPLE_TYPE_COUNT};
+    return TD_OK;
 }
 
 void assembler_free(struct assembler *assembler)
@@ -17,7 +28,9 @@ void assembler_free(struct assembler *assembler)
     free(assembler->inputs.values);
     free(assembler->targets.values);
     buffer_free(&assembler->labels);
-    buffer_free(&assembler->placed);
+    for (int i = 0; i < assembler->bench_count; i++)
+        buffer_free(&assembler->benches[i].placed);
+    free(assembler->benches);
 }
 
 static enum td_status reserve(struct float_block *block, size_t count, struct td_error *err)
@@ -30,23 +43,23 @@ static enum td_status reserve(struct float_block *block, size_t count, struct td
     return block->values ? TD_OK : td_no_memory(err);
 }
 
-static enum td_status convert(struct assembler *assembler, const struct samples *samples,
-                              const struct placement *placement,
-                              const struct tensor_options *tensor, struct scaling *scaling,
-                              float *out, struct td_error *err)
+/* False, with `placed` failed, if memory runs out. */
+static bool convert(const struct samples *samples, const struct placement *placement,
+                    struct buffer *placed, const struct tensor_options *tensor,
+                    struct scaling *scaling, float *out)
 {
     const void *data = samples->data;
     if (placement) {
-        buffer_clear(&assembler->placed);
-        if (!buffer_extend(&assembler->placed, samples_size_bytes(samples)))
-            return td_no_memory(err);
-        augment_place(samples, *placement, assembler->placed.data);
-        data = assembler->placed.data;
+        placed->size = 0;
+        if (!buffer_extend(placed, samples_size_bytes(samples)))
+            return false;
+        augment_place(samples, *placement, placed->data);
+        data = placed->data;
     }
     if (scaling->type != samples->type)
         scaling_init(scaling, tensor, samples->type);
     scaling_apply(scaling, data, shape_size(samples->shape), out);
-    return TD_OK;
+    return true;
 }
 
 static const struct samples *target_of(const struct pipeline_options *options,
@@ -55,10 +68,11 @@ static const struct samples *target_of(const struct pipeline_options *options,
     return options->target_is_input ? &element->input : &element->target;
 }
 
-static enum td_status add_example(struct assembler *assembler, const struct element *element,
-                                  int64_t example, size_t row, struct td_error *err)
+static void add_example(const struct assembler *assembler, struct workbench *bench, size_t row)
 {
     const struct pipeline_options *options = &assembler->plan->options;
+    const struct element *element = assembler->elements[row];
+    int64_t example = assembler->first_example + (int64_t)row;
     bool moved = assembler->training && augment_moves_pixels(&options->augment);
     struct placements placements;
     if (moved)
@@ -66,8 +80,9 @@ static enum td_status add_example(struct assembler *assembler, const struct elem
 
     size_t input_size = shape_size(element->input.shape);
     float *input = assembler->inputs.values + row * input_size;
-    TD_TRY(convert(assembler, &element->input, moved ? &placements.input : NULL, &options->input,
-                   &assembler->input_scaling, input, err));
+    if (!convert(&element->input, moved ? &placements.input : NULL, &bench->placed, &options->input,
+                 &bench->input_scaling, input))
+        return;
     if (options->augment.noise > 0) {
         uint64_t key =
             random_key(options->seed, assembler->training ? RANDOM_NOISE : RANDOM_TEST_NOISE);
@@ -75,16 +90,15 @@ static enum td_status add_example(struct assembler *assembler, const struct elem
     }
     if (options->classes > 0) {
         ((int32_t *)assembler->labels.data)[row] = element->label;
-        return TD_OK;
+        return;
     }
     const struct samples *target = target_of(options, element);
-    return convert(assembler, target, moved ? &placements.target : NULL, &options->target,
-                   &assembler->target_scaling,
-                   assembler->targets.values + row * shape_size(target->shape), err);
+    convert(target, moved ? &placements.target : NULL, &bench->placed, &options->target,
+            &bench->target_scaling, assembler->targets.values + row * shape_size(target->shape));
 }
 
-enum td_status assembler_run(struct assembler *assembler, struct element *const *elements,
-                             int64_t first_example, struct batch *batch, struct td_error *err)
+enum td_status assembler_begin(struct assembler *assembler, struct element *const *elements,
+                               int64_t first_example, struct batch *batch, struct td_error *err)
 {
     const struct pipeline_options *options = &assembler->plan->options;
     size_t size = (size_t)batch->size;
@@ -102,10 +116,33 @@ enum td_status assembler_run(struct assembler *assembler, struct element *const 
         TD_TRY(reserve(&assembler->targets, size * shape_size(batch->target_shape), err));
         batch->targets = assembler->targets.values;
     }
-    for (size_t i = 0; i < size; i++) {
-        if (i + 2 < size)
-            element_prefetch_storage(elements[i + 2], false);
-        TD_TRY(add_example(assembler, elements[i], first_example + (int64_t)i, i, err));
+    assembler->elements = elements;
+    assembler->first_example = first_example;
+    assembler->size = size;
+    assembler->examples_per_task = VALUES_PER_TASK / shape_size(batch->input_shape) + 1;
+    return TD_OK;
+}
+
+int assembler_task_count(const struct assembler *assembler)
+{
+    return (int)((assembler->size + assembler->examples_per_task - 1) /
+                 assembler->examples_per_task);
+}
+
+void assembler_run_task(struct assembler *assembler, int task, int worker)
+{
+    size_t first = (size_t)task * assembler->examples_per_task;
+    size_t end = first + assembler->examples_per_task;
+    for (size_t row = first; row < end && row < assembler->size; row++) {
+        if (row + 2 < assembler->size)
+            element_prefetch_storage(assembler->elements[row + 2], false);
+        add_example(assembler, &assembler->benches[worker], row);
     }
+}
+
+enum td_status assembler_status(const struct assembler *assembler, struct td_error *err)
+{
+    for (int i = 0; i < assembler->bench_count; i++)
+        TD_TRY(buffer_status(&assembler->benches[i].placed, err));
     return TD_OK;
 }

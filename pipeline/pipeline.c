@@ -80,7 +80,9 @@ static enum td_status set_up(struct pipeline *pipeline, const struct pipeline_re
                                        .pool = &pipeline->pool,
                                        .least_pass_examples = whole_batches ? plan->batch_size : 1,
                                        .skipped = request->quiet ? NULL : log_skipped};
-    assembler_init(&pipeline->assembler, plan, pipeline->training);
+    pipeline->threads = request->threads;
+    TD_TRY(assembler_init(&pipeline->assembler, plan, pipeline->training,
+                          pool_threads(request->threads), err));
     TD_TRY(file_queue_init(&plan->files, request->source, err));
     TD_TRY(element_pool_init(&pipeline->pool, plan_element_count(plan), err));
     TD_TRY(shuffle_queue_init(&pipeline->queue, plan, err));
@@ -196,8 +198,8 @@ static enum td_status draw_batch(struct pipeline *pipeline, struct td_error *err
     return pipeline->training ? intake_look_ahead(&pipeline->intake, err) : TD_OK;
 }
 
-static enum td_status assemble_share(struct pipeline *pipeline, struct batch *batch,
-                                     struct td_error *err)
+static enum td_status begin_share(struct pipeline *pipeline, struct batch *batch,
+                                  struct td_error *err)
 {
     const struct plan *plan = &pipeline->plan;
     const struct shuffle_queue *queue = &pipeline->queue;
@@ -207,8 +209,31 @@ static enum td_status assemble_share(struct pipeline *pipeline, struct batch *ba
     for (int i = first; i < end; i++)
         if (!queue->batch[i]->loaded)
             TD_TRY(load_missing(pipeline, err));
-    return assembler_run(&pipeline->assembler, queue->batch + first,
-                         queue->draws - queue->batch_size + first, batch, err);
+    return assembler_begin(&pipeline->assembler, queue->batch + first,
+                           queue->draws - queue->batch_size + first, batch, err);
+}
+
+/* Others convert the batch while the consumer replaces what it has drawn. */
+struct finishing {
+    struct pipeline *pipeline;
+    double busy_seconds;
+    enum td_status status;
+    struct td_error *err;
+};
+
+static void convert(void *context, int task, int worker)
+{
+    const struct finishing *finishing = context;
+    assembler_run_task(&finishing->pipeline->assembler, task, worker);
+}
+
+static void refill(void *context)
+{
+    struct finishing *finishing = context;
+    struct pipeline *pipeline = finishing->pipeline;
+    if (pipeline->queue.draws < pipeline->max_examples)
+        finishing->status =
+            producers_refill(pipeline->intake.producers, finishing->busy_seconds, finishing->err);
 }
 
 static enum td_status make_batch(struct pipeline *pipeline, double busy_seconds,
@@ -219,9 +244,12 @@ static enum td_status make_batch(struct pipeline *pipeline, double busy_seconds,
     if (!pipeline->window_loaded)
         TD_TRY(load_window(pipeline, err));
     TD_TRY(draw_batch(pipeline, err));
-    if (pipeline->queue.draws < pipeline->max_examples)
-        TD_TRY(producers_refill(pipeline->intake.producers, busy_seconds, err));
-    return assemble_share(pipeline, batch, err);
+    TD_TRY(begin_share(pipeline, batch, err));
+    struct finishing finishing = {pipeline, busy_seconds, TD_OK, err};
+    pool_run_beside(pipeline->threads, assembler_task_count(&pipeline->assembler), convert,
+                    &finishing, refill);
+    TD_TRY(finishing.status);
+    return assembler_status(&pipeline->assembler, err);
 }
 
 enum td_status pipeline_next(struct pipeline *pipeline, struct batch *batch, struct td_error *err)

@@ -5,6 +5,7 @@
 
 #include "daemon/base/batch.h"
 #include "daemon/base/buffer.h"
+#include "daemon/base/pool.h"
 #include "daemon/base/progress.h"
 #include "pipeline/options.h"
 #include "pipeline/source.h"
@@ -30,8 +31,9 @@ struct pipeline_request {
     int64_t max_examples; /* 0 for all */
     bool whole_images;    /* no cropping: one image per rank in a batch, each of its own shape */
 
-    int rank, ranks; /* every batch is cut into `ranks` shares; 0 and 0 for one process */
-    bool quiet;      /* skipped records are counted but not logged */
+    struct pool *threads; /* borrowed, to help with converting batches; or NULL */
+    int rank, ranks;      /* every batch is cut into `ranks` shares; 0 and 0 for one process */
+    bool quiet;           /* skipped records are counted but not logged */
 };
 
 struct pipeline_stats {

@@ -17,6 +17,7 @@ struct pipeline {
     struct intake intake;
     struct shuffle_queue queue;
     struct assembler assembler;
+    struct pool *threads;
     struct element **unloaded; /* [window + batch_size] */
     bool window_loaded;
 

@@ -134,7 +134,6 @@ static void produce(struct worker *worker)
     publish(p);
 }
 
-/* Leaves the core to its other hardware thread for a moment. */
 /* Waits a little without sleeping. Returns whether the counter moved. */
 static bool spin(struct producers *p, const _Atomic int64_t *counter)
 {

@@ -87,6 +87,7 @@ static enum td_status start_pipeline(struct run *run, bool quiet, struct td_erro
         .mode = PIPELINE_TRAIN,
         .state = run->position.data,
         .state_size = run->position.size,
+        .threads = engine_pool(run->engine),
         .rank = collective_rank(run->ranks),
         .ranks = collective_size(run->ranks),
         .quiet = quiet,

@@ -9,9 +9,9 @@
 #pragma once
 
 #include "daemon/base/collective.h"
+#include "daemon/base/pool.h"
 #include "daemon/base/status.h"
 #include "daemon/base/topology.h"
-#include "model/kernels/pool.h"
 #include "model/options.h"
 
 struct kernels;

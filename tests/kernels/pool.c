@@ -1,4 +1,4 @@
-#include "model/kernels/pool.h"
+#include "daemon/base/pool.h"
 
 #include <float.h>
 #include <pthread.h>

@@ -2,13 +2,13 @@
  * through the model, encodes and writes on all cores, and reports in order. */
 #include <stdlib.h>
 
+#include "daemon/base/pool.h"
 #include "daemon/trainctl/chosen_model.h"
 #include "daemon/trainctl/predict/destinations.h"
 #include "daemon/trainctl/predict/inference.h"
 #include "daemon/trainctl/predict/item_reader.h"
 #include "daemon/trainctl/predict/media_writer.h"
 #include "daemon/trainctl/predict/results.h"
-#include "model/kernels/pool.h"
 
 enum { ROUND_ITEMS = 480, ROUND_BYTES = 64 << 20 };
 

@@ -1,9 +1,9 @@
 /* Who runs a pass of convolution, and the memory lent to it. */
 #pragma once
 
+#include "daemon/base/pool.h"
 #include "model/kernels/conv/panels.h"
 #include "model/kernels/conv/primitives.h"
-#include "model/kernels/pool.h"
 
 struct conv_team {
     struct pool *pool;

@@ -1,4 +1,4 @@
-#include "model/kernels/pool.h"
+#include "daemon/base/pool.h"
 
 #include <limits.h>
 #include <linux/futex.h>
@@ -11,8 +11,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "daemon/base/denormals.h"
 #include "daemon/base/system.h"
-#include "model/kernels/denormals.h"
 
 enum { CACHE_LINE = 64, SPINS_PER_CLOCK_READ = 32 };
 
@@ -153,10 +153,11 @@ static void *work(void *argument)
     }
 }
 
-static void run_shared(struct pool *pool, int count, pool_task *run, void *context)
+/* Returns what tasks_done would come to if the caller ran none of the tasks. */
+static uint32_t hand_out(struct pool *pool, int count, pool_task *run, void *context)
 {
     note_cpu(&pool->workers[0]);
-    uint32_t done = atomic_load(&pool->tasks_done.value), all_done = done + (uint32_t)count;
+    uint32_t all_done = atomic_load(&pool->tasks_done.value) + (uint32_t)count;
     pool->run = run;
     pool->context = context;
     uint64_t threads = (uint64_t)pool->threads, first = 0;
@@ -166,9 +167,14 @@ static void run_shared(struct pool *pool, int count, pool_task *run, void *conte
         first = end;
     }
     signal_add(&pool->loops_started, 1);
+    return all_done;
+}
+
+static void join_in(struct pool *pool, uint32_t all_done)
+{
     for (int owner = 0; owner < pool->threads; owner++)
         all_done -= run_unclaimed_tasks(pool, 0, owner);
-    while (done != all_done)
+    for (uint32_t done = atomic_load(&pool->tasks_done.value); done != all_done;)
         done = signal_wait(&pool->tasks_done, done, false);
 }
 
@@ -190,20 +196,29 @@ static void run_counted(struct pool_census *census, int count, pool_task *run, v
     census->wide_seconds += fmax(longest, total / count * rounds);
 }
 
-void pool_run(struct pool *pool, int count, pool_task *run, void *context)
+void pool_run_beside(struct pool *pool, int count, pool_task *run, void *context,
+                     pool_errand *errand)
 {
-    if (count <= 0)
-        return;
+    struct pool_census *census = pool && count > 0 ? pool->census : NULL;
+    bool shared = pool && pool->threads > 1 && count > 1 && !census;
+    uint32_t all_done = shared ? hand_out(pool, count, run, context) : 0;
+    if (errand)
+        errand(context);
     uint64_t mode = denormals_flush();
-    if (pool->census) {
-        run_counted(pool->census, count, run, context);
-    } else if (count > 1 && pool->threads > 1) {
-        run_shared(pool, count, run, context);
+    if (shared) {
+        join_in(pool, all_done);
+    } else if (census) {
+        run_counted(census, count, run, context);
     } else {
         for (int task = 0; task < count; task++)
             run(context, task, 0);
     }
     denormals_restore(mode);
+}
+
+void pool_run(struct pool *pool, int count, pool_task *run, void *context)
+{
+    pool_run_beside(pool, count, run, context, NULL);
 }
 
 struct ranges {
@@ -262,7 +277,7 @@ void pool_destroy(struct pool *pool)
 
 int pool_threads(const struct pool *pool)
 {
-    return pool->threads;
+    return pool ? pool->threads : 1;
 }
 
 int pool_width(const struct pool *pool)

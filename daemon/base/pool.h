@@ -26,6 +26,13 @@ int pool_threads(const struct pool *pool);
  * about half a microsecond, so tasks should take a few microseconds or more. */
 void pool_run(struct pool *pool, int count, pool_task *run, void *context);
 
+typedef void pool_errand(void *context);
+
+/* As pool_run, but the caller first does an errand of its own, while the others begin. The errand
+ * is no task: its denormals are left alone. With a NULL pool, the caller does everything. */
+void pool_run_beside(struct pool *pool, int count, pool_task *run, void *context,
+                     pool_errand *errand);
+
 typedef void pool_range_task(void *context, size_t first, size_t end, int worker);
 
 /* Runs items 0 to count - 1 as tasks of `grain` items, the last of which may be short. */
