@@ -3,13 +3,16 @@
 #include <mpi.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
+#include "daemon/base/log.h"
 #include "daemon/base/system.h"
 
 enum {
     MAX_STARTED_SUMS = 64,
     MAX_MESSAGE = 1 << 28, /* elements: MPI counts in ints */
+    FEWEST_RANKS_TO_COPY = 4,
     IDLE_NANOSECONDS = 20 * 1000 * 1000,
 };
 
@@ -17,6 +20,7 @@ struct world {
     struct collective collective; /* first, so that each is the other */
     MPI_Comm gradients;           /* started sums, apart from the calls made meanwhile */
     MPI_Request sums[MAX_STARTED_SUMS];
+    float *copies[MAX_STARTED_SUMS]; /* what each one sends, or NULL */
     int sum_count;
     int cpus;
 };
@@ -29,7 +33,22 @@ static int message_size(size_t left)
 static void complete_sums(struct world *world)
 {
     MPI_Waitall(world->sum_count, world->sums, MPI_STATUSES_IGNORE);
-    world->sum_count = 0;
+    while (world->sum_count > 0)
+        free(world->copies[--world->sum_count]);
+}
+
+/* Open MPI sums in place along a tree, which passes all the values 2 log2(ranks) times in a row.
+ * Given a copy and enough ranks, it scatters and gathers instead, and passes them about twice. */
+static float *copy_to_send(const struct world *world, const float *values, size_t count)
+{
+    if (world->collective.size < FEWEST_RANKS_TO_COPY)
+        return NULL;
+    float *copy = malloc(count * sizeof *copy);
+    if (copy)
+        return memcpy(copy, values, count * sizeof *copy);
+    log_error("rank %d: out of memory", world->collective.rank);
+    MPI_Abort(MPI_COMM_WORLD, td_exit_status(TD_NO_MEMORY));
+    return NULL;
 }
 
 static void sum_start(struct collective *self, float *values, size_t count)
@@ -39,7 +58,10 @@ static void sum_start(struct collective *self, float *values, size_t count)
     for (size_t done = 0; done < count; done += MAX_MESSAGE) {
         if (world->sum_count == MAX_STARTED_SUMS)
             complete_sums(world);
-        MPI_Iallreduce(MPI_IN_PLACE, values + done, message_size(count - done), MPI_FLOAT, MPI_SUM,
+        int size = message_size(count - done);
+        float *copy = copy_to_send(world, values + done, (size_t)size);
+        world->copies[world->sum_count] = copy;
+        MPI_Iallreduce(copy ? copy : MPI_IN_PLACE, values + done, size, MPI_FLOAT, MPI_SUM,
                        world->gradients, &world->sums[world->sum_count++]);
     }
     self->seconds += monotonic_seconds() - start;

@@ -90,7 +90,7 @@ def test_reader_follows_one_process(fashion_mnist, tmp_path):
     data = fashion_mnist / "t10k-images-idx3-ubyte.gz"
     settings = {"data.train": data, "train.max_steps": 50, "summary.scalars": "1 step"}
     programs.train(job, tmp_path / "single", settings)
-    for ranks in (1, 2, 3):
+    for ranks in (1, 2, 3, 5):  # from four on, the gradients are summed in another way
         start(ranks, job, tmp_path / str(ranks), settings).wait()
         assert_follows(tmp_path / str(ranks), tmp_path / "single")
 

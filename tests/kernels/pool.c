@@ -53,6 +53,28 @@ Test(pool, every_task_runs_once)
     }
 }
 
+static void post(void *context, int task, int worker)
+{
+    (void)task, (void)worker;
+    sem_post(context);
+}
+
+static void wait_for_every_task(void *context)
+{
+    for (int i = 0; i < MOST_TASKS; i++)
+        sem_wait(context);
+}
+
+Test(pool, tasks_go_on_during_the_callers_errand)
+{
+    sem_t done;
+    int left;
+    sem_init(&done, 0, 0);
+    pool_run_beside(pool, MOST_TASKS, post, &done, wait_for_every_task);
+    sem_getvalue(&done, &left);
+    cr_assert_eq(left, 0);
+}
+
 static void wait_for_the_others(void *context, int task, int worker)
 {
     (void)worker;
