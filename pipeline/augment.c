@@ -32,8 +32,6 @@ struct placements augment_choose(const struct pipeline_options *options, int64_t
     uint64_t key = random_bits(random_key(options->seed, RANDOM_AUGMENT), (uint64_t)example);
 
     uint64_t turns = augment->rotate90 ? random_below(key, CHOICE_TURNS, 4) : 0;
-    if (input.height != input.width || target.height != target.width)
-        turns &= 2; /* a quarter turn would change the shape */
     struct placement both = {turns % 2, turns == 1 || turns == 2, turns >= 2, 0, 0};
     if (augment->flip == FLIP_VERTICAL || augment->flip == FLIP_BOTH)
         both.mirror_rows ^= random_below(key, CHOICE_FLIP_ROWS, 2);

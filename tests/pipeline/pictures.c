@@ -205,6 +205,19 @@ Test(pictures, all_of_it_repeats_across_a_resume)
     cr_assert_eq(hash_of_run(true), hash_of_run(false));
 }
 
+Test(pictures, all_of_it_is_the_same_when_threads_share_a_batch)
+{
+    augment_fully();
+    rig.options.batch_size = 1000; /* several tasks, the last one short */
+    rig.options.num_epochs = 200;
+    rig.options.allow_smaller_final_batch = true;
+    uint64_t alone = hash_of_run(false);
+    cr_assert_neq(alone, 0);
+    assert_ok(pool_create(3, &rig.request.threads, &err));
+    cr_assert_eq(hash_of_run(false), alone);
+    pool_destroy(rig.request.threads);
+}
+
 /* The same on every CPU, and in every release. */
 Test(pictures, all_of_it_has_the_bits_that_were_released)
 {

@@ -177,7 +177,7 @@ Test(resuming, from_a_changed_state_never_crashes_or_yields_a_wrong_example)
         refused += st == TD_BAD_DATA;
         if (st == TD_OK)
             st = draw_rest(&drawn);
-        bool newer = st == TD_BAD_JOB && i / 3 == 1; /* that byte is the format version */
+        bool newer = st == TD_BAD_JOB && strstr(err.message, "newer trainerd");
         cr_assert(st == TD_END || st == TD_BAD_DATA || newer, "byte %zu: %s", i / 3, err.message);
         rig.state.data[i / 3] ^= masks[i % 3];
     }
