@@ -10,8 +10,10 @@ enum td_status footprint_check(const struct network_request *network,
     TD_TRY(network_memory_bytes(network, bytes, err));
     int count;
     const struct variable *variables = model_variables(network->model, &count);
+    /* With ranks, a sum under way may hold two more copies of the gradients. */
+    double copies = network->ranks ? 4 : 2;
     for (int i = 0; i < count; i++)
-        *bytes += 2.0 * (double)variables[i].count * sizeof(float);
+        *bytes += copies * (double)variables[i].count * sizeof(float);
     *bytes += pipeline_memory_bytes(data);
     return require_memory(*bytes, "the model, its batch and the queue", err);
 }

@@ -82,6 +82,26 @@ static enum td_status clear_unsaved_run(const struct job *job, struct td_error *
     return differs ? previous_add(job->run_dir, err) : TD_OK;
 }
 
+static enum td_status warn_of_moved_classes(const struct run *run, const struct saved_run *old,
+                                            struct td_error *err)
+{
+    struct run_state state = run_state_initial();
+    struct learned before = {0};
+    enum td_status st = run_description_decode(&old->description, &state, &before, err);
+    const struct class_names *was = &before.classes, *now = &run->learned.classes;
+    for (int i = 0; st == TD_OK && was->count == now->count && i < now->count; i++) {
+        if (strcmp(was->names[i], now->names[i]) != 0) {
+            log_warning(
+                "--warm: output %d was trained for the class \"%s\", and now stands for \"%s\"", i,
+                was->names[i], now->names[i]);
+            break;
+        }
+    }
+    learned_free(&before);
+    run_state_free(&state);
+    return st;
+}
+
 /* A kill can fall between moving the old run away and saving the new one's first checkpoint, so
  * the latest previous run serves when there is no current one. */
 static enum td_status warm_variables(struct run *run, struct td_error *err)
@@ -97,6 +117,8 @@ static enum td_status warm_variables(struct run *run, struct td_error *err)
     saved_run_warn(&old);
     if (st == TD_OK)
         st = init_from_matching(run->model, old.bundle, err);
+    if (st == TD_OK)
+        st = warn_of_moved_classes(run, &old, err);
     saved_run_close(&old);
     if (st != TD_END)
         return st;
@@ -144,12 +166,22 @@ static enum td_status set_damaged_aside(const struct run *run, struct td_error *
     return st;
 }
 
+/* The key that keeps a finished run from going on. */
+static const char *binding_limit(const struct run *run)
+{
+    const struct job *job = run->in_force.job;
+    if (job->max_steps >= 0 && run->state.step >= job->max_steps)
+        return "train.max_steps";
+    return run_at_limit(run) ? "evaluate.patience" : "pipeline.num_epochs";
+}
+
 static enum td_status nothing_to_do(const struct run *run)
 {
-    log_info("The job has already finished, at step %" PRId64 "; %s, or start anew with --fresh",
-             run->state.step,
-             run->learned.decay_steps > 0 ? "train it further with --warm"
-                                          : "raise its limit to continue it");
+    bool cosine = run->learned.decay_steps > 0;
+    log_info("The job has already finished, at step %" PRId64
+             ", by %s; %s, or start anew with --fresh",
+             run->state.step, binding_limit(run),
+             cosine ? "train it further with --warm" : "raise that to continue it");
     return TD_END;
 }
 

@@ -126,7 +126,7 @@ static enum td_status read_label(struct csv_import *csv, float *out, struct td_e
         const char **found = find_label(csv, text);
         *out = found ? (float)csv->numbers[found - csv->labels] : -1;
         if (*out < 0)
-            st = td_fail(err, TD_BAD_DATA, "the training data has no class \"%.80s\"", text);
+            st = import_fail_on_class(csv->import, text, err);
     }
     if (st != TD_OK)
         table_error_prefix(csv->table, csv->inputs, err);

@@ -171,9 +171,10 @@ static enum td_status add_classes(struct folder_import *folder, struct td_error 
     for (int i = 0; i < inputs->file_count; i++) {
         const struct listed_file *file = &inputs->files[i];
         int index = listing_folder_of(inputs, file);
-        if (index >= 0 && numbers[index] < 0)
-            return td_fail(err, TD_BAD_DATA, "%s: the training data has no class \"%s\"",
-                           inputs->source, inputs->folders[index]);
+        if (index >= 0 && numbers[index] < 0) {
+            enum td_status st = import_fail_on_class(import, inputs->folders[index], err);
+            return td_wrap(err, st, "%s", inputs->source);
+        }
         if (index >= 0)
             TD_TRY(add_file(folder, (struct pair){file, NULL}, numbers[index], err));
         else

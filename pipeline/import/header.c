@@ -109,8 +109,13 @@ static enum td_status find_named(const char *path, const struct columns *wanted,
     return TD_OK;
 }
 
+bool cell_looks_like_number(const char *cell)
+{
+    return cell[strspn(cell, "0123456789+-.,eE")] == '\0' && strpbrk(cell, "0123456789");
+}
+
 struct sample {
-    int count;
+    int count, numbers; /* rows, and cells */
     int widths[SAMPLED_ROWS], filled[SAMPLED_ROWS];
     int64_t lines[SAMPLED_ROWS];
 };
@@ -124,8 +129,10 @@ static enum td_status take_sample(const char *path, char separator, struct sampl
     TD_TRY(csv_rows_open(path, separator, &rows, err));
     enum td_status st = TD_OK;
     while (sample->count < SAMPLED_ROWS && (st = csv_rows_next(rows, &row, err)) == TD_OK) {
-        for (int i = 0; i < row.count; i++)
+        for (int i = 0; i < row.count; i++) {
             sample->filled[sample->count] += *row.cells[i] != '\0';
+            sample->numbers += cell_looks_like_number(row.cells[i]);
+        }
         sample->widths[sample->count] = row.count;
         sample->lines[sample->count++] = row.line;
     }
@@ -149,17 +156,26 @@ static int usual_width(const struct sample *sample)
     return usual;
 }
 
+/* Of the separators that give columns, the one that gives the most numbers. */
 static enum td_status find_any(const char *path, struct header_place *out, struct td_error *err)
 {
-    struct sample sample;
+    struct sample sample = {0}, next;
     int width = 0;
-    for (const char *separator = separators; *separator && width < 2; separator++) {
-        TD_TRY(take_sample(path, *separator, &sample, err));
-        width = usual_width(&sample);
-        out->separator = *separator;
+    bool unreadable = false;
+    for (const char *separator = separators; *separator; separator++) {
+        enum td_status st = take_sample(path, *separator, &next, err);
+        if (st != TD_OK && st != TD_BAD_DATA)
+            return st;
+        unreadable |= st != TD_OK;
+        int next_width = usual_width(&next);
+        if (width < 2 ? next_width > 0 : next_width >= 2 && next.numbers > sample.numbers) {
+            sample = next;
+            width = next_width;
+            out->separator = *separator;
+        }
     }
     if (sample.count == 0)
-        return td_fail(err, TD_BAD_DATA, "%s: the file is empty", path);
+        return unreadable ? TD_BAD_DATA : td_fail(err, TD_BAD_DATA, "%s: the file is empty", path);
     /* A column of row numbers often has no name. */
     int first = 0;
     while (first + 1 < sample.count &&

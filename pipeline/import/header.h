@@ -1,6 +1,8 @@
 /* Finds a CSV file's separator and header, which may lie below a title. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "pipeline/import/table.h"
 
 struct header_place {
@@ -15,3 +17,6 @@ enum td_status header_find(const char *path, const struct columns *wanted, struc
 /* How many cells name the column: those spelled exactly so or, if none is, those that differ in
  * letter case, or in spaces for underscores. `*index` is the first. */
 int header_match(const struct csv_row *row, const char *name, int *index);
+
+/* Whatever its decimal mark. */
+bool cell_looks_like_number(const char *cell);

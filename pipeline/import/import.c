@@ -180,3 +180,14 @@ enum td_status import_number_classes(struct import *import, const char *const *n
     import->manifest.classes = *known;
     return TD_OK;
 }
+
+enum td_status import_fail_on_class(const struct import *import, const char *name,
+                                    struct td_error *err)
+{
+    if (import->split != SPLIT_TRAIN)
+        return td_fail(err, TD_BAD_DATA, "the training data has no class \"%.80s\"", name);
+    return td_fail(err, TD_BAD_DATA,
+                   "the class \"%.80s\" is new, but a run keeps the classes that it began with; "
+                   "start anew with --fresh",
+                   name);
+}

@@ -54,3 +54,6 @@ enum td_status import_check_label(const struct import *import, double value, str
  * numbers[i] is the class of names[i], or -1 if there is no such class. */
 enum td_status import_number_classes(struct import *import, const char *const *names, int count,
                                      int *numbers, struct td_error *err);
+/* For a name that got -1. Returns TD_BAD_DATA. */
+enum td_status import_fail_on_class(const struct import *import, const char *name,
+                                    struct td_error *err);

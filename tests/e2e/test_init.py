@@ -263,6 +263,47 @@ def test_a_table_of_numbers(rng):
     assert trained(300)["loss"] < 0.01
 
 
+@pytest.mark.parametrize(
+    ("head", "row", "inputs"),
+    [
+        ('"length, mm",b,y', "{a},{b},{y}.5", r'"\x22length, mm\x22, b"'),
+        ('"a";b;y', "{a},5;{b},5;{y},5", "a, b"),
+        ('"Survey, 2024",,\na,b,y', "{a},{b},{y}.5", "a, b"),
+        ("Survey, 2024\na;y", "{a},5;{y}", "a"),
+        ("a,b,note,y", '{a},{b},"one; two",{y}.5', "a, b"),
+        ("a,b,tags,y", "{a},{b},red;blue|green,{y}.5", "a, b"),
+    ],
+)
+def test_a_tables_separator_is_found_among_quotes_and_other_marks(head, row, inputs):
+    rows = (row.format(a=i % 7, b=i * i % 13, y=i) for i in range(100))
+    Path("table.csv").write_text("\n".join([head, *rows]))
+    keys, report = init("table.csv")
+    assert (keys["input.feature"], keys["target.feature"]) == (inputs, "y")
+    assert report["train"]["examples"] + report["test"]["examples"] == 100
+
+
+def write_targets(name, values):
+    rows = (f"{i % 7},{i},{values[i % len(values)]}" for i in range(200))
+    Path("table.csv").write_text("\n".join([f"a,b,{name}", *rows]))
+
+
+@pytest.mark.parametrize("labels", [["0", "1", "2", "3+"], ["1", "10", "2", "other"]])
+def test_a_common_word_among_numbered_classes_is_a_class(labels):
+    write_targets("label", labels)
+    assert init("table.csv")[1]["classes"] == labels
+
+
+def test_a_mark_for_a_missing_label_is_no_class():
+    write_targets("label", ["0", "1", "2", "NA"])
+    assert init("table.csv")[0]["target.classes"] == "3"
+
+
+@pytest.mark.parametrize("form", ["{}%", "€{}", '"1,{:03}"', "{} kg"])
+def test_targets_with_a_unit_are_not_taken_for_classes(form):
+    write_targets("y", [form.format(i) for i in range(50)])
+    assert "a unit or a thousands separator" in trainctl("init", "table.csv", expect=65).stderr
+
+
 def test_sorted_shards_of_jpegs_with_labels_from_one(rng):
     def row(label):
         return {

@@ -29,6 +29,30 @@ def test_a_finished_job_exits_at_once_even_without_its_data(job, run_dir, finish
     assert (status["state"], status["step"], status["test"]["examples"]) == ("finished", 100, 100)
 
 
+def test_a_finished_job_names_the_limit_that_holds_it(job, run_dir):
+    one_epoch = {"pipeline.num_epochs": 1}
+    programs.train(job, run_dir, one_epoch | {"train.max_steps": 3})
+    again = programs.train(job, run_dir, one_epoch | {"train.max_steps": 3})
+    assert "by train.max_steps" in again.stderr
+    programs.train(job, run_dir, one_epoch)
+    again = programs.train(job, run_dir, one_epoch | {"train.max_steps": 500})
+    assert "by pipeline.num_epochs" in again.stderr
+
+
+def test_a_renamed_class_is_explained(job, run_dir):
+    class_folders("pictures", *jobs.quadrants(80))
+    settings = {"data.train": "pictures", "data.test": ""}
+    programs.train(job, run_dir, settings)
+    first = min(Path("pictures").iterdir())
+    first.rename("pictures/zebra")
+    further = settings | {"train.max_steps": 200}
+    assert (
+        '"zebra" is new, but a run keeps' in programs.train(job, run_dir, further, expect=65).stderr
+    )
+    log = programs.train(job, run_dir, settings, "--warm").stderr
+    assert f'output 0 was trained for the class "{first.name}"' in log
+
+
 def test_what_changed_is_printed(job, run_dir, finished):
     changes = {"train.max_steps": 120, "train.learning_rate": 0.005, "pipeline.capacity": 300}
     log = programs.train(job, run_dir, changes).stderr

@@ -3,9 +3,11 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "daemon/trainctl/init/look.h"
 #include "daemon/trainctl/init/words.h"
+#include "pipeline/import/header.h"
 #include "pipeline/import/table.h"
 
 /* Whole numbers are classes if they stay below these, in a column named as a label or in any. */
@@ -13,10 +15,20 @@ enum { NAMED_CLASS_LIMIT = 1000, UNNAMED_CLASS_LIMIT = 12, MOST_NOTED_COLUMNS = 
 
 struct column {
     int64_t numbers, words; /* cells */
+    int64_t gaps;           /* the words that stand for a missing value */
     int64_t rises;          /* by exactly 1 from the row above */
     float last, lowest, highest;
     bool fractions;
 };
+
+static bool marks_gap(const char *word)
+{
+    static const char *const marks[] = {"NA", "N/A", "#N/A", "NaN", "null", "?", "-"};
+    bool found = false;
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        found |= strcasecmp(word, marks[i]) == 0;
+    return found;
+}
 
 static void add_cell(struct table *table, int index, struct column *column)
 {
@@ -27,6 +39,7 @@ static void add_cell(struct table *table, int index, struct column *column)
         return;
     if (table_number(table, index, &value, &ignored) != TD_OK) {
         column->words++;
+        column->gaps += marks_gap(text);
         return;
     }
     bool first = column->numbers++ == 0;
@@ -91,13 +104,26 @@ static const char *keep_list(struct findings *findings, struct buffer *list)
     return kept;
 }
 
+static int class_limit(const char *name)
+{
+    return name_has_word(name, "label labels class category") ? NAMED_CLASS_LIMIT
+                                                              : UNNAMED_CLASS_LIMIT;
+}
+
 static bool holds_classes(const char *name, const struct column *column)
 {
-    float limit = name_has_word(name, "label labels class category") ? NAMED_CLASS_LIMIT
-                                                                     : UNNAMED_CLASS_LIMIT;
+    float limit = (float)class_limit(name);
     return holds_words(column) ||
            (!column->fractions && column->lowest >= 0 && column->highest < limit &&
             2 * column->highest < (float)column->numbers);
+}
+
+/* Among numbered classes, a word in one row of fifty is no slip but a class, such as "3+". */
+static bool holds_class_names(const char *name, const struct column *column)
+{
+    int64_t names = column->words - column->gaps;
+    return holds_words(column) ||
+           (holds_classes(name, column) && names >= 3 && 50 * names >= column->numbers);
 }
 
 static enum td_status assign_columns(struct findings *findings, const struct columns *names,
@@ -123,7 +149,7 @@ static enum td_status assign_columns(struct findings *findings, const struct col
         (struct side){.medium = MEDIUM_NUMBERS, .feature = keep_list(findings, &list)};
     findings->task =
         holds_classes(names->names[target], &columns[target]) ? TASK_CLASSIFY : TASK_MAP;
-    findings->labels_are_words = holds_words(&columns[target]);
+    findings->labels_are_words = holds_class_names(names->names[target], &columns[target]);
     if (findings->arena.failed)
         return td_no_memory(err);
     return inputs > 0 ? TD_OK
@@ -134,8 +160,7 @@ static enum td_status assign_columns(struct findings *findings, const struct col
 static bool is_all_numbers(const struct columns *names)
 {
     for (int i = 0; i < names->count; i++)
-        if (names->names[i][strspn(names->names[i], "0123456789+-.,eE")] ||
-            !strpbrk(names->names[i], "0123456789"))
+        if (!cell_looks_like_number(names->names[i]))
             return false;
     return true;
 }
@@ -243,6 +268,40 @@ static enum td_status count_rows(struct findings *findings, enum split split, co
     return st == TD_END ? TD_OK : st;
 }
 
+/* Like 12%, $5 or 1,200. */
+static bool is_quantity(const char *word)
+{
+    static const char signs[] = "+- $\u00a3\u00a5\u20ac";
+    char first = word[strspn(word, signs)];
+    return first >= '0' && first <= '9';
+}
+
+static enum td_status require_plausible_classes(const struct findings *findings, const char *path,
+                                                struct td_error *err)
+{
+    const char *column = findings->target.feature, *example = NULL;
+    int classes = findings_classes(findings), quantities = 0;
+    bool too_many = classes == NAMED_CLASS_LIMIT || 2 * (int64_t)classes > findings->all.count + 2;
+    for (int i = 0; i < classes; i++) {
+        const char *name = findings->class_names[i];
+        quantities += is_quantity(name);
+        if (is_quantity(name) && name[strspn(name, "0123456789.-")])
+            example = name;
+    }
+    if (example && 2 * quantities > classes && (too_many || classes > class_limit(column)))
+        return td_fail(
+            err, TD_BAD_DATA,
+            "%s: the column %s has numbers with a unit or a thousands separator, such as "
+            "\"%.80s\"; save them plainly, or name the column `label` if they are classes",
+            path, column, example);
+    if (too_many)
+        return td_fail(err, TD_BAD_DATA,
+                       "%s: the column %s has too many different words to be classes; name the "
+                       "column to predict `label` or `target`",
+                       path, column);
+    return TD_OK;
+}
+
 enum td_status look_at_table(struct findings *findings, enum split split,
                              const struct listing *listing, struct td_error *err)
 {
@@ -256,12 +315,5 @@ enum td_status look_at_table(struct findings *findings, enum split split,
     table_close(table);
     TD_TRY(st);
     TD_TRY(count_rows(findings, split, path, err));
-    int classes = findings_classes(findings);
-    if (findings->labels_are_words &&
-        (classes == NAMED_CLASS_LIMIT || 2 * (int64_t)classes > findings->all.count + 2))
-        return td_fail(err, TD_BAD_DATA,
-                       "%s: the column %s has too many different words to be classes; name the "
-                       "column to predict `label` or `target`",
-                       path, findings->target.feature);
-    return TD_OK;
+    return findings->labels_are_words ? require_plausible_classes(findings, path, err) : TD_OK;
 }
