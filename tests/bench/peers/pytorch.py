@@ -30,7 +30,8 @@ def operation(layer):
         case "dense":
             return nn.Linear(*layer.weight_shape, bias)
         case "conv2d":
-            return nn.Conv2d(*channels, window, stride, [side // 2 for side in window], bias=bias)
+            padding = [(side - 1) // 2 for side in window]
+            return nn.Conv2d(*channels, window, stride, padding, bias=bias)
         case "conv2d_transpose":
             padding = [(side - stride + 1) // 2 for side in window]
             extra = [(side - stride) % 2 for side in window]
