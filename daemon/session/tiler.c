@@ -186,6 +186,19 @@ void tiler_destroy(struct tiler *tiler)
     free(tiler);
 }
 
+struct extent tiler_alignment(const struct tiler *tiler)
+{
+    return (struct extent){(int)tiler->axes[ROWS].alignment, (int)tiler->axes[COLUMNS].alignment};
+}
+
+bool tiler_keeps_size(const struct tiler *tiler)
+{
+    bool keeps = true;
+    for (const struct axis *axis = tiler->axes; axis <= &tiler->axes[COLUMNS]; axis++)
+        keeps &= axis->reach.up == axis->reach.down && axis->trained == axis->trained_output;
+    return keeps;
+}
+
 void tiler_load_variables(struct tiler *tiler)
 {
     if (tiler->network)

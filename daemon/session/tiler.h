@@ -20,6 +20,11 @@ enum td_status tiler_create(struct model *model, struct engine *engine, struct t
                             struct td_error *err);
 void tiler_destroy(struct tiler *tiler);
 
+/* Whether every output has its input's height and width. */
+bool tiler_keeps_size(const struct tiler *tiler);
+/* Sizes that differ from the trained ones by multiples of these need no mirroring. */
+struct extent tiler_alignment(const struct tiler *tiler);
+
 /* After the model's variables have changed. */
 void tiler_load_variables(struct tiler *tiler);
 

@@ -15,6 +15,7 @@ struct tensor {
 struct exporter {
     const struct model *model;
     bool free_size;
+    struct extent alignment;
     struct onnx_graph graph;
     struct tensor *tensors; /* by layer, from TOPOLOGY_INPUT */
 };
@@ -225,6 +226,11 @@ static struct onnx_port port_for(const char *name, struct shape shape, const cha
                               {"batch", free_height, free_width}};
 }
 
+static bool mirrors_out(const struct exporter *exporter)
+{
+    return exporter->alignment.height > 1 || exporter->alignment.width > 1;
+}
+
 static void add_input(struct exporter *exporter)
 {
     struct onnx_graph *graph = &exporter->graph;
@@ -242,6 +248,11 @@ static void add_input(struct exporter *exporter)
         const char *axes = onnx_integers(graph, INTS(3));
         input->names[FORM_CHANNELS_LAST] = onnx_node(graph, "Unsqueeze", NAMES(port.name, axes));
     }
+    if (mirrors_out(exporter)) {
+        const char **image = &input->names[FORM_CHANNELS_LAST];
+        *image = onnx_mirror_out(graph, *image, 1, shape.height, exporter->alignment.height);
+        *image = onnx_mirror_out(graph, *image, 2, shape.width, exporter->alignment.width);
+    }
 }
 
 static void add_outputs(struct exporter *exporter, struct shape target)
@@ -256,6 +267,8 @@ static void add_outputs(struct exporter *exporter, struct shape target)
         last = &reshaped;
     }
     const char *value = in_form(graph, last, target.rank == 1 ? FORM_FLAT : FORM_CHANNELS_LAST);
+    if (mirrors_out(exporter))
+        value = onnx_cut_back(graph, value, "input");
     if (target.rank == 2) {
         const char *axes = onnx_integers(graph, INTS(3));
         value = onnx_node(graph, "Squeeze", NAMES(value, axes));
@@ -274,7 +287,8 @@ enum td_status export_onnx(const struct export_request *request, struct buffer *
                            struct td_error *err)
 {
     struct exporter exporter = {.model = request->model,
-                                .free_size = export_has_free_size(request)};
+                                .free_size = export_has_free_size(request),
+                                .alignment = request->alignment};
     struct onnx_graph *graph = &exporter.graph;
     int count = model_options(request->model)->layer_count;
     struct tensor *tensors = arena_alloc(&graph->arena, (size_t)count + 1, sizeof *tensors);

@@ -18,6 +18,9 @@ struct export_request {
     struct shape target; /* as in the model's request; with the input's, it gives the ranks */
     const struct export_property *metadata;
     int metadata_count;
+    /* For a free size: the multiples by which it must differ from the model's own, or zeros. With
+     * them, other sizes are mirrored out, and the output is cut back to the input's size. */
+    struct extent alignment;
 };
 
 /* Whether the exported model takes any height and width. */

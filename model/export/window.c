@@ -93,3 +93,40 @@ const char *onnx_conv_transpose(struct onnx_graph *graph, const struct layer_opt
                                         at_least_zero(size.width - stride.width)});
     return output;
 }
+
+static const char *binary(struct onnx_graph *graph, const char *op, const char *a, const char *b)
+{
+    return onnx_node(graph, op, NAMES(a, b));
+}
+
+static const char *scalar(struct onnx_graph *graph, int64_t value)
+{
+    const char *vector = onnx_integers(graph, INTS(value));
+    return onnx_node(graph, "Squeeze", NAMES(vector));
+}
+
+const char *onnx_mirror_out(struct onnx_graph *graph, const char *value, int axis, int trained,
+                            int alignment)
+{
+    if (alignment == 1)
+        return value;
+    const char *zero = scalar(graph, 0), *one = scalar(graph, 1), *which = scalar(graph, axis);
+    const char *own = scalar(graph, trained), *step = scalar(graph, alignment);
+    const char *size = binary(graph, "Gather", onnx_node(graph, "Shape", NAMES(value)), which);
+    const char *extra = binary(graph, "Mod", binary(graph, "Sub", own, size), step);
+    const char *padded = binary(graph, "Add", size, extra);
+    const char *period = binary(graph, "Add", size, size);
+    const char *places = onnx_node(graph, "Range", NAMES(zero, padded, one));
+    const char *ahead = binary(graph, "Mod", places, period);
+    const char *back = binary(graph, "Sub", binary(graph, "Sub", period, one), ahead);
+    const char *output = binary(graph, "Gather", value, binary(graph, "Min", ahead, back));
+    onnx_set_int(graph, "axis", axis);
+    return output;
+}
+
+const char *onnx_cut_back(struct onnx_graph *graph, const char *value, const char *original)
+{
+    const char *starts = onnx_integers(graph, INTS(0, 0)), *axes = onnx_integers(graph, INTS(1, 2));
+    const char *ends = binary(graph, "Gather", onnx_node(graph, "Shape", NAMES(original)), axes);
+    return onnx_node(graph, "Slice", NAMES(value, starts, ends, axes));
+}

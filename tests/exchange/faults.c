@@ -39,8 +39,10 @@ TestSuite(faults, .init = set_up, .fini = tear_down);
 Test(faults, an_export_is_whole_or_out_of_memory)
 {
     struct td_error err;
-    const struct export_request request = {model, shape_of_vector(2),
-                                           &(struct export_property){"key", "value"}, 1};
+    const struct export_request request = {.model = model,
+                                           .target = shape_of_vector(2),
+                                           .metadata = &(struct export_property){"key", "value"},
+                                           .metadata_count = 1};
     struct buffer whole = {0};
     assert_ok(export_onnx(&request, &whole, &err));
     for (long nth = 1;; nth++) {

@@ -111,7 +111,26 @@ def test_every_example_job(job, run_dir):
     assert ("probabilities" in model.shapes) == isinstance(target, int)
     assert model.report["free_size"] == (len(expected) == 3)
     if model.report["free_size"]:
-        model.assert_agrees(1, 1 if shape[0] == 1 else 37, 53, shape[2])
+        joins = any(section.get("type") == "add" for section in keys.values())
+        height, width = (38, 54) if joins else (37, 53)  # the bare network must take the size
+        model.assert_agrees(1, 1 if shape[0] == 1 else height, width, shape[2])
+
+
+@pytest.mark.parametrize("size", [(37, 53), (36, 50), (1, 3)])
+def test_a_u_net_takes_any_size_as_predict_does(size):
+    layers = {
+        "down": {"type": "conv2d", "filters": 4, "kernel": 4, "stride": 4, "activation": "tanh"},
+        "up": {"type": "conv2d_transpose", "filters": 1, "kernel": 5, "stride": 4},
+        "sum": {"type": "add", "from": "input up"},
+    }
+    model = export_network(layers, [8, 8, 1], [8, 8, 1])
+    picture = np.random.default_rng(0).random(size, np.float32)
+    Image.fromarray(picture).save("picture.tif")
+    programs.trainctl("predict", "--run", "run", "picture.tif", "--out", "out")
+    (result,) = Path("out").iterdir()
+    theirs = model(picture[None, :, :, None])
+    assert theirs.shape == (1, *size, 1)
+    np.testing.assert_allclose(theirs[0, :, :, 0], np.array(Image.open(result)), atol=TOLERANCE)
 
 
 EVERY_TYPE = {

@@ -1,6 +1,7 @@
 """Every dashboard of a real TensorBoard, as headless Chromium shows it."""
 
 import re
+import time
 import wave
 
 import numpy as np
@@ -141,6 +142,20 @@ def press(page, name, event):
     page.send(page.find(".nodeshape", within=node(page, name)), event)
 
 
+def select(page, name):
+    """Returns the node's details. A click is lost if the graph is being drawn again."""
+
+    def details():
+        shown = " ".join(map(page.text, page.all("tf-node-info")))
+        if name.rpartition("/")[2] in shown:
+            return shown
+        press(page, name, "click")
+        time.sleep(0.5)
+        return None
+
+    return page.until(details, f"the details of {name}")
+
+
 def fill(page, name):
     return page.property(page.find(".nodecolortarget", within=node(page, name)), "style.fill")
 
@@ -164,8 +179,7 @@ def test_graph_with_a_scope_opened_and_a_trace(page):
     untimed = fill(page, "input_producer")
     page.until(lambda: fill(page, "conv") != untimed, "colours")
     press(page, "conv", "dblclick")
-    press(page, "conv/Conv2D", "click")
-    details = page.text(page.find("tf-node-info", "Conv2D"))
+    details = select(page, "conv/Conv2D")
     page.shoot("graph-trace")
     faded = {element.get_attribute("data-name") for element in page.all("g.node.faded")}
     assert "reader" in faded, "it works outside the step"

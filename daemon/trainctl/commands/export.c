@@ -9,6 +9,7 @@
 
 #include "daemon/base/files.h"
 #include "daemon/base/json.h"
+#include "daemon/session/tiler.h"
 #include "daemon/trainctl/chosen_model.h"
 
 static json_t *channels_json(const struct channel_values *values, double unset)
@@ -67,6 +68,24 @@ static json_t *metadata_json(const struct trained *trained)
                             : json_with(metadata, "postprocessing", tensor_json(&options->target));
 }
 
+/* Branches of different strides meet only at some sizes. The file then mirrors, as predict does. */
+static enum td_status find_alignment(const struct trained *trained, struct extent *out,
+                                     struct td_error *err)
+{
+    const struct model_options *options = model_options(trained->model);
+    bool joins = false;
+    for (int i = 0; i < options->layer_count; i++)
+        joins |= options->layers[i].from_count > 1;
+    if (!joins || !takes_any_size(trained->model, &trained->options))
+        return TD_OK;
+    struct tiler *tiler;
+    TD_TRY(tiler_create(trained->model, NULL, &tiler, err));
+    if (tiler_keeps_size(tiler))
+        *out = tiler_alignment(tiler);
+    tiler_destroy(tiler);
+    return TD_OK;
+}
+
 enum { MAX_PROPERTIES = 4 };
 
 static enum td_status encode(const struct trained *trained, json_t *metadata, struct buffer *file,
@@ -78,7 +97,7 @@ static enum td_status encode(const struct trained *trained, json_t *metadata, st
         .target = model_request_for(&trained->options, NULL, false).target,
         .metadata = properties,
     };
-    enum td_status st = TD_OK;
+    enum td_status st = find_alignment(trained, &request.alignment, err);
     const char *key;
     json_t *value;
     json_object_foreach(metadata, key, value)
