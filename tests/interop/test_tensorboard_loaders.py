@@ -1,5 +1,7 @@
 """Both of TensorBoard's loaders serve a run, and a resumed run as one clean curve."""
 
+import shutil
+
 import pytest
 
 from support import checkpoints, events, jobs, programs, wire
@@ -17,13 +19,16 @@ def start_and_pass(job, run_dir, step):
 
 def kill_after_logging_past_a_checkpoint(job, run_dir):
     """Returns a step beyond all that is logged."""
-    daemon = start_and_pass(job, run_dir, 20)
-    daemon.ctl("checkpoint")
-    saved = checkpoints.checkpoint_steps(run_dir)[-1]
-    programs.wait_until(lambda: last_step(run_dir / "test") > saved + 20, "later events")
-    daemon.kill()
-    assert last_step(run_dir / "test") > checkpoints.checkpoint_steps(run_dir)[-1]
-    return last_step(run_dir / "train") + 15
+    for _ in range(20):  # a new best checkpoint may catch up with the events
+        daemon = start_and_pass(job, run_dir, 20)
+        daemon.ctl("checkpoint")
+        later = checkpoints.checkpoint_steps(run_dir)[-1] + 20
+        programs.wait_until(lambda step=later: last_step(run_dir / "test") > step, "later events")
+        daemon.kill()
+        if last_step(run_dir / "test") > checkpoints.checkpoint_steps(run_dir)[-1]:
+            return last_step(run_dir / "train") + 15
+        shutil.rmtree(run_dir)
+    raise AssertionError("no kill left events beyond the last checkpoint")
 
 
 def last_step(folder):
