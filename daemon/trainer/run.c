@@ -30,11 +30,19 @@ enum td_status run_save(struct run *run, struct order *order, struct td_error *e
     return saver_submit(run->saver, &request, err);
 }
 
-bool run_at_limit(const struct run *run)
+const char *run_limit_reached(const struct run *run)
 {
     const struct job *job = run->in_force.job;
-    return (job->max_steps >= 0 && run->state.step >= job->max_steps) ||
-           (job->patience > 0 && run->state.patience_used >= job->patience);
+    if (job->max_steps >= 0 && run->state.step >= job->max_steps)
+        return "train.max_steps";
+    if (job->patience > 0 && run->state.patience_used >= job->patience)
+        return "evaluate.patience";
+    return NULL;
+}
+
+bool run_at_limit(const struct run *run)
+{
+    return run_limit_reached(run) != NULL;
 }
 
 static void run_release(struct run *run)

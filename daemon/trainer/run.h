@@ -71,6 +71,8 @@ enum td_status run_job(const struct trainer_request *request, struct desk *desk,
 enum td_status run_mark_position(struct run *run, struct td_error *err);
 /* Hands a snapshot to the saver. `order` is as for saver_submit. Nothing on a follower. */
 enum td_status run_save(struct run *run, struct order *order, struct td_error *err);
+/* The key, max_steps or patience, that allows no further step; or NULL. */
+const char *run_limit_reached(const struct run *run);
 /* Whether max_steps or patience allows no further step. */
 bool run_at_limit(const struct run *run);
 

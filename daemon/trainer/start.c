@@ -166,21 +166,13 @@ static enum td_status set_damaged_aside(const struct run *run, struct td_error *
     return st;
 }
 
-/* The key that keeps a finished run from going on. */
-static const char *binding_limit(const struct run *run)
-{
-    const struct job *job = run->in_force.job;
-    if (job->max_steps >= 0 && run->state.step >= job->max_steps)
-        return "train.max_steps";
-    return run_at_limit(run) ? "evaluate.patience" : "pipeline.num_epochs";
-}
-
 static enum td_status nothing_to_do(const struct run *run)
 {
+    const char *limit = run_limit_reached(run);
     bool cosine = run->learned.decay_steps > 0;
     log_info("The job has already finished, at step %" PRId64
              ", by %s; %s, or start anew with --fresh",
-             run->state.step, binding_limit(run),
+             run->state.step, limit ? limit : "pipeline.num_epochs",
              cosine ? "train it further with --warm" : "raise that to continue it");
     return TD_END;
 }

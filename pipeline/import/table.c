@@ -266,7 +266,7 @@ enum td_status table_number(struct table *table, int column, float *out, struct 
     char text[MAX_NUMBER_BYTES], *end = text;
     int length = snprintf(text, sizeof text, "%s%s", typeset ? "-" : "",
                           cell + (typeset ? strlen(minus) : 0));
-    if (strspn(text, "0123456789+-.,eE") == (size_t)length && strpbrk(text, "0123456789")) {
+    if ((size_t)length < sizeof text && cell_looks_like_number(text)) {
         TD_TRY(settle_decimal_mark(table, column, text, err));
         *out = (float)strtod(text, &end);
     }
