@@ -1,5 +1,5 @@
 /* Decides what starting a job means this time: resume, start afresh, refuse, or nothing at all.
- * Nothing in the run directory is moved until the job has been found able to run. */
+ * An earlier run is not moved away until the job has been found able to run. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -153,17 +153,31 @@ static enum td_status start_afresh(struct run *run, enum start_mode mode, struct
     return mode == START_MODE_WARM ? run_save(run, NULL, err) : TD_OK;
 }
 
-static enum td_status set_damaged_aside(const struct run *run, struct td_error *err)
+static enum td_status set_aside_after(const char *folder, int64_t step, struct td_error *err)
 {
-    char folder[PATH_MAX];
-    TD_TRY(path_format(folder, err, "%s/" CHECKPOINTS_FOLDER, run->in_force.job->run_dir));
     int64_t *steps = NULL;
     int count = 0;
     enum td_status st = store_list(folder, &steps, &count, err);
-    for (int i = 0; st == TD_OK && i < count && steps[i] > run->state.step; i++)
+    for (int i = 0; st == TD_OK && i < count && steps[i] > step; i++)
         st = store_set_aside(folder, steps[i], err);
     free(steps);
     return st;
+}
+
+/* The `checkpoint` file is wrong after damage, or a kill in the middle of a save. That cannot wait
+ * for the next save, since a finished job makes none. */
+static enum td_status mend_checkpoints(const struct job *job, const struct saved_run *saved,
+                                       struct td_error *err)
+{
+    char folder[PATH_MAX];
+    TD_TRY(path_format(folder, err, "%s/" CHECKPOINTS_FOLDER, job->run_dir));
+    TD_TRY(set_aside_after(folder, saved->state.step, err));
+    /* The job may yet be refused, so its `keep` must cost no checkpoint. */
+    int keep = job->keep > saved->job->keep ? job->keep : saved->job->keep;
+    struct store_policy policy = {keep, saved->state.best.step};
+    if (store_settle(folder, saved->state.step, policy, err) != TD_OK)
+        log_warning("the list of checkpoints may be out of date: %s", err->message);
+    return TD_OK;
 }
 
 static enum td_status nothing_to_do(const struct run *run)
@@ -216,7 +230,6 @@ static enum td_status resume(struct run *run, struct saved_run *saved, const str
             "data.train changed, but the job has no steps left: raise its limit, or " ANOTHER_RUN);
     TD_TRY(run_build_model(run, err));
     TD_TRY(saved_run_restore(saved, run->model, err));
-    TD_TRY(set_damaged_aside(run, err));
     run->position = saved->description.pipeline;
     saved->description.pipeline = (struct buffer){0};
     return launch(run, err);
@@ -246,6 +259,7 @@ static enum td_status start_from_saved(struct run *run, struct saved_run *saved,
     job_log_warnings(job);
     saved_run_warn(saved);
     show_saved(run, saved);
+    TD_TRY(mend_checkpoints(job, saved, err));
     if (saved->state.finished && job->start == START_AUTO)
         return start_automatically(run, saved, err);
 

@@ -67,6 +67,15 @@ enum td_status store_list(const char *folder, int64_t **steps, int *count, struc
     return list_files(folder, BUNDLE_INDEX_SUFFIX, steps, count, err);
 }
 
+static bool file_holds(const char *path, const struct buffer *text)
+{
+    struct buffer found = {0};
+    bool same = read_file(path, text->size, &found, &(struct td_error){{0}}) == TD_OK &&
+                strcmp(buffer_text(&found), buffer_text(text)) == 0;
+    buffer_free(&found);
+    return same;
+}
+
 static enum td_status write_state_file(const char *folder, int64_t step, const int64_t *kept,
                                        int count, struct td_error *err)
 {
@@ -77,7 +86,7 @@ static enum td_status write_state_file(const char *folder, int64_t step, const i
     for (int i = count - 1; i >= 0; i--)
         buffer_printf(&text, "all_model_checkpoint_paths: \"" STEM "%" PRId64 "\"\n", kept[i]);
     enum td_status st = buffer_status(&text, err);
-    if (st == TD_OK)
+    if (st == TD_OK && !file_holds(path, &text))
         st = replace_file(path, text.data, text.size, err);
     buffer_free(&text);
     return st;
@@ -112,15 +121,11 @@ static enum td_status prune(const char *folder, const int64_t *kept, int count,
     return remove_others(folder, BUNDLE_DATA_SUFFIX ATOMIC_FILE_SUFFIX, NULL, 0, err);
 }
 
-enum td_status store_save(const char *folder, int64_t step, const struct bundle_tensor *tensors,
-                          int count, struct store_policy policy, struct td_error *err)
+enum td_status store_settle(const char *folder, int64_t step, struct store_policy policy,
+                            struct td_error *err)
 {
-    char prefix[PATH_MAX];
     int64_t *steps;
     int listed, kept = 0;
-    TD_TRY(store_prefix(folder, step, prefix, err));
-    TD_TRY(make_directories(folder, err));
-    TD_TRY(bundle_write(prefix, tensors, count, err));
     TD_TRY(store_list(folder, &steps, &listed, err));
     for (int i = 0; i < listed; i++)
         if (i < policy.keep || steps[i] == step || steps[i] == policy.best_step)
@@ -131,6 +136,16 @@ enum td_status store_save(const char *folder, int64_t step, const struct bundle_
         log_warning("old checkpoints stay until the next save: %s", err->message);
     free(steps);
     return st;
+}
+
+enum td_status store_save(const char *folder, int64_t step, const struct bundle_tensor *tensors,
+                          int count, struct store_policy policy, struct td_error *err)
+{
+    char prefix[PATH_MAX];
+    TD_TRY(store_prefix(folder, step, prefix, err));
+    TD_TRY(make_directories(folder, err));
+    TD_TRY(bundle_write(prefix, tensors, count, err));
+    return store_settle(folder, step, policy, err);
 }
 
 static enum td_status set_file_aside(const char *prefix, const char *suffix, struct td_error *err)

@@ -21,9 +21,13 @@ struct store_policy {
     int64_t best_step; /* and so does this one; -1 for none */
 };
 
-/* Writes the bundle, then the `checkpoint` file, then prunes, leftovers of killed saves included.
- * Saving a step again is safe: at every moment that step stays whole, even with
- * keep = 1. A failure leaves the older checkpoints as they were. */
+/* Makes the `checkpoint` file name `step`, then prunes, leftovers of killed saves included. A
+ * folder that is already so is not written to. */
+enum td_status store_settle(const char *folder, int64_t step, struct store_policy policy,
+                            struct td_error *err);
+
+/* Writes the bundle, then settles. Saving a step again is safe: at every moment that step stays
+ * whole, even with keep = 1. A failure leaves the older checkpoints as they were. */
 enum td_status store_save(const char *folder, int64_t step, const struct bundle_tensor *tensors,
                           int count, struct store_policy policy, struct td_error *err);
 

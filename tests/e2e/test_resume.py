@@ -1,30 +1,15 @@
-"""Same job, same bits: across threads, summaries, stops, kills and raised limits."""
-
-import os
-import random
-import time
+"""Same job, same bits: across threads, summaries, stops, raised limits and damage."""
 
 import pytest
 
-from support import checkpoints, events, jobs, programs
-from support.sources import class_folders
+from support import checkpoints, jobs, programs
 
-LAYERS = {
-    "conv": {"type": "conv2d", "filters": 5, "kernel": 3, "bias": "no"},
-    "norm": {"type": "batch_norm", "activation": "relu"},
-    "pool": {"type": "max_pool", "size": 2},
-    "hidden": {"type": "dense", "units": 24, "activation": "relu"},
-    "dropout": {"type": "dropout", "keep_probability": 0.8},
-    "logits": {"type": "dense", "units": jobs.CLASSES},
-}
 EVERY_SUMMARY = ("scalars", "variables", "activations", "images", "trace")
 
 
 @pytest.fixture
 def job(tmp_path):
-    return jobs.classifier_job(
-        tmp_path, LAYERS, train={"moving_average": 0.99, "l2": 0.001}, augment={"noise": 10}
-    )
+    return jobs.stateful_job(tmp_path)
 
 
 @pytest.fixture
@@ -92,50 +77,6 @@ def test_a_live_change_equals_a_restart_with_it_at_the_same_step(job, run_dir, t
     checkpoints.assert_same_bits(run_dir, other)
 
 
-def run_with_kills(job, run_dir, settings, kills, longest_seconds, rng):
-    """Kills the job at random moments until it finishes, and returns how many kills struck."""
-    for struck in range(kills):
-        with programs.cleaning_up():
-            daemon = programs.Daemon(job, run_dir, settings)
-            time.sleep(rng.uniform(0, longest_seconds))
-            if daemon.returncode is not None:
-                daemon.wait()
-                return struck
-            daemon.kill()
-    programs.train(job, run_dir, settings)
-    return kills
-
-
-def test_kills_at_random_moments_change_nothing(job, tmp_path):
-    """Each round imports anew, and saves and prunes all the time. TRAINERD_KILLS sets how many."""
-    images = class_folders(tmp_path / "images", *jobs.quadrants(1200))
-    settings = {
-        "data.train": images,
-        "train.max_steps": 300,
-        "checkpoint.every": "5 steps",
-        "checkpoint.keep": 1,
-        "summary.scalars": "1 step",
-        "summary.variables": "50 steps",
-        "evaluate.every": "1 epoch",
-    }
-    undisturbed = tmp_path / "undisturbed"
-    start = time.monotonic()
-    programs.train(job, undisturbed, settings)
-    longest = (time.monotonic() - start) / 4
-
-    rng, left = random.Random(1), int(os.environ.get("TRAINERD_KILLS", "30"))
-    while left > 0:
-        run_dir = tmp_path / f"killed-{left}"
-        left -= max(1, run_with_kills(job, run_dir, settings, min(left, 15), longest, rng))
-        checkpoints.assert_same_bits(run_dir, undisturbed)
-        for folder, tag in (("train", "loss"), ("train", "conv/weights/mean"), ("test", "loss")):
-            assert (
-                events.scalars(run_dir / folder)[tag] == events.scalars(undisturbed / folder)[tag]
-            )
-        assert not list((run_dir / "checkpoints").glob("*.damaged"))
-        assert not (run_dir / "previous").exists()
-
-
 def damage(run_dir, step, suffix=".data-00000-of-00001"):
     path = run_dir / "checkpoints" / f"model.ckpt-{step}{suffix}"
     data = bytearray(path.read_bytes())
@@ -153,6 +94,23 @@ def test_a_damaged_checkpoint_falls_back_to_the_one_before(suffix, job, run_dir,
     assert warning.startswith("warning:")
     assert "model.ckpt-60" in warning
     checkpoints.assert_same_bits(run_dir, undisturbed)
+
+
+def test_the_list_never_names_a_checkpoint_that_was_set_aside(job, run_dir):
+    for steps in (40, 60):
+        programs.train(job, run_dir, {"train.max_steps": steps})
+    damage(run_dir, 60)
+    assert "already finished" in programs.train(job, run_dir, {"train.max_steps": 40}).stderr
+    assert checkpoints.variables(run_dir)["global_step"] == 40
+    assert len(list((run_dir / "checkpoints").glob("model.ckpt-60.*.damaged"))) == 2
+
+
+def test_a_refused_job_prunes_nothing(job, run_dir):
+    programs.train(job, run_dir, {"checkpoint.every": "20 steps", "checkpoint.keep": 9})
+    before = checkpoints.checkpoint_steps(run_dir)
+    programs.train(job, run_dir, {"checkpoint.keep": 1, "run.seed": 5}, expect=78)
+    assert checkpoints.checkpoint_steps(run_dir) == before
+    assert len(before) >= 5
 
 
 def test_with_no_good_checkpoint_the_job_refuses_to_start(job, run_dir):

@@ -12,3 +12,6 @@ target_sources(td_test_support INTERFACE $<TARGET_OBJECTS:td_criterion_rand_r>)
 if(CMAKE_CROSSCOMPILING)
     target_sources(td_test_support INTERFACE $<TARGET_OBJECTS:td_criterion_execve>)
 endif()
+
+add_library(kill_at MODULE preload/kill_at.c)
+set_target_properties(kill_at PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

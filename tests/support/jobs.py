@@ -62,3 +62,18 @@ def classifier_job(folder, layers=None, **changes):
     for section, keys in changes.items():
         sections[section] = {**sections.get(section, {}), **keys}
     return write_job(folder / "job.conf", sections)
+
+
+def stateful_job(folder):
+    """A classifier with all that a resume must restore: slots, statistics, averages and noise."""
+    layers = {
+        "conv": {"type": "conv2d", "filters": 5, "kernel": 3, "bias": "no"},
+        "norm": {"type": "batch_norm", "activation": "relu"},
+        "pool": {"type": "max_pool", "size": 2},
+        "hidden": {"type": "dense", "units": 24, "activation": "relu"},
+        "dropout": {"type": "dropout", "keep_probability": 0.8},
+        "logits": {"type": "dense", "units": CLASSES},
+    }
+    return classifier_job(
+        folder, layers, train={"moving_average": 0.99, "l2": 0.001}, augment={"noise": 10}
+    )

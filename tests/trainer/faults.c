@@ -5,6 +5,7 @@
 #include "daemon/base/log.h"
 #include "daemon/session/saved_run.h"
 #include "daemon/trainer/trainer.h"
+#include "model/checkpoint/locate.h"
 #include "tests/support/fault.h"
 #include "tests/support/scratch.h"
 
@@ -66,6 +67,9 @@ static uint64_t result_hash(const char *run_dir)
     assert_ok(saved_run_open_newest(run_dir, &saved, &err));
     cr_assert_eq(saved.state.step, 4);
     cr_assert_eq(saved.damage.size, 0, "%s", saved.damage.data);
+    char listed[PATH_MAX];
+    assert_ok(checkpoint_locate(run_dir, listed, &err));
+    cr_assert_str_eq(listed, bundle_prefix(saved.bundle));
     int count;
     const struct bundle_tensor *tensors = bundle_tensors(saved.bundle, &count);
     uint64_t hash = 0;
