@@ -52,7 +52,6 @@ static enum td_status open_chosen(const struct trained_request *request, const c
     if (st == TD_END)
         return td_fail(err, TD_BAD_DATA, "%s has no checkpoint", request->run_dir);
     TD_TRY(st);
-    saved_run_warn(saved);
     int64_t best = saved->state.best.step;
     if (!request->best || best == saved->state.step)
         return TD_OK;
@@ -63,8 +62,12 @@ static enum td_status open_chosen(const struct trained_request *request, const c
                        request->run_dir);
     char prefix[PATH_MAX];
     TD_TRY(store_prefix(folder, best, prefix, err));
+    struct buffer damage = saved->damage;
+    saved->damage = (struct buffer){0};
     forget(saved);
-    return saved_run_open(prefix, saved, err);
+    st = saved_run_open(prefix, saved, err);
+    saved->damage = damage;
+    return st;
 }
 
 static enum td_status find_newest_step(const char *folder, int64_t *newest, struct td_error *err)
@@ -77,8 +80,8 @@ static enum td_status find_newest_step(const char *folder, int64_t *newest, stru
     return TD_OK;
 }
 
-/* A checkpoint can be pruned between being chosen and being opened, but only after a newer one has
- * appeared. */
+/* A checkpoint can be pruned between being chosen and being opened, which looks like damage, but
+ * only after a newer one has appeared. */
 static enum td_status open_run(struct owned_trained *owned, const struct trained_request *request,
                                struct td_error *err)
 {
@@ -92,7 +95,8 @@ static enum td_status open_run(struct owned_trained *owned, const struct trained
         forget(&owned->saved);
         st = open_chosen(request, folder, &owned->saved, err);
         TD_TRY(find_newest_step(folder, &after, err));
-    } while (st == TD_BAD_DATA && after != before);
+    } while ((st == TD_BAD_DATA || owned->saved.damage.size > 0) && after != before);
+    saved_run_warn(&owned->saved);
     return st == TD_OK ? restore_saved(owned, err) : st;
 }
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import os
 import pty
 import signal
@@ -368,6 +369,25 @@ def test_a_terminal_shows_a_bar_and_an_interrupt_leaves_only_whole_files(restore
     os.close(screen)
     assert len({Path("out", name).read_bytes() for name in files_in("out")}) == 1
     assert all(name.endswith(".png") for name in files_in("out"))
+
+
+def test_a_checkpoint_that_is_pruned_while_it_is_opened_is_not_damage(job, run_dir):
+    """A pipe in place of the newest index holds predict while the next save is played out."""
+    programs.train(job, run_dir, {"train.max_steps": 10})
+    programs.train(job, "later", {"train.max_steps": 30})
+    folder = run_dir / "checkpoints"
+    pruned = folder / "model.ckpt-20.index"
+    os.mkfifo(pruned)
+    picture = save("a.png", noise((8, 8)))
+    predict = programs.Process(
+        programs.command("trainctl", "predict", "--run", run_dir, "--json", picture)
+    )
+    with open(pruned, "wb"):
+        for path in Path("later/checkpoints").glob("model.ckpt-30.*"):
+            path.rename(folder / path.name)
+        pruned.unlink()
+    assert json.loads(predict.wait().stdout)["step"] == 30
+    assert not predict.stderr
 
 
 def test_it_works_while_the_job_saves_and_prunes(job, run_dir):
