@@ -11,7 +11,8 @@ double run_learning_rate(const struct run *run)
 void run_count_examples(struct run *run)
 {
     run->input = pipeline_stats(run->pipeline);
-    run->state.epoch = run->input.epoch;
+    if (!isnan(run->input.epoch)) /* unknown until a resumed pipeline has read something */
+        run->state.epoch = run->input.epoch;
     run->state.skipped_records = run->input.skipped_records + run->data->skipped_files;
 }
 
