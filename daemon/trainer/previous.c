@@ -7,7 +7,6 @@
 
 #include "daemon/base/files.h"
 #include "daemon/base/log.h"
-#include "daemon/session/saved_run.h"
 
 /* Parts gather here, and the folder then takes its number. While it exists, a move is under way. */
 #define STAGING "%s/previous/moving"
@@ -34,7 +33,9 @@ bool previous_would_move(const char *run_dir, const char *path)
            starts_in_part(path + length + 1);
 }
 
-static enum td_status last_number(const char *run_dir, long *last, struct td_error *err)
+/* 0 if there is none. */
+static enum td_status last_number_below(const char *run_dir, long limit, long *last,
+                                        struct td_error *err)
 {
     char path[PATH_MAX];
     *last = 0;
@@ -47,7 +48,7 @@ static enum td_status last_number(const char *run_dir, long *last, struct td_err
     for (const struct dirent *entry; (entry = readdir(folder));) {
         char *end;
         long number = strtol(entry->d_name, &end, 10);
-        if (!*end && number > *last && number < INT_MAX)
+        if (!*end && number > *last && number < limit)
             *last = number;
     }
     closedir(folder);
@@ -92,7 +93,7 @@ static enum td_status move_run(const char *run_dir, char folder[static PATH_MAX]
         return TD_OK;
     long last;
     TD_TRY(sync_directory(run_dir, err));
-    TD_TRY(last_number(run_dir, &last, err));
+    TD_TRY(last_number_below(run_dir, INT_MAX, &last, err));
     TD_TRY(path_format(folder, err, "%s/previous/%ld", run_dir, last + 1));
     return rename_durably(staging, folder, err);
 }
@@ -113,10 +114,18 @@ enum td_status previous_add(const char *run_dir, struct td_error *err)
     return TD_OK;
 }
 
-enum td_status previous_latest(const char *run_dir, char folder[static PATH_MAX],
-                               struct td_error *err)
+enum td_status previous_open_newest(const char *run_dir, struct saved_run *out,
+                                    struct td_error *err)
 {
-    long last;
-    TD_TRY(last_number(run_dir, &last, err));
-    return last ? path_format(folder, err, "%s/previous/%ld", run_dir, last) : TD_END;
+    *out = (struct saved_run){0};
+    for (long number = INT_MAX;;) {
+        char folder[PATH_MAX];
+        TD_TRY(last_number_below(run_dir, number, &number, err));
+        if (number == 0)
+            return TD_END;
+        TD_TRY(path_format(folder, err, "%s/previous/%ld", run_dir, number));
+        enum td_status st = saved_run_open_newest(folder, out, err);
+        if (st != TD_END)
+            return st;
+    }
 }

@@ -1,5 +1,5 @@
 /* Decides what starting a job means this time: resume, start afresh, refuse, or nothing at all.
- * An earlier run is not moved away until the job has been found able to run. */
+ * Nothing in the run directory is moved until the job has been found able to run. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,9 +8,10 @@
 #include "daemon/base/files.h"
 #include "daemon/base/log.h"
 #include "daemon/session/init_from.h"
+#include "daemon/trainer/mend.h"
 #include "daemon/trainer/previous.h"
 #include "daemon/trainer/run.h"
-#include "model/checkpoint/store.h"
+#include "daemon/trainer/warm.h"
 
 #define ANOTHER_RUN "start anew with --fresh, or with --warm to keep the layers that still fit"
 
@@ -82,50 +83,6 @@ static enum td_status clear_unsaved_run(const struct job *job, struct td_error *
     return differs ? previous_add(job->run_dir, err) : TD_OK;
 }
 
-static enum td_status warn_of_moved_classes(const struct run *run, const struct saved_run *old,
-                                            struct td_error *err)
-{
-    struct run_state state = run_state_initial();
-    struct learned before = {0};
-    enum td_status st = run_description_decode(&old->description, &state, &before, err);
-    const struct class_names *was = &before.classes, *now = &run->learned.classes;
-    for (int i = 0; st == TD_OK && was->count == now->count && i < now->count; i++) {
-        if (strcmp(was->names[i], now->names[i]) != 0) {
-            log_warning(
-                "--warm: output %d was trained for the class \"%s\", and now stands for \"%s\"", i,
-                was->names[i], now->names[i]);
-            break;
-        }
-    }
-    learned_free(&before);
-    run_state_free(&state);
-    return st;
-}
-
-/* A kill can fall between moving the old run away and saving the new one's first checkpoint, so
- * the latest previous run serves when there is no current one. */
-static enum td_status warm_variables(struct run *run, struct td_error *err)
-{
-    const char *run_dir = run->in_force.job->run_dir;
-    char previous[PATH_MAX];
-    struct saved_run old;
-    enum td_status st = saved_run_open_newest(run_dir, &old, err);
-    if (st == TD_END)
-        st = previous_latest(run_dir, previous, err);
-    if (st == TD_OK && !old.bundle)
-        st = saved_run_open_newest(previous, &old, err);
-    saved_run_warn(&old);
-    if (st == TD_OK)
-        st = init_from_matching(run->model, old.bundle, err);
-    if (st == TD_OK)
-        st = warn_of_moved_classes(run, &old, err);
-    saved_run_close(&old);
-    if (st != TD_END)
-        return st;
-    log_warning("--warm: there is no earlier checkpoint to start from");
-    return TD_OK;
-}
-
 static enum td_status start_afresh(struct run *run, enum start_mode mode, struct td_error *err)
 {
     const struct job *job = run->request->job;
@@ -136,48 +93,33 @@ static enum td_status start_afresh(struct run *run, enum start_mode mode, struct
     TD_TRY(learned_from_data(job, run->data, &run->desk->progress, &run->learned, err));
     TD_TRY(run_build_model(run, err));
 
+    bool replacing = mode != START_MODE_RESUME;
+    bool warm = replacing ? mode == START_MODE_WARM : warm_is_pending(job->run_dir);
+    if (replacing)
+        mend_list(job->run_dir);
     model_initialize(run->model);
     if (job->model.init_from)
         TD_TRY(init_from_checkpoint(run->model, job->model.init_from, false, err));
-    if (mode == START_MODE_WARM)
+    if (warm)
         TD_TRY(warm_variables(run, err));
     model_reset_averages(run->model);
 
-    if (mode != START_MODE_RESUME)
+    if (replacing) {
         TD_TRY(run_try_data(run, err));
-    TD_TRY(mode == START_MODE_RESUME ? clear_unsaved_run(job, err)
-                                     : previous_add(job->run_dir, err));
+        TD_TRY(warm_set_pending(job->run_dir, warm, err));
+    }
+    TD_TRY(replacing ? previous_add(job->run_dir, err) : clear_unsaved_run(job, err));
     TD_TRY(launch(run, err));
     TD_TRY(trap_search_start(&run->traps, &run->data_options, run->data, err));
-    /* The job file alone could not make these weights again. */
-    return mode == START_MODE_WARM ? run_save(run, NULL, err) : TD_OK;
+    return warm ? warm_save(run, err) : TD_OK;
 }
 
-static enum td_status set_aside_after(const char *folder, int64_t step, struct td_error *err)
+/* After the last daemon, once `saved` is known to be the run that goes on or stays finished. */
+static enum td_status clear_up(const struct job *job, const struct saved_run *saved,
+                               struct td_error *err)
 {
-    int64_t *steps = NULL;
-    int count = 0;
-    enum td_status st = store_list(folder, &steps, &count, err);
-    for (int i = 0; st == TD_OK && i < count && steps[i] > step; i++)
-        st = store_set_aside(folder, steps[i], err);
-    free(steps);
-    return st;
-}
-
-/* The `checkpoint` file is wrong after damage, or a kill in the middle of a save. That cannot wait
- * for the next save, since a finished job makes none. */
-static enum td_status mend_checkpoints(const struct job *job, const struct saved_run *saved,
-                                       struct td_error *err)
-{
-    char folder[PATH_MAX];
-    TD_TRY(path_format(folder, err, "%s/" CHECKPOINTS_FOLDER, job->run_dir));
-    TD_TRY(set_aside_after(folder, saved->state.step, err));
-    /* The job may yet be refused, so its `keep` must cost no checkpoint. */
-    int keep = job->keep > saved->job->keep ? job->keep : saved->job->keep;
-    struct store_policy policy = {keep, saved->state.best.step};
-    if (store_settle(folder, saved->state.step, policy, err) != TD_OK)
-        log_warning("the list of checkpoints may be out of date: %s", err->message);
-    return TD_OK;
+    TD_TRY(mend_checkpoints(job, saved, err));
+    return warm_set_pending(job->run_dir, false, err);
 }
 
 static enum td_status nothing_to_do(const struct run *run)
@@ -230,6 +172,8 @@ static enum td_status resume(struct run *run, struct saved_run *saved, const str
             "data.train changed, but the job has no steps left: raise its limit, or " ANOTHER_RUN);
     TD_TRY(run_build_model(run, err));
     TD_TRY(saved_run_restore(saved, run->model, err));
+    TD_TRY(clear_up(job, saved, err));
+    mend_best(job->run_dir, &run->state.best);
     run->position = saved->description.pipeline;
     saved->description.pipeline = (struct buffer){0};
     return launch(run, err);
@@ -251,6 +195,22 @@ static enum td_status start_automatically(struct run *run, const struct saved_ru
     return start_afresh(run, START_MODE_FRESH, err);
 }
 
+static enum td_status take_up(struct run *run, struct saved_run *saved,
+                              const struct in_force *before, struct td_error *err)
+{
+    const struct job *job = run->request->job;
+    struct model_options model = learned_model_options(before->job, &saved->learned);
+    run->figures.learning_rate = schedule_rate(&model.schedule, saved->state.step);
+    desk_show_figures(run->desk, &run->figures);
+    if (saved->state.finished && job->start == START_AUTO)
+        return start_automatically(run, saved, err);
+    /* Overrides are fitted only to a job that can resume: to another, they may not even apply. */
+    TD_TRY(differences_between(saved->job, job).worst == KEY_FRESH
+               ? in_force_create(job, NULL, &run->in_force, err)
+               : in_force_revise(before, job, &run->in_force, err));
+    return resume(run, saved, before->job, err);
+}
+
 static enum td_status start_from_saved(struct run *run, struct saved_run *saved,
                                        struct td_error *err)
 {
@@ -259,20 +219,14 @@ static enum td_status start_from_saved(struct run *run, struct saved_run *saved,
     job_log_warnings(job);
     saved_run_warn(saved);
     show_saved(run, saved);
-    TD_TRY(mend_checkpoints(job, saved, err));
-    if (saved->state.finished && job->start == START_AUTO)
-        return start_automatically(run, saved, err);
 
     struct in_force before;
     enum td_status st = in_force_create(saved->job, saved->state.overrides, &before, err);
-    /* Overrides are fitted only to a job that can resume: to another, they may not even apply. */
-    if (st == TD_OK && differences_between(saved->job, job).worst == KEY_FRESH)
-        st = in_force_create(job, NULL, &run->in_force, err);
-    else if (st == TD_OK)
-        st = in_force_revise(&before, job, &run->in_force, err);
     if (st == TD_OK)
-        st = resume(run, saved, before.job, err);
+        st = take_up(run, saved, &before, err);
     in_force_free(&before);
+    if (st == TD_END)
+        TD_TRY(clear_up(job, saved, err));
     return st;
 }
 

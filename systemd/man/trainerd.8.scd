@@ -103,6 +103,9 @@ _records/_
 _previous/_
 	Earlier runs.
 
+_warm-start_
+	Marks a *--warm* start that has no checkpoint yet.
+
 _status.json_, _control.sock_, _lock_
 	The last status, the control socket, and the file whose lock keeps a second
 	daemon out.

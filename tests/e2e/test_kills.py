@@ -28,7 +28,7 @@ def assert_same_run(run_dir, undisturbed):
     checkpoints.assert_same_bits(run_dir, undisturbed)
     for folder, tag in (("train", "loss"), ("train", "conv/weights/mean"), ("test", "loss")):
         assert events.scalars(run_dir / folder)[tag] == events.scalars(undisturbed / folder)[tag]
-    assert (run_dir / "previous").exists() == (undisturbed / "previous").exists()
+    assert len(list(run_dir.glob("previous/*"))) == len(list(undisturbed.glob("previous/*")))
 
 
 def run_with_kills(job, run_dir, settings, kills, longest_seconds, rng):
@@ -69,42 +69,91 @@ def test_at_random_moments(job, tmp_path):
         assert_same_run(run_dir, undisturbed)
 
 
+SHORT = {
+    "train.max_steps": 6,
+    "checkpoint.every": "2 steps",
+    "checkpoint.keep": 1,
+    "summary.scalars": "1 step",
+    "summary.variables": "2 steps",
+    "evaluate.every": "3 steps",
+}
+
+
+def each_kill(job, before, settings, *args):
+    """Copies of `before` where the job was killed before its first change, its second, ..."""
+    run_dir = before.with_name("killed")
+    for nth in itertools.count(1):
+        shutil.copytree(before, run_dir)
+        trap = {"LD_PRELOAD": programs.BUILD / "tests/libkill_at.so", "KILL_AT_CALL": str(nth)}
+        with programs.cleaning_up():
+            ended = programs.train(
+                job, run_dir, settings, *args, env=trap, expect=(0, -signal.SIGKILL)
+            )
+            if ended.returncode == 0:
+                break
+            yield run_dir
+        shutil.rmtree(run_dir)
+    assert nth > 20
+
+
+@pytest.fixture
+def before(tmp_path):
+    (tmp_path / "before").mkdir()
+    return tmp_path / "before"
+
+
+def run_undisturbed(job, before, settings, *args):
+    run_dir = shutil.copytree(before, before.with_name("undisturbed"))
+    programs.train(job, run_dir, settings, *args)
+    return run_dir
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("earlier", "start"),
     [(None, "resume"), ({"train.max_steps": 3}, "resume"), ({"run.seed": 7}, "auto")],
     ids=["first-start", "raised-limit", "automatic-fresh-start"],
 )
-def test_before_each_change_to_the_run_directory(earlier, start, job, tmp_path):
+def test_before_each_change_to_the_run_directory(earlier, start, job, before):
     """`earlier` is how the finished run that is already there differs from this one."""
-    settings = {
-        "run.start": start,
-        "data.train": class_folders(tmp_path / "images", *jobs.quadrants(40)),
-        "train.max_steps": 6,
-        "checkpoint.every": "2 steps",
-        "checkpoint.keep": 1,
-        "summary.scalars": "1 step",
-        "summary.variables": "2 steps",
-        "evaluate.every": "3 steps",
-    }
-    before, undisturbed, run_dir = (tmp_path / name for name in ("before", "undisturbed", "run"))
-    before.mkdir()
+    images = class_folders(job.parent / "images", *jobs.quadrants(40))
+    settings = SHORT | {"run.start": start, "data.train": images}
     if earlier:
         programs.train(job, before, settings | earlier)
-    shutil.copytree(before, undisturbed)
-    programs.train(job, undisturbed, settings)
-
-    for nth in itertools.count(1):
-        shutil.copytree(before, run_dir)
-        with programs.cleaning_up():
-            trap = {"LD_PRELOAD": programs.BUILD / "tests/libkill_at.so", "KILL_AT_CALL": str(nth)}
-            first = programs.train(job, run_dir, settings, env=trap, expect=(0, -signal.SIGKILL))
-            programs.train(job, run_dir, settings)
+    undisturbed = run_undisturbed(job, before, settings)
+    for run_dir in each_kill(job, before, settings):
+        programs.train(job, run_dir, settings)
         assert_same_run(run_dir, undisturbed)
         if start == "auto":
-            assert os.listdir(run_dir / "previous") == ["1"]
             assert_same_run(run_dir / "previous" / "1", before)
-        if first.returncode == 0:
-            break
-        shutil.rmtree(run_dir)
-    assert nth > 20
+
+
+@pytest.mark.slow
+def test_a_warm_start_stays_warm_once_it_has_moved_anything(job, before):
+    programs.train(job, before, SHORT)
+    undisturbed = run_undisturbed(job, before, SHORT, "--warm")
+    for run_dir in each_kill(job, before, SHORT, "--warm"):
+        moved = any(run_dir.glob("previous/*"))
+        programs.train(job, run_dir, SHORT)
+        assert_same_run(run_dir, undisturbed if moved else before)
+        assert not (run_dir / "warm-start").exists()
+
+
+@pytest.mark.slow
+def test_a_run_that_is_replaced_lists_its_newest_checkpoint(job, before):
+    for run_dir in each_kill(job, before, SHORT):
+        steps = checkpoints.checkpoint_steps(run_dir)
+        programs.train(job, run_dir, {"train.max_steps": 0}, "--fresh")
+        if steps:
+            assert checkpoints.checkpoint_steps(run_dir / "previous" / "1") == steps
+            assert checkpoints.variables(run_dir / "previous" / "1")["global_step"] == steps[-1]
+
+
+def test_warm_passes_over_earlier_runs_that_died_before_a_checkpoint(job, before):
+    programs.train(job, before, SHORT)
+    undisturbed = run_undisturbed(job, before, SHORT, "--warm")
+    for _ in range(2):
+        programs.train(job, before, SHORT, "--fresh")
+        shutil.rmtree(before / "checkpoints")
+    programs.train(job, before, SHORT, "--warm")
+    checkpoints.assert_same_bits(before, undisturbed)

@@ -105,12 +105,25 @@ def test_the_list_never_names_a_checkpoint_that_was_set_aside(job, run_dir):
     assert len(list((run_dir / "checkpoints").glob("model.ckpt-60.*.damaged"))) == 2
 
 
-def test_a_refused_job_prunes_nothing(job, run_dir):
-    programs.train(job, run_dir, {"checkpoint.every": "20 steps", "checkpoint.keep": 9})
-    before = checkpoints.checkpoint_steps(run_dir)
+def test_a_refused_job_mends_nothing(job, run_dir):
+    programs.train(job, run_dir, {"checkpoint.every": "20 steps"})
+    damage(run_dir, 100)
+    (run_dir / "checkpoints" / "model.ckpt-80.index").unlink()
+    before = {path: path.read_bytes() for path in (run_dir / "checkpoints").iterdir()}
     programs.train(job, run_dir, {"checkpoint.keep": 1, "run.seed": 5}, expect=78)
-    assert checkpoints.checkpoint_steps(run_dir) == before
-    assert len(before) >= 5
+    assert before == {path: path.read_bytes() for path in (run_dir / "checkpoints").iterdir()}
+
+
+def test_a_best_checkpoint_that_is_gone_is_picked_anew(job, run_dir):
+    rare = {"evaluate.every": "never", "checkpoint.every": "10 steps", "evaluate.metric": "loss"}
+    programs.train(job, run_dir, rare | {"train.max_steps": 50})
+    programs.train(job, run_dir, rare | {"train.max_steps": 70, "train.learning_rate": 1})
+    assert programs.trainctl_json("evaluate", "--run", run_dir, "--best")["step"] == 50
+    for path in (run_dir / "checkpoints").glob("model.ckpt-50.*"):
+        path.unlink()
+    log = programs.train(job, run_dir, rare | {"train.max_steps": 71, "train.learning_rate": 1})
+    assert "the best checkpoint, of step 50, is gone" in log.stderr
+    assert programs.trainctl_json("evaluate", "--run", run_dir, "--best")["step"] == 71
 
 
 def test_with_no_good_checkpoint_the_job_refuses_to_start(job, run_dir):

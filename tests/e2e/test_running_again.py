@@ -27,6 +27,15 @@ def test_a_finished_job_exits_at_once_even_without_its_data(job, run_dir, finish
     assert files_of(run_dir) == finished
     status = programs.trainctl_json("status", "--run", run_dir)
     assert (status["state"], status["step"], status["test"]["examples"]) == ("finished", 100, 100)
+    assert (status["epoch"], status["learning_rate"]) == (5, 0.01)
+
+
+def test_a_start_that_takes_no_step_keeps_the_epoch(job, run_dir):
+    short = {"train.max_steps": 6, "run.threads": 1}
+    programs.train(job, run_dir, short)
+    for source in ("train.tfrecords", "test.tfrecords") * 10:
+        log = programs.train(job, run_dir, short | {"data.test": source}).stderr
+        assert log.splitlines()[-1] == "Done training for 0.3 epochs, 6 steps."
 
 
 def test_a_finished_job_names_the_limit_that_holds_it(job, run_dir):
