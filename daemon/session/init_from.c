@@ -103,14 +103,10 @@ static enum td_status load_layer(struct loader *loader, int index, struct td_err
     return TD_OK;
 }
 
-enum td_status init_from_checkpoint(struct model *model, const char *prefix, bool prefer_averages,
-                                    struct td_error *err)
+enum td_status init_from_bundle(struct model *model, const struct bundle *bundle,
+                                bool prefer_averages, struct td_error *err)
 {
-    char found[PATH_MAX];
-    struct bundle *bundle;
-    TD_TRY(checkpoint_locate(prefix, found, err));
-    TD_TRY(bundle_open(found, &bundle, err));
-    log_info("Loading variables from %s", found);
+    log_info("Loading variables from %s", bundle_prefix(bundle));
 
     struct loader loader = {.model = model, .bundle = bundle, .prefer_averages = prefer_averages};
     const struct topology *topology = model_topology(model);
@@ -120,6 +116,14 @@ enum td_status init_from_checkpoint(struct model *model, const char *prefix, boo
             st = load_layer(&loader, i, err);
     model_reset_averages(model);
     catalog_free(&loader.catalog);
+    return st;
+}
+
+enum td_status init_from_checkpoint(struct model *model, const char *path, struct td_error *err)
+{
+    struct bundle *bundle;
+    TD_TRY(checkpoint_open(path, &bundle, err));
+    enum td_status st = init_from_bundle(model, bundle, false, err);
     bundle_close(bundle);
     return st;
 }

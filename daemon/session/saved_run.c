@@ -121,20 +121,26 @@ static enum td_status check_version(const struct bundle *bundle, struct td_error
     return TD_OK;
 }
 
+enum td_status saved_run_load(struct saved_run *run, struct td_error *err)
+{
+    const char *prefix = bundle_prefix(run->bundle);
+    struct run_description *description = &run->description;
+    TD_TRY(check_version(run->bundle, err));
+    TD_TRY(bundle_verify(run->bundle, err));
+    TD_TRY(read_blob(run->bundle, JOB_TENSOR, &description->job, err));
+    TD_TRY(read_blob(run->bundle, STATE_TENSOR, &description->state, err));
+    TD_TRY(read_blob(run->bundle, PIPELINE_TENSOR, &description->pipeline, err));
+    TD_TRY(job_parse(prefix, buffer_text(&description->job), &run->job, err));
+    enum td_status st = run_description_decode(description, &run->state, &run->learned, err);
+    description->step = run->state.step;
+    return st == TD_OK ? st : td_wrap(err, st, "%s", prefix);
+}
+
 enum td_status saved_run_open(const char *prefix, struct saved_run *out, struct td_error *err)
 {
     *out = (struct saved_run){0};
-    struct run_description *description = &out->description;
     TD_TRY(bundle_open(prefix, &out->bundle, err));
-    TD_TRY(check_version(out->bundle, err));
-    TD_TRY(bundle_verify(out->bundle, err));
-    TD_TRY(read_blob(out->bundle, JOB_TENSOR, &description->job, err));
-    TD_TRY(read_blob(out->bundle, STATE_TENSOR, &description->state, err));
-    TD_TRY(read_blob(out->bundle, PIPELINE_TENSOR, &description->pipeline, err));
-    TD_TRY(job_parse(prefix, buffer_text(&description->job), &out->job, err));
-    enum td_status st = run_description_decode(description, &out->state, &out->learned, err);
-    description->step = out->state.step;
-    return st == TD_OK ? st : td_wrap(err, st, "%s", prefix);
+    return saved_run_load(out, err);
 }
 
 static bool is_denied(const char *prefix, const char *suffix)

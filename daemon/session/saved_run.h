@@ -51,6 +51,8 @@ struct saved_run {
 /* Opens and verifies a checkpoint that we wrote. Damage is TD_BAD_DATA; one from a later release is
  * TD_BAD_JOB. `out` can be closed whatever the result. */
 enum td_status saved_run_open(const char *prefix, struct saved_run *out, struct td_error *err);
+/* The same for a `run` that has nothing yet but its open `bundle`. */
+enum td_status saved_run_load(struct saved_run *run, struct td_error *err);
 /* The newest good checkpoint of a run. TD_END if the run has none at all, TD_BAD_DATA if none is
  * good. */
 enum td_status saved_run_open_newest(const char *run_dir, struct saved_run *out,

@@ -151,8 +151,7 @@ static enum td_status restore_foreign(struct owned_trained *owned,
         TD_TRY(learn(request, &owned->saved.learned, err));
     TD_TRY(create_model(owned, job, err));
     model_initialize(trained->model);
-    TD_TRY(
-        init_from_checkpoint(trained->model, trained->prefix, job->model.moving_average > 0, err));
+    TD_TRY(init_from_bundle(trained->model, bundle, job->model.moving_average > 0, err));
 
     const struct bundle_tensor *step = bundle_find(bundle, "global_step");
     trained->step = -1;
@@ -164,13 +163,10 @@ static enum td_status restore_foreign(struct owned_trained *owned,
 static enum td_status open_prefix(struct owned_trained *owned,
                                   const struct trained_request *request, struct td_error *err)
 {
-    char prefix[PATH_MAX];
-    TD_TRY(checkpoint_locate(request->prefix, prefix, err));
-    TD_TRY(bundle_open(prefix, &owned->saved.bundle, err));
+    TD_TRY(checkpoint_open(request->prefix, &owned->saved.bundle, err));
     if (!bundle_find(owned->saved.bundle, "trainerd/format_version"))
         return restore_foreign(owned, request, err);
-    forget(&owned->saved);
-    TD_TRY(saved_run_open(prefix, &owned->saved, err));
+    TD_TRY(saved_run_load(&owned->saved, err));
     return restore_saved(owned, err);
 }
 

@@ -111,10 +111,11 @@ static void print_contents(const struct contents *contents)
     }
 }
 
-/* Fills the step, and for one of ours `saved`. */
-static enum td_status verify(const struct bundle *bundle, struct saved_run *saved,
-                             struct contents *contents, struct td_error *err)
+/* Fills the step, and for one of ours the rest of `saved`. */
+static enum td_status verify(struct saved_run *saved, struct contents *contents,
+                             struct td_error *err)
 {
+    const struct bundle *bundle = saved->bundle;
     const struct bundle_tensor *step = bundle_find(bundle, "global_step");
     int64_t value;
     if (step && step->type == BUNDLE_INT64 && step->rank == 0) {
@@ -123,7 +124,7 @@ static enum td_status verify(const struct bundle *bundle, struct saved_run *save
     }
     if (!bundle_find(bundle, "trainerd/format_version"))
         return bundle_verify(bundle, err);
-    TD_TRY(saved_run_open(contents->prefix, saved, err));
+    TD_TRY(saved_run_load(saved, err));
     contents->ours = saved;
     return TD_OK;
 }
@@ -131,26 +132,22 @@ static enum td_status verify(const struct bundle *bundle, struct saved_run *save
 enum td_status inspect_checkpoint(const char *path, bool print, json_t *report,
                                   struct td_error *err)
 {
-    char prefix[PATH_MAX];
-    struct bundle *bundle;
-    TD_TRY(checkpoint_locate(path, prefix, err));
-    TD_TRY(bundle_open(prefix, &bundle, err));
+    struct saved_run saved = {0};
+    TD_TRY(checkpoint_open(path, &saved.bundle, err));
 
     struct catalog catalog;
-    struct saved_run saved = {0};
-    struct contents contents = {.prefix = prefix, .step = -1};
-    enum td_status st = catalog_load(bundle, &catalog, err);
+    struct contents contents = {.prefix = bundle_prefix(saved.bundle), .step = -1};
+    enum td_status st = catalog_load(saved.bundle, &catalog, err);
     if (st == TD_OK)
-        st = list_rows(bundle, &catalog, &contents, err);
+        st = list_rows(saved.bundle, &catalog, &contents, err);
     if (st == TD_OK) {
-        st = verify(bundle, &saved, &contents, err);
+        st = verify(&saved, &contents, err);
         if (print)
             print_contents(&contents);
         else if (fill_report(&contents, report, err) != TD_OK)
             st = TD_NO_MEMORY;
     }
-    saved_run_close(&saved);
     catalog_free(&catalog);
-    bundle_close(bundle);
+    saved_run_close(&saved);
     return st;
 }

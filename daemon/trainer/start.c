@@ -99,7 +99,7 @@ static enum td_status start_afresh(struct run *run, enum start_mode mode, struct
         mend_list(job->run_dir);
     model_initialize(run->model);
     if (job->model.init_from)
-        TD_TRY(init_from_checkpoint(run->model, job->model.init_from, false, err));
+        TD_TRY(init_from_checkpoint(run->model, job->model.init_from, err));
     if (warm)
         TD_TRY(warm_variables(run, err));
     model_reset_averages(run->model);

@@ -124,6 +124,20 @@ enum td_status checkpoint_locate(const char *path, char prefix[static PATH_MAX],
                    path);
 }
 
+enum td_status checkpoint_open(const char *path, struct bundle **out, struct td_error *err)
+{
+    char prefix[PATH_MAX] = "", tried[PATH_MAX];
+    enum td_status st;
+    *out = NULL;
+    do {
+        memcpy(tried, prefix, sizeof tried);
+        st = checkpoint_locate(path, prefix, err);
+        if (st == TD_OK)
+            st = bundle_open(prefix, out, err);
+    } while (st == TD_BAD_DATA && strcmp(prefix, tried) != 0);
+    return st;
+}
+
 bool is_checkpoint(const char *path)
 {
     char prefix[PATH_MAX];

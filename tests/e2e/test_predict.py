@@ -371,23 +371,23 @@ def test_a_terminal_shows_a_bar_and_an_interrupt_leaves_only_whole_files(restore
     assert all(name.endswith(".png") for name in files_in("out"))
 
 
-def test_a_checkpoint_that_is_pruned_while_it_is_opened_is_not_damage(job, run_dir):
-    """A pipe in place of the newest index holds predict while the next save is played out."""
-    programs.train(job, run_dir, {"train.max_steps": 10})
+@pytest.mark.parametrize("words", ["predict a.png --run", "predict a.png --checkpoint", "inspect"])
+def test_a_checkpoint_that_is_pruned_while_it_is_opened_is_not_damage(job, run_dir, words):
+    """A pipe in place of the newest index holds the reader while the next save is played out."""
+    programs.train(job, run_dir, {"train.max_steps": 20})
     programs.train(job, "later", {"train.max_steps": 30})
-    folder = run_dir / "checkpoints"
+    folder, later = run_dir / "checkpoints", Path("later/checkpoints")
     pruned = folder / "model.ckpt-20.index"
+    pruned.unlink()
     os.mkfifo(pruned)
-    picture = save("a.png", noise((8, 8)))
-    predict = programs.Process(
-        programs.command("trainctl", "predict", "--run", run_dir, "--json", picture)
-    )
+    save("a.png", noise((8, 8)))
+    reader = programs.Process(programs.command("trainctl", *words.split(), run_dir, "--json"))
     with open(pruned, "wb"):
-        for path in Path("later/checkpoints").glob("model.ckpt-30.*"):
+        for path in [*later.glob("model.ckpt-30.*"), later / "checkpoint"]:
             path.rename(folder / path.name)
         pruned.unlink()
-    assert json.loads(predict.wait().stdout)["step"] == 30
-    assert not predict.stderr
+    assert json.loads(reader.wait().stdout)["step"] == 30
+    assert not reader.stderr
 
 
 def test_it_works_while_the_job_saves_and_prunes(job, run_dir):

@@ -80,7 +80,7 @@ static enum td_status load(void)
 {
     struct td_error err;
     model_initialize(model);
-    TD_TRY(init_from_checkpoint(model, "old", false, &err));
+    TD_TRY(init_from_checkpoint(model, "old", &err));
     cr_assert_arr_eq(model_inference_variable(model, 0, "weights")->values, kernel, sizeof kernel);
     cr_assert_eq(model_inference_variable(model, 0, "biases")->values[1], -0.5f);
     return TD_OK;

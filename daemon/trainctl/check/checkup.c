@@ -188,7 +188,7 @@ static enum td_status build_model(struct checkup *checkup, struct td_error *err)
     if (!job->model.init_from)
         return TD_OK;
     model_initialize(checkup->model);
-    return init_from_checkpoint(checkup->model, job->model.init_from, false, err);
+    return init_from_checkpoint(checkup->model, job->model.init_from, err);
 }
 
 static void warn_of_change(void *checkup, const struct job_change *change)
