@@ -11,6 +11,7 @@
 #include "daemon/base/log.h"
 #include "model/checkpoint/store.h"
 
+#define STEP_TENSOR "global_step"
 #define VERSION_TENSOR "trainerd/format_version"
 #define JOB_TENSOR "trainerd/job"
 #define STATE_TENSOR "trainerd/state"
@@ -73,7 +74,7 @@ void run_description_tensors(const struct run_description *description,
                              struct bundle_tensor tensors[static RUN_DESCRIPTION_TENSORS])
 {
     static const int64_t version = RUN_FORMAT_VERSION;
-    tensors[0] = scalar_tensor("global_step", &description->step);
+    tensors[0] = scalar_tensor(STEP_TENSOR, &description->step);
     tensors[1] = scalar_tensor(VERSION_TENSOR, &version);
     tensors[2] = blob_tensor(JOB_TENSOR, &description->job);
     tensors[3] = blob_tensor(STATE_TENSOR, &description->state);
@@ -106,9 +107,26 @@ static enum td_status read_blob(const struct bundle *bundle, const char *name, s
     return read_exactly(bundle, name, BUNDLE_UINT8, out->data, out->size, err);
 }
 
+bool checkpoint_is_ours(const struct bundle *bundle)
+{
+    return bundle_find(bundle, VERSION_TENSOR) != NULL;
+}
+
+enum td_status checkpoint_step(const struct bundle *bundle, int64_t *step, struct td_error *err)
+{
+    const struct bundle_tensor *tensor = bundle_find(bundle, STEP_TENSOR);
+    *step = -1;
+    if (!tensor || tensor->type != BUNDLE_INT64 || tensor->rank != 0)
+        return TD_OK;
+    int64_t verified;
+    TD_TRY(bundle_read(bundle, tensor, &verified, err));
+    *step = verified;
+    return TD_OK;
+}
+
 static enum td_status check_version(const struct bundle *bundle, struct td_error *err)
 {
-    if (!bundle_find(bundle, VERSION_TENSOR))
+    if (!checkpoint_is_ours(bundle))
         return td_fail(err, TD_BAD_DATA,
                        "%s: not written by trainerd, so it needs a job file that describes it",
                        bundle_prefix(bundle));

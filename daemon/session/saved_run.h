@@ -39,6 +39,10 @@ void run_description_tensors(const struct run_description *description,
                              struct bundle_tensor tensors[static RUN_DESCRIPTION_TENSORS]);
 void run_description_free(struct run_description *description);
 
+bool checkpoint_is_ours(const struct bundle *bundle);
+/* Of any checkpoint, TensorFlow's too. -1 if it has none, or on failure. */
+enum td_status checkpoint_step(const struct bundle *bundle, int64_t *step, struct td_error *err);
+
 struct saved_run {
     struct bundle *bundle;
     struct job *job;

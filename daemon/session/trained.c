@@ -152,19 +152,14 @@ static enum td_status restore_foreign(struct owned_trained *owned,
     TD_TRY(create_model(owned, job, err));
     model_initialize(trained->model);
     TD_TRY(init_from_bundle(trained->model, bundle, job->model.moving_average > 0, err));
-
-    const struct bundle_tensor *step = bundle_find(bundle, "global_step");
-    trained->step = -1;
-    if (step && step->type == BUNDLE_INT64 && step->rank == 0)
-        return bundle_read(bundle, step, &trained->step, err);
-    return TD_OK;
+    return checkpoint_step(bundle, &trained->step, err);
 }
 
 static enum td_status open_prefix(struct owned_trained *owned,
                                   const struct trained_request *request, struct td_error *err)
 {
     TD_TRY(checkpoint_open(request->prefix, &owned->saved.bundle, err));
-    if (!bundle_find(owned->saved.bundle, "trainerd/format_version"))
+    if (!checkpoint_is_ours(owned->saved.bundle))
         return restore_foreign(owned, request, err);
     TD_TRY(saved_run_load(&owned->saved, err));
     return restore_saved(owned, err);

@@ -115,15 +115,9 @@ static void print_contents(const struct contents *contents)
 static enum td_status verify(struct saved_run *saved, struct contents *contents,
                              struct td_error *err)
 {
-    const struct bundle *bundle = saved->bundle;
-    const struct bundle_tensor *step = bundle_find(bundle, "global_step");
-    int64_t value;
-    if (step && step->type == BUNDLE_INT64 && step->rank == 0) {
-        TD_TRY(bundle_read(bundle, step, &value, err));
-        contents->step = value;
-    }
-    if (!bundle_find(bundle, "trainerd/format_version"))
-        return bundle_verify(bundle, err);
+    TD_TRY(checkpoint_step(saved->bundle, &contents->step, err));
+    if (!checkpoint_is_ours(saved->bundle))
+        return bundle_verify(saved->bundle, err);
     TD_TRY(saved_run_load(saved, err));
     contents->ours = saved;
     return TD_OK;

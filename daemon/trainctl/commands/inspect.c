@@ -31,6 +31,7 @@ static enum td_status run(const struct invocation *call, json_t *report, struct 
 {
     const char *path = call->operands[0];
     if (is_checkpoint(path)) {
+        /* A lone path may be a running job's, which only checkpoint_open can follow. */
         if (call->operand_count > 1)
             TD_TRY(check_same_checkpoint(call->operands, call->operand_count, err));
         return inspect_checkpoint(path, !call->json, report, err);
