@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/option.h"
-#include "daemon/base/arena.h"
+#include "base/arena.h"
 
 enum { MAX_JOB_BYTES = 1 << 20, MAX_LAYERS = 1024, MAX_LAYER_NAME = 128 };
 

@@ -6,9 +6,9 @@
 
 #include "config/path.h"
 #include "config/resolve.h"
-#include "daemon/base/files.h"
-#include "daemon/base/log.h"
-#include "daemon/base/system.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "base/system.h"
 
 enum { MAX_AUTOMATIC_PRODUCERS = 16 };
 

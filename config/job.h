@@ -1,7 +1,7 @@
 /* A job: the job file and its overrides, checked, with every default filled in. Immutable. */
 #pragma once
 
-#include "daemon/base/buffer.h"
+#include "base/buffer.h"
 #include "model/network.h"
 #include "pipeline/options.h"
 

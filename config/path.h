@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <stdbool.h>
 
-#include "daemon/base/status.h"
+#include "base/status.h"
 
 /* Puts a relative `path` under `folder`, and drops needless dots and slashes. `folder` is absolute
  * and free of links, or "." for the current one, or NULL to leave the path as it is. With `glob`,

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "daemon/base/text.h"
+#include "base/text.h"
 
 struct checker {
     const struct draft *draft;

@@ -2,7 +2,7 @@
  * took. */
 #pragma once
 
-#include "daemon/base/buffer.h"
+#include "base/buffer.h"
 
 /* A decimal number that is 0 or within the normal range of a float. */
 bool scan_number(const char **text, double *number);

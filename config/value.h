@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/option.h"
-#include "daemon/base/arena.h"
+#include "base/arena.h"
 
 /* One key of one job. */
 struct value {

@@ -1,4 +1,4 @@
-#include "daemon/base/log.h"
+#include "base/log.h"
 #include "daemon/loop/daemon.h"
 
 int main(int argc, char **argv)

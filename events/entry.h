@@ -2,7 +2,7 @@
  * entry, and the entry's encoder later makes an event of it. */
 #pragma once
 
-#include "daemon/base/buffer.h"
+#include "base/buffer.h"
 #include "events/event.pb-c.h"
 #include "events/event_log.h"
 

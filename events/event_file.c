@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "daemon/base/files.h"
-#include "daemon/base/system.h"
+#include "base/files.h"
+#include "base/system.h"
 #include "events/message.h"
 #include "pipeline/record/framing.h"
 

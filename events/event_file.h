@@ -5,7 +5,7 @@
  * very byte where it stopped. Until then events wait in memory, up to a limit. */
 #pragma once
 
-#include "daemon/base/buffer.h"
+#include "base/buffer.h"
 #include "events/event.pb-c.h"
 
 struct event_file {

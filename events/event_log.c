@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/base/arena.h"
-#include "daemon/base/log.h"
-#include "daemon/base/system.h"
+#include "base/arena.h"
+#include "base/log.h"
+#include "base/system.h"
 #include "events/entry.h"
 #include "events/event_file.h"
 

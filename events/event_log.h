@@ -7,8 +7,8 @@
 
 #include <stdint.h>
 
-#include "daemon/base/status.h"
-#include "daemon/base/topology.h"
+#include "base/status.h"
+#include "base/topology.h"
 
 /* The folders train/, validation/ and test/. Each is created by its first event. */
 enum event_stream { STREAM_TRAIN, STREAM_VALIDATION, STREAM_TEST, STREAM_COUNT };

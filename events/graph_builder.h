@@ -2,9 +2,9 @@
  * and shows in the result of graph_finish. */
 #pragma once
 
-#include "daemon/base/arena.h"
-#include "daemon/base/buffer.h"
-#include "daemon/base/topology.h"
+#include "base/arena.h"
+#include "base/buffer.h"
+#include "base/topology.h"
 
 /* TensorBoard shows a trace only for a device named like this. */
 #define GRAPH_DEVICE "/job:localhost/replica:0/task:0/device:CPU:0"

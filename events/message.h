@@ -3,7 +3,7 @@
 
 #include <protobuf-c/protobuf-c.h>
 
-#include "daemon/base/buffer.h"
+#include "base/buffer.h"
 
 static inline void message_append(struct buffer *out, const ProtobufCMessage *message)
 {

@@ -2,9 +2,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "daemon/base/arena.h"
-#include "daemon/base/system.h"
-#include "daemon/base/text.h"
+#include "base/arena.h"
+#include "base/system.h"
+#include "base/text.h"
 #include "events/entry.h"
 #include "events/hparams.pb-c.h"
 #include "events/message.h"

@@ -1,7 +1,7 @@
 /* The inside of an engine, for networks, and for tests and benchmarks that pick its parts. */
 #pragma once
 
-#include "daemon/base/pool.h"
+#include "base/pool.h"
 #include "model/kernels/kernels.h"
 
 struct engine {

@@ -1,9 +1,9 @@
 /* The forward pass, for inference and training alike. */
 #include <assert.h>
 
-#include "daemon/base/denormals.h"
-#include "daemon/base/random.h"
-#include "daemon/base/system.h"
+#include "base/denormals.h"
+#include "base/random.h"
+#include "base/system.h"
 #include "model/layers/common.h"
 #include "model/network_private.h"
 

@@ -1,7 +1,7 @@
 /* The first values of a model's variables. */
 #include <string.h>
 
-#include "daemon/base/random.h"
+#include "base/random.h"
 #include "model/model_private.h"
 
 /* A normal distribution cut off at two deviations and, like TensorFlow's, not rescaled. Values are

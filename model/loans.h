@@ -1,7 +1,7 @@
 /* Lays buffers out in one block, so that those in use at different times share memory. */
 #pragma once
 
-#include "daemon/base/status.h"
+#include "base/status.h"
 
 enum { LOAN_ALIGNMENT = 64 };
 

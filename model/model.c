@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/base/system.h"
+#include "base/system.h"
 #include "model/huge_pages.h"
 #include "model/model_private.h"
 

@@ -1,8 +1,8 @@
 /* A model: its layers' shapes and its variables. A network (network.h) computes with them. */
 #pragma once
 
-#include "daemon/base/status.h"
-#include "daemon/base/topology.h"
+#include "base/status.h"
+#include "base/topology.h"
 #include "model/options.h"
 
 enum variable_role {

@@ -1,7 +1,7 @@
 /* The inside of a model, for the files of this folder. */
 #pragma once
 
-#include "daemon/base/arena.h"
+#include "base/arena.h"
 #include "model/layers/layer.h"
 #include "model/model.h"
 

@@ -2,8 +2,8 @@
  * the bits of every result are independent of the number of threads. One calling thread. */
 #pragma once
 
-#include "daemon/base/batch.h"
-#include "daemon/base/collective.h"
+#include "base/batch.h"
+#include "base/collective.h"
 #include "model/model.h"
 
 enum kernel_set { KERNELS_AUTO, KERNELS_PORTABLE, KERNELS_AVX2, KERNELS_AVX512, KERNELS_NEON };

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "daemon/base/system.h"
+#include "base/system.h"
 #include "model/huge_pages.h"
 #include "model/network_private.h"
 

@@ -3,8 +3,8 @@
 #include <assert.h>
 #include <string.h>
 
-#include "daemon/base/denormals.h"
-#include "daemon/base/system.h"
+#include "base/denormals.h"
+#include "base/system.h"
 #include "model/layers/common.h"
 #include "model/network_private.h"
 

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "daemon/base/random.h"
+#include "base/random.h"
 #include "pipeline/augment.h"
 #include "pipeline/noise.h"
 

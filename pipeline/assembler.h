@@ -1,7 +1,7 @@
 /* Turns drawn examples into a batch of floats: augments and scales them. */
 #pragma once
 
-#include "daemon/base/batch.h"
+#include "base/batch.h"
 #include "pipeline/element.h"
 #include "pipeline/plan.h"
 #include "pipeline/scaling.h"

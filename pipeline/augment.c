@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/base/random.h"
+#include "base/random.h"
 #include "pipeline/windows.h"
 
 enum choice { CHOICE_TURNS, CHOICE_FLIP_ROWS, CHOICE_FLIP_COLUMNS, CHOICE_DOWN, CHOICE_RIGHT };

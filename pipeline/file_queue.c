@@ -1,6 +1,6 @@
 #include "pipeline/file_queue.h"
 
-#include "daemon/base/random.h"
+#include "base/random.h"
 
 static const char *copy_text(struct arena *arena, const char *text)
 {

@@ -2,7 +2,7 @@
  * the seed and the pass, so the queue needs no thread and no state: it is asked by place. */
 #pragma once
 
-#include "daemon/base/arena.h"
+#include "base/arena.h"
 #include "pipeline/source.h"
 
 struct file_history {

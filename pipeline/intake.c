@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "daemon/base/text.h"
+#include "base/text.h"
 
 static bool is_error(const struct intake *intake, const struct element *element)
 {

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "daemon/base/random.h"
+#include "base/random.h"
 
 enum { PAIRS = 32, BLOCK = 2 * PAIRS };
 

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "daemon/base/shape.h"
+#include "base/shape.h"
 #include "pipeline/codec/samples.h"
 
 enum split { SPLIT_TRAIN, SPLIT_VALIDATION, SPLIT_TEST, SPLIT_COUNT };

@@ -1,8 +1,8 @@
 /* A pipeline's life, and the making of one batch. */
 #include <stdlib.h>
 
-#include "daemon/base/log.h"
-#include "daemon/base/system.h"
+#include "base/log.h"
+#include "base/system.h"
 #include "pipeline/pipeline_private.h"
 
 static double stored_bytes(const struct tensor_options *tensor)

@@ -3,10 +3,10 @@
  * or `capacity`. One thread, the consumer, makes all calls that do not say otherwise. */
 #pragma once
 
-#include "daemon/base/batch.h"
-#include "daemon/base/buffer.h"
-#include "daemon/base/pool.h"
-#include "daemon/base/progress.h"
+#include "base/batch.h"
+#include "base/buffer.h"
+#include "base/pool.h"
+#include "base/progress.h"
 #include "pipeline/options.h"
 #include "pipeline/source.h"
 

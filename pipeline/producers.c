@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "daemon/base/system.h"
+#include "base/system.h"
 #include "pipeline/feeder.h"
 
 /* A batch that takes longer than this to produce is always worth a thread. */

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/base/log.h"
-#include "daemon/base/text.h"
+#include "base/log.h"
+#include "base/text.h"
 #include "pipeline/pipeline_private.h"
 #include "pipeline/state.h"
 

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "daemon/base/random.h"
+#include "base/random.h"
 
 struct draw {
     int slot, last;

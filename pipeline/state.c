@@ -2,7 +2,7 @@
 
 #include <limits.h>
 
-#include "daemon/base/message.h"
+#include "base/message.h"
 #include "pipeline/state.pb-c.h"
 
 enum { STATE_VERSION = 1 };

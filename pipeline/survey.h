@@ -1,8 +1,8 @@
 /* One look at a source, for what a job leaves to its data and for the traps in it. */
 #pragma once
 
-#include "daemon/base/progress.h"
-#include "daemon/base/status.h"
+#include "base/progress.h"
+#include "base/status.h"
 #include "pipeline/options.h"
 #include "pipeline/source.h"
 

@@ -2,7 +2,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "daemon/base/text.h"
+#include "base/text.h"
 #include "pipeline/survey.h"
 
 enum { MOST_NAMED = 5, TINY_CLASS = 10, SURE_EXAMPLES_PER_CLASS = 20 };

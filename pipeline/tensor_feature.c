@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "daemon/base/text.h"
+#include "base/text.h"
 #include "pipeline/fit.h"
 #include "pipeline/record/file_kind.h"
 

@@ -1,6 +1,6 @@
 #include "pipeline/windows.h"
 
-#include "daemon/base/random.h"
+#include "base/random.h"
 
 /* Sizes along the height or the width. */
 struct axis {

@@ -9,8 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/base/files.h"
-#include "daemon/base/random.h"
+#include "base/files.h"
+#include "base/random.h"
 #include "pipeline/codec/image.h"
 #include "pipeline/codec/sound.h"
 #include "pipeline/codec/transform.h"

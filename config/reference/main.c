@@ -1,7 +1,7 @@
 /* job_reference PAGE...: rewrites each page's key reference from the option table. */
 #include "config/reference/page.h"
-#include "daemon/base/files.h"
-#include "daemon/base/log.h"
+#include "base/files.h"
+#include "base/log.h"
 
 int main(int argc, char **argv)
 {

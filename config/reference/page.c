@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "config/value.h"
-#include "daemon/base/files.h"
+#include "base/files.h"
 
 #define BEGIN_MARK "From here on, config/option.c is the source: build the target job-reference."
 #define END_MARK "End of the generated keys."

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/base/json.h"
+#include "base/json.h"
 
 static const struct {
     const char *name;

@@ -8,7 +8,7 @@
 
 #include <jansson.h>
 
-#include "daemon/base/buffer.h"
+#include "base/buffer.h"
 
 enum { PROTOCOL_VERSION = 1, MAX_REQUEST_BYTES = 64 * 1024 };
 

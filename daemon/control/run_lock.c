@@ -5,7 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "daemon/base/files.h"
+#include "base/files.h"
 
 enum { PAUSE_MS = 10, PATIENCE_MS = 300 };
 

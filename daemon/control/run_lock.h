@@ -3,7 +3,7 @@
  * lock their own. */
 #pragma once
 
-#include "daemon/base/status.h"
+#include "base/status.h"
 
 #define RUN_LOCK_NAME "lock"
 

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "daemon/base/files.h"
+#include "base/files.h"
 #include "daemon/control/socket.h"
 
 enum { READ_BYTES = 16 * 1024, LINGER_MS = 1000 };

@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "daemon/base/files.h"
-#include "daemon/base/json.h"
-#include "daemon/base/system.h"
+#include "base/files.h"
+#include "base/json.h"
+#include "base/system.h"
 #include "daemon/control/protocol.h"
 #include "daemon/control/run_lock.h"
 

@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "daemon/base/buffer.h"
+#include "base/buffer.h"
 
 #define STATUS_FILE_NAME "status.json"
 enum { STATUS_FORMAT_VERSION = 1 };

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "daemon/base/log.h"
-#include "daemon/base/system.h"
+#include "base/log.h"
+#include "base/system.h"
 #include "daemon/control/status.h"
 
 enum { STATUS_PERIOD_MS = 2000, MAX_PENDING_ORDERS = MAX_CLIENTS };

@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "daemon/base/files.h"
-#include "daemon/base/log.h"
-#include "daemon/base/system.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "base/system.h"
 #include "daemon/control/protocol.h"
 #include "daemon/control/run_lock.h"
 #include "daemon/control/status.h"

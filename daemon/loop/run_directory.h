@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "daemon/base/status.h"
+#include "base/status.h"
 
 #define STATUS_THREAD_NAME "status"
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <systemd/sd-daemon.h>
 
-#include "daemon/base/text.h"
+#include "base/text.h"
 #include "daemon/control/status.h"
 #include "daemon/loop/run_directory.h"
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/base/log.h"
+#include "base/log.h"
 #include "daemon/loop/daemon.h"
 #include "daemon/mpi/world.h"
 

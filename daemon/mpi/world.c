@@ -6,8 +6,8 @@
 #include <string.h>
 #include <time.h>
 
-#include "daemon/base/log.h"
-#include "daemon/base/system.h"
+#include "base/log.h"
+#include "base/system.h"
 
 enum {
     MAX_STARTED_SUMS = 64,

@@ -2,7 +2,7 @@
  * MPI's default error handler stays in place: a rank that is lost ends the whole job. */
 #pragma once
 
-#include "daemon/base/collective.h"
+#include "base/collective.h"
 
 struct world;
 

@@ -1,6 +1,6 @@
 /* Builds a run's moving parts from its job: data, model and pipeline. */
-#include "daemon/base/files.h"
-#include "daemon/session/footprint.h"
+#include "base/files.h"
+#include "session/footprint.h"
 #include "daemon/trainer/run.h"
 
 enum td_status run_open_data(struct run *run, const struct class_names *classes,

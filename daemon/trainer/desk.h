@@ -7,8 +7,8 @@
 #include <math.h>
 #include <stdatomic.h>
 
-#include "daemon/base/progress.h"
-#include "daemon/base/system.h"
+#include "base/progress.h"
+#include "base/system.h"
 #include "daemon/trainer/trainer.h"
 #include "events/event_log.h"
 #include "pipeline/pipeline.h"

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "daemon/base/files.h"
-#include "daemon/base/json.h"
-#include "daemon/base/log.h"
+#include "base/files.h"
+#include "base/json.h"
+#include "base/log.h"
 #include "model/checkpoint/bundle.h"
 
 static void describe(const struct job_change *change, struct td_error *words)

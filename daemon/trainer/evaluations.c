@@ -1,8 +1,8 @@
 /* Evaluates during a run and at its end, and keeps the score: the best step, and patience. */
 #include <inttypes.h>
 
-#include "daemon/base/json.h"
-#include "daemon/base/log.h"
+#include "base/json.h"
+#include "base/log.h"
 #include "daemon/trainer/run.h"
 
 static bool has_split(const struct run *run, enum split split)

@@ -1,7 +1,7 @@
 #include "daemon/trainer/in_force.h"
 
-#include "daemon/base/arena.h"
-#include "daemon/base/json.h"
+#include "base/arena.h"
+#include "base/json.h"
 
 enum td_status in_force_create(const struct job *own, json_t *overrides, struct in_force *out,
                                struct td_error *err)

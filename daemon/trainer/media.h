@@ -1,7 +1,7 @@
 /* A batch's inputs, targets and outputs as pictures and sounds, where that is what they are. */
 #pragma once
 
-#include "daemon/base/batch.h"
+#include "base/batch.h"
 #include "events/event_log.h"
 #include "pipeline/options.h"
 

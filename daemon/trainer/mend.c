@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "daemon/base/files.h"
-#include "daemon/base/log.h"
+#include "base/files.h"
+#include "base/log.h"
 #include "model/checkpoint/locate.h"
 #include "model/checkpoint/store.h"
 

@@ -2,7 +2,7 @@
  * left to the next save, since a run that has finished or is being replaced makes none. */
 #pragma once
 
-#include "daemon/session/saved_run.h"
+#include "session/saved_run.h"
 
 /* For a start that has been accepted: sets aside the damaged checkpoints that are newer than
  * `saved`, makes the list name `saved`, and prunes. */

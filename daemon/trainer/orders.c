@@ -1,8 +1,8 @@
 /* Carries out what trainctl asks, between two steps. */
 #include <inttypes.h>
 
-#include "daemon/base/json.h"
-#include "daemon/base/log.h"
+#include "base/json.h"
+#include "base/log.h"
 #include "daemon/trainer/run.h"
 
 static void set_paused(struct run *run, bool paused)

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/base/files.h"
-#include "daemon/base/log.h"
+#include "base/files.h"
+#include "base/log.h"
 
 /* Parts gather here, and the folder then takes its number. While it exists, a move is under way. */
 #define STAGING "%s/previous/moving"

@@ -1,7 +1,7 @@
 /* A run directory's earlier runs: previous/1, previous/2, ... */
 #pragma once
 
-#include "daemon/session/saved_run.h"
+#include "session/saved_run.h"
 
 /* Moves the events and checkpoints, if there are any, to the next number. */
 enum td_status previous_add(const char *run_dir, struct td_error *err);

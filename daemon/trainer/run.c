@@ -1,6 +1,6 @@
 #include "daemon/trainer/run.h"
 
-#include "daemon/base/log.h"
+#include "base/log.h"
 
 enum td_status run_mark_position(struct run *run, struct td_error *err)
 {

@@ -8,8 +8,8 @@
  * Rank 0, the leader, decides and writes. The other ranks follow: they only read and compute. */
 #pragma once
 
-#include "daemon/session/evaluator.h"
-#include "daemon/session/saved_run.h"
+#include "session/evaluator.h"
+#include "session/saved_run.h"
 #include "daemon/trainer/desk.h"
 #include "daemon/trainer/differences.h"
 #include "daemon/trainer/in_force.h"

@@ -5,9 +5,9 @@
 #include <string.h>
 #include <time.h>
 
-#include "daemon/base/files.h"
-#include "daemon/base/json.h"
-#include "daemon/base/log.h"
+#include "base/files.h"
+#include "base/json.h"
+#include "base/log.h"
 #include "model/checkpoint/store.h"
 
 enum { RETRY_SECONDS = 1, ATTEMPTS_TO_WAIT_FOR = 3 };

@@ -3,7 +3,7 @@
  * trainer thread. */
 #pragma once
 
-#include "daemon/session/saved_run.h"
+#include "session/saved_run.h"
 #include "daemon/trainer/desk.h"
 
 struct saver;

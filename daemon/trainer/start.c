@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/base/files.h"
-#include "daemon/base/log.h"
-#include "daemon/session/init_from.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "session/init_from.h"
 #include "daemon/trainer/mend.h"
 #include "daemon/trainer/previous.h"
 #include "daemon/trainer/run.h"

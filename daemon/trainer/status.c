@@ -1,6 +1,6 @@
 #include "daemon/trainer/status.h"
 
-#include "daemon/base/json.h"
+#include "base/json.h"
 
 static json_t *count_or_null(int64_t count)
 {

@@ -2,7 +2,7 @@
  * and saved, and then meets batch N. */
 #include <inttypes.h>
 
-#include "daemon/base/log.h"
+#include "base/log.h"
 #include "daemon/trainer/run.h"
 
 /* The L2 term costs a pass over the weights, so `status` makes do with a recent one. */

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "daemon/base/files.h"
+#include "base/files.h"
 #include "daemon/trainer/fit_sketch.h"
 #include "daemon/trainer/media.h"
 #include "daemon/trainer/run.h"

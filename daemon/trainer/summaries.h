@@ -2,7 +2,7 @@
  * accepts NULL, which is what a follower has. `due` has a bit per enum chore. */
 #pragma once
 
-#include "daemon/session/metrics.h"
+#include "session/metrics.h"
 #include "events/event_log.h"
 #include "model/network.h"
 

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "daemon/base/log.h"
+#include "base/log.h"
 #include "pipeline/survey.h"
 
 /* Enough to show a trap, without reading a large source twice. `trainctl check` reads it all. */

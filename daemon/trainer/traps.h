@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "daemon/base/system.h"
+#include "base/system.h"
 #include "pipeline/import/dataset.h"
 
 /* Zero-initialise it. */

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "daemon/base/files.h"
-#include "daemon/base/log.h"
-#include "daemon/session/init_from.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "session/init_from.h"
 #include "daemon/trainer/previous.h"
 
 #define PENDING "%s/warm-start"

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "daemon/base/status.h"
+#include "base/status.h"
 
 #define BUNDLE_INDEX_SUFFIX ".index"
 #define BUNDLE_DATA_SUFFIX ".data-00000-of-00001" /* of the bundles that we write */

@@ -8,8 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "daemon/base/checksum.h"
-#include "daemon/base/files.h"
+#include "base/checksum.h"
+#include "base/files.h"
 #include "model/checkpoint/index.h"
 
 struct writer {

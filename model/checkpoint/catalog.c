@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "daemon/base/message.h"
+#include "base/message.h"
 #include "model/checkpoint/bundle.pb-c.h"
 #include "model/checkpoint/table.h"
 

@@ -5,7 +5,7 @@
  * once more under the name that it had in Python, if the checkpoint records one with a scope. */
 #pragma once
 
-#include "daemon/base/arena.h"
+#include "base/arena.h"
 #include "model/checkpoint/bundle.h"
 
 struct catalog_entry {

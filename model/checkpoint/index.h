@@ -1,7 +1,7 @@
 /* A bundle's index: a table whose empty key holds a header, and whose other keys name tensors. */
 #pragma once
 
-#include "daemon/base/arena.h"
+#include "base/arena.h"
 #include "model/checkpoint/bundle.h"
 #include "model/checkpoint/table.h"
 

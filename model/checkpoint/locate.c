@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "daemon/base/files.h"
+#include "base/files.h"
 #include "model/checkpoint/store.h"
 #include "model/checkpoint/table.h"
 

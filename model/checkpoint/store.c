@@ -8,8 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "daemon/base/files.h"
-#include "daemon/base/log.h"
+#include "base/files.h"
+#include "base/log.h"
 
 #define STEM "model.ckpt-"
 

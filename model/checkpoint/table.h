@@ -12,7 +12,7 @@
 
 #include <stdint.h>
 
-#include "daemon/base/buffer.h"
+#include "base/buffer.h"
 
 #define TABLE_MAGIC "\x57\xfb\x80\x8b\x24\x75\x47\xdb"
 enum { TABLE_MAGIC_BYTES = 8, TABLE_FOOTER_BYTES = 48, TABLE_TRAILER_BYTES = 5 };

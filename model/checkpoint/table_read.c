@@ -3,7 +3,7 @@
 #include <snappy-c.h>
 #include <string.h>
 
-#include "daemon/base/checksum.h"
+#include "base/checksum.h"
 
 struct reader {
     struct bytes file; /* without the footer */

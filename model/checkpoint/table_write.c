@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "daemon/base/checksum.h"
+#include "base/checksum.h"
 
 /* TensorFlow's values. */
 enum { BLOCK_BYTES = 256 << 10, DATA_RESTART_INTERVAL = 16 };

@@ -4,7 +4,7 @@
  * unless a dense layer or a flat target fixes them. Classifiers also have `probabilities`. */
 #pragma once
 
-#include "daemon/base/buffer.h"
+#include "base/buffer.h"
 #include "model/model.h"
 
 enum { ONNX_OPSET = 13 };

@@ -2,7 +2,7 @@
  * reports it. Strings and data are borrowed until then. Zero-initialise the graph. */
 #pragma once
 
-#include "daemon/base/arena.h"
+#include "base/arena.h"
 #include "model/export/export.h"
 
 struct onnx_graph {

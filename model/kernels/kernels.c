@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "daemon/base/status.h"
+#include "base/status.h"
 
 extern const struct kernels kernels_portable, kernels_avx2, kernels_avx512, kernels_neon;
 

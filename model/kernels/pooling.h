@@ -2,7 +2,7 @@
  * average. The first of equal cells wins, and a NaN beats any number. */
 #pragma once
 
-#include "daemon/base/shape.h"
+#include "base/shape.h"
 #include "model/kernels/elementwise.h"
 
 struct pooling {

@@ -8,10 +8,10 @@
  * passes of their own, except where a layer's `needs` offer to fuse them. */
 #pragma once
 
-#include "daemon/base/collective.h"
-#include "daemon/base/pool.h"
-#include "daemon/base/status.h"
-#include "daemon/base/topology.h"
+#include "base/collective.h"
+#include "base/pool.h"
+#include "base/status.h"
+#include "base/topology.h"
 #include "model/options.h"
 
 struct kernels;

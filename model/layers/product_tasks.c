@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "daemon/base/random.h"
+#include "base/random.h"
 
 enum {
     TASKS_PER_THREAD = 8,      /* so that others can make up for a thread that is held up */

@@ -1,8 +1,8 @@
 /* Where a sliding window lies on an image, by TensorFlow's rules for padding. */
 #pragma once
 
-#include "daemon/base/shape.h"
-#include "daemon/base/status.h"
+#include "base/shape.h"
+#include "base/status.h"
 #include "model/options.h"
 
 struct window_axis {

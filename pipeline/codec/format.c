@@ -3,7 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "daemon/base/status.h"
+#include "base/status.h"
 
 #define SIGNATURE(format, bytes)                                                                   \
     {                                                                                              \

@@ -8,7 +8,7 @@
 
 #include <stdint.h>
 
-#include "daemon/base/buffer.h"
+#include "base/buffer.h"
 #include "pipeline/codec/format.h"
 #include "pipeline/codec/samples.h"
 

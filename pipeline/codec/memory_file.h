@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "daemon/base/buffer.h"
+#include "base/buffer.h"
 
 struct memory_file {
     const void *data; /* a read-only file */

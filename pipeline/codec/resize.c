@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/base/arena.h"
+#include "base/arena.h"
 #include "pipeline/codec/decoders.h"
 #include "pipeline/codec/transform.h"
 

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "daemon/base/shape.h"
+#include "base/shape.h"
 
 enum sample_type {
     SAMPLE_UINT8,

@@ -1,7 +1,7 @@
 /* Sound files (WAV, FLAC, Ogg, AIFF, MP3), to and from memory. Any thread; nothing is printed. */
 #pragma once
 
-#include "daemon/base/buffer.h"
+#include "base/buffer.h"
 #include "pipeline/codec/samples.h"
 
 enum { MAX_SOUND_SAMPLES = 64 * 1024 * 1024 }; /* over all channels */

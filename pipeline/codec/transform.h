@@ -4,7 +4,7 @@
  * is not float16, stays. On failure the picture is unchanged. */
 #pragma once
 
-#include "daemon/base/status.h"
+#include "base/status.h"
 #include "pipeline/codec/image.h"
 
 /* Between grey, grey with alpha, RGB and RGBA. Grey is repeated, colour is weighed as in Rec. 601,

@@ -4,10 +4,10 @@
 #include <malloc.h>
 #include <string.h>
 
-#include "daemon/base/checksum.h"
-#include "daemon/base/files.h"
-#include "daemon/base/log.h"
-#include "daemon/base/text.h"
+#include "base/checksum.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "base/text.h"
 #include "pipeline/import/store.h"
 
 static uint64_t hash_text(uint64_t hash, const char *text)

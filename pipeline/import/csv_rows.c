@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/base/buffer.h"
+#include "base/buffer.h"
 #include "pipeline/import/gz_file.h"
 #include "pipeline/import/names.h"
 

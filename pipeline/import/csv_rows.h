@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-#include "daemon/base/status.h"
+#include "base/status.h"
 
 enum { MAX_ROW_BYTES = 16 << 20 };
 

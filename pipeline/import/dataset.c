@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "daemon/base/checksum.h"
+#include "base/checksum.h"
 #include "pipeline/import/cache.h"
 #include "pipeline/import/idx.h"
 #include "pipeline/import/record_files.h"

@@ -1,8 +1,8 @@
 /* A job's data as record files: finds them, or imports what is not records. */
 #pragma once
 
-#include "daemon/base/arena.h"
-#include "daemon/base/progress.h"
+#include "base/arena.h"
+#include "base/progress.h"
 #include "pipeline/options.h"
 #include "pipeline/source.h"
 

@@ -2,7 +2,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "daemon/base/text.h"
+#include "base/text.h"
 #include "pipeline/import/media_file.h"
 #include "pipeline/import/pairs.h"
 #include "pipeline/windows.h"

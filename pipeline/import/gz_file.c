@@ -1,6 +1,6 @@
 #include "pipeline/import/gz_file.h"
 
-#include "daemon/base/files.h"
+#include "base/files.h"
 
 enum td_status gz_file_open(const char *path, gzFile *out, struct td_error *err)
 {

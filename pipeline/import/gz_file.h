@@ -3,7 +3,7 @@
 
 #include <zlib.h>
 
-#include "daemon/base/status.h"
+#include "base/status.h"
 
 enum td_status gz_file_open(const char *path, gzFile *out, struct td_error *err);
 /* `*got` is less than `size` only at the end. A cut or corrupt stream is TD_BAD_DATA. */

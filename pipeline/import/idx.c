@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/base/files.h"
+#include "base/files.h"
 #include "pipeline/import/gz_file.h"
 #include "pipeline/record/framing.h"
 

@@ -8,7 +8,7 @@
 #include <limits.h>
 #include <stdbool.h>
 
-#include "daemon/base/status.h"
+#include "base/status.h"
 #include "pipeline/codec/samples.h"
 
 enum { IDX_MAGIC_BYTES = 4 };

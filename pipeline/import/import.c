@@ -6,10 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/base/buffer.h"
-#include "daemon/base/checksum.h"
-#include "daemon/base/log.h"
-#include "daemon/base/text.h"
+#include "base/buffer.h"
+#include "base/checksum.h"
+#include "base/log.h"
+#include "base/text.h"
 #include "pipeline/import/names.h"
 
 enum { SHOWN_NAMES = 12 };

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/base/files.h"
+#include "base/files.h"
 #include "pipeline/codec/format.h"
 #include "pipeline/import/file_names.h"
 #include "pipeline/import/gz_file.h"

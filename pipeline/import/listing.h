@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "daemon/base/arena.h"
+#include "base/arena.h"
 
 enum source_kind { SOURCE_RECORDS, SOURCE_IMAGES, SOURCE_SOUNDS, SOURCE_IDX, SOURCE_CSV };
 

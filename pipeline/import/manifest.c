@@ -6,8 +6,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "daemon/base/files.h"
-#include "daemon/base/json.h"
+#include "base/files.h"
+#include "base/json.h"
 
 enum { MAX_MANIFEST_BYTES = 64 << 20 };
 

@@ -2,7 +2,7 @@
  * an error, and frees the samples' data whatever the outcome. */
 #pragma once
 
-#include "daemon/base/status.h"
+#include "base/status.h"
 #include "pipeline/options.h"
 
 /* Converts the channels of a decoded picture; then FIT_EXACT checks its size, FIT_RESIZE changes

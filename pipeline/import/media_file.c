@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "daemon/base/files.h"
+#include "base/files.h"
 #include "pipeline/codec/image.h"
 #include "pipeline/import/media.h"
 #include "pipeline/record/framing.h"

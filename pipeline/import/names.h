@@ -2,7 +2,7 @@
  * with it; both spell the same name. Any thread. */
 #pragma once
 
-#include "daemon/base/buffer.h"
+#include "base/buffer.h"
 
 bool names_are_same(const char *a, const char *b);
 /* The same but for letter case, or for spaces in place of underscores. */

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "daemon/base/checksum.h"
-#include "daemon/base/files.h"
+#include "base/checksum.h"
+#include "base/files.h"
 
 enum { BLOCK_BYTES = 4096, SAMPLED_BLOCKS = 4 };
 

@@ -4,10 +4,10 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "daemon/base/checksum.h"
-#include "daemon/base/files.h"
-#include "daemon/base/random.h"
-#include "daemon/base/system.h"
+#include "base/checksum.h"
+#include "base/files.h"
+#include "base/random.h"
+#include "base/system.h"
 #include "pipeline/record/framing.h"
 
 enum { MAX_SHARDS = 64, FLUSH_BYTES = 128 * 1024, MAX_KEY_BYTES = 1024, FEISTEL_ROUNDS = 6 };

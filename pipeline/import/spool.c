@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "daemon/base/files.h"
+#include "base/files.h"
 
 enum { FLUSH_BYTES = 128 * 1024, ROWS_PER_SHARD = 8192 };
 

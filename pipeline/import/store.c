@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "daemon/base/files.h"
+#include "base/files.h"
 
 #define LOCK_NAME "lock"
 #define PARTIAL ".partial-"

@@ -8,8 +8,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "daemon/base/buffer.h"
-#include "daemon/base/text.h"
+#include "base/buffer.h"
+#include "base/text.h"
 #include "pipeline/import/header.h"
 
 enum { MAX_NUMBER_BYTES = 400 };

@@ -2,7 +2,7 @@
  * header, empty rows, spaces around cells, decimal commas. Errors name the file and the line. */
 #pragma once
 
-#include "daemon/base/arena.h"
+#include "base/arena.h"
 #include "pipeline/import/csv_rows.h"
 
 struct columns {

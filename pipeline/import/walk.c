@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "daemon/base/files.h"
+#include "base/files.h"
 #include "pipeline/import/file_names.h"
 
 struct walk {

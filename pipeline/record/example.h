@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-#include "daemon/base/buffer.h"
+#include "base/buffer.h"
 
 /* The kinds have the numbers of their fields. A feature without a kind is absent. */
 enum feature_kind { FEATURE_ABSENT, FEATURE_BYTES, FEATURE_FLOAT, FEATURE_INT64 };

@@ -3,7 +3,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "daemon/base/status.h"
+#include "base/status.h"
 
 #define SIGNATURE(bytes, kind)                                                                     \
     {                                                                                              \

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "daemon/base/checksum.h"
+#include "base/checksum.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "integers are copied as they are stored");
 

@@ -7,7 +7,7 @@
 
 #include <stdint.h>
 
-#include "daemon/base/buffer.h"
+#include "base/buffer.h"
 
 enum {
     RECORD_HEADER_BYTES = 12,

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "daemon/base/files.h"
+#include "base/files.h"
 
 enum { INPUT_BYTES = 32 << 10, ANY_WRAPPER = 32 };
 

@@ -8,9 +8,9 @@
 #include <stdlib.h>
 
 #include "config/job.h"
-#include "daemon/base/arena.h"
-#include "daemon/base/random.h"
-#include "daemon/base/system.h"
+#include "base/arena.h"
+#include "base/random.h"
+#include "base/system.h"
 #include "model/engine.h"
 
 struct arguments {

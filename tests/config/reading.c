@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "daemon/base/random.h"
+#include "base/random.h"
 #include "tests/config/jobs.h"
 #include "tests/support/fault.h"
 

@@ -1,5 +1,5 @@
-#include "daemon/base/files.h"
-#include "daemon/base/log.h"
+#include "base/files.h"
+#include "base/log.h"
 #include "tests/events/example_network.h"
 #include "tests/events/read_back.h"
 #include "tests/support/fault.h"

@@ -2,9 +2,9 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "daemon/base/files.h"
-#include "daemon/base/log.h"
-#include "daemon/base/system.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "base/system.h"
 #include "tests/events/read_back.h"
 #include "tests/support/fault.h"
 

@@ -3,8 +3,8 @@
 #include <criterion/criterion.h>
 #include <float.h>
 
-#include "daemon/base/random.h"
-#include "daemon/base/status.h"
+#include "base/random.h"
+#include "base/status.h"
 
 static double limits[HISTOGRAM_BUCKETS];
 

@@ -3,7 +3,7 @@
 #include <glob.h>
 #include <stdlib.h>
 
-#include "daemon/base/files.h"
+#include "base/files.h"
 #include "pipeline/codec/image.h"
 #include "pipeline/record/reader.h"
 

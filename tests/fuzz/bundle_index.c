@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <string.h>
 
-#include "daemon/base/checksum.h"
+#include "base/checksum.h"
 #include "model/checkpoint/index.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

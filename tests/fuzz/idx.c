@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "daemon/base/files.h"
+#include "base/files.h"
 #include "pipeline/import/idx.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "daemon/base/checksum.h"
-#include "daemon/base/files.h"
+#include "base/checksum.h"
+#include "base/files.h"
 #include "pipeline/record/reader.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "daemon/base/log.h"
-#include "daemon/session/trained.h"
+#include "base/log.h"
+#include "session/trained.h"
 
 static enum td_status infer_all(const struct network_request *request, struct arena *arena,
                                 struct td_error *err)

@@ -1,7 +1,7 @@
 /* Every layer on every set of kernels: outputs against the reference, and gradients against the
  * reference's finite differences. */
-#include "daemon/base/random.h"
-#include "tests/kernels/sets/sets.h"
+#include "base/random.h"
+#include "tests/model/kernels/sets/sets.h"
 #include "tests/model/reference.h"
 
 enum { PROBES_PER_VARIABLE = 6 };

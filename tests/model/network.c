@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "tests/kernels/sets/sets.h"
+#include "tests/model/kernels/sets/sets.h"
 #include "tests/model/rig.h"
 #include "tests/support/fault.h"
 

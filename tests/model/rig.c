@@ -1,6 +1,6 @@
 #include "tests/model/rig.h"
 
-#include "daemon/base/random.h"
+#include "base/random.h"
 
 const struct design every_layer = {
     .options = {LAYERS({CONV(17, 3, 1), .activation = ACTIVATION_RELU},

@@ -1,7 +1,7 @@
 /* A small model with its network and one made-up batch. */
 #pragma once
 
-#include "daemon/base/arena.h"
+#include "base/arena.h"
 #include "model/engine.h"
 #include "model/network.h"
 #include "tests/support/scratch.h"

@@ -1,1 +1,2 @@
 td_unit_tests(pipeline td_pipeline)
+td_subfolders()

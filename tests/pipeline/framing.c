@@ -1,8 +1,8 @@
 /* The rules of the TFRecord format. */
 #include <zlib.h>
 
-#include "daemon/base/checksum.h"
-#include "daemon/base/files.h"
+#include "base/checksum.h"
+#include "base/files.h"
 #include "tests/pipeline/rig.h"
 
 static struct record_reader *reader;

@@ -1,7 +1,7 @@
 /* Crops, augmentation and noise. Each pixel of a test picture holds its own coordinates. */
 #include <math.h>
 
-#include "daemon/base/checksum.h"
+#include "base/checksum.h"
 #include "pipeline/noise.h"
 #include "tests/pipeline/rig.h"
 

@@ -2,8 +2,8 @@
 #include <math.h>
 #include <sched.h>
 
-#include "daemon/base/random.h"
-#include "daemon/base/system.h"
+#include "base/random.h"
+#include "base/system.h"
 #include "tests/pipeline/rig.h"
 
 RIG_SUITE(queues);

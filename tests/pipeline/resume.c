@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "daemon/base/files.h"
+#include "base/files.h"
 #include "tests/pipeline/rig.h"
 
 RIG_SUITE(resuming);

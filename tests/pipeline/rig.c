@@ -5,8 +5,8 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "daemon/base/checksum.h"
-#include "daemon/base/files.h"
+#include "base/checksum.h"
+#include "base/files.h"
 #include "pipeline/codec/image.h"
 
 enum { HUNG_SECONDS = 300 };

@@ -4,7 +4,7 @@
  * job leaves values as they are stored, and every example drawn is checked to be whole. */
 #pragma once
 
-#include "daemon/base/buffer.h"
+#include "base/buffer.h"
 #include "pipeline/pipeline.h"
 #include "pipeline/record/example.h"
 #include "pipeline/record/reader.h"

@@ -1,1 +1,2 @@
 td_unit_tests(session td_session)
+td_subfolders()

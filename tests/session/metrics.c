@@ -1,4 +1,4 @@
-#include "daemon/session/metrics.h"
+#include "session/metrics.h"
 
 #include <math.h>
 #include <stdlib.h>

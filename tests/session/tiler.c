@@ -1,9 +1,9 @@
-#include "daemon/session/tiler.h"
+#include "session/tiler.h"
 
 #include <math.h>
 
-#include "daemon/base/random.h"
-#include "daemon/session/learned.h"
+#include "base/random.h"
+#include "session/learned.h"
 #include "tests/support/scratch.h"
 
 #define LAYER(name, keys) "[layer " name "]\n" keys "\n"

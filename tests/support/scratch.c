@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "daemon/base/files.h"
+#include "base/files.h"
 
 static char folder[64];
 

@@ -7,7 +7,7 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-#include "daemon/base/status.h"
+#include "base/status.h"
 
 void scratch_enter(void);
 /* For small files that are synced thousands of times. */

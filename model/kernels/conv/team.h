@@ -1,7 +1,7 @@
 /* Who runs a pass of convolution, and the memory lent to it. */
 #pragma once
 
-#include "daemon/base/pool.h"
+#include "base/pool.h"
 #include "model/kernels/conv/panels.h"
 #include "model/kernels/conv/primitives.h"
 

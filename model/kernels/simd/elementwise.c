@@ -52,7 +52,7 @@ static void add(enum activation f, const float *a, const float *b, float *y, siz
     WITH_CONSTANT_ACTIVATION(f, add_run(f, a, b, y, count));
 }
 
-/* Counter-based, like daemon/base/random.h, but in 32 bits so that every set has the
+/* Counter-based, like base/random.h, but in 32 bits so that every set has the
  * multiplication: MurmurHash3's finaliser, with half of the key before each round. Results depend
  * on it, so it never changes. */
 KERNEL_INLINE uvec random_lanes(uint64_t key, uvec position)

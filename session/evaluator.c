@@ -1,0 +1,176 @@
+#include "session/evaluator.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "session/tiler.h"
+#include "pipeline/pipeline.h"
+
+/* An example's result does not depend on its batch, so batches are sized to the cache instead of
+ * by the job. */
+enum { MAX_BATCH = 240, LAYER_BUDGET_BYTES = 1 << 20 };
+
+struct evaluator {
+    struct pipeline_options options;
+    struct collective *ranks;
+    struct metrics *metrics;
+    /* One or the other: batches of the model's shape, or whole images. */
+    struct network *network;
+    struct tiler *tiler;
+    struct buffer image; /* the tiler's output */
+};
+
+int inference_batch_size(const struct model *model)
+{
+    const struct topology *topology = model_topology(model);
+    size_t widest = shape_size(topology->input);
+    for (int i = 0; i < topology->layer_count; i++)
+        if (shape_size(topology->layers[i].output) > widest)
+            widest = shape_size(topology->layers[i].output);
+    size_t fits = LAYER_BUDGET_BYTES / (widest * sizeof(float));
+    return fits < 1 ? 1 : fits > MAX_BATCH ? MAX_BATCH : (int)fits;
+}
+
+static enum td_status plan(struct evaluator *evaluator, const struct evaluator_request *request,
+                           struct td_error *err)
+{
+    struct pipeline_options *options = &evaluator->options;
+    evaluator->metrics = metrics_create(options, model_options(request->model)->loss);
+    if (!evaluator->metrics)
+        return td_no_memory(err);
+    if (options->fit == FIT_CROP && takes_any_size(request->model, options))
+        return tiler_create(request->model, request->engine, &evaluator->tiler, err);
+
+    struct network_request network = {
+        .model = request->model,
+        .engine = request->engine,
+        .input = options->input.shape,
+        .max_batch = inference_batch_size(request->model),
+    };
+    options->batch_size = network.max_batch * collective_size(request->ranks);
+    return network_create(&network, &evaluator->network, err);
+}
+
+enum td_status evaluator_create(const struct evaluator_request *request, struct evaluator **out,
+                                struct td_error *err)
+{
+    struct evaluator *evaluator = *out = calloc(1, sizeof *evaluator);
+    if (!evaluator)
+        return td_no_memory(err);
+    evaluator->options = *request->options;
+    evaluator->ranks = request->ranks;
+    enum td_status st = plan(evaluator, request, err);
+    if (st != TD_OK) {
+        evaluator_destroy(evaluator);
+        *out = NULL;
+    }
+    return st;
+}
+
+void evaluator_destroy(struct evaluator *evaluator)
+{
+    if (!evaluator)
+        return;
+    network_destroy(evaluator->network);
+    tiler_destroy(evaluator->tiler);
+    buffer_free(&evaluator->image);
+    free(evaluator->metrics);
+    free(evaluator);
+}
+
+static enum td_status add_whole_image(struct evaluator *evaluator, const struct batch *batch,
+                                      const struct progress *progress, struct td_error *err)
+{
+    struct shape shape;
+    TD_TRY(tiler_plan(evaluator->tiler, batch->input_shape, &shape, err));
+    if (!shape_equal(shape, batch->target_shape))
+        return td_fail(err, TD_BAD_DATA, "the model turns a %s image into %s, but its target is %s",
+                       shape_format(batch->input_shape).text, shape_format(shape).text,
+                       shape_format(batch->target_shape).text);
+    buffer_clear(&evaluator->image);
+    float *output = buffer_extend(&evaluator->image, shape_size(shape) * sizeof *output);
+    if (!output)
+        return td_no_memory(err);
+    struct tiler_image in = {.values = (float *)batch->inputs}, out = {.values = output};
+    TD_TRY(tiler_run(evaluator->tiler, &in, &out, progress));
+    metrics_add(evaluator->metrics, batch, output);
+    return TD_OK;
+}
+
+/* Progress stays in examples while the tiler reports its tiles. */
+struct position {
+    const struct progress *progress;
+    uint64_t done, total;
+};
+
+static bool show_position(void *context, const char *activity, uint64_t done, uint64_t total)
+{
+    (void)activity, (void)done, (void)total;
+    const struct position *at = context;
+    return progress_update(at->progress, "evaluating", at->done, at->total);
+}
+
+static enum td_status add_next_batch(struct evaluator *evaluator, struct pipeline *pipeline,
+                                     struct position *at, struct td_error *err)
+{
+    struct batch batch;
+    TD_TRY(pipeline_next(pipeline, &batch, err));
+    if (!show_position(at, NULL, 0, 0))
+        return TD_CANCELLED;
+    at->done += (uint64_t)batch.global_size;
+    if (batch.size == 0)
+        return TD_OK;
+    if (evaluator->tiler)
+        return add_whole_image(evaluator, &batch, &(struct progress){show_position, at}, err);
+    metrics_add(evaluator->metrics, &batch,
+                network_infer(evaluator->network, batch.inputs, batch.size));
+    return TD_OK;
+}
+
+/* 0 when unknown. */
+static uint64_t expected_examples(const struct evaluation_request *request)
+{
+    int64_t total = 0;
+    for (int i = 0; i < request->source->file_count && total >= 0; i++)
+        total =
+            request->source->files[i].records < 0 ? -1 : total + request->source->files[i].records;
+    if (request->max_examples > 0 && (total < 0 || total > request->max_examples))
+        total = request->max_examples;
+    return total < 0 ? 0 : (uint64_t)total;
+}
+
+enum td_status evaluator_run(struct evaluator *evaluator, const struct evaluation_request *request,
+                             struct evaluation *out, struct td_error *err)
+{
+    struct collective *ranks = evaluator->ranks;
+    struct pipeline_request input = {
+        .options = &evaluator->options,
+        .source = request->source,
+        .mode = PIPELINE_EVALUATE,
+        .max_examples = request->max_examples,
+        .whole_images = evaluator->tiler != NULL,
+        .rank = collective_rank(ranks),
+        .ranks = collective_size(ranks),
+        .quiet = request->quiet,
+    };
+    struct pipeline *pipeline = NULL;
+    enum td_status st = collective_agree(ranks, pipeline_start(&input, &pipeline, err), err);
+    if (evaluator->tiler)
+        tiler_load_variables(evaluator->tiler);
+    else
+        network_load_variables(evaluator->network);
+    metrics_reset(evaluator->metrics);
+
+    struct position at = {request->progress, 0, expected_examples(request)};
+    while (st == TD_OK)
+        st = collective_agree(ranks, add_next_batch(evaluator, pipeline, &at, err), err);
+    if (st == TD_END) {
+        *out = metrics_finish(evaluator->metrics, ranks);
+        out->skipped_records = pipeline_stats(pipeline).skipped_records;
+        st = out->examples
+                 ? TD_OK
+                 : td_fail(err, TD_BAD_DATA, "%s: no examples to evaluate", request->source->name);
+    }
+    pipeline_destroy(pipeline);
+    return st;
+}

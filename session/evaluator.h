@@ -1,0 +1,34 @@
+/* Measures a model on a source, for the trainer and for `trainctl evaluate`. */
+#pragma once
+
+#include "config/job.h"
+#include "base/progress.h"
+#include "session/metrics.h"
+#include "pipeline/source.h"
+
+struct evaluator_request {
+    struct model *model; /* these outlive the evaluator */
+    struct engine *engine;
+    const struct pipeline_options *options;
+    struct collective *ranks; /* share the examples, and all get the same result and status */
+};
+
+struct evaluation_request {
+    const struct source *source;
+    int64_t max_examples; /* 0 for all */
+    bool quiet;           /* skipped records are not logged */
+    const struct progress *progress;
+};
+
+struct evaluator;
+
+enum td_status evaluator_create(const struct evaluator_request *request, struct evaluator **out,
+                                struct td_error *err);
+void evaluator_destroy(struct evaluator *evaluator);
+
+/* With the model's variables as they are now. The result's arrays last until the next run. */
+enum td_status evaluator_run(struct evaluator *evaluator, const struct evaluation_request *request,
+                             struct evaluation *out, struct td_error *err);
+
+/* How many examples to give network_infer at a time. */
+int inference_batch_size(const struct model *model);

@@ -1,0 +1,253 @@
+#include "session/learned.h"
+
+#include <string.h>
+
+#include "base/json.h"
+#include "pipeline/survey.h"
+
+static bool decay_is_open(const struct job *job)
+{
+    return job->model.schedule.kind == SCHEDULE_COSINE && job->model.schedule.decay_steps == 0;
+}
+
+static bool scaling_is_open(const struct pipeline_options *options)
+{
+    return options->input.mean.automatic || options->input.stddev.automatic ||
+           options->target.mean.automatic || options->target.stddev.automatic;
+}
+
+static int64_t step_limit(const struct job *job, int64_t records)
+{
+    const struct pipeline_options *options = &job->pipeline;
+    if (options->num_epochs == 0)
+        return job->max_steps;
+    double batches =
+        (double)records * options->crops * (double)options->num_epochs / options->batch_size;
+    double steps = options->allow_smaller_final_batch ? ceil(batches) : floor(batches);
+    return (int64_t)fmin(steps, job->max_steps < 0 ? 0x1p62 : (double)job->max_steps);
+}
+
+/* Every class then weighs the same in the loss, and the mean weight of an example is 1. */
+static void balance_classes(const struct survey *survey, int classes, struct learned *out)
+{
+    float *weights = arena_alloc(&out->arena, (size_t)classes, sizeof *weights);
+    if (!weights)
+        return;
+    int present = 0;
+    for (int i = 0; i < classes; i++)
+        present += survey->class_counts[i] > 0;
+    for (int i = 0; i < classes; i++) {
+        double count = (double)survey->class_counts[i];
+        weights[i] = count > 0 ? (float)((double)survey->records / (present * count)) : 1;
+    }
+    out->class_weights = (struct class_weights){true, classes, weights};
+}
+
+/* A channel that never varies is left unscaled. */
+static struct channel_values usable_deviation(struct channel_values stddev)
+{
+    for (int i = 0; i < stddev.count; i++)
+        if (!(stddev.values[i] > 0))
+            stddev.values[i] = 1;
+    return stddev;
+}
+
+/* An image that inherits `auto` from the input takes the input's numbers, so that a network which
+ * adds its input to its output starts from the identity. */
+static void share_scaling(const struct job *job, const char *key,
+                          const struct channel_values *input, struct channel_values *target)
+{
+    const struct setting *own = job_find(job, key);
+    struct shape shape = job->pipeline.target.shape;
+    if (own && !own->given && shape.rank > 1 &&
+        shape.channels == job->pipeline.input.shape.channels)
+        *target = *input;
+}
+
+/* Bad records are left for training to meet, at the step that the order fixes. */
+static void keep_first_problem(void *context, const char *message)
+{
+    struct td_error *first = context;
+    if (!first->message[0])
+        td_error_set(first, "%s", message);
+}
+
+static enum td_status learn_by_survey(const struct job *job, const struct source *source,
+                                      const struct progress *progress, struct learned *out,
+                                      struct td_error *err)
+{
+    struct td_error problem = {""};
+    struct survey_request request = {
+        .options = &job->pipeline,
+        .source = source,
+        .labels_only = !scaling_is_open(&job->pipeline),
+        .problem = keep_first_problem,
+        .context = &problem,
+        .progress = progress,
+    };
+    struct survey survey = {0};
+    enum td_status st = survey_run(&request, &survey, err);
+    if (st == TD_OK && survey.records == 0)
+        st = problem.message[0] ? td_fail(err, TD_BAD_DATA, "%s", problem.message)
+                                : td_fail(err, TD_BAD_DATA, "%s: no records", source->name);
+    if (st == TD_OK && !request.labels_only) {
+        out->input_mean = survey.input_mean;
+        out->input_stddev = usable_deviation(survey.input_stddev);
+        out->target_mean = survey.target_mean;
+        out->target_stddev = usable_deviation(survey.target_stddev);
+        share_scaling(job, "target.mean", &out->input_mean, &out->target_mean);
+        share_scaling(job, "target.stddev", &out->input_stddev, &out->target_stddev);
+    }
+    if (st == TD_OK && job->model.class_weights.balanced)
+        balance_classes(&survey, job->pipeline.classes, out);
+    if (st == TD_OK && decay_is_open(job))
+        out->decay_steps = step_limit(job, survey.records);
+    survey_free(&survey);
+    return st;
+}
+
+static const char **allocate_names(struct learned *learned, size_t count)
+{
+    learned->classes.names = arena_alloc(&learned->arena, count, sizeof(char *));
+    learned->classes.count = learned->classes.names ? (int)count : 0;
+    return learned->classes.names;
+}
+
+enum td_status learned_from_data(const struct job *job, const struct dataset *data,
+                                 const struct progress *progress, struct learned *out,
+                                 struct td_error *err)
+{
+    const char **names = allocate_names(out, (size_t)data->classes.count);
+    for (int i = 0; i < out->classes.count; i++)
+        names[i] = arena_strdup(&out->arena, data->classes.names[i]);
+
+    if (decay_is_open(job))
+        out->decay_steps = job->max_steps;
+    if (scaling_is_open(&job->pipeline) || job->model.class_weights.balanced ||
+        (decay_is_open(job) && job->pipeline.num_epochs > 0))
+        TD_TRY(learn_by_survey(job, &data->splits[SPLIT_TRAIN], progress, out, err));
+    if (decay_is_open(job) && out->decay_steps < 1)
+        out->decay_steps = 1;
+    return out->arena.failed ? td_no_memory(err) : TD_OK;
+}
+
+void learned_free(struct learned *learned)
+{
+    arena_free(&learned->arena);
+    *learned = (struct learned){0};
+}
+
+static json_t *floats_to_json(const float *values, int count)
+{
+    json_t *array = json_array();
+    for (int i = 0; i < count; i++)
+        array = json_appended(array, json_real(values[i]));
+    return array;
+}
+
+static json_t *channels_to_json(const struct channel_values *channels)
+{
+    return floats_to_json(channels->values, channels->count);
+}
+
+/* A folder's name need not be UTF-8. Such a name is stored as an array of its bytes. */
+static json_t *name_to_json(const char *name)
+{
+    json_t *json = json_string(name);
+    if (json)
+        return json;
+    for (json = json_array(); *name; name++)
+        json = json_appended(json, json_integer((unsigned char)*name));
+    return json;
+}
+
+static const char *name_from_json(const json_t *json, struct arena *arena)
+{
+    if (json_is_string(json))
+        return arena_strdup(arena, json_string_value(json));
+    char *name = arena_alloc(arena, json_array_size(json) + 1, 1);
+    for (size_t i = 0; name && i < json_array_size(json); i++)
+        name[i] = (char)json_integer_value(json_array_get(json, i));
+    return name;
+}
+
+json_t *learned_to_json(const struct learned *learned)
+{
+    json_t *names = json_array();
+    for (int i = 0; i < learned->classes.count; i++)
+        names = json_appended(names, name_to_json(learned->classes.names[i]));
+    const struct class_weights *weights = &learned->class_weights;
+    json_t *json = json_with(json_object(), "classes", names);
+    json = json_with(json, "class_weights", floats_to_json(weights->values, weights->count));
+    json = json_with(json, "input_mean", channels_to_json(&learned->input_mean));
+    json = json_with(json, "input_stddev", channels_to_json(&learned->input_stddev));
+    json = json_with(json, "target_mean", channels_to_json(&learned->target_mean));
+    json = json_with(json, "target_stddev", channels_to_json(&learned->target_stddev));
+    return json_with(json, "decay_steps", json_integer(learned->decay_steps));
+}
+
+static int floats_from_json(const json_t *array, float *values, size_t capacity)
+{
+    size_t count = 0;
+    for (; count < json_array_size(array) && count < capacity; count++)
+        values[count] = (float)json_number_value(json_array_get(array, count));
+    return (int)count;
+}
+
+static void channels_from_json(const json_t *json, const char *key, struct channel_values *out)
+{
+    out->count = floats_from_json(json_object_get(json, key), out->values, MAX_CHANNEL_VALUES);
+}
+
+enum td_status learned_from_json(const json_t *json, struct learned *out, struct td_error *err)
+{
+    const json_t *classes = json_object_get(json, "classes");
+    const json_t *weights = json_object_get(json, "class_weights");
+    if (!json_is_array(classes) || !json_is_array(weights))
+        return td_fail(err, TD_BAD_DATA, "the run's state has no valid classes");
+
+    const char **names = allocate_names(out, json_array_size(classes));
+    for (int i = 0; i < out->classes.count; i++)
+        names[i] = name_from_json(json_array_get(classes, (size_t)i), &out->arena);
+    float *values = arena_alloc(&out->arena, json_array_size(weights), sizeof *values);
+    if (out->arena.failed)
+        return td_no_memory(err);
+    int count = floats_from_json(weights, values, json_array_size(weights));
+    out->class_weights = (struct class_weights){true, count, values};
+
+    channels_from_json(json, "input_mean", &out->input_mean);
+    channels_from_json(json, "input_stddev", &out->input_stddev);
+    channels_from_json(json, "target_mean", &out->target_mean);
+    channels_from_json(json, "target_stddev", &out->target_stddev);
+    out->decay_steps = json_integer_value(json_object_get(json, "decay_steps"));
+    return TD_OK;
+}
+
+static void fill(struct channel_values *option, const struct channel_values *learned)
+{
+    if (!option->automatic)
+        return;
+    *option = *learned;
+    option->automatic = true;
+}
+
+struct pipeline_options learned_pipeline_options(const struct job *job,
+                                                 const struct learned *learned)
+{
+    struct pipeline_options options = job->pipeline;
+    fill(&options.input.mean, &learned->input_mean);
+    fill(&options.input.stddev, &learned->input_stddev);
+    fill(&options.target.mean, &learned->target_mean);
+    fill(&options.target.stddev, &learned->target_stddev);
+    return options;
+}
+
+struct model_options learned_model_options(const struct job *job, const struct learned *learned)
+{
+    struct model_options options = job->model;
+    if (options.class_weights.balanced)
+        options.class_weights = learned->class_weights;
+    if (decay_is_open(job))
+        options.schedule.decay_steps = learned->decay_steps;
+    return options;
+}

@@ -1,0 +1,192 @@
+#include "session/trained.h"
+
+#include <stdlib.h>
+
+#include "base/files.h"
+#include "session/init_from.h"
+#include "session/saved_run.h"
+#include "model/checkpoint/locate.h"
+#include "model/checkpoint/store.h"
+#include "pipeline/import/listing.h"
+
+struct owned_trained {
+    struct trained trained;
+    struct saved_run saved; /* of a checkpoint that is not ours, only `bundle` and `learned` */
+    struct model_options model_options;
+};
+
+static enum td_status create_model(struct owned_trained *owned, const struct job *job,
+                                   struct td_error *err)
+{
+    struct trained *trained = &owned->trained;
+    TD_TRY(job_require_layers(job, err));
+    trained->job = job;
+    trained->options = learned_pipeline_options(job, &owned->saved.learned);
+    trained->classes = owned->saved.learned.classes;
+    trained->prefix = bundle_prefix(owned->saved.bundle);
+    owned->model_options = learned_model_options(job, &owned->saved.learned);
+    struct model_request request =
+        model_request_for(&trained->options, &owned->model_options, false);
+    return model_create(&request, &trained->model, err);
+}
+
+static enum td_status restore_saved(struct owned_trained *owned, struct td_error *err)
+{
+    TD_TRY(create_model(owned, owned->saved.job, err));
+    owned->trained.step = owned->saved.state.step;
+    return saved_run_restore(&owned->saved, owned->trained.model, err);
+}
+
+static void forget(struct saved_run *saved)
+{
+    saved_run_close(saved);
+    *saved = (struct saved_run){0};
+}
+
+static enum td_status open_chosen(const struct trained_request *request, const char *folder,
+                                  struct saved_run *saved, struct td_error *err)
+{
+    if (!path_exists(request->run_dir))
+        return fail_to_read(request->run_dir, err);
+    enum td_status st = saved_run_open_newest(request->run_dir, saved, err);
+    if (st == TD_END)
+        return td_fail(err, TD_BAD_DATA, "%s has no checkpoint", request->run_dir);
+    TD_TRY(st);
+    int64_t best = saved->state.best.step;
+    if (!request->best || best == saved->state.step)
+        return TD_OK;
+    if (best < 0)
+        return td_fail(err, TD_BAD_DATA,
+                       "%s has no best checkpoint: no evaluation has been saved, which takes "
+                       "`validation` or `test` data",
+                       request->run_dir);
+    char prefix[PATH_MAX];
+    TD_TRY(store_prefix(folder, best, prefix, err));
+    struct buffer damage = saved->damage;
+    saved->damage = (struct buffer){0};
+    forget(saved);
+    st = saved_run_open(prefix, saved, err);
+    saved->damage = damage;
+    return st;
+}
+
+static enum td_status find_newest_step(const char *folder, int64_t *newest, struct td_error *err)
+{
+    int64_t *steps;
+    int count;
+    TD_TRY(store_list(folder, &steps, &count, err));
+    *newest = count ? steps[0] : -1;
+    free(steps);
+    return TD_OK;
+}
+
+/* A checkpoint can be pruned between being chosen and being opened, which looks like damage, but
+ * only after a newer one has appeared. */
+static enum td_status open_run(struct owned_trained *owned, const struct trained_request *request,
+                               struct td_error *err)
+{
+    char folder[PATH_MAX];
+    int64_t before, after;
+    enum td_status st;
+    TD_TRY(path_format(folder, err, "%s/" CHECKPOINTS_FOLDER, request->run_dir));
+    TD_TRY(find_newest_step(folder, &after, err));
+    do {
+        before = after;
+        forget(&owned->saved);
+        st = open_chosen(request, folder, &owned->saved, err);
+        TD_TRY(find_newest_step(folder, &after, err));
+    } while ((st == TD_BAD_DATA || owned->saved.damage.size > 0) && after != before);
+    saved_run_warn(&owned->saved);
+    return st == TD_OK ? restore_saved(owned, err) : st;
+}
+
+/* Folders and tables can give classes names. Without the data, they go by their numbers. */
+static bool data_names_classes(const struct pipeline_options *options)
+{
+    struct listing listing;
+    const char *source = options->data.sources[SPLIT_TRAIN];
+    if (!options->classes || !source ||
+        listing_open(source, &listing, &(struct td_error){{0}}) != TD_OK)
+        return false;
+    bool named = listing.kind != SOURCE_RECORDS && listing.kind != SOURCE_IDX;
+    listing_close(&listing);
+    return named;
+}
+
+static bool needs_data(const struct pipeline_options *options)
+{
+    return options->input.mean.automatic || options->input.stddev.automatic ||
+           options->target.mean.automatic || options->target.stddev.automatic ||
+           data_names_classes(options);
+}
+
+static enum td_status learn(const struct trained_request *request, struct learned *learned,
+                            struct td_error *err)
+{
+    struct dataset *data;
+    struct dataset_request wanted = {
+        .options = &request->job->pipeline,
+        .records_dir = request->records_dir,
+        .threads = request->job->threads,
+        .progress = request->progress,
+        .splits = 1u << SPLIT_TRAIN,
+    };
+    TD_TRY(dataset_open(&wanted, &data, err));
+    enum td_status st = learned_from_data(request->job, data, request->progress, learned, err);
+    dataset_close(data);
+    return st;
+}
+
+static enum td_status restore_foreign(struct owned_trained *owned,
+                                      const struct trained_request *request, struct td_error *err)
+{
+    const struct job *job = request->job;
+    const struct bundle *bundle = owned->saved.bundle;
+    struct trained *trained = &owned->trained;
+    if (!job)
+        return td_fail(err, TD_BAD_USAGE,
+                       "%s was not written by trainerd; describe its network with -c JOB",
+                       bundle_prefix(bundle));
+    if (needs_data(&job->pipeline))
+        TD_TRY(learn(request, &owned->saved.learned, err));
+    TD_TRY(create_model(owned, job, err));
+    model_initialize(trained->model);
+    TD_TRY(init_from_bundle(trained->model, bundle, job->model.moving_average > 0, err));
+    return checkpoint_step(bundle, &trained->step, err);
+}
+
+static enum td_status open_prefix(struct owned_trained *owned,
+                                  const struct trained_request *request, struct td_error *err)
+{
+    TD_TRY(checkpoint_open(request->prefix, &owned->saved.bundle, err));
+    if (!checkpoint_is_ours(owned->saved.bundle))
+        return restore_foreign(owned, request, err);
+    TD_TRY(saved_run_load(&owned->saved, err));
+    return restore_saved(owned, err);
+}
+
+enum td_status trained_open(const struct trained_request *request, struct trained **out,
+                            struct td_error *err)
+{
+    *out = NULL;
+    struct owned_trained *owned = calloc(1, sizeof *owned);
+    if (!owned)
+        return td_no_memory(err);
+    enum td_status st =
+        request->prefix ? open_prefix(owned, request, err) : open_run(owned, request, err);
+    if (st == TD_OK)
+        *out = &owned->trained;
+    else
+        trained_close(&owned->trained);
+    return st;
+}
+
+void trained_close(struct trained *trained)
+{
+    struct owned_trained *owned = (struct owned_trained *)trained;
+    if (!owned)
+        return;
+    model_destroy(trained->model);
+    saved_run_close(&owned->saved);
+    free(owned);
+}

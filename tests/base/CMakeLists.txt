@@ -1,0 +1,1 @@
+td_unit_tests(base td_base)

@@ -1,0 +1,21 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c *.h predict/*.c predict/*.h check/*.[ch] init/*.[ch])
+file(GLOB commands CONFIGURE_DEPENDS commands/*.c)
+
+# commands/NAME.c defines command_NAME.
+foreach(command ${commands})
+    get_filename_component(name ${command} NAME_WE)
+    string(APPEND declarations "extern const struct command command_${name};\n")
+    string(APPEND rows "    &command_${name},\n")
+endforeach()
+file(CONFIGURE OUTPUT command_table.c CONTENT [[
+#include "trainctl/command.h"
+
+@declarations@
+const struct command *const commands[] = {
+@rows@    NULL,
+};
+]] @ONLY)
+
+add_executable(trainctl ${sources} ${commands} ${CMAKE_CURRENT_BINARY_DIR}/command_table.c)
+target_link_libraries(trainctl PRIVATE td_control td_session td_export)
+install(TARGETS trainctl COMPONENT trainerd)

@@ -1,0 +1,34 @@
+#include "base/log.h"
+#include "trainctl/check/report.h"
+#include "trainctl/command.h"
+
+static enum td_status run(const struct invocation *call, json_t *report, struct td_error *err)
+{
+    struct job *job;
+    TD_TRY(invocation_load_job(call, &job, err));
+    log_set_level(LOG_LEVEL_WARNING); /* no news of imports that will not last */
+    struct checkup checkup;
+    enum td_status st = checkup_run(job, progress_bar(), &checkup, err);
+    progress_bar_clear();
+    if (st == TD_OK && call->json)
+        st = report_fill(&checkup, report, err);
+    else if (st == TD_OK)
+        report_print(&checkup);
+    if (st == TD_OK && checkup.verdict != TD_OK)
+        st = td_fail(err, checkup.verdict, "%s", checkup.first_error.message);
+    checkup_free(&checkup);
+    job_destroy(job);
+    return st;
+}
+
+const struct command command_check = {
+    .name = "check",
+    .synopsis = "-c JOB",
+    .summary = "Read a job and all its data, and list every problem.",
+    .details = "Prints each layer's shape and parameters, the memory that training takes, and\n"
+               "the examples in each class. The exit status is the one that trainerd would fail\n"
+               "with; warnings leave it 0. The run directory is not touched: data is imported\n"
+               "into $TMPDIR, or /var/tmp, and removed again.",
+    .group = GROUP_DATA,
+    .run = run,
+};

@@ -1,0 +1,159 @@
+#include "trainctl/init/choose.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "trainctl/init/words.h"
+
+enum { LARGE_SIDE = 128, IMBALANCE = 3, FEW_FAULTS = 100, MOST_NAMED_CLASSES = 12 };
+
+/* Classes without examples do not count. */
+struct class_sizes {
+    int present;
+    int64_t least, most;
+};
+
+static struct class_sizes measure_classes(const struct findings *findings)
+{
+    struct class_sizes sizes = {.least = INT64_MAX};
+    for (int i = 0; i < findings_classes(findings); i++) {
+        int64_t count = findings_class(findings, i)->count;
+        sizes.present += count > 0;
+        sizes.least = count > 0 && count < sizes.least ? count : sizes.least;
+        sizes.most = count > sizes.most ? count : sizes.most;
+    }
+    return sizes;
+}
+
+static bool has_class_of_good_parts(const struct findings *findings)
+{
+    for (int i = 0; findings->class_names && i < findings_classes(findings); i++)
+        if (name_has_word(findings->class_names[i], "ok good pass normal"))
+            return true;
+    return false;
+}
+
+static enum design design_for(const struct findings *findings, struct class_sizes classes)
+{
+    const struct side *input = &findings->input;
+    struct shape shape = side_typical_shape(input);
+    if (input->medium == MEDIUM_NUMBERS)
+        return DESIGN_DENSE;
+    if (findings->task == TASK_DENOISE ||
+        (findings->task == TASK_MAP && findings->target.medium != MEDIUM_NUMBERS))
+        return DESIGN_UNET;
+    if (input->medium == MEDIUM_SOUND)
+        return DESIGN_LISTENER;
+    int64_t pixels = (int64_t)shape.height * shape.width;
+    if (findings->task == TASK_MAP || pixels <= SMALL_SIDE * SMALL_SIDE)
+        return DESIGN_SMALL;
+    /* One class that outnumbers all the rest is how good parts and faults look. */
+    bool mostly_one = 10 * classes.most >= 7 * findings->all.count;
+    bool large = pixels > LARGE_SIDE * LARGE_SIDE;
+    bool verdicts = classes.present == 2 || has_class_of_good_parts(findings);
+    return mostly_one || (large && verdicts) ? DESIGN_INSPECTOR : DESIGN_SCENE;
+}
+
+static enum td_status require_design(const struct choices *choices, struct td_error *err)
+{
+    const struct findings *findings = choices->findings;
+    const struct side *input = &findings->input, *target = &findings->target;
+    const char *source = findings->places[SPLIT_TRAIN].inputs;
+    if (choices->design == DESIGN_DENSE && findings->task == TASK_DENOISE)
+        return td_fail(err, TD_BAD_DATA, "%s: has no labels; name them with --targets", source);
+    if (findings->task != TASK_MAP)
+        return TD_OK;
+    bool resizable = input->medium == MEDIUM_SOUND || (!input->rigid && !target->rigid);
+    if ((choices->design == DESIGN_DENSE && target->encoded) ||
+        (choices->design == DESIGN_UNET && !findings_enlargement(findings) && !resizable))
+        return td_fail(err, TD_BAD_DATA,
+                       "%s: init has no network that turns %s into %s; write the job by hand",
+                       source, shape_format(input->most).text, shape_format(target->most).text);
+    return TD_OK;
+}
+
+static const char *describe_examples(const struct choices *choices)
+{
+    const struct findings *findings = choices->findings;
+    const struct side *input = &findings->input;
+    int64_t count = findings->all.count;
+    const char *noun = findings->kind == SOURCE_CSV      ? "row"
+                       : input->medium == MEDIUM_NUMBERS ? "example"
+                       : input->medium == MEDIUM_SOUND   ? "sound"
+                                                         : "picture";
+    const char *sizes =
+        side_has_one_size(input)
+            ? recipe_format(choices->recipe, "%s", shape_format(input->most).text)
+            : recipe_format(choices->recipe, "%s to %s", shape_format(input->least).text,
+                            shape_format(input->most).text);
+    const char *unit = input->most.rank > 1       ? ""
+                       : input->most.channels > 1 ? " numbers"
+                                                  : " number";
+    return recipe_format(choices->recipe, "%" PRId64 " %s%s of %s%s", count, noun, plural(count),
+                         sizes, unit);
+}
+
+static void list_classes(const struct choices *choices)
+{
+    const struct findings *findings = choices->findings;
+    struct recipe *recipe = choices->recipe;
+    int classes = findings_classes(findings);
+    for (int i = 0; i < classes && i < MOST_NAMED_CLASSES; i++) {
+        const char *name =
+            findings->class_names ? findings->class_names[i] : recipe_format(recipe, "%d", i);
+        recipe_comment(recipe, RECIPE_PREFACE,
+                       recipe_format(recipe, "%8" PRId64 " in class %s",
+                                     findings_class(findings, i)->count, name));
+    }
+    if (classes > MOST_NAMED_CLASSES)
+        recipe_comment(recipe, RECIPE_PREFACE,
+                       recipe_format(recipe, "%8s and %d more", "", classes - MOST_NAMED_CLASSES));
+}
+
+static void write_preface(const struct choices *choices)
+{
+    const struct findings *findings = choices->findings;
+    struct recipe *recipe = choices->recipe;
+    const char *examples = describe_examples(choices);
+    const char *purpose =
+        findings->task == TASK_CLASSIFY ? recipe_format(recipe, "A classifier for %s:", examples)
+        : findings->task == TASK_MAP
+            ? recipe_format(recipe, "Learns to turn %s into their targets.", examples)
+            : recipe_format(recipe,
+                            "A denoiser. The data, %s, has no classes or targets, so it serves as "
+                            "the clean side and training adds the noise.",
+                            examples);
+    recipe_comment(recipe, RECIPE_PREFACE, purpose);
+    if (findings->task == TASK_CLASSIFY)
+        list_classes(choices);
+    const struct buffer *notes = &findings->notes;
+    for (size_t at = 0; at < notes->size; at += strlen(notes->data + at) + 1)
+        recipe_comment(recipe, RECIPE_PREFACE, notes->data + at);
+    recipe_comment(recipe, RECIPE_PREFACE, "");
+    recipe_comment(recipe, RECIPE_PREFACE,
+                   "Train it with `trainerd -c FILE`. `man trainerd.conf` describes every key.");
+}
+
+enum td_status choose_job(const struct findings *findings, struct recipe *recipe,
+                          struct td_error *err)
+{
+    struct class_sizes classes = measure_classes(findings);
+    struct choices choices = {
+        .findings = findings,
+        .recipe = recipe,
+        .design = design_for(findings, classes),
+        .imbalanced = classes.most >= IMBALANCE * classes.least,
+        .rarest_share = (double)classes.least / (double)findings->all.count,
+    };
+    choices.few_faults =
+        choices.design == DESIGN_INSPECTOR && choices.imbalanced && classes.least < FEW_FAULTS;
+    TD_TRY(require_design(&choices, err));
+    write_preface(&choices);
+    choose_shapes(&choices);
+    choose_data(&choices);
+    choose_scaling(&choices);
+    choose_network(&choices);
+    choose_training(&choices);
+    return TD_OK;
+}

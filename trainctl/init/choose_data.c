@@ -1,0 +1,95 @@
+/* The [data] section: where the splits are, and what to hold out if there is only one. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "trainctl/init/choose.h"
+
+static void name_split(struct recipe *recipe, enum split split, struct place place, const char *why)
+{
+    recipe_set(recipe, SECTION_DATA, split_name(split), place.inputs, why);
+    if (place.targets)
+        recipe_set(recipe, SECTION_DATA, recipe_format(recipe, "%s_targets", split_name(split)),
+                   place.targets, NULL);
+}
+
+/* A hash picks what is held out, so in a small class a fraction can take far too few or too many.
+ * Lower is better, and infinity will not do. */
+static double weigh_fraction(const struct choices *choices, int index)
+{
+    const struct findings *findings = choices->findings;
+    double count = (double)findings->all.count, held = (double)findings->all.held_out[index];
+    if (held == 0 || held == count)
+        return INFINITY;
+    double wanted = count >= 20000                                    ? 0.05
+                    : count >= 1000 || choices->design == DESIGN_UNET ? 0.1
+                                                                      : 0.2;
+    double cost = fabs(log(fraction_at(index) / wanted)), untested = 0, starved = 0;
+    for (int i = 0; i < findings_classes(findings); i++) {
+        const struct tally *tally = findings_class(findings, i);
+        int64_t kept = tally->count - tally->held_out[index];
+        untested += tally->count >= 5 && kept == tally->count;
+        starved += 10 * kept < 7 * tally->count;
+        starved += 3 * (tally->count > 0 && kept == 0);
+    }
+    return cost + 4 * (untested + starved) / findings_classes(findings);
+}
+
+static void hold_out(struct choices *choices)
+{
+    int best = 0;
+    for (int i = 1; i < FRACTION_COUNT; i++)
+        if (weigh_fraction(choices, i) < weigh_fraction(choices, best))
+            best = i;
+    choices->tested = isfinite(weigh_fraction(choices, best));
+    if (!choices->tested) {
+        recipe_comment(choices->recipe, SECTION_DATA, "There is too little to hold any out.");
+        return;
+    }
+    int64_t held = choices->findings->all.held_out[best];
+    choices->examples -= held;
+    recipe_set_number(
+        choices->recipe, SECTION_DATA, "test_fraction", fraction_at(best),
+        recipe_format(choices->recipe, "holds out %" PRId64 " to measure the model on", held));
+}
+
+static const char *why_skip(const struct choices *choices)
+{
+    const struct findings *findings = choices->findings;
+    if (findings->bad_items > 0)
+        return recipe_format(choices->recipe,
+                             "%" PRId64 " cannot be used, and `trainctl check` names each. "
+                             "The first is %s",
+                             findings->bad_items, findings->first_problem.message);
+    if (choices->some_too_small)
+        return "some are smaller than the shape; `trainctl check` names them";
+    return findings->rates[1].count > 0
+               ? "some have another sample rate; `trainctl check` names them"
+               : "some pairs differ in size; `trainctl check` names them";
+}
+
+void choose_data(struct choices *choices)
+{
+    const struct findings *findings = choices->findings;
+    const struct place *places = findings->places;
+    struct recipe *recipe = choices->recipe;
+    name_split(recipe, SPLIT_TRAIN, places[SPLIT_TRAIN], NULL);
+    if (findings->pair)
+        recipe_set(recipe, SECTION_DATA, "pair", findings->pair,
+                   "the names of an input and of its target");
+
+    choices->examples = findings->all.count;
+    choices->tested = true;
+    if (places[SPLIT_VALIDATION].inputs && places[SPLIT_TEST].inputs)
+        name_split(recipe, SPLIT_VALIDATION, places[SPLIT_VALIDATION], NULL);
+    if (places[SPLIT_TEST].inputs)
+        name_split(recipe, SPLIT_TEST, places[SPLIT_TEST], NULL);
+    else if (places[SPLIT_VALIDATION].inputs)
+        name_split(recipe, SPLIT_TEST, places[SPLIT_VALIDATION],
+                   "As `test`, the validation data serves during the run and for its final score.");
+    else
+        hold_out(choices);
+
+    choices->skips = findings_have_misfits(findings) || choices->some_too_small;
+    if (choices->skips)
+        recipe_set(recipe, SECTION_DATA, "on_error", "skip", why_skip(choices));
+}

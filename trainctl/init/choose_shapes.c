@@ -1,0 +1,191 @@
+/* The features and shapes of [input] and [target], and how examples are made to fit them. */
+#include <math.h>
+
+#include "trainctl/init/choose.h"
+
+enum {
+    INSPECTED_SIDE = 224, /* of a square with the area that each design works at */
+    MOST_INSPECTED_SIDE = 320,
+    SCENE_SIDE = 112,
+    WINDOW_SIDE = 48,
+    WINDOW_SAMPLES = 2048,
+    LONGEST_SOUND = 65536, /* samples */
+    MOST_CROPS = 256,
+};
+
+/* Alpha is dropped from pictures, and sounds that are classified become mono. */
+static int channels_for(const struct choices *choices, const struct side *side)
+{
+    int channels = side->most.channels;
+    if (side->medium == MEDIUM_SOUND)
+        return choices->design == DESIGN_LISTENER ? 1 : side->least.channels;
+    return !side->encoded || channels > 4 ? channels : channels >= 3 ? 3 : 1;
+}
+
+static int round_to(double size, int unit)
+{
+    return unit * (int)fmax(1, round(size / unit));
+}
+
+/* At most the area of a square of `side`. Pictures that are nearly square become so, which lets
+ * them be turned. */
+static void shrink(struct choices *choices, int side)
+{
+    const struct side *input = &choices->findings->input;
+    struct shape *shape = &choices->input;
+    double area = (double)shape->height * shape->width,
+           aspect = (double)shape->width / shape->height;
+    if (input->rigid || (side_has_one_size(input) && area <= 1.4 * side * side))
+        return;
+    double root = fmin(sqrt(area), side), stretch = fabs(log2(aspect)) < 0.9 ? 1 : sqrt(aspect);
+    shape->height = round_to(root / stretch, root < 32 ? 4 : 8);
+    shape->width = round_to(root * stretch, root < 32 ? 4 : 8);
+    choices->fit = FIT_RESIZE;
+}
+
+/* A fault may be only a few pixels across, so very large pictures keep more of theirs. */
+static int inspected_side(struct shape whole)
+{
+    double side = sqrt((double)whole.height * whole.width) / 8;
+    return round_to(fmin(fmax(side, INSPECTED_SIDE), MOST_INSPECTED_SIDE), 16);
+}
+
+static void fit_sound(struct choices *choices)
+{
+    const struct side *input = &choices->findings->input;
+    double typical = choices->input.width, length = fmin(input->most.width, 1.5 * typical);
+    choices->input.width = (int)fmin(length, LONGEST_SOUND);
+    if (typical > LONGEST_SOUND)
+        choices->fit = FIT_CROP;
+    else if (!side_has_one_size(input))
+        choices->fit = FIT_RESIZE;
+}
+
+/* As large as wanted if the smallest example allows, and such that the U-Net can halve it. A stray
+ * thumbnail does not get to decide. */
+static int window_size(int wanted, int least, int typical, int unit)
+{
+    int room = least > typical / 2 ? least : typical / 2;
+    return room >= wanted ? wanted : room >= unit ? room / unit * unit : room;
+}
+
+static void cut_windows(struct choices *choices)
+{
+    const struct side *input = &choices->findings->input;
+    struct shape *shape = &choices->input, whole = *shape;
+    if (input->rigid)
+        return;
+    if (input->medium == MEDIUM_SOUND) {
+        shape->width = window_size(WINDOW_SAMPLES, input->least.width, whole.width, 16);
+    } else {
+        shape->height = window_size(WINDOW_SIDE, input->least.height, whole.height, 4);
+        shape->width = window_size(WINDOW_SIDE, input->least.width, whole.width, 4);
+        choices->some_too_small =
+            input->least.height < shape->height || input->least.width < shape->width;
+    }
+    if (side_has_one_size(input) && shape_equal(*shape, whole))
+        return;
+    /* A record is read whole for its windows, so a large one had better give many. */
+    double windows = (double)shape_size(whole) / (double)shape_size(*shape);
+    choices->fit = FIT_CROP;
+    choices->crops = (int)exp2(floor(log2(fmin(fmax(windows / 2, 1), MOST_CROPS))));
+}
+
+static void shape_restoration(struct choices *choices)
+{
+    const struct findings *findings = choices->findings;
+    bool paired = findings->task == TASK_MAP;
+    int times = paired ? findings_enlargement(findings) : 1;
+    if (times > 0) {
+        cut_windows(choices);
+    } else if (findings->input.medium == MEDIUM_SOUND) {
+        choices->input.width = window_size(LONGEST_SOUND, choices->input.width, 0, 16);
+    } else {
+        shrink(choices, SCENE_SIDE);
+    }
+    if (times == 0)
+        choices->fit = FIT_RESIZE;
+    choices->output = choices->input;
+    choices->output.height *= times > 0 ? times : 1;
+    choices->output.width *= times > 0 ? times : 1;
+    if (paired)
+        choices->output.channels = channels_for(choices, &findings->target);
+}
+
+static const char *why_fit(const struct choices *choices)
+{
+    if (choices->design == DESIGN_UNET && choices->fit == FIT_CROP)
+        return "trains on windows; evaluate and predict take any size whole";
+    if (choices->findings->input.medium == MEDIUM_SOUND)
+        return choices->fit == FIT_CROP ? "trains on windows, and judges by the middle one"
+                                        : "pads short sounds, and cuts the end of long ones";
+    if (choices->design == DESIGN_INSPECTOR)
+        return "raise the shape if what matters would shrink to under two pixels";
+    return "each picture is scaled to the shape";
+}
+
+static void write_input(const struct choices *choices)
+{
+    const struct side *input = &choices->findings->input;
+    struct recipe *recipe = choices->recipe;
+    if (input->feature)
+        recipe_set(recipe, SECTION_INPUT, "feature", input->feature, NULL);
+    const char *why = input->medium == MEDIUM_NUMBERS ? NULL
+                      : input->medium == MEDIUM_SOUND ? "1 x samples x channels"
+                      : input->rigid ? "height x width x channels, as far as the records show"
+                                     : "height x width x channels";
+    recipe_set(recipe, SECTION_INPUT, "shape",
+               recipe_format(recipe, "%s", shape_format(choices->input).text), why);
+    if (input->medium == MEDIUM_SOUND)
+        recipe_set_number(recipe, SECTION_INPUT, "sample_rate",
+                          findings_sample_rate(choices->findings), NULL);
+    if (choices->fit != FIT_EXACT)
+        recipe_set(recipe, SECTION_INPUT, "fit", choices->fit == FIT_CROP ? "crop" : "resize",
+                   why_fit(choices));
+    if (choices->crops > 1)
+        recipe_set_number(recipe, SECTION_INPUT, "crops", choices->crops,
+                          "windows cut each time an example is read");
+}
+
+static void write_target(const struct choices *choices)
+{
+    const struct findings *findings = choices->findings;
+    struct recipe *recipe = choices->recipe;
+    if (findings->task == TASK_DENOISE) {
+        recipe_set(recipe, SECTION_TARGET, "source", "input", "as it was before the noise");
+        return;
+    }
+    if (findings->target.feature)
+        recipe_set(recipe, SECTION_TARGET, "feature", findings->target.feature, NULL);
+    bool from_one = !findings->class_names && findings_class(findings, 0)->count == 0;
+    if (findings->task == TASK_CLASSIFY)
+        recipe_set_number(recipe, SECTION_TARGET, "classes", findings_classes(findings),
+                          from_one ? "no example has label 0, so class 0 stays empty" : NULL);
+    else
+        recipe_set(recipe, SECTION_TARGET, "shape",
+                   recipe_format(recipe, "%s", shape_format(choices->output).text), NULL);
+}
+
+void choose_shapes(struct choices *choices)
+{
+    const struct findings *findings = choices->findings;
+    choices->input = side_typical_shape(&findings->input);
+    choices->input.channels = channels_for(choices, &findings->input);
+    choices->input.rank = choices->input.rank == 1 ? 1 : 3;
+    choices->output =
+        shape_of_vector(findings->task == TASK_CLASSIFY ? findings_classes(findings)
+                                                        : (int)shape_size(findings->target.most));
+    choices->crops = 1;
+    /* clang-format off */
+    switch (choices->design) {
+    case DESIGN_DENSE: break;
+    case DESIGN_SMALL: shrink(choices, findings->task == TASK_MAP ? SCENE_SIDE : SMALL_SIDE); break;
+    case DESIGN_SCENE: shrink(choices, SCENE_SIDE); break;
+    case DESIGN_INSPECTOR: shrink(choices, inspected_side(choices->input)); break;
+    case DESIGN_LISTENER: fit_sound(choices); break;
+    case DESIGN_UNET: shape_restoration(choices); break;
+    }
+    /* clang-format on */
+    write_input(choices);
+    write_target(choices);
+}

@@ -1,0 +1,238 @@
+#include "trainctl/init/findings.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include "pipeline/import/import.h"
+
+/* The sample, which should take a second or two to decode. */
+enum { SAMPLE_PER_CLASS = 48, SAMPLE_IN_ALL = 2000 };
+static const double VALUES_PER_CLASS = 1e8, VALUES_IN_ALL = 6e8;
+
+int findings_classes(const struct findings *findings)
+{
+    return (int)(findings->tallies.size / sizeof(struct tally));
+}
+
+struct tally *findings_class(const struct findings *findings, int label)
+{
+    return (struct tally *)findings->tallies.data + label;
+}
+
+enum td_status findings_need_classes(struct findings *findings, int classes, struct td_error *err)
+{
+    while (findings_classes(findings) < classes && !findings->tallies.failed)
+        buffer_append(&findings->tallies, &(struct tally){0}, sizeof(struct tally));
+    return buffer_status(&findings->tallies, err);
+}
+
+static int lesser(int a, int b)
+{
+    return a < b ? a : b;
+}
+
+static int greater(int a, int b)
+{
+    return a > b ? a : b;
+}
+
+static void measure(struct side *side, const struct appearance *seen)
+{
+    struct shape shape = seen->shape, least = side->least, most = side->most;
+    if (side->count++ == 0)
+        least = most = shape;
+    side->least =
+        (struct shape){lesser(least.height, shape.height), lesser(least.width, shape.width),
+                       lesser(least.channels, shape.channels), shape.rank};
+    side->most =
+        (struct shape){greater(most.height, shape.height), greater(most.width, shape.width),
+                       greater(most.channels, shape.channels), shape.rank};
+    side->heights += shape.height;
+    side->widths += shape.width;
+    side->types |= 1u << seen->type;
+}
+
+static int enlargement(struct shape input, struct shape target)
+{
+    int times = target.width / input.width;
+    bool whole = target.width == times * input.width && times <= MAX_ENLARGEMENT &&
+                 target.height == (int64_t)times * input.height;
+    return whole ? times : 0;
+}
+
+static void count_rate(struct findings *findings, int rate)
+{
+    int i = 0;
+    while (i < MAX_RATES - 1 && findings->rates[i].count > 0 && findings->rates[i].rate != rate)
+        i++;
+    findings->rates[i].rate = rate;
+    findings->rates[i].count++;
+}
+
+/* Asks the import itself, so that a job is never given a fraction that leaves a side empty. */
+static bool is_held_out(struct byte_span identity, double fraction)
+{
+    static struct pipeline_options options;
+    static struct import import = {.options = &options, .portion = PORTION_HELD_OUT};
+    options.data.test_fraction = fraction;
+    return import_takes(&import, identity.data, identity.size);
+}
+
+enum td_status findings_count(struct findings *findings, const struct sighting *sighting,
+                              struct td_error *err)
+{
+    measure(&findings->input, &sighting->input);
+    if (findings->task == TASK_MAP) {
+        measure(&findings->target, &sighting->target);
+        findings->enlargements[enlargement(sighting->input.shape, sighting->target.shape)]++;
+    }
+    if (sighting->input.sample_rate)
+        count_rate(findings, sighting->input.sample_rate);
+    TD_TRY(findings_need_classes(findings, sighting->label + 1, err));
+    if (sighting->split != SPLIT_TRAIN)
+        return TD_OK;
+
+    struct tally *own = findings_class(findings, sighting->label);
+    int examples = greater(sighting->pages, 1);
+    findings->label_changes += findings->all.count > 0 && sighting->label != findings->last_label;
+    findings->last_label = sighting->label;
+    findings->all.count += examples;
+    own->count += examples;
+    for (int i = FRACTION_COUNT - 1; i >= 0 && is_held_out(sighting->identity, fraction_at(i));
+         i--) {
+        findings->all.held_out[i] += examples;
+        own->held_out[i] += examples;
+    }
+    return TD_OK;
+}
+
+bool findings_want_values(const struct findings *findings, const struct sighting *sighting)
+{
+    const struct tally *own = findings_class(findings, sighting->label), *all = &findings->all;
+    return sighting->split == SPLIT_TRAIN && own->sampled < SAMPLE_PER_CLASS &&
+           own->sampled_values < VALUES_PER_CLASS && all->sampled < SAMPLE_IN_ALL &&
+           all->sampled_values < VALUES_IN_ALL;
+}
+
+static void add_values(struct side *side, const struct samples *samples)
+{
+    /* Of a large picture every few values will do; a prime stride meets each channel. */
+    size_t count = shape_size(samples->shape), stride = count > 1 << 18 ? 13 : 1;
+    for (size_t i = 0; i < count; i += stride) {
+        double value = sample_get(samples, i);
+        if (!isfinite(value))
+            continue;
+        if (side->values++ == 0)
+            side->lowest = side->highest = value;
+        side->lowest = value < side->lowest ? value : side->lowest;
+        side->highest = value > side->highest ? value : side->highest;
+        side->sum += value;
+        side->squares += value * value;
+    }
+}
+
+void findings_add_values(struct findings *findings, const struct sighting *sighting,
+                         const struct samples *input, const struct samples *target)
+{
+    struct tally *tallies[] = {findings_class(findings, sighting->label), &findings->all};
+    for (size_t i = 0; i < COUNT_OF(tallies); i++) {
+        tallies[i]->sampled++;
+        tallies[i]->sampled_values += (double)shape_size(input->shape);
+    }
+    add_values(&findings->input, input);
+    if (target->data)
+        add_values(&findings->target, target);
+    if (findings->task == TASK_CLASSIFY && findings->input.medium == MEDIUM_PICTURE)
+        symmetry_add(&findings->symmetry, sighting->label, input);
+}
+
+enum td_status findings_tolerate(struct findings *findings, enum td_status st,
+                                 const struct td_error *err)
+{
+    if (st != TD_BAD_DATA)
+        return st;
+    if (findings->bad_items++ == 0)
+        findings->first_problem = *err;
+    return TD_OK;
+}
+
+void findings_note(struct findings *findings, const char *format, ...)
+{
+    char text[1024];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    buffer_append(&findings->notes, text, strlen(text) + 1);
+}
+
+enum td_status findings_show_progress(const struct findings *findings, uint64_t done,
+                                      uint64_t total)
+{
+    return progress_update(findings->progress, "Looking at the data", done, total) ? TD_OK
+                                                                                   : TD_CANCELLED;
+}
+
+void findings_free(struct findings *findings)
+{
+    buffer_free(&findings->tallies);
+    buffer_free(&findings->notes);
+    arena_free(&findings->arena);
+}
+
+int findings_enlargement(const struct findings *findings)
+{
+    int best = 0;
+    for (int i = 1; i <= MAX_ENLARGEMENT; i++)
+        if (findings->enlargements[i] > findings->enlargements[best])
+            best = i;
+    return best;
+}
+
+int findings_sample_rate(const struct findings *findings)
+{
+    int best = 0;
+    for (int i = 1; i < MAX_RATES; i++)
+        if (findings->rates[i].count > findings->rates[best].count)
+            best = i;
+    return findings->rates[best].rate;
+}
+
+bool findings_have_misfits(const struct findings *findings)
+{
+    int times = findings_enlargement(findings);
+    return findings->bad_items > 0 || findings->rates[1].count > 0 ||
+           (times > 0 && findings->enlargements[times] < findings->target.count);
+}
+
+double side_mean(const struct side *side)
+{
+    return side->sum / fmax(side->values, 1);
+}
+
+double side_deviation(const struct side *side)
+{
+    double mean = side_mean(side);
+    return sqrt(fmax(side->squares / fmax(side->values, 1) - mean * mean, 0));
+}
+
+struct shape side_typical_shape(const struct side *side)
+{
+    return (struct shape){(int)lround(side->heights / (double)side->count),
+                          (int)lround(side->widths / (double)side->count), side->most.channels,
+                          side->most.rank};
+}
+
+bool side_has_one_size(const struct side *side)
+{
+    return side->least.height == side->most.height && side->least.width == side->most.width;
+}
+
+enum sample_type side_type(const struct side *side)
+{
+    enum sample_type type = 0;
+    while (type < SAMPLE_TYPE_COUNT && side->types != 1u << type)
+        type++;
+    return type;
+}

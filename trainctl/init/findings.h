@@ -1,0 +1,138 @@
+/* What a look at a source has found: facts only, from which a job is then chosen.
+ * Every example is counted and measured; only a sample of them is decoded. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/progress.h"
+#include "trainctl/init/symmetry.h"
+#include "pipeline/import/listing.h"
+#include "pipeline/options.h"
+#include "pipeline/record/example.h"
+
+enum { MAX_CLASSES = 100000, MAX_ENLARGEMENT = 8, MAX_RATES = 16 };
+
+/* The values of test_fraction that are weighed. */
+enum { FRACTION_COUNT = 10 };
+
+static inline double fraction_at(int index)
+{
+    return (index + 1) / 20.0;
+}
+
+enum task {
+    TASK_CLASSIFY,
+    TASK_MAP,     /* to targets that the data holds */
+    TASK_DENOISE, /* there are no targets */
+};
+
+enum medium { MEDIUM_PICTURE, MEDIUM_SOUND, MEDIUM_NUMBERS };
+
+struct appearance {
+    enum sample_type type;
+    struct shape shape;
+    int sample_rate;
+};
+
+/* The inputs or the targets. */
+struct side {
+    enum medium medium;
+    const char *feature;     /* or NULL, where the source has none */
+    bool encoded;            /* as pictures or sounds */
+    bool raw;                /* bytes of a record, whose type the job must state */
+    struct appearance guess; /* for records: how to read what does not describe itself */
+    bool rigid;              /* nothing states its shape, so the job cannot ask for another */
+
+    int64_t count;
+    unsigned types; /* 1 << each sample type met */
+    struct shape least, most;
+    double heights, widths; /* summed */
+
+    double values, sum, squares, lowest, highest; /* of the sample */
+};
+
+/* A class's training examples; without classes, all of them. */
+struct tally {
+    int64_t count;
+    int64_t held_out[FRACTION_COUNT];
+    int sampled;
+    double sampled_values;
+};
+
+struct place {
+    const char *inputs, *targets; /* absolute, or NULL */
+};
+
+/* Zero-initialise it. */
+struct findings {
+    struct place places[SPLIT_COUNT];
+    const char *pair;
+
+    enum source_kind kind;
+    enum task task;
+    struct side input, target;
+    int one_hot_classes; /* or 0 */
+    struct tally all;
+    struct buffer tallies;    /* [classes] of struct tally */
+    const char **class_names; /* [classes], or NULL */
+    bool labels_are_words;    /* in a table */
+    int64_t label_changes;    /* from one training example to the next */
+    int last_label;
+    struct symmetry symmetry;
+
+    /* Pairs by how many times larger the target is; 0 for no whole number of times. */
+    int64_t enlargements[MAX_ENLARGEMENT + 1];
+    struct {
+        int rate;
+        int64_t count;
+    } rates[MAX_RATES];
+
+    int64_t bad_items;
+    struct td_error first_problem;
+    struct buffer notes; /* sentences for the user, each ended by a NUL */
+    const struct progress *progress;
+    struct arena arena;
+};
+
+struct sighting {
+    enum split split;
+    int label;
+    int pages;                 /* 0 counts as 1 */
+    struct byte_span identity; /* what test_fraction hashes */
+    struct appearance input, target;
+};
+
+int findings_classes(const struct findings *findings);
+struct tally *findings_class(const struct findings *findings, int label);
+/* Makes sure that there are at least so many classes. */
+enum td_status findings_need_classes(struct findings *findings, int classes, struct td_error *err);
+
+enum td_status findings_count(struct findings *findings, const struct sighting *sighting,
+                              struct td_error *err);
+/* Whether the sample still lacks examples of its class, which must exist. */
+bool findings_want_values(const struct findings *findings, const struct sighting *sighting);
+/* `target` may have no data. */
+void findings_add_values(struct findings *findings, const struct sighting *sighting,
+                         const struct samples *input, const struct samples *target);
+
+/* Counts TD_BAD_DATA as one bad item and makes it TD_OK; anything else is returned. */
+enum td_status findings_tolerate(struct findings *findings, enum td_status st,
+                                 const struct td_error *err);
+void findings_note(struct findings *findings, const char *format, ...) TD_PRINTF(2, 3);
+/* TD_CANCELLED if the user has had enough. */
+enum td_status findings_show_progress(const struct findings *findings, uint64_t done,
+                                      uint64_t total);
+void findings_free(struct findings *findings);
+
+/* The commonest of each. */
+int findings_enlargement(const struct findings *findings);
+int findings_sample_rate(const struct findings *findings);
+/* Whether some examples cannot be read, or differ so from the rest that one job cannot take all. */
+bool findings_have_misfits(const struct findings *findings);
+
+double side_mean(const struct side *side);
+double side_deviation(const struct side *side);
+/* The mean height and width, and the most channels. */
+struct shape side_typical_shape(const struct side *side);
+bool side_has_one_size(const struct side *side);
+/* SAMPLE_TYPE_COUNT if there are several. */
+enum sample_type side_type(const struct side *side);

@@ -1,0 +1,201 @@
+/* Finds the splits and the targets within a folder, by the names that people give them:
+ *
+ *     train/cat/1.jpg    noisy/train/1.tif    train_clean/1.tif    flowers_train_0.tfrecord
+ */
+#include <dirent.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/files.h"
+#include "trainctl/init/look.h"
+#include "trainctl/init/pair_names.h"
+#include "trainctl/init/words.h"
+#include "pipeline/import/file_names.h"
+
+struct entry {
+    const char *path, *name;
+    struct meaning meaning;
+};
+
+/* The folders, or the files, that lie directly in a folder. */
+struct entries {
+    struct entry *items;
+    int count;
+};
+
+static struct meaning meaning_of(const char *name)
+{
+    struct meaning meaning = name_meaning(name);
+    if (strncmp(name, "t10k", 4) == 0) { /* MNIST's test set */
+        meaning.split = SPLIT_TEST;
+        meaning.split_end = 4;
+    }
+    return meaning;
+}
+
+/* Whatever cannot be read gives none, and is left for the listing to report. */
+static struct entries list_entries(const char *folder, bool folders, struct arena *arena)
+{
+    struct dirent **found = NULL;
+    int count = scandir(folder, &found, NULL, alphasort);
+    struct entries entries = {
+        arena_alloc(arena, count > 0 ? (size_t)count : 0, sizeof(struct entry)), 0};
+    for (int i = 0; i < count; i++) {
+        const char *name = found[i]->d_name, *path = arena_printf(arena, "%s/%s", folder, name);
+        struct stat info;
+        bool data = folders || name_is_table(name) || !name_is_side_file(name);
+        if (!arena->failed && data && !name_is_junk(name) && stat(path, &info) == 0 &&
+            S_ISDIR(info.st_mode) == folders)
+            entries.items[entries.count++] = (struct entry){path, basename(path), meaning_of(name)};
+        free(found[i]);
+    }
+    free(found);
+    return entries;
+}
+
+/* Folders named `clean` and `noisy` could be classes; they are pairs if their files' names are. */
+static bool hold_pairs(const char *inputs, const char *targets, struct arena *arena)
+{
+    struct listing listings[2] = {0};
+    struct td_error err;
+    struct pair_names names = {0};
+    if (listing_open(inputs, &listings[0], &err) == TD_OK &&
+        listing_open(targets, &listings[1], &err) == TD_OK)
+        pair_names_find(&listings[0], &listings[1], arena, &names, &err);
+    bool paired = 4 * names.pairs > listings[0].file_count + listings[1].file_count;
+    listing_close(&listings[0]);
+    listing_close(&listings[1]);
+    return paired;
+}
+
+static bool divides_by_role(struct entries folders, struct arena *arena)
+{
+    const struct entry *sides[ROLE_TARGETS + 1] = {0};
+    for (int i = 0; i < folders.count; i++) {
+        struct meaning meaning = folders.items[i].meaning;
+        if (!meaning.other_words && (meaning.split == SPLIT_COUNT || meaning.split == SPLIT_TRAIN))
+            sides[meaning.role] = &folders.items[i];
+    }
+    return sides[ROLE_INPUTS] && sides[ROLE_TARGETS] &&
+           hold_pairs(sides[ROLE_INPUTS]->path, sides[ROLE_TARGETS]->path, arena);
+}
+
+/* A `train` among many other folders is a class, like `bus` and `truck`. */
+static bool divides_by_split(struct entries folders)
+{
+    int counts[SPLIT_COUNT + 1] = {0};
+    for (int i = 0; i < folders.count; i++)
+        counts[folders.items[i].meaning.split]++;
+    return counts[SPLIT_TRAIN] > 0 &&
+           (counts[SPLIT_VALIDATION] > 0 || counts[SPLIT_TEST] > 0 || counts[SPLIT_COUNT] == 0);
+}
+
+/* `split` and `role` are what the folders above `path` have said of it. */
+static void place_folder(struct findings *findings, const char *path, enum split split,
+                         enum role role)
+{
+    struct entries folders = list_entries(path, true, &findings->arena);
+    bool by_split = split == SPLIT_COUNT && divides_by_split(folders);
+    bool by_role = role == ROLE_UNSAID && divides_by_role(folders, &findings->arena);
+    if (!by_split && !by_role) {
+        struct place *place = &findings->places[split == SPLIT_COUNT ? SPLIT_TRAIN : split];
+        const char **side = role == ROLE_TARGETS ? &place->targets : &place->inputs;
+        if (*side)
+            findings_note(findings, "Not used: %s, since %s serves the same end.", path, *side);
+        else
+            *side = path;
+        return;
+    }
+    for (int i = 0; i < folders.count; i++) {
+        struct meaning meaning = folders.items[i].meaning;
+        if ((by_split && meaning.split == SPLIT_COUNT) || (by_role && meaning.role == ROLE_UNSAID))
+            findings_note(findings, "Not used: %s.", folders.items[i].path);
+        else
+            place_folder(findings, folders.items[i].path, by_split ? meaning.split : split,
+                         by_role ? meaning.role : role);
+    }
+}
+
+static bool is_idx_labels(const char *name)
+{
+    return name_has_word(name, "labels") && name_has_word(name, "idx ubyte");
+}
+
+/* The one file of a split, or a glob for its shards; NULL if it has none. */
+static const char *files_of_split(const char *folder, struct entries files, enum split split,
+                                  struct arena *arena)
+{
+    const struct entry *first = NULL;
+    bool several = false, same_start = true;
+    for (const struct entry *file = files.items; file < files.items + files.count; file++) {
+        if (file->meaning.split != split || is_idx_labels(file->name))
+            continue;
+        several = first != NULL;
+        first = first ? first : file;
+        same_start &= strncmp(file->name, first->name, first->meaning.split_end) == 0;
+    }
+    if (!several)
+        return first ? first->path : NULL;
+    same_start &= strcspn(first->name, "*?[]{}\\") >= first->meaning.split_end;
+    size_t start = same_start ? 0 : first->meaning.split_start;
+    return arena_printf(arena, "%s/%s%.*s*", folder, same_start ? "" : "*",
+                        (int)(first->meaning.split_end - start), first->name + start);
+}
+
+static bool holds_pictures_or_sounds(const char *path)
+{
+    struct listing listing;
+    if (listing_open(path, &listing, &(struct td_error){{0}}) != TD_OK)
+        return false;
+    bool media = listing.kind == SOURCE_IMAGES || listing.kind == SOURCE_SOUNDS;
+    listing_close(&listing);
+    return media;
+}
+
+/* Records, IDX and CSV have their splits in files. */
+static void place_files(struct findings *findings, const char *folder)
+{
+    struct entries files = list_entries(folder, false, &findings->arena);
+    const char *train = files_of_split(folder, files, SPLIT_TRAIN, &findings->arena);
+    if (files.count == 0 || holds_pictures_or_sounds(folder))
+        return;
+    if (files.count == 1 && name_is_table(files.items[0].name) && !train) {
+        struct listing listing;
+        if (listing_open(folder, &listing, &(struct td_error){{0}}) != TD_OK)
+            findings->places[SPLIT_TRAIN].inputs = files.items[0].path;
+        listing_close(&listing);
+    }
+    for (enum split split = 0; train && split < SPLIT_COUNT; split++)
+        findings->places[split].inputs = files_of_split(folder, files, split, &findings->arena);
+}
+
+/* `train-images-idx3-ubyte` comes with `t10k-images-idx3-ubyte`. */
+static void place_idx_companion(struct findings *findings, const char *path)
+{
+    const char *name = basename(path);
+    if (strncmp(name, "train-", strlen("train-")) != 0 || !name_has_word(name, "idx ubyte"))
+        return;
+    const char *test = arena_printf(&findings->arena, "%.*st10k%s", (int)(name - path), path,
+                                    name + strlen("train"));
+    if (test && path_exists(test))
+        findings->places[SPLIT_TEST].inputs = test;
+}
+
+enum td_status find_places(const char *data, const char *targets, struct findings *findings,
+                           struct td_error *err)
+{
+    struct place *places = findings->places;
+    place_folder(findings, data, SPLIT_COUNT, targets ? ROLE_INPUTS : ROLE_UNSAID);
+    if (targets) {
+        place_folder(findings, targets, SPLIT_COUNT, ROLE_TARGETS);
+    } else if (places[SPLIT_TRAIN].inputs == data) {
+        place_files(findings, data);
+        place_idx_companion(findings, data);
+    }
+    if (findings->arena.failed)
+        return td_no_memory(err);
+    if (!places[SPLIT_TRAIN].inputs)
+        places[SPLIT_TRAIN].inputs = data;
+    return TD_OK;
+}

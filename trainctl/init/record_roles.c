@@ -1,0 +1,288 @@
+#include "trainctl/init/record_roles.h"
+
+#include <string.h>
+
+#include "trainctl/init/raw_values.h"
+#include "trainctl/init/words.h"
+#include "pipeline/codec/image.h"
+#include "pipeline/label.h"
+
+enum { MAX_FEATURES = 256, MOST_SAMPLED_BYTES = 16 << 20 };
+
+#define SIZE_WORDS "height width depth channels rows cols shape size dim"
+#define ASIDE_WORDS "type format colorspace filename path name text bbox object key"
+
+struct named_feature {
+    const char *name;
+    struct feature feature; /* in the first record */
+    bool encoded;
+};
+
+struct casting {
+    const struct byte_span *records;
+    int record_count;
+    struct named_feature features[MAX_FEATURES];
+    int feature_count;
+    struct findings *findings;
+};
+
+static void collect(void *context, struct byte_span key, const struct feature *feature)
+{
+    struct casting *casting = context;
+    const char *name =
+        arena_printf(&casting->findings->arena, "%.*s", (int)key.size, (const char *)key.data);
+    if (!name || !*name || feature->count == 0 || casting->feature_count == MAX_FEATURES)
+        return;
+    struct image_info info;
+    bool encoded =
+        feature->kind == FEATURE_BYTES && image_probe(feature->first.data, feature->first.size, 0,
+                                                      &info, &(struct td_error){{0}}) == TD_OK;
+    casting->features[casting->feature_count++] = (struct named_feature){name, *feature, encoded};
+}
+
+static size_t size_of(const struct feature *feature)
+{
+    return feature->kind == FEATURE_BYTES ? feature->first.size : feature->count;
+}
+
+/* A name or a caption. Long runs of printable bytes are more likely pixels. */
+static bool is_text(const struct feature *feature)
+{
+    if (feature->kind != FEATURE_BYTES)
+        return false;
+    bool printable = feature->first.size < 200;
+    for (size_t i = 0; printable && i < feature->first.size; i++)
+        printable = feature->first.data[i] >= ' ' && feature->first.data[i] < 0x7f;
+    return printable || feature->count > 1;
+}
+
+static bool is_aside(const struct named_feature *candidate)
+{
+    const struct feature *feature = &candidate->feature;
+    bool measurements = feature->kind == FEATURE_FLOAT && feature->count > 1;
+    return is_text(feature) ||
+           (!candidate->encoded && name_has_word(candidate->name, ASIDE_WORDS)) ||
+           (!candidate->encoded && !measurements && name_has_word(candidate->name, SIZE_WORDS));
+}
+
+static bool is_named_as_target(const struct named_feature *candidate)
+{
+    return name_meaning(candidate->name).role == ROLE_TARGETS || name_label_rank(candidate->name);
+}
+
+/* The largest feature that is not named as a target; a picture before any other. */
+static double input_score(const struct named_feature *candidate)
+{
+    double size = (double)size_of(&candidate->feature);
+    return (is_named_as_target(candidate) ? 0 : 4) + (candidate->encoded ? 2 : 0) +
+           size / (size + 1);
+}
+
+/* By its name; else anything but a serial number, and the smaller the likelier. */
+static double target_score(const struct named_feature *candidate)
+{
+    double smallness = 1 / ((double)size_of(&candidate->feature) + 1);
+    if (is_named_as_target(candidate))
+        return 2 + name_label_rank(candidate->name) + smallness;
+    return name_has_word(candidate->name, "id index idx time timestamp") ? 0 : smallness;
+}
+
+static const struct named_feature *choose(const struct casting *casting,
+                                          double (*score)(const struct named_feature *),
+                                          const struct named_feature *taken)
+{
+    const struct named_feature *best = NULL;
+    for (int i = 0; i < casting->feature_count; i++) {
+        const struct named_feature *candidate = &casting->features[i];
+        if (candidate != taken && !is_aside(candidate) &&
+            score(candidate) > (best ? score(best) : 0))
+            best = candidate;
+    }
+    return best;
+}
+
+static struct feature feature_in(const struct casting *casting, int record, const char *name)
+{
+    struct feature feature = {0};
+    struct byte_span key = {(const uint8_t *)name, strlen(name)};
+    if (example_find(casting->records[record], &key, 1, &feature, &(struct td_error){{0}}) != TD_OK)
+        feature.kind = FEATURE_ABSENT;
+    return feature;
+}
+
+static int as_size(int64_t value)
+{
+    return value > 0 && value < 1 << 20 ? (int)value : 0;
+}
+
+static struct shape shape_in_list(const struct feature *feature)
+{
+    int64_t sizes[3] = {0};
+    if (feature->kind == FEATURE_INT64 && feature->count >= 2 && feature->count <= 3)
+        feature_copy_int64s(feature, sizes);
+    return shape_of_image(as_size(sizes[0]), as_size(sizes[1]), as_size(sizes[2]));
+}
+
+/* What features such as `height` and `width` say, with 0 for what they do not. */
+static struct shape shape_stated_aside(const struct casting *casting)
+{
+    struct shape shape = {0};
+    for (int i = 0; i < casting->feature_count; i++) {
+        const struct named_feature *each = &casting->features[i];
+        int64_t value;
+        if (name_has_word(each->name, "shape size") && shape_in_list(&each->feature).width > 0)
+            return shape_in_list(&each->feature);
+        if (each->feature.kind != FEATURE_INT64 || each->feature.count != 1)
+            continue;
+        feature_copy_int64s(&each->feature, &value);
+        if (name_has_word(each->name, "height rows"))
+            shape.height = as_size(value);
+        else if (name_has_word(each->name, "width cols"))
+            shape.width = as_size(value);
+        else if (name_has_word(each->name, "depth channels"))
+            shape.channels = as_size(value);
+    }
+    return shape;
+}
+
+/* The feature's values in each record where it is like the first's. Lists keep their own type. */
+static struct raw_values gather(const struct casting *casting, const struct named_feature *chosen,
+                                struct buffer *out)
+{
+    const struct feature *first = &chosen->feature;
+    size_t unit = first->kind == FEATURE_BYTES ? 1 : first->kind == FEATURE_FLOAT ? 4 : 8;
+    struct raw_values values = {.size_bytes = size_of(first) * unit};
+    for (int i = 0; i < casting->record_count && out->size < MOST_SAMPLED_BYTES; i++) {
+        struct feature feature = feature_in(casting, i, chosen->name);
+        if (feature.kind != first->kind || size_of(&feature) != size_of(first))
+            continue;
+        void *room = buffer_extend(out, values.size_bytes);
+        if (!room)
+            break;
+        if (feature.kind == FEATURE_BYTES)
+            memcpy(room, feature.first.data, values.size_bytes);
+        else if (feature.kind == FEATURE_FLOAT)
+            feature_copy_floats(&feature, room);
+        else
+            feature_copy_int64s(&feature, room);
+        values.records++;
+    }
+    values.data = out->data;
+    return values;
+}
+
+static enum td_status describe_side(const struct casting *casting,
+                                    const struct named_feature *chosen, struct shape stated,
+                                    struct side *side, struct td_error *err)
+{
+    *side = (struct side){.feature = chosen->name,
+                          .encoded = chosen->encoded,
+                          .guess = {SAMPLE_UINT8, shape_of_image(1, 1, 1), 0}};
+    if (chosen->encoded)
+        return TD_OK;
+    const char *key = arena_printf(&casting->findings->arena, "%s/shape", chosen->name);
+    if (!key)
+        return td_no_memory(err);
+    struct feature own_shape = feature_in(casting, 0, key);
+    side->raw = chosen->feature.kind == FEATURE_BYTES;
+    side->rigid = shape_in_list(&own_shape).width == 0;
+    if (!side->rigid)
+        stated = shape_in_list(&own_shape);
+
+    struct buffer memory = {0};
+    struct raw_values values = gather(casting, chosen, &memory);
+    enum td_status st = buffer_status(&memory, err);
+    if (st == TD_OK) {
+        side->guess.type = side->raw                               ? raw_values_type(values, stated)
+                           : chosen->feature.kind == FEATURE_FLOAT ? SAMPLE_FLOAT32
+                                                                   : SAMPLE_INT64;
+        side->guess.shape =
+            raw_values_shape(values, side->guess.type, stated,
+                             name_has_word(chosen->name, "image images img pixels picture"));
+        side->medium = side->guess.shape.rank > 1 ? MEDIUM_PICTURE : MEDIUM_NUMBERS;
+    }
+    buffer_free(&memory);
+    return st;
+}
+
+/* Whether the feature reads as a class in nearly every record; one may be bad. */
+static bool reads_as_labels(const struct casting *casting, const char *name, int classes)
+{
+    struct buffer scratch = {0};
+    int good = 0;
+    for (int i = 0; i < casting->record_count; i++) {
+        struct feature feature = feature_in(casting, i, name);
+        int32_t label;
+        good +=
+            feature.kind != FEATURE_ABSENT && label_parse(&feature, classes, SAMPLE_UINT8, &scratch,
+                                                          &label, &(struct td_error){{0}}) == TD_OK;
+    }
+    buffer_free(&scratch);
+    return 10 * good >= 9 * casting->record_count;
+}
+
+static enum td_status describe_target(const struct casting *casting,
+                                      const struct named_feature *target, struct td_error *err)
+{
+    struct findings *findings = casting->findings;
+    findings->task = TASK_CLASSIFY;
+    findings->target.feature = target->name;
+    size_t size = size_of(&target->feature);
+    if (size > 1 && size < MAX_CLASSES && reads_as_labels(casting, target->name, (int)size) &&
+        (target->feature.kind != FEATURE_BYTES || (size != 4 && size != 8))) {
+        findings->one_hot_classes = (int)size;
+        return findings_need_classes(findings, (int)size, err);
+    }
+    if (reads_as_labels(casting, target->name, MAX_CLASSES)) {
+        /* Unless the job says so, four bytes among four classes would be taken for one-hot. */
+        findings->target.raw = target->feature.kind == FEATURE_BYTES && size > 1;
+        findings->target.guess.type = size == 4 ? SAMPLE_INT32 : SAMPLE_INT64;
+        return TD_OK;
+    }
+    findings->task = TASK_MAP;
+    struct shape like_input = findings->input.guess.shape;
+    like_input.channels = 0;
+    return describe_side(casting, target,
+                         findings->input.rigid ? like_input : shape_stated_aside(casting),
+                         &findings->target, err);
+}
+
+static enum td_status refuse(const struct casting *casting, const char *why, struct td_error *err)
+{
+    struct buffer features = {0};
+    example_describe(casting->records[0], &features);
+    td_error_set(err, "%s: %s; features present: %s", casting->findings->places[SPLIT_TRAIN].inputs,
+                 why, buffer_text(&features));
+    buffer_free(&features);
+    return TD_BAD_DATA;
+}
+
+static bool has_label_of_text(const struct casting *casting)
+{
+    for (int i = 0; i < casting->feature_count; i++)
+        if (is_text(&casting->features[i].feature) && name_label_rank(casting->features[i].name))
+            return true;
+    return false;
+}
+
+enum td_status record_roles_find(const struct byte_span *records, int count,
+                                 struct findings *findings, struct td_error *err)
+{
+    struct casting casting = {.records = records, .record_count = count, .findings = findings};
+    enum td_status st = example_visit(records[0], collect, &casting, err);
+    if (st != TD_OK)
+        return td_wrap(err, st, "%s", findings->places[SPLIT_TRAIN].inputs);
+    const struct named_feature *input = choose(&casting, input_score, NULL);
+    const struct named_feature *target = choose(&casting, target_score, input);
+    if (!input)
+        return refuse(&casting, "no feature holds a picture or numbers", err);
+    TD_TRY(describe_side(&casting, input, shape_stated_aside(&casting), &findings->input, err));
+    if (has_label_of_text(&casting) && (!target || !is_named_as_target(target)))
+        return refuse(&casting, "its labels are text, and a record's label must be a number", err);
+    if (target)
+        return describe_target(&casting, target, err);
+    findings->task = TASK_DENOISE;
+    return findings->input.medium == MEDIUM_PICTURE
+               ? TD_OK
+               : refuse(&casting, "no feature looks like a label or a target", err);
+}

@@ -1,0 +1,41 @@
+/* One example on its way through predict: found by the reader, loaded, inferred, then written. */
+#pragma once
+
+#include "session/trained.h"
+#include "trainctl/predict/inputs.h"
+#include "pipeline/record/reader.h"
+
+struct item {
+    struct input *input;
+    /* Pages and a table's rows count from 1, records and IDX items from 0, as in messages. -1 for
+     * a whole file. */
+    int64_t index;
+    int pages; /* of a picture's file */
+
+    /* What the reader leaves for loading: a page's place, a record, or else `samples`. */
+    uint64_t place;
+    struct record_position position;
+    struct buffer record;
+    size_t expected_values; /* once loaded */
+    double files_done;      /* with this item, for showing progress */
+
+    bool whole;             /* it goes through the model at its own size, and is not fitted */
+    int sample_rate;        /* of a sound's file */
+    struct samples samples; /* the model's input, unscaled */
+    struct samples result;  /* its output, with the scaling undone; a classifier's logits */
+    char *output;           /* the file that the result goes to; NULL if it is printed */
+    bool kept;              /* --skip-existing found that file */
+
+    /* Once it is not TD_OK, later stages pass the item over. The message names the item. */
+    enum td_status status;
+    struct td_error error;
+};
+
+/* Frees what it holds, and zeroes it. */
+void item_clear(struct item *item);
+
+/* Sets the status, and for a failure puts the item's file and place before the message. */
+void item_conclude(struct item *item, enum td_status status);
+
+/* Decodes the item, and fits it to the model as training does. Any thread. */
+void item_load(struct item *item, const struct trained *trained);

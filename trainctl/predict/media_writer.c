@@ -1,0 +1,103 @@
+#include "trainctl/predict/media_writer.h"
+
+#include <libgen.h>
+#include <math.h>
+#include <string.h>
+
+#include "pipeline/codec/image.h"
+#include "pipeline/codec/sound.h"
+
+/* So that 12 bits stored in 16 stay 12 bits. */
+static void clip_to_full_scale(struct samples *image, double full_scale)
+{
+    struct sample_type_info type = sample_type_info(image->type);
+    if (full_scale <= 0 || full_scale >= type.maximum)
+        return;
+    int64_t top = (int64_t)full_scale;
+    for (size_t i = 0, count = shape_size(image->shape); i < count; i++)
+        if (sample_get(image, i) > full_scale) /* its low bytes come first */
+            memcpy((char *)image->data + i * type.size_bytes, &top, type.size_bytes);
+}
+
+static enum td_status open_output(const char *path, struct atomic_file **out, struct td_error *err)
+{
+    char copy[PATH_MAX];
+    TD_TRY(path_format(copy, err, "%s", path));
+    const char *folder = dirname(copy);
+    if (!path_exists(folder))
+        TD_TRY(make_directories(folder, err));
+    return atomic_file_open(path, out, err);
+}
+
+static enum td_status add_page(struct page_stack *stack, struct item *item, struct td_error *err)
+{
+    char temporary[PATH_MAX];
+    TD_TRY(path_format(temporary, err, "%s" ATOMIC_FILE_SUFFIX, item->output));
+    if (!stack->file)
+        TD_TRY(open_output(item->output, &stack->file, err));
+    /* A plain TIFF ends at 4 GiB, and fewer programs read the big kind. */
+    bool big = (double)samples_size_bytes(&item->result) * item->pages > 3e9;
+    TD_TRY(image_append_tiff(&item->result, temporary, big, err));
+    return ++stack->pages >= item->pages ? atomic_file_commit(stack->file, err) : TD_OK;
+}
+
+static enum td_status encode(const struct item *item, const struct pipeline_options *options,
+                             struct buffer *out, struct td_error *err)
+{
+    const struct samples *result = &item->result;
+    if (format_of_name(item->output) == FORMAT_PNG)
+        return image_encode_png(result, PNG_EFFORT_FAST, out, err);
+    /* A model that makes more samples than it takes covers the same time with them. */
+    double stretch = (double)options->target.shape.width / options->input.shape.width;
+    int rate = options->target.sample_rate ? options->target.sample_rate
+                                           : (int)lround(item->sample_rate * stretch);
+    return sound_encode_wav(result->data, result->shape.width, result->shape.channels, rate, out,
+                            err);
+}
+
+static enum td_status write_encoded(struct page_stack *stack, const struct item *item,
+                                    const struct buffer *bytes, struct td_error *err)
+{
+    TD_TRY(open_output(item->output, &stack->file, err));
+    TD_TRY(atomic_file_write(stack->file, bytes->data, bytes->size, err));
+    return atomic_file_commit(stack->file, err);
+}
+
+static void write_result(struct page_stack *stack, struct item *item,
+                         const struct pipeline_options *options)
+{
+    struct td_error *err = &item->error;
+    clip_to_full_scale(&item->result, options->target.full_scale);
+    if (format_of_name(item->output) == FORMAT_TIFF) {
+        item_conclude(item, add_page(stack, item, err));
+        return;
+    }
+    struct buffer bytes = {0};
+    enum td_status st = encode(item, options, &bytes, err);
+    item_conclude(item, st == TD_OK ? write_encoded(stack, item, &bytes, err) : st);
+    buffer_free(&bytes);
+}
+
+void media_write(struct item *item, const struct pipeline_options *options)
+{
+    struct page_stack stack = {0};
+    write_result(&stack, item, options);
+    page_stack_close(&stack);
+}
+
+bool media_write_page(struct page_stack *stack, struct item *item,
+                      const struct pipeline_options *options)
+{
+    if (item->status == TD_OK && stack->pages == item->index - 1)
+        write_result(stack, item, options);
+    bool complete = item->status == TD_OK && stack->pages == item->pages;
+    if (complete || item->status != TD_OK)
+        page_stack_close(stack);
+    return complete;
+}
+
+void page_stack_close(struct page_stack *stack)
+{
+    atomic_file_close(stack->file);
+    *stack = (struct page_stack){0};
+}

@@ -1,0 +1,186 @@
+#include "trainctl/predict/results.h"
+
+#include <csv.h>
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/json.h"
+#include "base/log.h"
+#include "session/metrics.h"
+#include "pipeline/import/table.h"
+
+/* A wrong feature or shape is wrong with each of a million records. */
+enum { MAX_FAILURES_SHOWN_PER_FILE = 20 };
+
+struct verdict {
+    char number[16];
+    const char *name; /* NULL if classes have none */
+    double probability;
+};
+
+static struct verdict classify(const struct trained *trained, const float *logits)
+{
+    struct verdict verdict = {0};
+    double log_sum;
+    int class = most_likely_class(logits, trained->options.classes, &log_sum);
+    snprintf(verdict.number, sizeof verdict.number, "%d", class);
+    verdict.name = class < trained->classes.count ? trained->classes.names[class] : NULL;
+    verdict.probability = exp(logits[class] - log_sum);
+    return verdict;
+}
+
+static void print_cell(const struct results *results, const char *text)
+{
+    char printable[2 * PATH_MAX];
+    if (results->on_terminal)
+        text = text_printable(printable, sizeof printable, text);
+    size_t length = strlen(text);
+    if (strpbrk(text, ",\"\r\n") || text[0] == ' ' || (length > 0 && text[length - 1] == ' '))
+        csv_fwrite(stdout, text, length);
+    else
+        fputs(text, stdout);
+}
+
+/* The target's columns, if the job names one for each output. */
+static void print_output_names(const struct results *results)
+{
+    const struct pipeline_options *options = &results->trained->options;
+    const char *feature =
+        options->target_is_input ? options->input.feature : options->target.feature;
+    size_t count = shape_size(options->target.shape);
+    struct columns columns = {0};
+    struct arena arena = {0};
+    bool named = columns_append(&columns, feature, count, &arena, &(struct td_error){{0}}) == TD_OK;
+    for (size_t i = 0; i < count; i++) {
+        putchar(',');
+        if (named)
+            print_cell(results, columns.names[i]);
+        else
+            printf("output%zu", i);
+    }
+    arena_free(&arena);
+}
+
+static void print_header(const struct results *results)
+{
+    fputs("file", stdout);
+    if (results->trained->options.classes)
+        fputs(",class,probability", stdout);
+    else
+        print_output_names(results);
+    putchar('\n');
+}
+
+static void print_row(const struct results *results, const struct item *item)
+{
+    /* "./" keeps a spreadsheet from taking the path for a formula. */
+    char file[PATH_MAX + 32], place[24] = "";
+    const char *path = item->input->path;
+    if (item->index >= 0)
+        snprintf(place, sizeof place, ":%" PRId64, item->index);
+    snprintf(file, sizeof file, "%s%s%s", strchr("=+-@\t\r", path[0]) ? "./" : "", path, place);
+    print_cell(results, file);
+
+    const float *values = item->result.data;
+    if (results->trained->options.classes) {
+        struct verdict verdict = classify(results->trained, values);
+        putchar(',');
+        print_cell(results, verdict.name ? verdict.name : verdict.number);
+        printf(",%.6f", verdict.probability);
+    } else {
+        for (size_t i = 0; i < shape_size(item->result.shape); i++)
+            printf(",%.7g", values[i]);
+    }
+    putchar('\n');
+}
+
+static json_t *item_to_json(const struct trained *trained, const struct item *item)
+{
+    json_t *json = json_with(json_object(), "file", json_text(item->input->path));
+    if (item->index >= 0 && (!item->output || input_is_collection(item->input)))
+        json = json_with(json, "index", json_integer(item->index));
+    if (item->output)
+        return json_with(json, "output", json_text(item->output));
+
+    const float *values = item->result.data;
+    if (trained->options.classes) {
+        struct verdict verdict = classify(trained, values);
+        json = json_with(json, "class", json_text(verdict.name ? verdict.name : verdict.number));
+        return json_with(json, "probability", json_finite(verdict.probability));
+    }
+    json_t *outputs = json_array();
+    for (size_t i = 0; i < shape_size(item->result.shape); i++)
+        outputs = json_appended(outputs, json_finite(values[i]));
+    return json_with(json, "outputs", outputs);
+}
+
+static enum td_status add_failure(struct results *results, const struct item *item,
+                                  struct td_error *err)
+{
+    struct td_error shown = item->error;
+    int64_t earlier = item->input->failures++;
+    results->failed_files += earlier == 0;
+    if (earlier > MAX_FAILURES_SHOWN_PER_FILE)
+        return TD_OK;
+    if (earlier == MAX_FAILURES_SHOWN_PER_FILE)
+        td_error_set(&shown, "%s: more of it is bad, and is left out unnamed", item->input->path);
+    progress_bar_clear();
+    log_error("%s", shown.message);
+    if (results->errors && json_array_append_new(results->errors, json_text(shown.message)) != 0)
+        return td_no_memory(err);
+    return TD_OK;
+}
+
+enum td_status results_init(struct results *results, const struct trained *trained, json_t *report,
+                            struct td_error *err)
+{
+    *results = (struct results){.trained = trained, .on_terminal = isatty(STDOUT_FILENO)};
+    if (!report)
+        return TD_OK;
+    int failed = json_object_set_new(report, "predictions", results->predictions = json_array());
+    failed |= json_object_set_new(report, "errors", results->errors = json_array());
+    return failed ? td_no_memory(err) : TD_OK;
+}
+
+enum td_status results_add(struct results *results, const struct item *item, struct td_error *err)
+{
+    if (item->status == TD_BAD_DATA)
+        return add_failure(results, item, err);
+    if (item->status != TD_OK)
+        return td_fail(err, item->status, "%s", item->error.message);
+    if (item->kept) {
+        results->kept++;
+        return TD_OK;
+    }
+    results->written += item->output != NULL;
+    if (results->predictions)
+        return json_array_append_new(results->predictions, item_to_json(results->trained, item))
+                   ? td_no_memory(err)
+                   : TD_OK;
+    if (item->output)
+        return TD_OK;
+    if (results->on_terminal)
+        progress_bar_clear();
+    if (results->printed++ == 0)
+        print_header(results);
+    print_row(results, item);
+    return ferror(stdout) ? td_fail_errno(err, TD_IO, "writing to standard output") : TD_OK;
+}
+
+enum td_status results_finish(const struct results *results, const struct invocation *call,
+                              json_t *report, struct td_error *err)
+{
+    progress_bar_clear();
+    if (call->json && json_object_set_new(report, "skipped_existing", json_integer(results->kept)))
+        return td_no_memory(err);
+    if (!call->json && results->kept > 0)
+        log_info("Wrote %" PRId64 " file%s to %s, and kept %" PRId64, results->written,
+                 plural(results->written), call->out, results->kept);
+    else if (!call->json && results->written > 0)
+        log_info("Wrote %" PRId64 " file%s to %s", results->written, plural(results->written),
+                 call->out);
+    if (results->failed_files > 0)
+        return td_fail(err, TD_BAD_DATA, "bad data in %d of the inputs", results->failed_files);
+    return TD_OK;
+}
