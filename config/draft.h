@@ -1,8 +1,8 @@
 /* What a job file and its overrides say, key by key, before any value is understood. */
 #pragma once
 
-#include "config/option.h"
 #include "base/arena.h"
+#include "config/option.h"
 
 enum { MAX_JOB_BYTES = 1 << 20, MAX_LAYERS = 1024, MAX_LAYER_NAME = 128 };
 

@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "config/path.h"
-#include "config/resolve.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/system.h"
+#include "config/path.h"
+#include "config/resolve.h"
 
 enum { MAX_AUTOMATIC_PRODUCERS = 16 };
 

@@ -13,18 +13,18 @@ struct interval {
 };
 
 /* What a job does at intervals. */
-enum chore {
-    CHORE_LOG,
-    CHORE_SCALARS,
-    CHORE_VARIABLES,
-    CHORE_ACTIVATIONS,
-    CHORE_IMAGES,
-    CHORE_AUDIO,
-    CHORE_TRACE,
-    CHORE_FLUSH,
-    CHORE_EVALUATE,
-    CHORE_CHECKPOINT,
-    CHORE_COUNT,
+enum periodic {
+    PERIODIC_LOG,
+    PERIODIC_SCALARS,
+    PERIODIC_VARIABLES,
+    PERIODIC_ACTIVATIONS,
+    PERIODIC_IMAGES,
+    PERIODIC_AUDIO,
+    PERIODIC_TRACE,
+    PERIODIC_FLUSH,
+    PERIODIC_EVALUATE,
+    PERIODIC_CHECKPOINT,
+    PERIODIC_COUNT,
 };
 
 enum start_policy { START_RESUME, START_AUTO };
@@ -59,7 +59,7 @@ struct job {
     enum metric metric;
     int patience; /* 0 for none */
 
-    struct interval intervals[CHORE_COUNT];
+    struct interval intervals[PERIODIC_COUNT];
     int max_images;
     int keep;
 

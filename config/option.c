@@ -98,8 +98,8 @@ enum {
 #define LAYER_KEY(field, value, types)                                                             \
     .section = SECTION_LAYER, .name = #field, .type = VALUE_##value,                               \
     .offset = offsetof(struct layer_options, field), .kind = KEY_FRESH, .layer_types = (types)
-#define EVERY(in, key, chore, interval)                                                            \
-    KEY(in, key, INTERVAL, intervals[CHORE_##chore], LIVE), .fallback = (interval)
+#define EVERY(in, key, action, interval)                                                            \
+    KEY(in, key, INTERVAL, intervals[PERIODIC_##action], LIVE), .fallback = (interval)
 #define CHOICES(...) .choices = (const char *const[]){__VA_ARGS__, NULL}
 #define WITHIN(low, high) .bounds = {.min = (low), .max = (high)}
 #define ANY WITHIN(-HUGE_VAL, HUGE_VAL)

@@ -179,7 +179,7 @@ static enum td_status check_evaluation(const struct checker *checker)
                       "an accuracy needs `classes` in [target]");
     if (!job->patience)
         return TD_OK;
-    enum interval_unit unit = job->intervals[CHORE_EVALUATE].unit;
+    enum interval_unit unit = job->intervals[PERIODIC_EVALUATE].unit;
     if (unit != INTERVAL_STEPS && unit != INTERVAL_EPOCHS)
         return refuse(checker, SECTION_EVALUATE, "patience",
                       "needs `every` in steps or epochs, so that the run repeats");

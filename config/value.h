@@ -1,8 +1,8 @@
 /* Values of the job file, from text to the field that an option names and back. */
 #pragma once
 
-#include "config/option.h"
 #include "base/arena.h"
+#include "config/option.h"
 
 /* One key of one job. */
 struct value {

@@ -1,4 +1,4 @@
-/* One look at a source, for what a job leaves to its data and for the traps in it. */
+/* One look at a source, for what a job leaves to its data and for the label problems in it. */
 #pragma once
 
 #include "base/progress.h"
@@ -35,7 +35,7 @@ enum td_status survey_run(const struct survey_request *request, struct survey *o
                           struct td_error *err);
 void survey_free(struct survey *survey);
 
-/* Calls `warn` for each trap: classes that the window cannot mix, labels that start at 1, empty,
+/* Calls `warn` for each problem: classes that the window cannot mix, labels that start at 1, empty,
  * tiny or dominant classes, and raw pictures whose height and width are swapped. An incomplete
  * survey reports only what it can be sure of. `class_names` is [classes], or NULL. */
 void survey_warn(const struct survey *survey, const struct pipeline_options *options,

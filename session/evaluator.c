@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "session/tiler.h"
 #include "pipeline/pipeline.h"
+#include "session/tiler.h"
 
 /* An example's result does not depend on its batch, so batches are sized to the cache instead of
  * by the job. */

@@ -1,10 +1,10 @@
 /* Measures a model on a source, for the trainer and for `trainctl evaluate`. */
 #pragma once
 
-#include "config/job.h"
 #include "base/progress.h"
-#include "session/metrics.h"
+#include "config/job.h"
 #include "pipeline/source.h"
+#include "session/metrics.h"
 
 struct evaluator_request {
     struct model *model; /* these outlive the evaluator */

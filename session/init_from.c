@@ -6,8 +6,8 @@
 #include <strings.h>
 
 #include "base/log.h"
-#include "session/variable_match.h"
 #include "model/checkpoint/locate.h"
+#include "session/variable_match.h"
 
 #define AVERAGE_SUFFIX "/ExponentialMovingAverage"
 

@@ -24,7 +24,7 @@ static int append_json(const char *text, size_t size, void *buffer)
 }
 
 enum td_status run_description_encode(struct run_description *out, const struct job *job,
-                                      const struct run_state *state, const struct learned *learned,
+                                      const struct run_state *state, const struct derived *derived,
                                       struct td_error *err)
 {
     out->step = state->step;
@@ -32,14 +32,14 @@ enum td_status run_description_encode(struct run_description *out, const struct 
     buffer_clear(&out->state);
     job_format(job, &out->job);
     json_t *json = json_pack("{s:o, s:o}", "run", run_state_to_json(state), "learned",
-                             learned_to_json(learned));
+                             derived_to_json(derived));
     bool dumped = json_dump_callback(json, append_json, &out->state, JSON_COMPACT) == 0;
     json_decref(json);
     return !dumped || out->job.failed || out->state.failed ? td_no_memory(err) : TD_OK;
 }
 
 enum td_status run_description_decode(const struct run_description *description,
-                                      struct run_state *state, struct learned *learned,
+                                      struct run_state *state, struct derived *derived,
                                       struct td_error *err)
 {
     json_error_t problem;
@@ -50,7 +50,7 @@ enum td_status run_description_decode(const struct run_description *description,
         return td_fail(err, TD_BAD_DATA, STATE_TENSOR ": %s", problem.text);
     enum td_status st = run_state_from_json(json_object_get(json, "run"), state, err);
     if (st == TD_OK)
-        st = learned_from_json(json_object_get(json, "learned"), learned, err);
+        st = derived_from_json(json_object_get(json, "learned"), derived, err);
     json_decref(json);
     return st;
 }
@@ -149,7 +149,7 @@ enum td_status saved_run_load(struct saved_run *run, struct td_error *err)
     TD_TRY(read_blob(run->bundle, STATE_TENSOR, &description->state, err));
     TD_TRY(read_blob(run->bundle, PIPELINE_TENSOR, &description->pipeline, err));
     TD_TRY(job_parse(prefix, buffer_text(&description->job), &run->job, err));
-    enum td_status st = run_description_decode(description, &run->state, &run->learned, err);
+    enum td_status st = run_description_decode(description, &run->state, &run->derived, err);
     description->step = run->state.step;
     return st == TD_OK ? st : td_wrap(err, st, "%s", prefix);
 }
@@ -230,7 +230,7 @@ void saved_run_close(struct saved_run *run)
     bundle_close(run->bundle);
     job_destroy(run->job);
     run_state_free(&run->state);
-    learned_free(&run->learned);
+    derived_free(&run->derived);
     run_description_free(&run->description);
     buffer_free(&run->damage);
     *run = (struct saved_run){0};

@@ -3,15 +3,15 @@
  *   global_step               int64
  *   trainerd/format_version   int64
  *   trainerd/job              uint8: the resolved job file, without changes made by `set`
- *   trainerd/state            uint8: JSON, {"run": struct run_state, "learned": struct learned}
+ *   trainerd/state            uint8: JSON, {"run": struct run_state, "learned": struct derived}
  *   trainerd/pipeline         uint8: from pipeline_save
  */
 #pragma once
 
 #include "config/job.h"
-#include "session/learned.h"
-#include "session/run_state.h"
 #include "model/checkpoint/bundle.h"
+#include "session/derived.h"
+#include "session/run_state.h"
 
 enum { RUN_FORMAT_VERSION = 1 };
 
@@ -28,11 +28,11 @@ enum { RUN_DESCRIPTION_TENSORS = 5 };
 
 /* Fills all but `pipeline`. */
 enum td_status run_description_encode(struct run_description *out, const struct job *job,
-                                      const struct run_state *state, const struct learned *learned,
+                                      const struct run_state *state, const struct derived *derived,
                                       struct td_error *err);
-/* The caller releases `state` and `learned` whatever the result. */
+/* The caller releases `state` and `derived` whatever the result. */
 enum td_status run_description_decode(const struct run_description *description,
-                                      struct run_state *state, struct learned *learned,
+                                      struct run_state *state, struct derived *derived,
                                       struct td_error *err);
 /* The tensors borrow from `description`. */
 void run_description_tensors(const struct run_description *description,
@@ -47,7 +47,7 @@ struct saved_run {
     struct bundle *bundle;
     struct job *job;
     struct run_state state;
-    struct learned learned;
+    struct derived derived;
     struct run_description description;
     struct buffer damage; /* why newer checkpoints were passed over, each ended by a NUL */
 };

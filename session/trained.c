@@ -3,15 +3,15 @@
 #include <stdlib.h>
 
 #include "base/files.h"
-#include "session/init_from.h"
-#include "session/saved_run.h"
 #include "model/checkpoint/locate.h"
 #include "model/checkpoint/store.h"
 #include "pipeline/import/listing.h"
+#include "session/init_from.h"
+#include "session/saved_run.h"
 
 struct owned_trained {
     struct trained trained;
-    struct saved_run saved; /* of a checkpoint that is not ours, only `bundle` and `learned` */
+    struct saved_run saved; /* of a checkpoint that is not ours, only `bundle` and `derived` */
     struct model_options model_options;
 };
 
@@ -21,10 +21,10 @@ static enum td_status create_model(struct owned_trained *owned, const struct job
     struct trained *trained = &owned->trained;
     TD_TRY(job_require_layers(job, err));
     trained->job = job;
-    trained->options = learned_pipeline_options(job, &owned->saved.learned);
-    trained->classes = owned->saved.learned.classes;
+    trained->options = derived_pipeline_options(job, &owned->saved.derived);
+    trained->classes = owned->saved.derived.classes;
     trained->prefix = bundle_prefix(owned->saved.bundle);
-    owned->model_options = learned_model_options(job, &owned->saved.learned);
+    owned->model_options = derived_model_options(job, &owned->saved.derived);
     struct model_request request =
         model_request_for(&trained->options, &owned->model_options, false);
     return model_create(&request, &trained->model, err);
@@ -120,7 +120,7 @@ static bool needs_data(const struct pipeline_options *options)
            data_names_classes(options);
 }
 
-static enum td_status learn(const struct trained_request *request, struct learned *learned,
+static enum td_status learn(const struct trained_request *request, struct derived *derived,
                             struct td_error *err)
 {
     struct dataset *data;
@@ -132,7 +132,7 @@ static enum td_status learn(const struct trained_request *request, struct learne
         .splits = 1u << SPLIT_TRAIN,
     };
     TD_TRY(dataset_open(&wanted, &data, err));
-    enum td_status st = learned_from_data(request->job, data, request->progress, learned, err);
+    enum td_status st = derived_from_data(request->job, data, request->progress, derived, err);
     dataset_close(data);
     return st;
 }
@@ -148,7 +148,7 @@ static enum td_status restore_foreign(struct owned_trained *owned,
                        "%s was not written by trainerd; describe its network with -c JOB",
                        bundle_prefix(bundle));
     if (needs_data(&job->pipeline))
-        TD_TRY(learn(request, &owned->saved.learned, err));
+        TD_TRY(learn(request, &owned->saved.derived, err));
     TD_TRY(create_model(owned, job, err));
     model_initialize(trained->model);
     TD_TRY(init_from_bundle(trained->model, bundle, job->model.moving_average > 0, err));

@@ -2,7 +2,7 @@
  * It needs no daemon, and can be opened while its job is training and pruning. */
 #pragma once
 
-#include "session/learned.h"
+#include "session/derived.h"
 
 /* Where the model comes from: `prefix` if it is set, else `run_dir`. */
 struct trained_request {

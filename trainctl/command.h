@@ -5,8 +5,8 @@
 #include <jansson.h>
 #include <limits.h>
 
-#include "config/job.h"
 #include "base/progress.h"
+#include "config/job.h"
 
 /* The options that only some commands take. */
 enum command_option {

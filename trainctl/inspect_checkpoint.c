@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/json.h"
-#include "session/saved_run.h"
 #include "model/checkpoint/catalog.h"
 #include "model/checkpoint/locate.h"
+#include "session/saved_run.h"
 
 /* A tensor, and what the catalog knows of it. */
 struct row {

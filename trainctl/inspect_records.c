@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/json.h"
-#include "trainctl/feature_census.h"
 #include "pipeline/import/listing.h"
 #include "pipeline/record/reader.h"
+#include "trainctl/feature_census.h"
 
 struct inspection {
     struct feature_census census;

@@ -1,7 +1,7 @@
 /* job_reference PAGE...: rewrites each page's key reference from the option table. */
-#include "config/reference/page.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "config/reference/page.h"
 
 int main(int argc, char **argv)
 {

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "config/value.h"
 #include "base/files.h"
+#include "config/value.h"
 
 #define BEGIN_MARK "From here on, config/option.c is the source: build the target job-reference."
 #define END_MARK "End of the generated keys."

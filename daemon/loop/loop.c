@@ -138,7 +138,7 @@ static void follow_trainer(uv_async_t *wake)
         return;
     }
     loop_deliver_replies(loop);
-    chore_timers_update(&loop->chores, loop->trainer);
+    periodic_timers_update(&loop->periodic, loop->trainer);
     publish_status(loop);
     if (phase == RUN_PAUSED)
         uv_timer_stop(&loop->status_timer);
@@ -170,7 +170,7 @@ enum td_status loop_open(struct loop *loop, struct td_error *err)
     loop->uv.data = loop;
     uv_async_init(&loop->uv, &loop->wake, follow_trainer);
     uv_timer_init(&loop->uv, &loop->status_timer);
-    chore_timers_init(&loop->chores, &loop->uv);
+    periodic_timers_init(&loop->periodic, &loop->uv);
     service_init(&loop->service, &loop->uv);
     for (int i = 0; i < LOOP_SIGNAL_COUNT; i++) {
         uv_signal_init(&loop->uv, &loop->signals[i]);
@@ -193,7 +193,7 @@ void loop_close(struct loop *loop, json_t *last_status)
 
     uv_close((uv_handle_t *)&loop->wake, NULL);
     uv_close((uv_handle_t *)&loop->status_timer, NULL);
-    chore_timers_close(&loop->chores);
+    periodic_timers_close(&loop->periodic);
     service_close(&loop->service);
     control_server_close(loop->server, last_status);
     uv_run(&loop->uv, UV_RUN_DEFAULT);

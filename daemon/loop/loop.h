@@ -4,7 +4,7 @@
 #pragma once
 
 #include "daemon/control/server.h"
-#include "daemon/loop/chore_timers.h"
+#include "daemon/loop/periodic_timers.h"
 #include "daemon/loop/run_directory.h"
 #include "daemon/loop/service.h"
 
@@ -20,7 +20,7 @@ struct loop {
     uv_async_t wake;
     uv_signal_t signals[LOOP_SIGNAL_COUNT];
     uv_timer_t status_timer;
-    struct chore_timers chores;
+    struct periodic_timers periodic;
     struct service service;
     int pending_orders;
 };

@@ -1,7 +1,7 @@
 /* Builds a run's moving parts from its job: data, model and pipeline. */
 #include "base/files.h"
-#include "session/footprint.h"
 #include "daemon/trainer/run.h"
+#include "session/footprint.h"
 
 enum td_status run_open_data(struct run *run, const struct class_names *classes,
                              struct dataset **out, struct td_error *err)
@@ -15,7 +15,7 @@ enum td_status run_open_data(struct run *run, const struct class_names *classes,
         .threads = job->threads,
         .classes = classes && classes->count > 0 ? classes : NULL,
         .read_only = !run->leader,
-        .progress = &run->desk->progress,
+        .progress = &run->mailbox->progress,
     };
     return dataset_open(&request, out, err);
 }
@@ -42,8 +42,8 @@ void run_note_data(struct run *run)
 enum td_status run_build_model(struct run *run, struct td_error *err)
 {
     const struct job *job = run->request->job;
-    run->data_options = learned_pipeline_options(job, &run->learned);
-    run->model_options = learned_model_options(job, &run->learned);
+    run->data_options = derived_pipeline_options(job, &run->derived);
+    run->model_options = derived_model_options(job, &run->derived);
     struct model_request model = model_request_for(&run->data_options, &run->model_options, true);
     TD_TRY(model_create(&model, &run->model, err));
     TD_TRY(engine_create(job->kernels, job->threads, &run->engine, err));
@@ -64,10 +64,10 @@ enum td_status run_build_model(struct run *run, struct td_error *err)
 
 static void show_pipeline(struct run *run)
 {
-    desk_lock(run->desk)->pipeline = run->pipeline;
-    if (run->pipeline && run->desk->stop_requested)
+    mailbox_lock(run->mailbox)->pipeline = run->pipeline;
+    if (run->pipeline && run->mailbox->stop_requested)
         pipeline_cancel(run->pipeline);
-    desk_unlock(run->desk);
+    mailbox_unlock(run->mailbox);
 }
 
 void run_stop_pipeline(struct run *run)
@@ -116,7 +116,7 @@ enum td_status run_try_data(struct run *run, struct td_error *err)
 enum td_status run_adopt_data(struct run *run, struct dataset *data, struct td_error *err)
 {
     TD_TRY(pipeline_update_source(run->pipeline, &data->splits[SPLIT_TRAIN], err));
-    trap_search_end(&run->traps, 0);
+    label_check_end(&run->label_check, 0);
     dataset_close(run->data);
     run->data = data;
     run->position_step = -1;

@@ -17,8 +17,9 @@ static enum split watched_split(const struct run *run)
 
 static bool go_on(void *context, const char *activity, uint64_t done, uint64_t total)
 {
-    struct desk *desk = context;
-    return progress_update(&desk->progress, activity, done, total) && desk->pauses_waiting == 0;
+    struct mailbox *mailbox = context;
+    return progress_update(&mailbox->progress, activity, done, total) &&
+           mailbox->pauses_waiting == 0;
 }
 
 static enum td_status measure(struct run *run, enum split split, int64_t max_examples,
@@ -34,11 +35,11 @@ static enum td_status measure(struct run *run, enum split split, int64_t max_exa
         .source = &run->data->splits[split],
         .max_examples = max_examples,
         .quiet = !run->leader || *named,
-        .progress = &(struct progress){go_on, run->desk},
+        .progress = &(struct progress){go_on, run->mailbox},
     };
     enum td_status st = evaluator_run(run->evaluator, &request, out, err);
     *named |= st == TD_OK;
-    desk_show_figures(run->desk, &run->figures);
+    mailbox_show_figures(run->mailbox, &run->figures);
     return st;
 }
 
@@ -58,13 +59,13 @@ static enum td_status report(struct run *run, enum split split, const struct eva
                              struct td_error *err)
 {
     struct run_state *state = &run->state;
-    json_t *json = evaluation_to_json(result, &run->learned.classes);
+    json_t *json = evaluation_to_json(result, &run->derived.classes);
     json = json_with(json, "step", json_integer(state->step));
     json = json_with(json, "split", json_string(split_name(split)));
     TD_TRY(collective_agree(run->ranks, json ? TD_OK : td_no_memory(err), err));
     json_decref(state->evaluation);
     state->evaluation = json;
-    desk_show_evaluation(run->desk, json);
+    mailbox_show_evaluation(run->mailbox, json);
     summaries_evaluation(run->summaries, split, result);
     log_evaluation(state->step, split, result);
     return TD_OK;
@@ -95,7 +96,7 @@ void run_forget_scores(struct run *run)
     struct run_state *state = &run->state;
     state->best.score = state->patience_score = NAN;
     state->evaluated_step = state->tested_step = -1;
-    if (!run->spent)
+    if (!run->no_steps_left)
         state->patience_used = 0;
 }
 
@@ -103,7 +104,7 @@ static void keep_score(struct run *run, const struct evaluation *result, bool sc
 {
     struct run_state *state = &run->state;
     state->evaluated_step = state->step;
-    if (run->spent)
+    if (run->no_steps_left)
         return;
     double score = score_of(run->in_force.job->metric, result);
     if (beats(score, state->best.score))
@@ -139,7 +140,7 @@ enum td_status run_evaluate(struct run *run, struct td_error *err)
 {
     TD_TRY(watch(run, true, false, err));
     /* An evaluation that outlasts its interval must not be followed at once by another. */
-    run->desk->due_chores &= ~chore_bit(CHORE_EVALUATE);
+    run->mailbox->due_actions &= ~periodic_bit(PERIODIC_EVALUATE);
     return TD_OK;
 }
 

@@ -66,5 +66,5 @@ void run_show_figures(struct run *run)
     figures->epoch = run->state.epoch;
     figures->loss = run->state.loss;
     figures->learning_rate = run_learning_rate(run);
-    desk_show_figures(run->desk, figures);
+    mailbox_show_figures(run->mailbox, figures);
 }

@@ -12,7 +12,7 @@ static void set_paused(struct run *run, bool paused)
     run->paused = paused;
     if (paused)
         summaries_flush(run->summaries);
-    desk_show_phase(run->desk, paused ? RUN_PAUSED : RUN_RUNNING);
+    mailbox_show_phase(run->mailbox, paused ? RUN_PAUSED : RUN_RUNNING);
 }
 
 static enum td_status reread_job(struct run *run, struct in_force *out, struct td_error *err)
@@ -36,7 +36,7 @@ static enum td_status reread_data(struct run *run, struct directive *directive,
                                   struct td_error *err)
 {
     struct dataset *data = NULL;
-    enum td_status st = run_open_data(run, &run->learned.classes, &data, err);
+    enum td_status st = run_open_data(run, &run->derived.classes, &data, err);
     bool changed = st == TD_OK && !fingerprints_equal(dataset_fingerprints(data), run->state.data);
     if (changed)
         st = run_adopt_data(run, data, err);
@@ -44,7 +44,7 @@ static enum td_status reread_data(struct run *run, struct directive *directive,
         directive->data_changed = true;
     else
         dataset_close(data);
-    desk_show_figures(run->desk, &run->figures);
+    mailbox_show_figures(run->mailbox, &run->figures);
     return st == TD_CANCELLED ? td_fail(err, TD_NO_DAEMON, "the job is stopping") : st;
 }
 
@@ -75,7 +75,7 @@ static enum td_status change_job(struct run *run, struct order *order, struct di
     in_force_free(&run->in_force);
     run->in_force = next;
     directive->job_changed = true;
-    desk_show_intervals(run->desk, next.job);
+    mailbox_show_intervals(run->mailbox, next.job);
     run_show_figures(run);
     return TD_OK;
 }
@@ -86,35 +86,35 @@ static enum td_status carry_out(struct run *run, struct order *order, struct dir
 {
     if (order->kind == ORDER_PAUSE || order->kind == ORDER_RESUME) {
         set_paused(run, order->kind == ORDER_PAUSE);
-        desk_reply(run->desk, order, TD_OK, NULL);
+        mailbox_reply(run->mailbox, order, TD_OK, NULL);
         return TD_OK;
     }
     enum td_status st = TD_OK;
     if (order->kind != ORDER_CHECKPOINT)
         st = change_job(run, order, directive, err);
     if (st != TD_OK) {
-        desk_reply(run->desk, order, st, err);
+        mailbox_reply(run->mailbox, order, st, err);
         return TD_OK;
     }
     st = run_save(run, order, err);
     if (st != TD_OK)
-        desk_reply(run->desk, order, st, err);
+        mailbox_reply(run->mailbox, order, st, err);
     return st;
 }
 
 /* One order a step, so that no stream of them can hold training up. */
 static struct directive decide(struct run *run, struct td_error *err)
 {
-    struct desk *desk = run->desk;
+    struct mailbox *mailbox = run->mailbox;
     struct directive directive = {TD_OK};
-    struct order *order = desk_take_order(desk, run->paused);
+    struct order *order = mailbox_take_order(mailbox, run->paused);
     if (order)
         directive.status = carry_out(run, order, &directive, err);
-    if (directive.status == TD_OK && desk->stop_requested)
+    if (directive.status == TD_OK && mailbox->stop_requested)
         directive.status = TD_CANCELLED;
     directive.paused = run->paused;
-    if (!run->paused && desk->due_chores)
-        directive.timed_chores = atomic_exchange(&desk->due_chores, 0);
+    if (!run->paused && mailbox->due_actions)
+        directive.timed_actions = atomic_exchange(&mailbox->due_actions, 0);
     return directive;
 }
 
@@ -127,7 +127,7 @@ enum td_status run_take_orders(struct run *run, struct td_error *err)
         if (run->leader)
             directive = decide(run, err);
         TD_TRY(ranks_direct(run, &directive, idle, err));
-        run->timed_chores |= directive.timed_chores;
+        run->timed_actions |= directive.timed_actions;
         rested |= directive.paused;
     } while (directive.paused);
     if (rested)

@@ -51,8 +51,8 @@ static enum td_status follow_start(struct run *run, const struct run_description
                                    struct td_error *err)
 {
     TD_TRY(follow_job(run, buffer_text(&leader->job), err));
-    TD_TRY(run_description_decode(leader, &run->state, &run->learned, err));
-    TD_TRY(run_open_data(run, &run->learned.classes, &run->data, err));
+    TD_TRY(run_description_decode(leader, &run->state, &run->derived, err));
+    TD_TRY(run_open_data(run, &run->derived.classes, &run->data, err));
     TD_TRY(check_data(run->data, run->state.data, err));
     TD_TRY(run_build_model(run, err));
     const char *kernels = engine_kernels_name(run->engine);
@@ -82,11 +82,11 @@ enum td_status ranks_join(struct run *run, enum td_status status, struct td_erro
         return TD_CANCELLED;
     TD_TRY(collective_agree(run->ranks, status, err));
 
-    ranks->broadcast(ranks, 0, &run->spent, sizeof run->spent, false);
+    ranks->broadcast(ranks, 0, &run->no_steps_left, sizeof run->no_steps_left, false);
     struct run_description leader = {0};
     enum td_status st = TD_OK;
     if (run->leader)
-        st = run_description_encode(&leader, run->in_force.job, &run->state, &run->learned, err);
+        st = run_description_encode(&leader, run->in_force.job, &run->state, &run->derived, err);
     st = share(run, st, &leader.job, err);
     st = share(run, st, &leader.state, err);
     st = share(run, st, &run->position, err);
@@ -121,7 +121,7 @@ static enum td_status share_data(struct run *run, struct td_error *err)
     if (run->leader)
         return collective_agree(run->ranks, TD_OK, err);
     struct dataset *data = NULL;
-    enum td_status st = run_open_data(run, &run->learned.classes, &data, err);
+    enum td_status st = run_open_data(run, &run->derived.classes, &data, err);
     if (st == TD_OK)
         st = check_data(data, leaders, err);
     if (st == TD_OK)

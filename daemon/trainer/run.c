@@ -22,7 +22,7 @@ enum td_status run_save(struct run *run, struct order *order, struct td_error *e
     struct save_request request = {
         .job = run->in_force.own,
         .state = &run->state,
-        .learned = &run->learned,
+        .derived = &run->derived,
         .position = &run->position,
         .events = summaries_log(run->summaries),
         .order = order,
@@ -47,7 +47,7 @@ bool run_at_limit(const struct run *run)
 
 static void run_release(struct run *run)
 {
-    trap_search_end(&run->traps, 0);
+    label_check_end(&run->label_check, 0);
     saver_destroy(run->saver);
     summaries_destroy(run->summaries);
     run_stop_pipeline(run);
@@ -57,17 +57,17 @@ static void run_release(struct run *run)
     engine_destroy(run->engine);
     dataset_close(run->data);
     buffer_free(&run->position);
-    learned_free(&run->learned);
+    derived_free(&run->derived);
     run_state_free(&run->state);
     in_force_free(&run->in_force);
 }
 
-enum td_status run_job(const struct trainer_request *request, struct desk *desk,
+enum td_status run_job(const struct trainer_request *request, struct mailbox *mailbox,
                        struct td_error *err)
 {
     struct run run = {
         .request = request,
-        .desk = desk,
+        .mailbox = mailbox,
         .ranks = request->ranks,
         .leader = collective_rank(request->ranks) == 0,
         .state = run_state_initial(),

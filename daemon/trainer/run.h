@@ -8,26 +8,26 @@
  * Rank 0, the leader, decides and writes. The other ranks follow: they only read and compute. */
 #pragma once
 
-#include "session/evaluator.h"
-#include "session/saved_run.h"
-#include "daemon/trainer/desk.h"
 #include "daemon/trainer/differences.h"
 #include "daemon/trainer/in_force.h"
+#include "daemon/trainer/label_check.h"
+#include "daemon/trainer/mailbox.h"
 #include "daemon/trainer/meter.h"
 #include "daemon/trainer/saver.h"
 #include "daemon/trainer/summaries.h"
-#include "daemon/trainer/traps.h"
+#include "session/evaluator.h"
+#include "session/saved_run.h"
 
 struct run {
     const struct trainer_request *request;
-    struct desk *desk;
+    struct mailbox *mailbox;
     struct collective *ranks;
     bool leader;
 
     struct in_force in_force;
     struct run_state state;
-    struct learned learned;
-    /* These borrow from the request's job and from `learned`. No live key is in them. */
+    struct derived derived;
+    /* These borrow from the request's job and from `derived`. No live key is in them. */
     struct pipeline_options data_options;
     struct model_options model_options;
 
@@ -45,27 +45,27 @@ struct run {
 
     struct summaries *summaries; /* the leader's, like these two */
     struct saver *saver;
-    struct trap_search traps;
+    struct label_check label_check;
 
     int64_t first_step; /* of this process */
     bool rate_changed;  /* since the checkpoint that it started from */
-    bool spent;         /* had finished, and has no steps left: it is only measured anew */
+    bool no_steps_left; /* had finished, and has no steps left: it is only measured anew */
     bool paused;
     bool diverged;               /* the variables are no good */
-    unsigned timed_chores;       /* whose timers have fired, and that are not done yet */
+    unsigned timed_actions;      /* whose timers have fired, and that are not done yet */
     double l2_loss;              /* as last measured */
     struct pipeline_stats input; /* as of this step, before its batch */
     struct meter meter;
     struct figures figures;
 };
 
-static inline unsigned chore_bit(enum chore chore)
+static inline unsigned periodic_bit(enum periodic action)
 {
-    return 1u << chore;
+    return 1u << action;
 }
 
 /* run.c. TD_OK when the job has finished, TD_CANCELLED when it was stopped. */
-enum td_status run_job(const struct trainer_request *request, struct desk *desk,
+enum td_status run_job(const struct trainer_request *request, struct mailbox *mailbox,
                        struct td_error *err);
 /* Notes the pipeline's position, for a save made after the next batch has been taken. */
 enum td_status run_mark_position(struct run *run, struct td_error *err);
@@ -85,7 +85,7 @@ enum td_status run_open_data(struct run *run, const struct class_names *classes,
 struct fingerprints dataset_fingerprints(const struct dataset *data);
 /* Enters `data` in the state, and drops the scores that were of other data. */
 void run_note_data(struct run *run);
-/* The engine, the model and its network, once `learned` is settled. */
+/* The engine, the model and its network, once `derived` is settled. */
 enum td_status run_build_model(struct run *run, struct td_error *err);
 /* From `position`, replacing a pipeline that is running. */
 enum td_status run_start_pipeline(struct run *run, struct td_error *err);
@@ -101,7 +101,7 @@ double run_learning_rate(const struct run *run);
 /* Takes the epoch and the skipped records from the pipeline, after a step or at the start. */
 void run_count_examples(struct run *run);
 void run_restart_meter(struct run *run);
-/* Brings `figures` up to date, and shows them on the board. */
+/* Brings `figures` up to date, and shows them on the live status. */
 void run_show_figures(struct run *run);
 
 /* steps.c. Trains until the job ends, and saves. */
@@ -125,7 +125,7 @@ enum td_status ranks_join(struct run *run, enum td_status status, struct td_erro
 struct directive {
     enum td_status status; /* anything but TD_OK ends the run */
     bool paused, job_changed, data_changed;
-    unsigned timed_chores;
+    unsigned timed_actions;
 };
 
 /* Gives the followers the leader's directive, and the changes that it announces. With `idle`, they

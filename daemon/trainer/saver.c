@@ -16,7 +16,7 @@ struct saver {
     /* fixed after create */
     char folder[PATH_MAX];
     int keep;
-    struct desk *desk;
+    struct mailbox *mailbox;
     const struct variable *variables;
     int variable_count;
     struct arena arena;
@@ -42,23 +42,23 @@ struct saver {
 static void show_result(struct saver *saver, enum td_status st, const char *prefix,
                         const struct td_error *err)
 {
-    struct board *board = desk_lock(saver->desk);
-    bool was_failing = board->save_error.message[0];
+    struct live_status *live = mailbox_lock(saver->mailbox);
+    bool was_failing = live->save_error.message[0];
     if (st == TD_OK) {
-        board->save_error.message[0] = '\0';
-        snprintf(board->last_checkpoint, sizeof board->last_checkpoint, "%s", prefix);
+        live->save_error.message[0] = '\0';
+        snprintf(live->last_checkpoint, sizeof live->last_checkpoint, "%s", prefix);
     } else {
-        board->save_error = *err;
+        live->save_error = *err;
     }
-    desk_unlock(saver->desk);
-    saver->desk->heartbeat++;
+    mailbox_unlock(saver->mailbox);
+    saver->mailbox->heartbeat++;
     if (st != TD_OK && !was_failing)
         log_warning("%s; the older checkpoints are kept, and saving will be tried again",
                     err->message);
     if (st == TD_OK && was_failing)
         log_info("Saving works again: %s", prefix);
     if ((st != TD_OK) != was_failing)
-        saver->desk->wake(saver->desk->wake_context);
+        saver->mailbox->wake(saver->mailbox->wake_context);
 }
 
 static void answer(struct saver *saver, enum td_status st, const char *prefix, struct td_error err)
@@ -73,7 +73,7 @@ static void answer(struct saver *saver, enum td_status st, const char *prefix, s
     } else if (order->kind != ORDER_CHECKPOINT) {
         td_error_prefix(&err, "the change is in force, but no checkpoint holds it yet");
     }
-    desk_reply(saver->desk, order, st, &err);
+    mailbox_reply(saver->mailbox, order, st, &err);
 }
 
 static enum td_status write_snapshot(struct saver *saver, struct td_error *err)
@@ -160,14 +160,14 @@ static enum td_status plan_snapshot(struct saver *saver, struct td_error *err)
 }
 
 enum td_status saver_create(const char *run_dir, int keep, const struct model *model,
-                            struct best best, struct desk *desk, struct saver **out,
+                            struct best best, struct mailbox *mailbox, struct saver **out,
                             struct td_error *err)
 {
     struct saver *saver = *out = calloc(1, sizeof *saver);
     if (!saver)
         return td_no_memory(err);
     saver->keep = keep;
-    saver->desk = desk;
+    saver->mailbox = mailbox;
     saver->variables = model_variables(model, &saver->variable_count);
     saver->durable_best = best;
     pthread_mutex_init(&saver->mutex, NULL);
@@ -230,7 +230,7 @@ static enum td_status take_snapshot(struct saver *saver, const struct save_reque
     saver->unsaved = false;
 
     struct run_description *description = &saver->description;
-    TD_TRY(run_description_encode(description, request->job, state, request->learned, err));
+    TD_TRY(run_description_encode(description, request->job, state, request->derived, err));
     buffer_clear(&description->pipeline);
     buffer_append(&description->pipeline, request->position->data, request->position->size);
     TD_TRY(buffer_status(&description->pipeline, err));

@@ -7,19 +7,19 @@
 
 #include "base/files.h"
 #include "base/log.h"
-#include "session/init_from.h"
 #include "daemon/trainer/mend.h"
 #include "daemon/trainer/previous.h"
 #include "daemon/trainer/run.h"
 #include "daemon/trainer/warm.h"
+#include "session/init_from.h"
 
 #define ANOTHER_RUN "start anew with --fresh, or with --warm to keep the layers that still fit"
 
 static void show_kernels(struct run *run, const char *name)
 {
-    struct board *board = desk_lock(run->desk);
-    snprintf(board->kernels, sizeof board->kernels, "%s", name);
-    desk_unlock(run->desk);
+    struct live_status *live = mailbox_lock(run->mailbox);
+    snprintf(live->kernels, sizeof live->kernels, "%s", name);
+    mailbox_unlock(run->mailbox);
 }
 
 /* So that `status` tells of the run even if this start goes no further. */
@@ -32,13 +32,13 @@ static void show_saved(struct run *run, const struct saved_run *saved)
     run->figures.loss = state->loss;
     run->figures.best_step = state->best.step;
     run->figures.skipped_records = state->skipped_records;
-    desk_show_figures(run->desk, &run->figures);
-    desk_show_evaluation(run->desk, state->evaluation);
+    mailbox_show_figures(run->mailbox, &run->figures);
+    mailbox_show_evaluation(run->mailbox, state->evaluation);
     show_kernels(run, state->kernels);
-    struct board *board = desk_lock(run->desk);
-    snprintf(board->last_checkpoint, sizeof board->last_checkpoint, "%s",
+    struct live_status *live = mailbox_lock(run->mailbox);
+    snprintf(live->last_checkpoint, sizeof live->last_checkpoint, "%s",
              saved->bundle ? bundle_prefix(saved->bundle) : "");
-    desk_unlock(run->desk);
+    mailbox_unlock(run->mailbox);
 }
 
 /* The last part of every start, once the variables are in place. */
@@ -60,7 +60,7 @@ static enum td_status launch(struct run *run, struct td_error *err)
     TD_TRY(path_format(records, err, "%s/" RECORDS_FOLDER, job->run_dir));
     dataset_remove_stale(records);
     TD_TRY(summaries_create(run, &run->summaries, err));
-    return saver_create(job->run_dir, job->keep, run->model, state->best, run->desk, &run->saver,
+    return saver_create(job->run_dir, job->keep, run->model, state->best, run->mailbox, &run->saver,
                         err);
 }
 
@@ -90,7 +90,7 @@ static enum td_status start_afresh(struct run *run, enum start_mode mode, struct
     TD_TRY(in_force_create(job, NULL, &run->in_force, err));
     if (!run->data)
         TD_TRY(run_open_data(run, NULL, &run->data, err));
-    TD_TRY(learned_from_data(job, run->data, &run->desk->progress, &run->learned, err));
+    TD_TRY(derived_from_data(job, run->data, &run->mailbox->progress, &run->derived, err));
     TD_TRY(run_build_model(run, err));
 
     bool replacing = mode != START_MODE_RESUME;
@@ -110,7 +110,7 @@ static enum td_status start_afresh(struct run *run, enum start_mode mode, struct
     }
     TD_TRY(replacing ? previous_add(job->run_dir, err) : clear_unsaved_run(job, err));
     TD_TRY(launch(run, err));
-    TD_TRY(trap_search_start(&run->traps, &run->data_options, run->data, err));
+    TD_TRY(label_check_start(&run->label_check, &run->data_options, run->data, err));
     return warm ? warm_save(run, err) : TD_OK;
 }
 
@@ -125,7 +125,7 @@ static enum td_status clear_up(const struct job *job, const struct saved_run *sa
 static enum td_status nothing_to_do(const struct run *run)
 {
     const char *limit = run_limit_reached(run);
-    bool cosine = run->learned.decay_steps > 0;
+    bool cosine = run->derived.decay_steps > 0;
     log_info("The job has already finished, at step %" PRId64
              ", by %s; %s, or start anew with --fresh",
              run->state.step, limit ? limit : "pipeline.num_epochs",
@@ -150,23 +150,23 @@ static enum td_status resume(struct run *run, struct saved_run *saved, const str
         log_info("%s stays %s, from `trainctl set`", key,
                  *json_string_value(value) ? json_string_value(value) : "unset");
 
-    TD_TRY(run_description_decode(&saved->description, &run->state, &run->learned, err));
+    TD_TRY(run_description_decode(&saved->description, &run->state, &run->derived, err));
     run->rate_changed = changes.learning_rate;
     int64_t epochs = job->pipeline.num_epochs;
     bool drained = run->state.input_ended && epochs > 0 && epochs <= before->pipeline.num_epochs;
-    bool spent = run->state.finished && (drained || run_at_limit(run));
-    run->spent = spent;
+    bool no_steps_left = run->state.finished && (drained || run_at_limit(run));
+    run->no_steps_left = no_steps_left;
     if (changes.measure)
         run_forget_scores(run);
     bool same_task = !changes.measure && !changes.learning_rate;
-    if (spent && same_task && !changes.any_source)
+    if (no_steps_left && same_task && !changes.any_source)
         return nothing_to_do(run);
 
-    TD_TRY(run_open_data(run, &run->learned.classes, &run->data, err));
+    TD_TRY(run_open_data(run, &run->derived.classes, &run->data, err));
     struct fingerprints data = dataset_fingerprints(run->data);
-    if (spent && same_task && fingerprints_equal(data, run->state.data))
+    if (no_steps_left && same_task && fingerprints_equal(data, run->state.data))
         return nothing_to_do(run);
-    if (spent && changes.training_source && data.train != run->state.data.train)
+    if (no_steps_left && changes.training_source && data.train != run->state.data.train)
         return td_fail(
             err, TD_BAD_JOB,
             "data.train changed, but the job has no steps left: raise its limit, or " ANOTHER_RUN);
@@ -199,9 +199,9 @@ static enum td_status take_up(struct run *run, struct saved_run *saved,
                               const struct in_force *before, struct td_error *err)
 {
     const struct job *job = run->request->job;
-    struct model_options model = learned_model_options(before->job, &saved->learned);
+    struct model_options model = derived_model_options(before->job, &saved->derived);
     run->figures.learning_rate = schedule_rate(&model.schedule, saved->state.step);
-    desk_show_figures(run->desk, &run->figures);
+    mailbox_show_figures(run->mailbox, &run->figures);
     if (saved->state.finished && job->start == START_AUTO)
         return start_automatically(run, saved, err);
     /* Overrides are fitted only to a job that can resume: to another, they may not even apply. */

@@ -1,7 +1,7 @@
-/* The board as `status --json` prints it. */
+/* The live status as `status --json` prints it. */
 #pragma once
 
-#include "daemon/trainer/desk.h"
+#include "daemon/trainer/mailbox.h"
 
 /* Any thread. Takes from `job` only what cannot change during a run. NULL when memory runs out. */
-json_t *status_to_json(struct desk *desk, const struct job *job, int ranks);
+json_t *status_to_json(struct mailbox *mailbox, const struct job *job, int ranks);

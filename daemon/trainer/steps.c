@@ -8,44 +8,45 @@
 /* The L2 term costs a pass over the weights, so `status` makes do with a recent one. */
 enum { L2_EVERY_STEPS = 100 };
 
-static bool is_due(const struct run *run, enum chore chore)
+static bool is_due(const struct run *run, enum periodic action)
 {
-    struct interval interval = run->in_force.job->intervals[chore];
+    struct interval interval = run->in_force.job->intervals[action];
     const struct run_state *state = &run->state;
     int64_t count = (int64_t)interval.count;
     if (interval.unit == INTERVAL_NEVER)
         return false;
     if (state->step == 0)
-        return chore != CHORE_CHECKPOINT;
+        return action != PERIODIC_CHECKPOINT;
     if (interval.unit == INTERVAL_STEPS)
         return state->step % count == 0;
     if (interval.unit == INTERVAL_EPOCHS)
         return state->passes / count > state->passes_before / count;
     /* However short the run, TensorBoard shows what the trained network makes of a batch. */
-    unsigned of_batch = chore_bit(CHORE_SCALARS) | chore_bit(CHORE_ACTIVATIONS) |
-                        chore_bit(CHORE_IMAGES) | chore_bit(CHORE_AUDIO);
+    unsigned of_batch = periodic_bit(PERIODIC_SCALARS) | periodic_bit(PERIODIC_ACTIVATIONS) |
+                        periodic_bit(PERIODIC_IMAGES) | periodic_bit(PERIODIC_AUDIO);
     bool last_batch = state->step + 1 == run->figures.total_steps;
-    return (run->timed_chores | (last_batch ? of_batch : 0)) & chore_bit(chore);
+    return (run->timed_actions | (last_batch ? of_batch : 0)) & periodic_bit(action);
 }
 
-static unsigned due_chores(const struct run *run)
+static unsigned due_actions(const struct run *run)
 {
     unsigned due = 0;
-    for (int chore = 0; chore < CHORE_COUNT; chore++)
-        due |= is_due(run, chore) ? chore_bit(chore) : 0;
+    for (int action = 0; action < PERIODIC_COUNT; action++)
+        due |= is_due(run, action) ? periodic_bit(action) : 0;
     if (run->state.evaluated_step == run->state.step)
-        due &= ~chore_bit(CHORE_EVALUATE);
+        due &= ~periodic_bit(PERIODIC_EVALUATE);
     if (run->state.step == run->first_step)
-        due &= ~chore_bit(CHORE_CHECKPOINT);
+        due &= ~periodic_bit(PERIODIC_CHECKPOINT);
     return due;
 }
 
-/* The batch comes before the chores, because only it tells whether this step is the last, whose
- * evaluation differs; and so a job whose data is unusable leaves no run behind. */
+/* The batch comes before the periodic actions, because only it tells whether this step is the last,
+ * whose evaluation differs; and so a job whose data is unusable leaves no run behind. */
 static enum td_status take_batch(struct run *run, unsigned due, struct batch *batch,
                                  struct td_error *err)
 {
-    bool may_save = run->ranks || due & (chore_bit(CHORE_EVALUATE) | chore_bit(CHORE_CHECKPOINT));
+    bool may_save =
+        run->ranks || due & (periodic_bit(PERIODIC_EVALUATE) | periodic_bit(PERIODIC_CHECKPOINT));
     enum td_status st = may_save ? run_mark_position(run, err) : TD_OK;
     if (st == TD_OK)
         st = pipeline_next(run->pipeline, batch, err);
@@ -53,9 +54,10 @@ static enum td_status take_batch(struct run *run, unsigned due, struct batch *ba
 }
 
 /* What looks at the weights as they stand. */
-static enum td_status do_chores(struct run *run, unsigned due, struct td_error *err)
+static enum td_status run_due_actions(struct run *run, unsigned due, struct td_error *err)
 {
-    bool save = due & chore_bit(CHORE_CHECKPOINT), evaluate = due & chore_bit(CHORE_EVALUATE);
+    bool save = due & periodic_bit(PERIODIC_CHECKPOINT),
+         evaluate = due & periodic_bit(PERIODIC_EVALUATE);
     if (run->state.step == run->first_step)
         TD_TRY(collective_agree(run->ranks, summaries_open(run->summaries, err), err));
     summaries_before_step(run->summaries, due);
@@ -94,7 +96,7 @@ static enum td_status train(struct run *run, unsigned due, const struct batch *b
         .batch = batch,
         .step = state->step,
         .learning_rate = run_learning_rate(run),
-        .measure_l2 = due & (chore_bit(CHORE_LOG) | chore_bit(CHORE_SCALARS)) ||
+        .measure_l2 = due & (periodic_bit(PERIODIC_LOG) | periodic_bit(PERIODIC_SCALARS)) ||
                       state->step % L2_EVERY_STEPS == 0 || state->step == run->first_step,
     };
     warn_of_ended_cosine(run);
@@ -111,17 +113,17 @@ static enum td_status train(struct run *run, unsigned due, const struct batch *b
                        "; lower train.learning_rate, or look for such values in the data",
                        isnan(loss) ? "NaN" : "infinite", state->step);
     }
-    if (due & chore_bit(CHORE_LOG))
+    if (due & periodic_bit(PERIODIC_LOG))
         log_progress(state->step, loss,
                      monotonic_seconds() - start_seconds + input.end_seconds - input.start_seconds);
 
     state->step++;
-    run->spent = false;
+    run->no_steps_left = false;
     state->loss = loss;
     run_count_examples(run);
     state->passes_before = state->passes;
     state->passes = isnan(state->epoch) ? state->passes : (int64_t)state->epoch;
-    run->timed_chores = 0;
+    run->timed_actions = 0;
     run_show_figures(run);
     summaries_after_step(run->summaries, due, &request, &result);
     return TD_OK;
@@ -132,14 +134,14 @@ static enum td_status take_step(struct run *run, struct td_error *err)
 {
     if (run_at_limit(run))
         return TD_END;
-    unsigned due = due_chores(run);
+    unsigned due = due_actions(run);
     struct batch batch;
     struct span input = {.start_seconds = monotonic_seconds()};
     enum td_status st = take_batch(run, due, &batch, err);
     input.end_seconds = monotonic_seconds();
     run->state.input_ended = st == TD_END;
     TD_TRY(st);
-    TD_TRY(do_chores(run, due, err));
+    TD_TRY(run_due_actions(run, due, err));
     return run_at_limit(run) ? TD_END : train(run, due, &batch, input, err);
 }
 
@@ -158,7 +160,7 @@ static enum td_status finish(struct run *run, struct td_error *err)
     }
     TD_TRY(collective_agree(run->ranks, summaries_open(run->summaries, err), err));
     summaries_before_end(run->summaries);
-    TD_TRY(run_evaluate_last(run, due_chores(run) & chore_bit(CHORE_EVALUATE), err));
+    TD_TRY(run_evaluate_last(run, due_actions(run) & periodic_bit(PERIODIC_EVALUATE), err));
     state->finished = true;
     summaries_end(run->summaries);
     return TD_OK;
@@ -224,12 +226,12 @@ enum td_status run_steps(struct run *run, struct td_error *err)
     run_count_examples(run);
     run_restart_meter(run);
     run_show_figures(run);
-    desk_show_intervals(run->desk, run->in_force.job);
-    desk_show_phase(run->desk, RUN_RUNNING);
+    mailbox_show_intervals(run->mailbox, run->in_force.job);
+    mailbox_show_phase(run->mailbox, RUN_RUNNING);
 
     enum td_status st = save_last(run, train_to_the_end(run, err), err);
     st = collective_agree(run->ranks, st, err);
-    trap_search_end(&run->traps, st == TD_OK ? 2 : 0);
+    label_check_end(&run->label_check, st == TD_OK ? 2 : 0);
     run_show_figures(run);
     if (st == TD_OK || st == TD_CANCELLED)
         log_end(run);

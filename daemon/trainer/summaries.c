@@ -80,9 +80,9 @@ void summaries_destroy(struct summaries *summaries)
 {
     if (!summaries)
         return;
-    struct desk *desk = summaries->run->desk;
-    desk_lock(desk)->events = NULL;
-    desk_unlock(desk);
+    struct mailbox *mailbox = summaries->run->mailbox;
+    mailbox_lock(mailbox)->events = NULL;
+    mailbox_unlock(mailbox);
     event_log_close(summaries->log);
     fit_sketch_destroy(summaries->sketch);
     arena_free(&summaries->arena);
@@ -151,8 +151,8 @@ enum td_status summaries_open(struct summaries *summaries, struct td_error *err)
         [STREAM_TEST] = state->step + tested,
     };
     TD_TRY(event_log_open(run->in_force.job->run_dir, first_steps, &summaries->log, err));
-    desk_lock(run->desk)->events = summaries->log;
-    desk_unlock(run->desk);
+    mailbox_lock(run->mailbox)->events = summaries->log;
+    mailbox_unlock(run->mailbox);
 
     if (state->step == 0)
         summary_graph(now_in(summaries, STREAM_TRAIN), &summaries->graph);
@@ -166,9 +166,9 @@ void summaries_before_step(struct summaries *summaries, unsigned due)
     if (!summaries)
         return;
     const struct run_state *state = &summaries->run->state;
-    if (due & chore_bit(CHORE_VARIABLES) && state->variables_step != state->step)
+    if (due & periodic_bit(PERIODIC_VARIABLES) && state->variables_step != state->step)
         log_variables(summaries);
-    if (due & chore_bit(CHORE_IMAGES))
+    if (due & periodic_bit(PERIODIC_IMAGES))
         fit_sketch_draw(summaries->sketch, now_in(summaries, STREAM_TRAIN));
 }
 
@@ -183,9 +183,9 @@ static void log_activations(void *context, int layer, bool pre, const float *val
 void summaries_watch_step(struct summaries *summaries, unsigned due, struct span input,
                           struct step_request *request)
 {
-    if (summaries && due & chore_bit(CHORE_ACTIVATIONS))
+    if (summaries && due & periodic_bit(PERIODIC_ACTIVATIONS))
         request->observer = &summaries->observer;
-    if (summaries && due & chore_bit(CHORE_TRACE)) {
+    if (summaries && due & periodic_bit(PERIODIC_TRACE)) {
         input.memory_bytes =
             (size_t)request->batch->size * shape_size(request->batch->input_shape) * sizeof(float);
         summaries->trace.input = input;
@@ -242,16 +242,16 @@ void summaries_after_step(struct summaries *summaries, unsigned due,
     struct event_point at = {summaries->log, STREAM_TRAIN, request->step};
     struct media media = {at, &run->data_options, request->batch, result->outputs,
                           run->in_force.job->max_images};
-    if (due & chore_bit(CHORE_SCALARS))
+    if (due & periodic_bit(PERIODIC_SCALARS))
         log_scalars(summaries, at, request, result);
-    if (due & chore_bit(CHORE_IMAGES))
+    if (due & periodic_bit(PERIODIC_IMAGES))
         media_log_images(&media);
-    if (due & chore_bit(CHORE_AUDIO))
+    if (due & periodic_bit(PERIODIC_AUDIO))
         media_log_audio(&media);
     if (request->trace)
         summary_trace(at, &summaries->graph, request->trace);
     /* The first step is flushed at once, so that TensorBoard has something to show. */
-    if (due & chore_bit(CHORE_FLUSH) || request->step == run->first_step)
+    if (due & periodic_bit(PERIODIC_FLUSH) || request->step == run->first_step)
         event_log_flush(summaries->log);
 }
 
@@ -282,8 +282,8 @@ void summaries_before_end(struct summaries *summaries)
         return;
     const struct interval *intervals = summaries->run->in_force.job->intervals;
     unsigned due = 0;
-    for (int chore = 0; chore < CHORE_COUNT; chore++)
-        due |= intervals[chore].unit == INTERVAL_NEVER ? 0 : chore_bit(chore);
+    for (int action = 0; action < PERIODIC_COUNT; action++)
+        due |= intervals[action].unit == INTERVAL_NEVER ? 0 : periodic_bit(action);
     summaries_before_step(summaries, due);
 }
 

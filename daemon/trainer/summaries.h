@@ -1,10 +1,10 @@
 /* What a run tells TensorBoard, and when. Nothing here changes the training. Every function
- * accepts NULL, which is what a follower has. `due` has a bit per enum chore. */
+ * accepts NULL, which is what a follower has. `due` has a bit per enum periodic. */
 #pragma once
 
-#include "session/metrics.h"
 #include "events/event_log.h"
 #include "model/network.h"
+#include "session/metrics.h"
 
 /* In the run directory: the job as it was when its first events were written. */
 #define STARTED_JOB_FILE "train/job.conf"

@@ -8,7 +8,7 @@
 
 struct trainer {
     struct trainer_request request;
-    struct desk desk;
+    struct mailbox mailbox;
     struct thread thread;
     enum td_status result; /* the thread's until joined */
     struct td_error error;
@@ -17,16 +17,16 @@ struct trainer {
 static void *trainer_main(void *argument)
 {
     struct trainer *trainer = argument;
-    enum td_status st = run_job(&trainer->request, &trainer->desk, &trainer->error);
+    enum td_status st = run_job(&trainer->request, &trainer->mailbox, &trainer->error);
     enum run_phase phase = st == TD_OK          ? RUN_FINISHED
                            : st == TD_CANCELLED ? RUN_STOPPED
                                                 : RUN_FAILED;
     if (phase == RUN_FAILED) {
         trainer->result = st;
-        desk_lock(&trainer->desk)->error = trainer->error;
-        desk_unlock(&trainer->desk);
+        mailbox_lock(&trainer->mailbox)->error = trainer->error;
+        mailbox_unlock(&trainer->mailbox);
     }
-    desk_show_phase(&trainer->desk, phase);
+    mailbox_show_phase(&trainer->mailbox, phase);
     return NULL;
 }
 
@@ -39,7 +39,7 @@ enum td_status trainer_start(const struct trainer_request *request, struct train
         return td_no_memory(err);
     }
     trainer->request = *request;
-    desk_init(&trainer->desk, request->wake, request->context);
+    mailbox_init(&trainer->mailbox, request->wake, request->context);
     enum td_status st = thread_start(&trainer->thread, "trainer", trainer_main, trainer, err);
     if (st != TD_OK) {
         trainer_destroy(trainer);
@@ -50,55 +50,55 @@ enum td_status trainer_start(const struct trainer_request *request, struct train
 
 void trainer_submit(struct trainer *trainer, struct order *order)
 {
-    desk_submit(&trainer->desk, order);
+    mailbox_submit(&trainer->mailbox, order);
 }
 
 struct order *trainer_take_reply(struct trainer *trainer)
 {
-    return desk_take_reply(&trainer->desk);
+    return mailbox_take_reply(&trainer->mailbox);
 }
 
 void trainer_stop(struct trainer *trainer)
 {
-    desk_request_stop(&trainer->desk);
+    mailbox_request_stop(&trainer->mailbox);
 }
 
-void trainer_intervals(struct trainer *trainer, struct interval intervals[CHORE_COUNT])
+void trainer_intervals(struct trainer *trainer, struct interval intervals[PERIODIC_COUNT])
 {
-    const struct board *board = desk_lock(&trainer->desk);
-    memcpy(intervals, board->intervals, sizeof board->intervals);
-    desk_unlock(&trainer->desk);
+    const struct live_status *live = mailbox_lock(&trainer->mailbox);
+    memcpy(intervals, live->intervals, sizeof live->intervals);
+    mailbox_unlock(&trainer->mailbox);
 }
 
-void trainer_chore_due(struct trainer *trainer, enum chore chore)
+void trainer_action_due(struct trainer *trainer, enum periodic action)
 {
-    if (chore != CHORE_FLUSH) {
-        trainer->desk.due_chores |= chore_bit(chore);
+    if (action != PERIODIC_FLUSH) {
+        trainer->mailbox.due_actions |= periodic_bit(action);
         return;
     }
     /* A flush need not wait for the end of a step or an evaluation. */
-    const struct board *board = desk_lock(&trainer->desk);
-    if (board->events)
-        event_log_flush(board->events);
-    desk_unlock(&trainer->desk);
+    const struct live_status *live = mailbox_lock(&trainer->mailbox);
+    if (live->events)
+        event_log_flush(live->events);
+    mailbox_unlock(&trainer->mailbox);
 }
 
 enum run_phase trainer_phase(struct trainer *trainer)
 {
-    enum run_phase phase = desk_lock(&trainer->desk)->phase;
-    desk_unlock(&trainer->desk);
+    enum run_phase phase = mailbox_lock(&trainer->mailbox)->phase;
+    mailbox_unlock(&trainer->mailbox);
     return phase;
 }
 
 json_t *trainer_status(struct trainer *trainer)
 {
-    return status_to_json(&trainer->desk, trainer->request.job,
+    return status_to_json(&trainer->mailbox, trainer->request.job,
                           collective_size(trainer->request.ranks));
 }
 
 uint64_t trainer_heartbeat(struct trainer *trainer)
 {
-    return trainer->desk.heartbeat;
+    return trainer->mailbox.heartbeat;
 }
 
 enum td_status trainer_join(struct trainer *trainer, struct td_error *err)
@@ -115,7 +115,7 @@ void trainer_destroy(struct trainer *trainer)
         return;
     trainer_stop(trainer);
     thread_join(&trainer->thread);
-    desk_destroy(&trainer->desk);
+    mailbox_destroy(&trainer->mailbox);
     job_destroy(trainer->request.job);
     free(trainer);
 }

@@ -65,8 +65,8 @@ struct order *trainer_take_reply(struct trainer *trainer);
 void trainer_stop(struct trainer *trainer);
 
 /* The loop times the intervals that are in seconds, and says when one is due. */
-void trainer_intervals(struct trainer *trainer, struct interval intervals[CHORE_COUNT]);
-void trainer_chore_due(struct trainer *trainer, enum chore chore);
+void trainer_intervals(struct trainer *trainer, struct interval intervals[PERIODIC_COUNT]);
+void trainer_action_due(struct trainer *trainer, enum periodic action);
 
 /* From RUN_STOPPED on, everything is saved and trainer_join returns at once. */
 enum run_phase trainer_phase(struct trainer *trainer);

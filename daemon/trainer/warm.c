@@ -4,8 +4,8 @@
 
 #include "base/files.h"
 #include "base/log.h"
-#include "session/init_from.h"
 #include "daemon/trainer/previous.h"
+#include "session/init_from.h"
 
 #define PENDING "%s/warm-start"
 
@@ -29,9 +29,9 @@ static enum td_status warn_of_moved_classes(const struct run *run, const struct 
                                             struct td_error *err)
 {
     struct run_state state = run_state_initial();
-    struct learned before = {0};
+    struct derived before = {0};
     enum td_status st = run_description_decode(&old->description, &state, &before, err);
-    const struct class_names *was = &before.classes, *now = &run->learned.classes;
+    const struct class_names *was = &before.classes, *now = &run->derived.classes;
     for (int i = 0; st == TD_OK && was->count == now->count && i < now->count; i++) {
         if (strcmp(was->names[i], now->names[i]) != 0) {
             log_warning(
@@ -40,7 +40,7 @@ static enum td_status warn_of_moved_classes(const struct run *run, const struct 
             break;
         }
     }
-    learned_free(&before);
+    derived_free(&before);
     run_state_free(&state);
     return st;
 }

@@ -7,10 +7,10 @@
 #include <jansson.h>
 #include <stdlib.h>
 
-#include "config/job.h"
 #include "base/arena.h"
 #include "base/random.h"
 #include "base/system.h"
+#include "config/job.h"
 #include "model/engine.h"
 
 struct arguments {

@@ -1,4 +1,4 @@
-"""`trainctl check`: what it reports, each trap, and that it fails just where the daemon does."""
+"""`trainctl check`: what it reports, each warning, and that it fails just where the daemon does."""
 
 import os
 import pty
@@ -72,7 +72,7 @@ def test_a_terminal_gets_a_progress_bar(folder_job):
         (np.arange(400) % 4, {"train.momentum": 0.5}, "ignored"),
     ],
 )
-def test_traps_are_warnings(job, labels, settings, words):
+def test_label_problems_are_warnings(job, labels, settings, words):
     relabel(labels)
     assert words in messages(check(job, settings), "warning")
 

@@ -1,4 +1,4 @@
-/* What a survey learns, and the traps that it points out. */
+/* What a survey learns, and the label problems that it points out. */
 #include "pipeline/survey.h"
 
 #include <math.h>

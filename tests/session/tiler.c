@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/random.h"
-#include "session/learned.h"
+#include "session/derived.h"
 #include "tests/support/scratch.h"
 
 #define LAYER(name, keys) "[layer " name "]\n" keys "\n"

@@ -1,12 +1,12 @@
 #include "trainctl/check/checkup.h"
 
 #include "base/files.h"
+#include "pipeline/import/listing.h"
+#include "pipeline/pipeline.h"
 #include "session/footprint.h"
 #include "session/init_from.h"
 #include "session/saved_run.h"
 #include "trainctl/scratch_folder.h"
-#include "pipeline/import/listing.h"
-#include "pipeline/pipeline.h"
 
 /* `outcome` is what the daemon would end with; TD_OK makes it a warning. */
 static void add_problem(struct checkup *checkup, enum td_status outcome, const char *message)

@@ -4,8 +4,8 @@
 
 #include <limits.h>
 
-#include "config/job.h"
 #include "base/progress.h"
+#include "config/job.h"
 #include "pipeline/import/dataset.h"
 #include "pipeline/survey.h"
 

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "config/option.h"
 #include "base/json.h"
+#include "config/option.h"
 
 enum { MOST_ALIKE = 20, NAME_BYTES = 256 };
 

@@ -5,16 +5,16 @@
 #include "base/json.h"
 #include "base/system.h"
 #include "base/text.h"
-#include "session/learned.h"
+#include "pipeline/pipeline.h"
+#include "session/derived.h"
 #include "session/saved_run.h"
 #include "trainctl/command.h"
 #include "trainctl/npy_file.h"
-#include "pipeline/pipeline.h"
 
 struct drawing {
     struct job *job;
     struct dataset *data;
-    struct learned learned;
+    struct derived derived;
     struct pipeline_options options;
     int64_t max_batches;
     struct pipeline *pipeline;
@@ -36,8 +36,8 @@ static enum td_status open_data(struct drawing *drawing, struct td_error *err)
                                       .progress = progress_bar(),
                                       .splits = 1u << SPLIT_TRAIN};
     TD_TRY(dataset_open(&request, &drawing->data, err));
-    TD_TRY(learned_from_data(job, drawing->data, progress_bar(), &drawing->learned, err));
-    drawing->options = learned_pipeline_options(job, &drawing->learned);
+    TD_TRY(derived_from_data(job, drawing->data, progress_bar(), &drawing->derived, err));
+    drawing->options = derived_pipeline_options(job, &drawing->derived);
     return require_memory(pipeline_memory_bytes(&drawing->options), "the batch and the queue", err);
 }
 
@@ -156,7 +156,7 @@ static enum td_status run(const struct invocation *call, json_t *report, struct 
     npy_file_close(&drawing.inputs);
     npy_file_close(&drawing.targets);
     buffer_free(&drawing.labels);
-    learned_free(&drawing.learned);
+    derived_free(&drawing.derived);
     dataset_close(drawing.data);
     job_destroy(drawing.job);
     return st;

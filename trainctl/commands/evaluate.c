@@ -1,11 +1,11 @@
 #include "base/files.h"
 #include "base/json.h"
+#include "pipeline/import/listing.h"
 #include "session/evaluator.h"
 #include "session/saved_run.h"
 #include "session/tiler.h"
 #include "trainctl/chosen_model.h"
 #include "trainctl/evaluation_table.h"
-#include "pipeline/import/listing.h"
 
 struct evaluating {
     struct chosen_model chosen;

@@ -9,9 +9,9 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "trainctl/command.h"
 #include "pipeline/import/dataset.h"
 #include "pipeline/import/record_files.h"
+#include "trainctl/command.h"
 
 #define WORK_NAME ".importing"
 #define OURS_NAME ".imported" /* says that the shards beside it may be replaced */

@@ -4,10 +4,10 @@
 
 #include "base/arena.h"
 #include "base/progress.h"
-#include "trainctl/init/symmetry.h"
 #include "pipeline/import/listing.h"
 #include "pipeline/options.h"
 #include "pipeline/record/example.h"
+#include "trainctl/init/symmetry.h"
 
 enum { MAX_CLASSES = 100000, MAX_ENLARGEMENT = 8, MAX_RATES = 16 };
 

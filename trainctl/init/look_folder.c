@@ -3,11 +3,11 @@
 #include <string.h>
 
 #include "base/files.h"
-#include "trainctl/init/look.h"
-#include "trainctl/init/pair_names.h"
 #include "pipeline/codec/image.h"
 #include "pipeline/codec/sound.h"
 #include "pipeline/import/pairs.h"
+#include "trainctl/init/look.h"
+#include "trainctl/init/pair_names.h"
 
 #define MAX_FILE_BYTES ((size_t)8 << 30)
 

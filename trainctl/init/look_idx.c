@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "pipeline/import/idx.h"
 #include "trainctl/init/look.h"
 #include "trainctl/init/words.h"
-#include "pipeline/import/idx.h"
 
 struct idx_file {
     struct idx_reader *reader; /* NULL for no targets */

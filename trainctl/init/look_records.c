@@ -2,12 +2,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "trainctl/init/look.h"
-#include "trainctl/init/record_roles.h"
 #include "pipeline/codec/image.h"
 #include "pipeline/label.h"
 #include "pipeline/record/reader.h"
 #include "pipeline/tensor_feature.h"
+#include "trainctl/init/look.h"
+#include "trainctl/init/record_roles.h"
 
 enum { FIRST_RECORDS = 32, FIRST_BYTES = 64 << 20 };
 

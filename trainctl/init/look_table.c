@@ -5,10 +5,10 @@
 #include <string.h>
 #include <strings.h>
 
-#include "trainctl/init/look.h"
-#include "trainctl/init/words.h"
 #include "pipeline/import/header.h"
 #include "pipeline/import/table.h"
+#include "trainctl/init/look.h"
+#include "trainctl/init/words.h"
 
 /* Whole numbers are classes if they stay below these, in a column named as a label or in any. */
 enum { NAMED_CLASS_LIMIT = 1000, UNNAMED_CLASS_LIMIT = 12, MOST_NOTED_COLUMNS = 10 };

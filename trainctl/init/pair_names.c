@@ -4,8 +4,8 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "trainctl/init/words.h"
 #include "pipeline/import/pairs.h"
+#include "trainctl/init/words.h"
 
 #define SEPARATORS "_-. "
 

@@ -8,10 +8,10 @@
 #include <sys/stat.h>
 
 #include "base/files.h"
+#include "pipeline/import/file_names.h"
 #include "trainctl/init/look.h"
 #include "trainctl/init/pair_names.h"
 #include "trainctl/init/words.h"
-#include "pipeline/import/file_names.h"
 
 struct entry {
     const char *path, *name;

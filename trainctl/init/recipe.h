@@ -2,9 +2,9 @@
  * A failed allocation sticks, and recipe_print reports it. */
 #pragma once
 
-#include "config/option.h"
 #include "base/arena.h"
 #include "base/buffer.h"
+#include "config/option.h"
 
 #define RECIPE_PREFACE SECTION_COUNT /* for comments above the first section */
 

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "trainctl/init/raw_values.h"
-#include "trainctl/init/words.h"
 #include "pipeline/codec/image.h"
 #include "pipeline/label.h"
+#include "trainctl/init/raw_values.h"
+#include "trainctl/init/words.h"
 
 enum { MAX_FEATURES = 256, MOST_SAMPLED_BYTES = 16 << 20 };
 

@@ -10,9 +10,9 @@
 
 #include "base/files.h"
 #include "base/log.h"
-#include "trainctl/predict/inference.h"
 #include "pipeline/codec/format.h"
 #include "pipeline/windows.h"
+#include "trainctl/predict/inference.h"
 
 /* A file, by whatever path or link it is reached. */
 struct identity {

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "pipeline/codec/format.h"
 #include "session/evaluator.h"
 #include "session/tiler.h"
-#include "pipeline/codec/format.h"
 
 struct inference {
     const struct trained *trained;

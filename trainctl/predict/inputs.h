@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "trainctl/command.h"
 #include "pipeline/import/listing.h"
+#include "trainctl/command.h"
 
 struct input {
     const char *path;

@@ -1,9 +1,9 @@
 /* One example on its way through predict: found by the reader, loaded, inferred, then written. */
 #pragma once
 
+#include "pipeline/record/reader.h"
 #include "session/trained.h"
 #include "trainctl/predict/inputs.h"
-#include "pipeline/record/reader.h"
 
 struct item {
     struct input *input;

@@ -3,12 +3,12 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "session/tiler.h"
 #include "pipeline/codec/image.h"
 #include "pipeline/codec/sound.h"
 #include "pipeline/import/idx.h"
 #include "pipeline/import/media_file.h"
 #include "pipeline/import/table.h"
+#include "session/tiler.h"
 
 /* One of the groups is in use, by the file's kind. */
 struct open_file {

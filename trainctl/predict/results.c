@@ -7,8 +7,8 @@
 
 #include "base/json.h"
 #include "base/log.h"
-#include "session/metrics.h"
 #include "pipeline/import/table.h"
+#include "session/metrics.h"
 
 /* A wrong feature or shape is wrong with each of a million records. */
 enum { MAX_FAILURES_SHOWN_PER_FILE = 20 };

@@ -3,9 +3,9 @@
 #include "base/checksum.h"
 #include "base/files.h"
 #include "base/log.h"
-#include "session/saved_run.h"
 #include "daemon/trainer/trainer.h"
 #include "model/checkpoint/locate.h"
+#include "session/saved_run.h"
 #include "tests/support/fault.h"
 #include "tests/support/scratch.h"
 

@@ -1,11 +1,11 @@
 /* Models coming in through init_from and going out as ONNX, when memory runs out or a file is
  * damaged. tests/interop checks what they compute. */
-#include "config/job.h"
 #include "base/files.h"
 #include "base/log.h"
-#include "session/init_from.h"
-#include "session/learned.h"
+#include "config/job.h"
 #include "model/export/export.h"
+#include "session/derived.h"
+#include "session/init_from.h"
 #include "tests/support/fault.h"
 #include "tests/support/scratch.h"
 

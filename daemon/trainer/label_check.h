@@ -1,4 +1,4 @@
-/* Looks for traps in a classifier's labels while training gets under way, and logs them. */
+/* Looks for problems in a classifier's labels while training gets under way, and logs them. */
 #pragma once
 
 #include <stdatomic.h>
@@ -7,16 +7,16 @@
 #include "pipeline/import/dataset.h"
 
 /* Zero-initialise it. */
-struct trap_search {
+struct label_check {
     const struct pipeline_options *options;
     const struct dataset *data;
     struct thread thread;
     _Atomic double deadline_seconds;
 };
 
-/* `options` and `data` stay valid until trap_search_end. */
-enum td_status trap_search_start(struct trap_search *search, const struct pipeline_options *options,
+/* `options` and `data` stay valid until label_check_end. */
+enum td_status label_check_start(struct label_check *search, const struct pipeline_options *options,
                                  const struct dataset *data, struct td_error *err);
 
 /* Gives the search that much longer, and joins it. */
-void trap_search_end(struct trap_search *search, double grace_seconds);
+void label_check_end(struct label_check *search, double grace_seconds);

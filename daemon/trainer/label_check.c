@@ -1,17 +1,17 @@
-#include "daemon/trainer/traps.h"
+#include "daemon/trainer/label_check.h"
 
 #include <math.h>
 
 #include "base/log.h"
 #include "pipeline/survey.h"
 
-/* Enough to show a trap, without reading a large source twice. `trainctl check` reads it all. */
+/* Enough to show a problem, without reading a large source twice. `trainctl check` reads it all. */
 enum { MAX_RECORDS = 100000 };
 
 static bool in_time(void *context, const char *activity, uint64_t done, uint64_t total)
 {
     (void)activity, (void)done, (void)total;
-    const struct trap_search *search = context;
+    const struct label_check *search = context;
     return monotonic_seconds() < search->deadline_seconds;
 }
 
@@ -29,7 +29,7 @@ static void ignore(void *context, const char *message)
 
 static void *search_main(void *argument)
 {
-    struct trap_search *search = argument;
+    struct label_check *search = argument;
     const struct class_names *classes = &search->data->classes;
     struct survey_request request = {
         .options = search->options,
@@ -48,7 +48,7 @@ static void *search_main(void *argument)
     return NULL;
 }
 
-enum td_status trap_search_start(struct trap_search *search, const struct pipeline_options *options,
+enum td_status label_check_start(struct label_check *search, const struct pipeline_options *options,
                                  const struct dataset *data, struct td_error *err)
 {
     if (options->classes == 0)
@@ -59,7 +59,7 @@ enum td_status trap_search_start(struct trap_search *search, const struct pipeli
     return thread_start(&search->thread, "survey", search_main, search, err);
 }
 
-void trap_search_end(struct trap_search *search, double grace_seconds)
+void label_check_end(struct label_check *search, double grace_seconds)
 {
     search->deadline_seconds = monotonic_seconds() + grace_seconds;
     thread_join(&search->thread);

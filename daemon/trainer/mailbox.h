@@ -1,5 +1,6 @@
-/* Where the event loop and the trainer thread meet: orders and replies, due chores, the request to
- * stop, and a board that says how the run stands. Nobody holds its lock across a step or a write.
+/* Where the event loop and the trainer thread meet: orders and replies, due periodic actions, the
+ * request to stop, and a live status that says how the run stands. Nobody holds its lock across a
+ * step or a write.
  */
 #pragma once
 
@@ -26,7 +27,7 @@ static inline struct figures figures_unknown(void)
     return (struct figures){-1, -1, -1, -1, -1, NAN, NAN, NAN, NAN, NAN, NAN};
 }
 
-struct board {
+struct live_status {
     enum run_phase phase;
     struct td_error error;      /* of a failed run */
     struct td_error save_error; /* empty unless the last save failed */
@@ -38,51 +39,51 @@ struct board {
     char kernels[16];
     char last_checkpoint[PATH_MAX];
     json_t *evaluation; /* other threads copy it, and never count references to it */
-    struct interval intervals[CHORE_COUNT];
+    struct interval intervals[PERIODIC_COUNT];
     /* For the loop to cancel and to flush; NULL while they do not exist. */
     struct pipeline *pipeline;
     struct event_log *events;
 };
 
-struct desk {
-    /* fixed after desk_init */
+struct mailbox {
+    /* fixed after mailbox_init */
     void (*wake)(void *context);
     void *wake_context;
-    struct progress progress; /* shows on the board, and cancels on a stop */
+    struct progress progress; /* shows on the live status, and cancels on a stop */
 
     /* any thread */
     atomic_bool stop_requested, has_orders;
     atomic_int pauses_waiting;
-    atomic_uint due_chores; /* a bit per enum chore */
+    atomic_uint due_actions; /* a bit per enum periodic */
     _Atomic uint64_t heartbeat;
 
     pthread_mutex_t mutex;
     pthread_cond_t news; /* an order or a stop */
     /* guarded by mutex */
     struct order *orders, *replies; /* oldest first */
-    struct board board;
+    struct live_status live;
 };
 
-void desk_init(struct desk *desk, void (*wake)(void *context), void *context);
-void desk_destroy(struct desk *desk);
+void mailbox_init(struct mailbox *mailbox, void (*wake)(void *context), void *context);
+void mailbox_destroy(struct mailbox *mailbox);
 
-struct board *desk_lock(struct desk *desk);
-void desk_unlock(struct desk *desk);
+struct live_status *mailbox_lock(struct mailbox *mailbox);
+void mailbox_unlock(struct mailbox *mailbox);
 
 /* The loop's side. */
-void desk_submit(struct desk *desk, struct order *order);
-struct order *desk_take_reply(struct desk *desk);
-void desk_request_stop(struct desk *desk);
+void mailbox_submit(struct mailbox *mailbox, struct order *order);
+struct order *mailbox_take_reply(struct mailbox *mailbox);
+void mailbox_request_stop(struct mailbox *mailbox);
 
 /* The next order, or NULL. With `wait`, NULL only once a stop is requested. */
-struct order *desk_take_order(struct desk *desk, bool wait);
+struct order *mailbox_take_order(struct mailbox *mailbox, bool wait);
 /* Hands the order back. `err` is read unless `status` is TD_OK. Any thread. */
-void desk_reply(struct desk *desk, struct order *order, enum td_status status,
-                const struct td_error *err);
+void mailbox_reply(struct mailbox *mailbox, struct order *order, enum td_status status,
+                   const struct td_error *err);
 
-/* Each shows something on the board. A final phase refuses all orders, waiting or to come. */
-void desk_show_phase(struct desk *desk, enum run_phase phase);
-void desk_show_intervals(struct desk *desk, const struct job *job);
-void desk_show_evaluation(struct desk *desk, json_t *evaluation);
+/* Each shows something on the live status. A final phase refuses all orders, waiting or to come. */
+void mailbox_show_phase(struct mailbox *mailbox, enum run_phase phase);
+void mailbox_show_intervals(struct mailbox *mailbox, const struct job *job);
+void mailbox_show_evaluation(struct mailbox *mailbox, json_t *evaluation);
 /* Also ends the activity, and counts as a heartbeat. */
-void desk_show_figures(struct desk *desk, const struct figures *figures);
+void mailbox_show_figures(struct mailbox *mailbox, const struct figures *figures);

@@ -5,14 +5,14 @@
 
 #include "daemon/trainer/trainer.h"
 
-struct chore_timers {
-    uv_timer_t timers[CHORE_COUNT];
+struct periodic_timers {
+    uv_timer_t timers[PERIODIC_COUNT];
     struct trainer *trainer;
 };
 
-void chore_timers_init(struct chore_timers *chores, uv_loop_t *loop);
-void chore_timers_close(struct chore_timers *chores);
+void periodic_timers_init(struct periodic_timers *periodic, uv_loop_t *loop);
+void periodic_timers_close(struct periodic_timers *periodic);
 
 /* Follows the trainer's intervals and phase: timers run only while it trains. One whose interval is
  * unchanged keeps its beat. */
-void chore_timers_update(struct chore_timers *chores, struct trainer *trainer);
+void periodic_timers_update(struct periodic_timers *periodic, struct trainer *trainer);

@@ -1,4 +1,4 @@
-#include "session/learned.h"
+#include "session/derived.h"
 
 #include <string.h>
 
@@ -28,7 +28,7 @@ static int64_t step_limit(const struct job *job, int64_t records)
 }
 
 /* Every class then weighs the same in the loss, and the mean weight of an example is 1. */
-static void balance_classes(const struct survey *survey, int classes, struct learned *out)
+static void balance_classes(const struct survey *survey, int classes, struct derived *out)
 {
     float *weights = arena_alloc(&out->arena, (size_t)classes, sizeof *weights);
     if (!weights)
@@ -73,7 +73,7 @@ static void keep_first_problem(void *context, const char *message)
 }
 
 static enum td_status learn_by_survey(const struct job *job, const struct source *source,
-                                      const struct progress *progress, struct learned *out,
+                                      const struct progress *progress, struct derived *out,
                                       struct td_error *err)
 {
     struct td_error problem = {""};
@@ -106,15 +106,15 @@ static enum td_status learn_by_survey(const struct job *job, const struct source
     return st;
 }
 
-static const char **allocate_names(struct learned *learned, size_t count)
+static const char **allocate_names(struct derived *derived, size_t count)
 {
-    learned->classes.names = arena_alloc(&learned->arena, count, sizeof(char *));
-    learned->classes.count = learned->classes.names ? (int)count : 0;
-    return learned->classes.names;
+    derived->classes.names = arena_alloc(&derived->arena, count, sizeof(char *));
+    derived->classes.count = derived->classes.names ? (int)count : 0;
+    return derived->classes.names;
 }
 
-enum td_status learned_from_data(const struct job *job, const struct dataset *data,
-                                 const struct progress *progress, struct learned *out,
+enum td_status derived_from_data(const struct job *job, const struct dataset *data,
+                                 const struct progress *progress, struct derived *out,
                                  struct td_error *err)
 {
     const char **names = allocate_names(out, (size_t)data->classes.count);
@@ -131,10 +131,10 @@ enum td_status learned_from_data(const struct job *job, const struct dataset *da
     return out->arena.failed ? td_no_memory(err) : TD_OK;
 }
 
-void learned_free(struct learned *learned)
+void derived_free(struct derived *derived)
 {
-    arena_free(&learned->arena);
-    *learned = (struct learned){0};
+    arena_free(&derived->arena);
+    *derived = (struct derived){0};
 }
 
 static json_t *floats_to_json(const float *values, int count)
@@ -171,19 +171,19 @@ static const char *name_from_json(const json_t *json, struct arena *arena)
     return name;
 }
 
-json_t *learned_to_json(const struct learned *learned)
+json_t *derived_to_json(const struct derived *derived)
 {
     json_t *names = json_array();
-    for (int i = 0; i < learned->classes.count; i++)
-        names = json_appended(names, name_to_json(learned->classes.names[i]));
-    const struct class_weights *weights = &learned->class_weights;
+    for (int i = 0; i < derived->classes.count; i++)
+        names = json_appended(names, name_to_json(derived->classes.names[i]));
+    const struct class_weights *weights = &derived->class_weights;
     json_t *json = json_with(json_object(), "classes", names);
     json = json_with(json, "class_weights", floats_to_json(weights->values, weights->count));
-    json = json_with(json, "input_mean", channels_to_json(&learned->input_mean));
-    json = json_with(json, "input_stddev", channels_to_json(&learned->input_stddev));
-    json = json_with(json, "target_mean", channels_to_json(&learned->target_mean));
-    json = json_with(json, "target_stddev", channels_to_json(&learned->target_stddev));
-    return json_with(json, "decay_steps", json_integer(learned->decay_steps));
+    json = json_with(json, "input_mean", channels_to_json(&derived->input_mean));
+    json = json_with(json, "input_stddev", channels_to_json(&derived->input_stddev));
+    json = json_with(json, "target_mean", channels_to_json(&derived->target_mean));
+    json = json_with(json, "target_stddev", channels_to_json(&derived->target_stddev));
+    return json_with(json, "decay_steps", json_integer(derived->decay_steps));
 }
 
 static int floats_from_json(const json_t *array, float *values, size_t capacity)
@@ -199,7 +199,7 @@ static void channels_from_json(const json_t *json, const char *key, struct chann
     out->count = floats_from_json(json_object_get(json, key), out->values, MAX_CHANNEL_VALUES);
 }
 
-enum td_status learned_from_json(const json_t *json, struct learned *out, struct td_error *err)
+enum td_status derived_from_json(const json_t *json, struct derived *out, struct td_error *err)
 {
     const json_t *classes = json_object_get(json, "classes");
     const json_t *weights = json_object_get(json, "class_weights");
@@ -223,31 +223,31 @@ enum td_status learned_from_json(const json_t *json, struct learned *out, struct
     return TD_OK;
 }
 
-static void fill(struct channel_values *option, const struct channel_values *learned)
+static void fill(struct channel_values *option, const struct channel_values *derived)
 {
     if (!option->automatic)
         return;
-    *option = *learned;
+    *option = *derived;
     option->automatic = true;
 }
 
-struct pipeline_options learned_pipeline_options(const struct job *job,
-                                                 const struct learned *learned)
+struct pipeline_options derived_pipeline_options(const struct job *job,
+                                                 const struct derived *derived)
 {
     struct pipeline_options options = job->pipeline;
-    fill(&options.input.mean, &learned->input_mean);
-    fill(&options.input.stddev, &learned->input_stddev);
-    fill(&options.target.mean, &learned->target_mean);
-    fill(&options.target.stddev, &learned->target_stddev);
+    fill(&options.input.mean, &derived->input_mean);
+    fill(&options.input.stddev, &derived->input_stddev);
+    fill(&options.target.mean, &derived->target_mean);
+    fill(&options.target.stddev, &derived->target_stddev);
     return options;
 }
 
-struct model_options learned_model_options(const struct job *job, const struct learned *learned)
+struct model_options derived_model_options(const struct job *job, const struct derived *derived)
 {
     struct model_options options = job->model;
     if (options.class_weights.balanced)
-        options.class_weights = learned->class_weights;
+        options.class_weights = derived->class_weights;
     if (decay_is_open(job))
-        options.schedule.decay_steps = learned->decay_steps;
+        options.schedule.decay_steps = derived->decay_steps;
     return options;
 }

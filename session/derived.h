@@ -8,7 +8,7 @@
 #include "pipeline/import/dataset.h"
 
 /* Zero-initialise it. */
-struct learned {
+struct derived {
     struct class_names classes;
     struct channel_values input_mean, input_stddev, target_mean, target_stddev; /* for `auto` */
     struct class_weights class_weights;                                         /* for `balanced` */
@@ -17,19 +17,19 @@ struct learned {
 };
 
 /* Surveys the training data, if the job leaves anything to it. */
-enum td_status learned_from_data(const struct job *job, const struct dataset *data,
-                                 const struct progress *progress, struct learned *out,
+enum td_status derived_from_data(const struct job *job, const struct dataset *data,
+                                 const struct progress *progress, struct derived *out,
                                  struct td_error *err);
-void learned_free(struct learned *learned);
+void derived_free(struct derived *derived);
 
 /* NULL when memory runs out. */
-json_t *learned_to_json(const struct learned *learned);
-enum td_status learned_from_json(const json_t *json, struct learned *out, struct td_error *err);
+json_t *derived_to_json(const struct derived *derived);
+enum td_status derived_from_json(const json_t *json, struct derived *out, struct td_error *err);
 
 /* The job's options with the gaps filled. They borrow from both arguments. */
-struct pipeline_options learned_pipeline_options(const struct job *job,
-                                                 const struct learned *learned);
-struct model_options learned_model_options(const struct job *job, const struct learned *learned);
+struct pipeline_options derived_pipeline_options(const struct job *job,
+                                                 const struct derived *derived);
+struct model_options derived_model_options(const struct job *job, const struct derived *derived);
 
 /* The model that such options describe. */
 static inline struct model_request model_request_for(const struct pipeline_options *data,
