@@ -22,6 +22,16 @@ enum td_status image_set_shape(struct samples *image, uint64_t height, uint64_t 
     return TD_OK;
 }
 
+enum td_status image_check_claim(double wanted_bytes, double share, struct td_error *err)
+{
+    if (wanted_bytes < 4e6 || share >= 1)
+        return TD_OK;
+    return td_fail(err, TD_BAD_DATA,
+                   "damaged or cut short: too little data for the %.0f MB of "
+                   "pixels that it declares",
+                   wanted_bytes / 1e6);
+}
+
 enum td_status image_allocate(struct samples *image, struct td_error *err)
 {
     image->data = malloc(samples_size_bytes(image));

@@ -56,10 +56,7 @@ enum png_effort { PNG_EFFORT_FAST, PNG_EFFORT_SMALL };
 enum td_status image_encode_png(const struct samples *image, enum png_effort effort,
                                 struct buffer *out, struct td_error *err);
 
-/* Adds an uncompressed page to `tiff`, which is empty or holds the pages so far. Any type. */
-enum td_status image_encode_tiff(const struct samples *image, struct buffer *tiff,
-                                 struct td_error *err);
-
-/* The same for the file at `path`; a failure is TD_IO. Past 4 GiB it must be `big`, a BigTIFF. */
+/* Adds an uncompressed page of any type to the file at `path`, which is empty or holds the pages so
+ * far. A failure is TD_IO. Past 4 GiB the file must be `big`, a BigTIFF. */
 enum td_status image_append_tiff(const struct samples *image, const char *path, bool big,
                                  struct td_error *err);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include <jpeglib.h>
 
@@ -18,7 +19,6 @@ enum {
     MARKER_SOF1 = 0xc1,
     MARKER_EXIF = JPEG_APP0 + 1,
     MAX_PADDING_BYTES = 16, /* cameras leave a few stray bytes; many are a sign of damage */
-    OUTPUT_CHUNK_BYTES = 64 * 1024,
 };
 
 /* One use of libjpeg: the arguments, and all that needs releasing after a jump. */
@@ -27,12 +27,12 @@ struct jpeg_call {
     bool pixels;
     struct window window;
     struct samples *out;
-    struct buffer *written;
     struct td_error *err;
 
     struct jpeg_decompress_struct reader;
     struct jpeg_compress_struct writer;
-    struct jpeg_destination_mgr destination;
+    unsigned char *written;
+    unsigned long written_size;
     struct jpeg_error_mgr errors;
     struct buffer band;
     jmp_buf failure;
@@ -77,10 +77,34 @@ static enum td_status run(struct jpeg_call *call, enum td_status (*work)(struct 
     call->errors.error_exit = on_error;
     call->errors.emit_message = on_message;
     enum td_status st = try_work(call, work);
+    if (call->written) /* sets `written`, which may have moved, after a failure too */
+        call->writer.dest->term_destination(&call->writer);
     jpeg_destroy_compress(&call->writer);
     jpeg_destroy_decompress(&call->reader);
     buffer_free(&call->band);
     return st;
+}
+
+/* The next marker in coded data, or `end`. */
+static const uint8_t *next_marker(const uint8_t *at, const uint8_t *end)
+{
+    for (; (at = memchr(at, 0xff, (size_t)(end - at))) && end - at >= 2; at++)
+        if (at[1] != 0 && at[1] != 0xff)
+            return at;
+    return end;
+}
+
+/* The first scan spends a bit or more on each block of its channels. Arithmetic coding could spend
+ * less on a blank picture, but is held to the same, since it would pad a cut file unnoticed. */
+static double share_of_first_scan(const struct jpeg_decompress_struct *reader)
+{
+    const uint8_t *start = reader->src->next_input_byte,
+                  *end = start + reader->src->bytes_in_buffer;
+    const uint8_t *at = next_marker(start, end);
+    while (at < end && (at[1] & ~7) == JPEG_RST0)
+        at = next_marker(at + 2, end);
+    const jpeg_component_info *first = reader->cur_comp_info[0];
+    return (double)(at - start) * 8 / first->width_in_blocks / first->height_in_blocks;
 }
 
 /* Gives the shape as stored, before any turning. */
@@ -94,8 +118,12 @@ static enum td_status read_header(struct jpeg_call *call, const void *data, size
         return td_fail(call->err, TD_BAD_DATA, "a JPEG of %d channels is neither grey nor colour",
                        reader->num_components);
     stored->type = SAMPLE_UINT8;
-    return image_set_shape(stored, reader->image_height, reader->image_width,
-                           reader->num_components == 1 ? 1 : 3, call->err);
+    TD_TRY(image_set_shape(stored, reader->image_height, reader->image_width,
+                           reader->num_components == 1 ? 1 : 3, call->err));
+    if (call->window.height > 0) /* the file has passed a probe */
+        return TD_OK;
+    return image_check_claim((double)shape_size(stored->shape), share_of_first_scan(reader),
+                             call->err);
 }
 
 static jpeg_saved_marker_ptr find_exif(const struct jpeg_decompress_struct *reader)
@@ -131,11 +159,6 @@ static void cmyk_to_rgb(const uint8_t *cmyk, bool inverted, int count, uint8_t *
             *rgb++ = (uint8_t)(((cmyk[c] ^ flip) * (cmyk[3] ^ flip) + 127) / 255);
 }
 
-static int min_int(int a, int b)
-{
-    return a < b ? a : b;
-}
-
 /* Decodes a window of the stored picture. Colour is interpolated from neighbouring blocks, so one
  * more of them is read on each side. */
 static enum td_status read_window(struct jpeg_call *call, struct window window)
@@ -143,12 +166,12 @@ static enum td_status read_window(struct jpeg_call *call, struct window window)
     struct jpeg_decompress_struct *reader = &call->reader;
     struct samples *out = call->out;
     out->shape = shape_of_image(window.height, window.width, out->shape.channels);
-    TD_TRY(image_allocate(out, call->err));
+    enum td_status st = image_allocate(out, call->err);
     jpeg_start_decompress(reader);
 
     int margin = reader->max_h_samp_factor * DCTSIZE;
-    int right = min_int(window.left + window.width + margin, (int)reader->output_width);
-    JDIMENSION left = (JDIMENSION)(window.left - min_int(window.left, margin));
+    int right = MIN(window.left + window.width + margin, (int)reader->output_width);
+    JDIMENSION left = (JDIMENSION)(window.left - MIN(window.left, margin));
     JDIMENSION width = (JDIMENSION)right - left;
     jpeg_crop_scanline(reader, &left, &width);
 
@@ -159,7 +182,7 @@ static enum td_status read_window(struct jpeg_call *call, struct window window)
     size_t row_bytes = (size_t)window.width * (size_t)out->shape.channels;
     for (int y = -window.top; y < window.height; y++) {
         jpeg_read_scanlines(reader, rows, 1);
-        if (y < 0)
+        if (y < 0 || !out->data)
             continue;
         uint8_t *to = (uint8_t *)out->data + (size_t)y * row_bytes;
         if (reader->out_color_space == JCS_CMYK)
@@ -167,7 +190,7 @@ static enum td_status read_window(struct jpeg_call *call, struct window window)
         else
             memcpy(to, from, row_bytes);
     }
-    return TD_OK;
+    return st;
 }
 
 static enum td_status decode_whole(struct jpeg_call *call)
@@ -213,15 +236,6 @@ static size_t find_height(const uint8_t *header, size_t size)
     return 0;
 }
 
-/* The next marker in coded data, or `end`. */
-static const uint8_t *next_marker(const uint8_t *at, const uint8_t *end)
-{
-    for (; (at = memchr(at, 0xff, (size_t)(end - at))) && end - at >= 2; at++)
-        if (at[1] != 0 && at[1] != 0xff)
-            return at;
-    return end;
-}
-
 /* Appends the restart intervals from `first` to before `last`, numbered anew. */
 static void append_intervals(struct buffer *band, const uint8_t *at, const uint8_t *end, int first,
                              int last)
@@ -249,7 +263,7 @@ static enum td_status narrow_to_band(struct jpeg_call *call, struct window *wind
 
     int top = window->top < rows ? 0 : (window->top - 1) / rows * rows;
     int bottom =
-        min_int((window->top + window->height + rows) / rows * rows, (int)reader->image_height);
+        MIN((window->top + window->height + rows) / rows * rows, (int)reader->image_height);
     buffer_append(&call->band, data, (size_t)(scan - data));
     append_intervals(&call->band, scan, data + call->file.size, top / rows,
                      (bottom + rows - 1) / rows);
@@ -280,28 +294,6 @@ enum td_status decode_jpeg_window(struct encoded_image file, struct window windo
     return run(&call, decode_window);
 }
 
-static boolean extend_output(j_compress_ptr writer)
-{
-    struct jpeg_call *call = writer->client_data;
-    writer->dest->next_output_byte = buffer_extend(call->written, OUTPUT_CHUNK_BYTES);
-    writer->dest->free_in_buffer = OUTPUT_CHUNK_BYTES;
-    if (!writer->dest->next_output_byte)
-        ERREXIT1(writer, JERR_OUT_OF_MEMORY, 0);
-    return TRUE;
-}
-
-static void begin_output(j_compress_ptr writer)
-{
-    extend_output(writer);
-}
-
-static void end_output(j_compress_ptr writer)
-{
-    struct buffer *written = ((struct jpeg_call *)writer->client_data)->written;
-    written->size -= writer->dest->free_in_buffer;
-    written->data[written->size] = '\0';
-}
-
 static enum td_status recode(struct jpeg_call *call)
 {
     struct jpeg_compress_struct *writer = &call->writer;
@@ -310,10 +302,7 @@ static enum td_status recode(struct jpeg_call *call)
     jvirt_barray_ptr *coefficients = jpeg_read_coefficients(&call->reader);
 
     jpeg_create_compress(writer);
-    call->destination = (struct jpeg_destination_mgr){.init_destination = begin_output,
-                                                      .empty_output_buffer = extend_output,
-                                                      .term_destination = end_output};
-    writer->dest = &call->destination;
+    jpeg_mem_dest(writer, &call->written, &call->written_size);
     jpeg_copy_critical_parameters(&call->reader, writer);
     writer->restart_in_rows = 1;
     if (call->reader.out_color_space == JCS_CMYK)
@@ -329,6 +318,14 @@ static enum td_status recode(struct jpeg_call *call)
 enum td_status image_index_jpeg(const void *data, size_t size, struct buffer *out,
                                 struct td_error *err)
 {
-    struct jpeg_call call = {.file = {data, size, 0}, .written = out, .err = err};
-    return run(&call, recode);
+    struct jpeg_call call = {.file = {data, size, 0}, .err = err};
+    enum td_status st = run(&call, recode);
+    if (st == TD_OK)
+        buffer_append(out, call.written, call.written_size);
+    free(call.written);
+    struct samples unwanted = {0}; /* decoding tells a damaged file with less memory */
+    if (st == TD_NO_MEMORY && decode_jpeg(call.file, true, &unwanted, err) == TD_BAD_DATA)
+        st = TD_BAD_DATA;
+    free(unwanted.data);
+    return st == TD_OK ? buffer_status(out, err) : st;
 }

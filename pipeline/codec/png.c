@@ -1,6 +1,6 @@
 #include <assert.h>
+#include <errno.h>
 #include <png.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "pipeline/codec/decoders.h"
@@ -9,7 +9,6 @@
 struct png_call {
     struct encoded_image unread;
     struct buffer *written;
-    bool out_of_memory;
     struct td_error *err;
 };
 
@@ -24,14 +23,6 @@ static void on_warning(png_structp png, png_const_charp message)
 {
     (void)png;
     (void)message;
-}
-
-static png_voidp allocate(png_structp png, png_alloc_size_t size)
-{
-    void *memory = malloc(size);
-    if (!memory)
-        ((struct png_call *)png_get_mem_ptr(png))->out_of_memory = true;
-    return memory;
 }
 
 static void read_bytes(png_structp png, png_bytep out, size_t size)
@@ -49,19 +40,19 @@ static void write_bytes(png_structp png, png_bytep data, size_t size)
     buffer_append(((struct png_call *)png_get_io_ptr(png))->written, data, size);
 }
 
-static void flush_nothing(png_structp png)
-{
-    (void)png;
-}
-
 static enum td_status read_picture(png_structp png, png_infop info, bool pixels,
-                                   struct samples *out, struct td_error *err)
+                                   struct samples *out, struct png_call *call)
 {
+    struct td_error *err = call->err;
+    png_set_read_fn(png, call, read_bytes);
     png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
     png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1); /* text, profiles */
     png_read_info(png, info);
     png_uint_32 height = png_get_image_height(png, info), width = png_get_image_width(png, info);
     TD_TRY(image_set_shape(out, height, width, 1, err));
+    double stored_bytes = (double)height * (double)png_get_rowbytes(png, info);
+    TD_TRY(image_check_claim(stored_bytes,
+                             (double)call->unread.size * DEFLATE_BEST_RATIO / stored_bytes, err));
 
     png_set_expand(png);
     png_set_swap(png);
@@ -72,30 +63,29 @@ static enum td_status read_picture(png_structp png, png_infop info, bool pixels,
     if (!pixels)
         return TD_OK;
 
-    TD_TRY(image_allocate(out, err));
+    enum td_status st = image_allocate(out, err);
     size_t row_bytes = png_get_rowbytes(png, info);
     for (int pass = 0; pass < passes; pass++)
         for (size_t y = 0; y < height; y++)
-            png_read_row(png, (png_bytep)out->data + y * row_bytes, NULL);
+            png_read_row(png, out->data ? (png_bytep)out->data + y * row_bytes : NULL, NULL);
     png_read_end(png, NULL);
-    return TD_OK;
+    return st;
 }
 
 static enum td_status try_reading(png_structp png, png_infop info, bool pixels, struct samples *out,
                                   struct png_call *call)
 {
+    errno = 0;
     if (setjmp(png_jmpbuf(png)))
-        return call->out_of_memory ? td_no_memory(call->err) : TD_BAD_DATA;
-    png_set_read_fn(png, call, read_bytes);
-    return read_picture(png, info, pixels, out, call->err);
+        return errno == ENOMEM ? td_no_memory(call->err) : TD_BAD_DATA;
+    return read_picture(png, info, pixels, out, call);
 }
 
 enum td_status decode_png(struct encoded_image file, bool pixels, struct samples *out,
                           struct td_error *err)
 {
     struct png_call call = {.unread = file, .err = err};
-    png_structp png = png_create_read_struct_2(PNG_LIBPNG_VER_STRING, &call, on_error, on_warning,
-                                               &call, allocate, NULL);
+    png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, &call, on_error, on_warning);
     png_infop info = png_create_info_struct(png);
     enum td_status st = info ? try_reading(png, info, pixels, out, &call) : td_no_memory(err);
     png_destroy_read_struct(&png, &info, NULL);
@@ -128,9 +118,10 @@ static void write_picture(png_structp png, png_infop info, const struct samples 
 static enum td_status try_writing(png_structp png, png_infop info, const struct samples *image,
                                   enum png_effort effort, struct png_call *call)
 {
+    errno = 0;
     if (setjmp(png_jmpbuf(png)))
-        return call->out_of_memory ? td_no_memory(call->err) : TD_BAD_DATA;
-    png_set_write_fn(png, call, write_bytes, flush_nothing);
+        return errno == ENOMEM ? td_no_memory(call->err) : TD_BAD_DATA;
+    png_set_write_fn(png, call, write_bytes, NULL); /* only png_write_flush would flush */
     write_picture(png, info, image, effort);
     return buffer_status(call->written, call->err);
 }
@@ -141,8 +132,7 @@ enum td_status image_encode_png(const struct samples *image, enum png_effort eff
     assert(image->type == SAMPLE_UINT8 || image->type == SAMPLE_UINT16);
     assert(image->shape.channels >= 1 && image->shape.channels <= 4);
     struct png_call call = {.written = out, .err = err};
-    png_structp png = png_create_write_struct_2(PNG_LIBPNG_VER_STRING, &call, on_error, on_warning,
-                                                &call, allocate, NULL);
+    png_structp png = png_create_write_struct(PNG_LIBPNG_VER_STRING, &call, on_error, on_warning);
     png_infop info = png_create_info_struct(png);
     enum td_status st = info ? try_writing(png, info, image, effort, &call) : td_no_memory(err);
     png_destroy_write_struct(&png, &info);

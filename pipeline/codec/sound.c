@@ -1,5 +1,6 @@
 #include "pipeline/codec/sound.h"
 
+#include <errno.h>
 #include <math.h>
 #include <pthread.h>
 #include <sndfile.h>
@@ -9,11 +10,11 @@
 #include "pipeline/codec/format.h"
 #include "pipeline/codec/memory_file.h"
 
-enum { RF64_SIZE_AT = 20 };
+enum { RF64_SIZE_AT = 20, FRAMES_PER_READ = 16384 };
 
 static sf_count_t measure(void *file)
 {
-    return (sf_count_t)memory_file_size(file);
+    return (sf_count_t)((struct memory_file *)file)->size;
 }
 
 static sf_count_t seek(sf_count_t offset, int whence, void *file)
@@ -26,28 +27,24 @@ static sf_count_t read_bytes(void *out, sf_count_t size, void *file)
     return (sf_count_t)memory_file_read(file, out, (size_t)size);
 }
 
-static sf_count_t write_bytes(const void *data, sf_count_t size, void *file)
-{
-    return (sf_count_t)memory_file_write(file, data, (size_t)size);
-}
-
 static sf_count_t tell(void *file)
 {
     return (sf_count_t)((struct memory_file *)file)->position;
 }
 
-static enum td_status open_sound(struct memory_file *file, int mode, SF_INFO *info, SNDFILE **out,
+static enum td_status open_sound(struct memory_file *file, SF_INFO *info, SNDFILE **out,
                                  struct td_error *err)
 {
     /* libsndfile keeps the reason for a failed open in a global. */
     static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
-    SF_VIRTUAL_IO io = {measure, seek, read_bytes, write_bytes, tell};
+    SF_VIRTUAL_IO io = {measure, seek, read_bytes, NULL, tell};
     pthread_mutex_lock(&opening);
-    *out = sf_open_virtual(&io, mode, info, file);
+    errno = 0;
+    *out = sf_open_virtual(&io, SFM_READ, info, file);
     if (!*out)
         td_error_set(err, "damaged sound file: %s", sf_strerror(NULL));
     pthread_mutex_unlock(&opening);
-    return *out ? TD_OK : TD_BAD_DATA;
+    return *out ? TD_OK : errno == ENOMEM ? td_no_memory(err) : TD_BAD_DATA;
 }
 
 /* libsndfile reads what is left of a cut WAV or AIFF without complaint. */
@@ -70,19 +67,27 @@ static bool is_cut(SNDFILE *sound, enum file_format format, size_t size, const u
     return !streamed && (size_t)(start - data) + 8 + chunk.datalen > size;
 }
 
+/* The memory grows with what the file does hold, whatever it declares. */
 static enum td_status read_frames(SNDFILE *sound, enum file_format format, struct samples *out,
                                   struct td_error *err)
 {
-    out->data = malloc(samples_size_bytes(out));
-    if (!out->data)
-        return td_no_memory(err);
-    sf_count_t frames = sf_readf_float(sound, out->data, out->shape.width);
+    struct buffer values = {0};
+    size_t frame_bytes = (size_t)out->shape.channels * sizeof(float);
+    sf_count_t frames = 0, wanted = 0, got = 0;
+    for (; got == wanted && !sf_error(sound) && frames < out->shape.width; frames += got) {
+        wanted = out->shape.width - frames < FRAMES_PER_READ ? out->shape.width - frames
+                                                             : FRAMES_PER_READ;
+        float *room = buffer_extend(&values, (size_t)wanted * frame_bytes);
+        got = room ? sf_readf_float(sound, room, wanted) : 0;
+    }
+    out->data = values.data;
     if (format == FORMAT_MP3 && frames > 0) /* its length is only an estimate */
         out->shape.width = (int)frames;
-    if (frames == out->shape.width && sf_error(sound) == SF_ERR_NO_ERROR)
+    if (!values.failed && frames == out->shape.width && sf_error(sound) == SF_ERR_NO_ERROR)
         return TD_OK;
     free(out->data);
     out->data = NULL;
+    TD_TRY(buffer_status(&values, err));
     return td_fail(err, TD_BAD_DATA, "damaged %s: %lld of %d samples could be read",
                    format_name(format), (long long)frames, out->shape.width);
 }
@@ -98,7 +103,7 @@ static enum td_status decode(const void *data, size_t size, bool frames, struct 
     struct memory_file file = {.data = data, .size = size};
     SF_INFO info = {0};
     SNDFILE *sound;
-    TD_TRY(open_sound(&file, SFM_READ, &info, &sound, err));
+    TD_TRY(open_sound(&file, &info, &sound, err));
 
     enum td_status st = TD_OK;
     if (info.frames == SF_COUNT_MAX || is_cut(sound, format, size, data))
@@ -168,28 +173,31 @@ static short to_pcm(float value)
 enum td_status sound_encode_wav(const float *values, int frames, int channels, int sample_rate,
                                 struct buffer *out, struct td_error *err)
 {
-    size_t count = (size_t)frames * (size_t)channels;
-    short *pcm = calloc(count + 1, sizeof *pcm);
-    if (!pcm)
-        return td_no_memory(err);
-    for (size_t i = 0; i < count; i++)
-        pcm[i] = to_pcm(values[i]);
-
-    struct buffer wav = {0};
-    struct memory_file file = {.buffer = &wav};
-    SF_INFO info = {.samplerate = sample_rate,
-                    .channels = channels,
-                    .format = SF_FORMAT_WAV | SF_FORMAT_PCM_16};
-    SNDFILE *sound;
-    enum td_status st = open_sound(&file, SFM_WRITE, &info, &sound, err);
-    if (st == TD_OK) {
-        sf_writef_short(sound, pcm, frames);
-        sf_close(sound);
-        buffer_append(out, wav.data, wav.size);
-    }
-    if (wav.failed || out->failed)
-        st = td_no_memory(err);
-    buffer_free(&wav);
-    free(pcm);
-    return st;
+    uint32_t frame_bytes = (uint32_t)channels * 2, size = (uint32_t)frames * frame_bytes;
+    const struct {
+        char riff[4];
+        uint32_t rest_size;
+        char wave_format[8];
+        uint32_t format_size;
+        uint16_t encoding, channels;
+        uint32_t rate, bytes_per_second;
+        uint16_t frame_bytes, bits;
+        char data[4];
+        uint32_t data_size;
+    } header = {"RIFF",
+                36 + size,
+                "WAVEfmt ",
+                16,
+                1,
+                (uint16_t)channels,
+                (uint32_t)sample_rate,
+                (uint32_t)sample_rate * frame_bytes,
+                (uint16_t)frame_bytes,
+                16,
+                "data",
+                size};
+    buffer_append(out, &header, sizeof header);
+    for (size_t i = 0; i < size / 2; i++)
+        buffer_append(out, &(short){to_pcm(values[i])}, 2);
+    return buffer_status(out, err);
 }

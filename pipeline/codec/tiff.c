@@ -2,13 +2,14 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <tiffio.h>
 
 #include "pipeline/codec/decoders.h"
 #include "pipeline/codec/memory_file.h"
 #include "pipeline/codec/transform.h"
 
-enum { MAX_TILE_PIXELS = 4096 * 4096 }; /* unless the picture itself is about as large */
+enum { MAX_TILE_BYTES = 128 << 20 }; /* unless the picture itself is about as large */
 
 struct tiff_call {
     struct memory_file file;
@@ -32,11 +33,6 @@ static tmsize_t read_bytes(thandle_t file, void *out, tmsize_t size)
     return (tmsize_t)memory_file_read(file, out, (size_t)size);
 }
 
-static tmsize_t write_bytes(thandle_t file, void *data, tmsize_t size)
-{
-    return (tmsize_t)memory_file_write(file, data, (size_t)size);
-}
-
 static toff_t seek(thandle_t file, toff_t offset, int whence)
 {
     return memory_file_seek(file, offset, whence);
@@ -44,7 +40,7 @@ static toff_t seek(thandle_t file, toff_t offset, int whence)
 
 static toff_t measure(thandle_t file)
 {
-    return memory_file_size(file);
+    return ((struct memory_file *)file)->size;
 }
 
 static int close_nothing(thandle_t file)
@@ -78,13 +74,14 @@ static int on_warning(TIFF *tiff, void *context, const char *module, const char 
 
 static enum td_status fail(struct tiff_call *call)
 {
-    if (call->file.buffer)
+    if (errno == ENOMEM) /* libtiff has no codes for its errors */
         return td_no_memory(call->err);
     return call->failed ? TD_BAD_DATA : td_fail(call->err, TD_BAD_DATA, "damaged TIFF");
 }
 
 static TIFFOpenOptions *make_options(struct tiff_call *call)
 {
+    errno = 0;
     TIFFOpenOptions *options = TIFFOpenOptionsAlloc();
     if (options) {
         TIFFOpenOptionsSetErrorHandlerExtR(options, on_error, call);
@@ -93,12 +90,13 @@ static TIFFOpenOptions *make_options(struct tiff_call *call)
     return options;
 }
 
-static enum td_status open_tiff(struct tiff_call *call, const char *mode)
+/* libtiff wants a function to write with, which it never calls in this mode. */
+static enum td_status open_tiff(struct tiff_call *call)
 {
     TIFFOpenOptions *options = make_options(call);
     if (!options)
         return td_no_memory(call->err);
-    call->tiff = TIFFClientOpenExt("picture", mode, &call->file, read_bytes, write_bytes, seek,
+    call->tiff = TIFFClientOpenExt("picture", "r", &call->file, read_bytes, read_bytes, seek,
                                    close_nothing, measure, NULL, NULL, options);
     TIFFOpenOptionsFree(options);
     return call->tiff ? TD_OK : fail(call);
@@ -120,7 +118,7 @@ enum td_status list_tiff_pages(struct encoded_image file, struct buffer *places,
                                struct td_error *err)
 {
     struct tiff_call call = {.file = {file.data, file.size}, .err = err};
-    TD_TRY(open_tiff(&call, "r"));
+    TD_TRY(open_tiff(&call));
     size_t before = places->size;
     bool last;
     do {
@@ -163,11 +161,6 @@ static void place_tile(const char *tile, const struct tiling *tiling, struct win
     }
 }
 
-static size_t min_size(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
 static bool read_tiles(TIFF *tiff, const struct tiling *tiling, char *tile, struct samples *out)
 {
     size_t height = (size_t)out->shape.height, width = (size_t)out->shape.width;
@@ -175,9 +168,8 @@ static bool read_tiles(TIFF *tiff, const struct tiling *tiling, char *tile, stru
     for (size_t plane = 0; plane < tiling->planes; plane++)
         for (size_t top = 0; top < height; top += tiling->height)
             for (size_t left = 0; left < width; left += tiling->width, index++) {
-                struct window window = {(int)top, (int)left,
-                                        (int)min_size(tiling->height, height - top),
-                                        (int)min_size(tiling->width, width - left)};
+                struct window window = {(int)top, (int)left, (int)MIN(tiling->height, height - top),
+                                        (int)MIN(tiling->width, width - left)};
                 size_t rows = tiling->tiled ? tiling->height : (size_t)window.height;
                 tmsize_t size = (tmsize_t)(rows * tiling->width * tiling->pixel_bytes);
                 if ((tiling->tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(tiff, index, tile,
@@ -195,7 +187,7 @@ static enum td_status read_samples(struct tiff_call *call, struct samples *out)
     size_t height = (size_t)out->shape.height, width = (size_t)out->shape.width;
     size_t channels = (size_t)out->shape.channels;
     struct tiling tiling = {.tiled = TIFFIsTiled(tiff), .width = width, .planes = 1};
-    tiling.height = min_size(long_field(tiff, TIFFTAG_ROWSPERSTRIP, UINT32_MAX), height);
+    tiling.height = MIN(long_field(tiff, TIFFTAG_ROWSPERSTRIP, UINT32_MAX), height);
     if (tiling.tiled) {
         tiling.height = long_field(tiff, TIFFTAG_TILELENGTH, 0);
         tiling.width = long_field(tiff, TIFFTAG_TILEWIDTH, 0);
@@ -203,13 +195,8 @@ static enum td_status read_samples(struct tiff_call *call, struct samples *out)
     if (short_field(tiff, TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG) == PLANARCONFIG_SEPARATE)
         tiling.planes = channels;
     tiling.pixel_bytes = channels / tiling.planes * sample_type_info(out->type).size_bytes;
-    size_t tile_pixels = tiling.height * tiling.width;
-    if (tile_pixels == 0 || (tile_pixels > MAX_TILE_PIXELS && tile_pixels > 2 * height * width))
-        return td_fail(call->err, TD_BAD_DATA, "damaged TIFF: tiles of %zux%zu", tiling.height,
-                       tiling.width);
-
     TD_TRY(image_allocate(out, call->err));
-    char *tile = malloc(tile_pixels * tiling.pixel_bytes);
+    char *tile = malloc(tiling.height * tiling.width * tiling.pixel_bytes);
     if (!tile)
         return td_no_memory(call->err);
     bool complete = read_tiles(tiff, &tiling, tile, out);
@@ -266,6 +253,46 @@ static bool find_type(uint16_t format, uint16_t bits, enum sample_type *type)
     return false;
 }
 
+/* Holds each strip or tile to the best ratio of its compression; Zstandard's is the most of all. */
+static enum td_status check_claim(struct tiff_call *call, const struct samples *image)
+{
+    TIFF *tiff = call->tiff;
+    uint16_t method = short_field(tiff, TIFFTAG_COMPRESSION, COMPRESSION_NONE);
+    double ratio = method == COMPRESSION_NONE            ? 1
+                   : method == COMPRESSION_PACKBITS      ? 64
+                   : method == COMPRESSION_ADOBE_DEFLATE ? DEFLATE_BEST_RATIO
+                   : method == COMPRESSION_LZW           ? 4096
+                                                         : 32768;
+    bool tiled = TIFFIsTiled(tiff);
+    uint32_t count = tiled ? TIFFNumberOfTiles(tiff) : TIFFNumberOfStrips(tiff);
+    uint32_t in_plane = TIFFComputeStrip(tiff, (uint32_t)image->shape.height - 1, 0) + 1;
+    double size = (double)(tiled ? TIFFTileSize64(tiff) : TIFFStripSize64(tiff)), share = INFINITY;
+    if (size > MAX_TILE_BYTES && size > 8 * (double)samples_size_bytes(image))
+        return td_fail(call->err, TD_BAD_DATA, "damaged TIFF: tiles of %.0f MB", size / 1e6);
+    for (uint32_t i = 0; i < count && share >= 1; i++) {
+        double held = (double)call->file.size - (double)TIFFGetStrileOffset(tiff, i);
+        if (method != COMPRESSION_NONE)
+            held = fmin(held, (double)TIFFGetStrileByteCount(tiff, i));
+        bool may_be_short = !tiled && in_plane > 1 && (i + 1) % in_plane == 0;
+        share = held * ratio / (may_be_short ? 1 : size);
+    }
+    return image_check_claim(fmax(size, (double)samples_size_bytes(image)), share, call->err);
+}
+
+/* What is left to do without the memory for the picture. */
+static enum td_status read_through(struct tiff_call *call)
+{
+    TIFF *tiff = call->tiff;
+    bool tiled = TIFFIsTiled(tiff);
+    void *part = malloc((size_t)(tiled ? TIFFTileSize64(tiff) : TIFFStripSize64(tiff)));
+    uint32_t count = tiled ? TIFFNumberOfTiles(tiff) : TIFFNumberOfStrips(tiff);
+    errno = 0;
+    for (uint32_t i = 0; part && i < count && !call->failed; i++)
+        (tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(tiff, i, part, -1);
+    free(part);
+    return call->failed ? fail(call) : td_no_memory(call->err);
+}
+
 static enum td_status read_page(struct tiff_call *call, bool pixels, struct samples *out)
 {
     TIFF *tiff = call->tiff;
@@ -286,13 +313,16 @@ static enum td_status read_page(struct tiff_call *call, bool pixels, struct samp
     }
     TD_TRY(image_set_shape(out, long_field(tiff, TIFFTAG_IMAGELENGTH, 0),
                            long_field(tiff, TIFFTAG_IMAGEWIDTH, 0), channels, call->err));
+    TD_TRY(check_claim(call, out));
     if (!pixels) {
         out->type = out->type == SAMPLE_FLOAT16 ? SAMPLE_FLOAT32 : out->type;
         out->shape = upright_shape(out->shape, orientation);
         return TD_OK;
     }
 
-    TD_TRY(plain ? read_samples(call, out) : read_rendered(call, orientation, out));
+    enum td_status st = plain ? read_samples(call, out) : read_rendered(call, orientation, out);
+    if (st != TD_OK)
+        return out->data ? st : read_through(call);
     if (plain && photometric == PHOTOMETRIC_MINISWHITE && format == SAMPLEFORMAT_UINT)
         invert_grey(out);
     if (out->type == SAMPLE_FLOAT16)
@@ -304,7 +334,7 @@ enum td_status decode_tiff(struct encoded_image file, bool pixels, struct sample
                            struct td_error *err)
 {
     struct tiff_call call = {.file = {file.data, file.size}, .err = err};
-    TD_TRY(open_tiff(&call, "r"));
+    TD_TRY(open_tiff(&call));
     enum td_status st = TD_OK;
     if (file.place && !TIFFSetSubDirectory(call.tiff, file.place))
         st = fail(&call);
@@ -340,18 +370,6 @@ static bool write_page(TIFF *tiff, const struct samples *image)
     return TIFFWriteDirectory(tiff);
 }
 
-enum td_status image_encode_tiff(const struct samples *image, struct buffer *tiff,
-                                 struct td_error *err)
-{
-    if (tiff->size + samples_size_bytes(image) > UINT32_MAX / 64 * 63)
-        return td_fail(err, TD_BAD_DATA, "the pages do not fit in the 4 GiB of a TIFF");
-    struct tiff_call call = {.file = {.buffer = tiff}, .err = err};
-    TD_TRY(open_tiff(&call, tiff->size ? "a" : "w"));
-    bool written = write_page(call.tiff, image);
-    TIFFClose(call.tiff);
-    return written && !tiff->failed ? TD_OK : fail(&call);
-}
-
 enum td_status image_append_tiff(const struct samples *image, const char *path, bool big,
                                  struct td_error *err)
 {
@@ -359,7 +377,6 @@ enum td_status image_append_tiff(const struct samples *image, const char *path, 
     TIFFOpenOptions *options = make_options(&call);
     if (!options)
         return td_no_memory(err);
-    errno = 0;
     TIFF *tiff = TIFFOpenExt(path, big ? "a8m" : "am", options);
     bool written = tiff && write_page(tiff, image);
     int cause = errno ? errno : EFBIG;

@@ -288,6 +288,6 @@ def test_a_bad_file_is_refused_by_name(kind):
 
 
 def test_a_picture_too_large_for_a_record_is_refused_by_its_header():
-    write("data/huge.png", user_files.raw_png(10000, 10000, 8, 2, []))
+    write("data/huge.png", user_files.raw_png(10000, 10000, 8, 2, []) + bytes(300_000))
     message = user_files.refusal("data", "8x8x3", input={"fit": "crop"})
     assert "huge.png: a picture of 10000x10000x3 is over the limit of 256 MiB" in message

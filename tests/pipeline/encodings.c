@@ -4,6 +4,7 @@
 #include "pipeline/codec/image.h"
 #include "pipeline/scaling.h"
 #include "tests/pipeline/rig.h"
+#include "tests/support/tiff_page.h"
 
 RIG_SUITE(encodings);
 
@@ -31,8 +32,10 @@ static void check_values(const float *values, const double *expected, size_t cou
 static void add_picture(struct samples picture, bool tiff)
 {
     struct buffer bytes = {0};
-    assert_ok(tiff ? image_encode_tiff(&picture, &bytes, &err)
-                   : image_encode_png(&picture, PNG_EFFORT_FAST, &bytes, &err));
+    if (tiff)
+        add_tiff_page(&picture, &bytes);
+    else
+        assert_ok(image_encode_png(&picture, PNG_EFFORT_FAST, &bytes, &err));
     add_example(BYTES("x", bytes.data, bytes.size), LABEL);
     buffer_free(&bytes);
 }

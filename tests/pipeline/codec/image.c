@@ -6,6 +6,7 @@
 #include "tests/pipeline/codec/pictures.h"
 #include "tests/support/fault.h"
 #include "tests/support/scratch.h"
+#include "tests/support/tiff_page.h"
 
 static struct td_error err;
 
@@ -42,7 +43,7 @@ Test(image, tiff_pages_of_every_type_round_trip)
     for (enum sample_type type = 0; type < SAMPLE_TYPE_COUNT; type++)
         if (type != SAMPLE_FLOAT16) { /* it comes back as float32 */
             pages[count] = random_picture(type, 3 + count, 5, 1 + count % 6);
-            assert_ok(image_encode_tiff(&pages[count++], &file, &err));
+            add_tiff_page(&pages[count++], &file);
         }
     for (int i = 0; i < count; i++) {
         expect_page(&file, i, &pages[i]);
@@ -175,19 +176,16 @@ Test(image, the_limit_is_checked_before_allocating)
 static enum td_status recode(const struct buffer *file)
 {
     struct samples picture;
-    struct buffer png = {0}, tiff = {0}, jpeg = {0};
+    struct buffer png = {0}, jpeg = {0};
     TD_TRY(image_decode(file->data, file->size, 0, &picture, &err));
     enum td_status st = image_set_channels(&picture, 1, &err);
     if (st == TD_OK)
         st = image_resize(&picture, 1, 4, &err);
     if (st == TD_OK)
         st = image_encode_png(&picture, PNG_EFFORT_FAST, &png, &err);
-    if (st == TD_OK)
-        st = image_encode_tiff(&picture, &tiff, &err);
     if (st == TD_OK && format_of_content(file->data, file->size) == FORMAT_JPEG)
         st = image_index_jpeg(file->data, file->size, &jpeg, &err);
     buffer_free(&png);
-    buffer_free(&tiff);
     buffer_free(&jpeg);
     free(picture.data);
     return st;

@@ -7,6 +7,7 @@
 
 #include "base/random.h"
 #include "tests/support/scratch.h"
+#include "tests/support/tiff_page.h"
 
 struct samples random_picture(enum sample_type type, int height, int width, int channels)
 {
@@ -81,7 +82,7 @@ struct buffer random_file(enum file_format format)
     if (format == FORMAT_PNG)
         assert_ok(image_encode_png(&picture, PNG_EFFORT_SMALL, &file, &err));
     else if (format == FORMAT_TIFF)
-        assert_ok(image_encode_tiff(&picture, &file, &err));
+        add_tiff_page(&picture, &file);
     else
         cr_assert(stbi_write_bmp_to_func(append, &file, WIDTH, HEIGHT, 3, picture.data));
     free(picture.data);

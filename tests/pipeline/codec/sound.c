@@ -97,3 +97,14 @@ Test(sound, a_wav_is_clipped_and_nan_is_silence)
     free(sound.data);
     buffer_free(&file);
 }
+
+Test(sound, a_false_length_is_refused)
+{
+    struct buffer file = tone_file(SF_FORMAT_FLAC | SF_FORMAT_PCM_16);
+    file.data[22] = 1; /* the count in STREAMINFO grows by 2^24 */
+    struct samples sound;
+    int rate;
+    assert_fails(sound_decode(file.data, file.size, &sound, &rate, &err), TD_BAD_DATA,
+                 "4000 of 16781216 samples");
+    buffer_free(&file);
+}

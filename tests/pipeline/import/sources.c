@@ -8,6 +8,7 @@
 #include "pipeline/codec/image.h"
 #include "pipeline/record/framing.h"
 #include "tests/support/scratch.h"
+#include "tests/support/tiff_page.h"
 
 static struct td_error err;
 
@@ -18,7 +19,7 @@ void write_picture(const char *path, int value)
                               memset(pixels, value, sizeof pixels)};
     struct buffer file = {0};
     if (format_of_name(path) == FORMAT_TIFF)
-        assert_ok(image_encode_tiff(&picture, &file, &err));
+        add_tiff_page(&picture, &file);
     else
         assert_ok(image_encode_png(&picture, PNG_EFFORT_FAST, &file, &err));
     scratch_write(path, file.data, file.size);
