@@ -1,5 +1,4 @@
 #include <assert.h>
-#include <errno.h>
 #include <png.h>
 #include <string.h>
 
@@ -9,6 +8,7 @@
 struct png_call {
     struct encoded_image unread;
     struct buffer *written;
+    bool out_of_memory;
     struct td_error *err;
 };
 
@@ -16,6 +16,7 @@ static void on_error(png_structp png, png_const_charp message)
 {
     struct png_call *call = png_get_error_ptr(png);
     td_error_set(call->err, "damaged PNG: %s", message);
+    call->out_of_memory = strcasestr(message, "memory"); /* libpng has no codes */
     png_longjmp(png, 1);
 }
 
@@ -75,9 +76,8 @@ static enum td_status read_picture(png_structp png, png_infop info, bool pixels,
 static enum td_status try_reading(png_structp png, png_infop info, bool pixels, struct samples *out,
                                   struct png_call *call)
 {
-    errno = 0;
     if (setjmp(png_jmpbuf(png)))
-        return errno == ENOMEM ? td_no_memory(call->err) : TD_BAD_DATA;
+        return call->out_of_memory ? td_no_memory(call->err) : TD_BAD_DATA;
     return read_picture(png, info, pixels, out, call);
 }
 
@@ -118,9 +118,8 @@ static void write_picture(png_structp png, png_infop info, const struct samples 
 static enum td_status try_writing(png_structp png, png_infop info, const struct samples *image,
                                   enum png_effort effort, struct png_call *call)
 {
-    errno = 0;
     if (setjmp(png_jmpbuf(png)))
-        return errno == ENOMEM ? td_no_memory(call->err) : TD_BAD_DATA;
+        return call->out_of_memory ? td_no_memory(call->err) : TD_BAD_DATA;
     png_set_write_fn(png, call, write_bytes, NULL); /* only png_write_flush would flush */
     write_picture(png, info, image, effort);
     return buffer_status(call->written, call->err);

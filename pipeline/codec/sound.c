@@ -1,6 +1,5 @@
 #include "pipeline/codec/sound.h"
 
-#include <errno.h>
 #include <math.h>
 #include <pthread.h>
 #include <sndfile.h>
@@ -39,12 +38,11 @@ static enum td_status open_sound(struct memory_file *file, SF_INFO *info, SNDFIL
     static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
     SF_VIRTUAL_IO io = {measure, seek, read_bytes, NULL, tell};
     pthread_mutex_lock(&opening);
-    errno = 0;
     *out = sf_open_virtual(&io, SFM_READ, info, file);
     if (!*out)
         td_error_set(err, "damaged sound file: %s", sf_strerror(NULL));
     pthread_mutex_unlock(&opening);
-    return *out ? TD_OK : errno == ENOMEM ? td_no_memory(err) : TD_BAD_DATA;
+    return *out ? TD_OK : strstr(err->message, "malloc") ? td_no_memory(err) : TD_BAD_DATA;
 }
 
 /* libsndfile reads what is left of a cut WAV or AIFF without complaint. */

@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <fnmatch.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +15,7 @@ enum { MAX_TILE_BYTES = 128 << 20 }; /* unless the picture itself is about as la
 struct tiff_call {
     struct memory_file file;
     TIFF *tiff;
+    bool out_of_memory;
     bool failed; /* libtiff has reported an error, which is in `err` */
     struct td_error *err;
 };
@@ -60,6 +62,9 @@ static int on_error(TIFF *tiff, void *context, const char *module, const char *f
     if (!call->failed)
         td_error_set(call->err, "damaged TIFF: %s", message);
     call->failed = true;
+    call->out_of_memory |=
+        errno == ENOMEM && /* libtiff has no codes, and errno may be stale */
+        fnmatch("*@(memory|no space|alloc)*", message, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
     return 1;
 }
 
@@ -74,7 +79,7 @@ static int on_warning(TIFF *tiff, void *context, const char *module, const char 
 
 static enum td_status fail(struct tiff_call *call)
 {
-    if (errno == ENOMEM) /* libtiff has no codes for its errors */
+    if (call->out_of_memory)
         return td_no_memory(call->err);
     return call->failed ? TD_BAD_DATA : td_fail(call->err, TD_BAD_DATA, "damaged TIFF");
 }
@@ -286,7 +291,6 @@ static enum td_status read_through(struct tiff_call *call)
     bool tiled = TIFFIsTiled(tiff);
     void *part = malloc((size_t)(tiled ? TIFFTileSize64(tiff) : TIFFStripSize64(tiff)));
     uint32_t count = tiled ? TIFFNumberOfTiles(tiff) : TIFFNumberOfStrips(tiff);
-    errno = 0;
     for (uint32_t i = 0; part && i < count && !call->failed; i++)
         (tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(tiff, i, part, -1);
     free(part);
