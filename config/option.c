@@ -8,19 +8,11 @@ const char *const section_names[SECTION_COUNT] = {
     "layer", "train", "evaluate", "summary", "checkpoint", "log",
 };
 
-const char *const layer_type_names[] = {
-    "dense",    "conv2d",     "conv2d_transpose",
-    "max_pool", "avg_pool",   "global_avg_pool",
-    "dropout",  "batch_norm", "add",
-    "concat",   NULL,
-};
-
 static const char *const sample_type_names[] = {
     "uint8", "int8",    "uint16",  "int16",   "uint32", "int32",
     "int64", "float16", "float32", "float64", NULL,
 };
 
-_Static_assert(COUNT_OF(layer_type_names) == LAYER_TYPE_COUNT + 1, "a name for each type");
 _Static_assert(COUNT_OF(sample_type_names) == SAMPLE_TYPE_COUNT + 1, "a name for each type");
 
 /* clang-format off */
@@ -71,8 +63,7 @@ static void derive_capacity(struct job *job, struct layer_options *layer)
 static void derive_stride(struct job *job, struct layer_options *layer)
 {
     (void)job;
-    bool pool = layer->type == LAYER_MAX_POOL || layer->type == LAYER_AVG_POOL;
-    layer->stride = pool ? layer->size : (struct extent){1, 1};
+    layer->stride = layer->size.height ? layer->size : (struct extent){1, 1};
 }
 
 static void derive_loss(struct job *job, struct layer_options *layer)
@@ -81,13 +72,6 @@ static void derive_loss(struct job *job, struct layer_options *layer)
     job->model.loss = job->pipeline.classes ? LOSS_SOFTMAX_CROSS_ENTROPY : LOSS_MSE;
 }
 
-enum {
-    CONVOLUTIONS = 1 << LAYER_CONV2D | 1 << LAYER_CONV2D_TRANSPOSE,
-    POOLS = 1 << LAYER_MAX_POOL | 1 << LAYER_AVG_POOL,
-    WITH_WEIGHTS = CONVOLUTIONS | 1 << LAYER_DENSE,
-    WITH_VARIABLES = WITH_WEIGHTS | 1 << LAYER_BATCH_NORM,
-};
-
 /* A default that affects results never changes after release, and no key or value is removed:
  * checkpoints hold job files. */
 
@@ -95,9 +79,9 @@ enum {
 #define KEY(in, key, value, field, change)                                                         \
     .section = SECTION_##in, .name = (key), .type = VALUE_##value,                                 \
     .offset = offsetof(struct job, field), .kind = KEY_##change
-#define LAYER_KEY(field, value, types)                                                             \
+#define LAYER_KEY(field, value)                                                                    \
     .section = SECTION_LAYER, .name = #field, .type = VALUE_##value,                               \
-    .offset = offsetof(struct layer_options, field), .kind = KEY_FRESH, .layer_types = (types)
+    .offset = offsetof(struct layer_options, field), .kind = KEY_FRESH
 #define EVERY(in, key, action, interval)                                                            \
     KEY(in, key, INTERVAL, intervals[PERIODIC_##action], LIVE), .fallback = (interval)
 #define CHOICES(...) .choices = (const char *const[]){__VA_ARGS__, NULL}
@@ -223,36 +207,36 @@ const struct option option_table[] = {
     {KEY(PIPELINE, "allow_smaller_final_batch", BOOL, pipeline.allow_smaller_final_batch, FRESH),
      .fallback = "no", .help = "Trains on the last examples even if they do not fill a batch."},
 
-    {LAYER_KEY(type, CHOICE, 0), .choices = layer_type_names, .required = true,
+    {LAYER_KEY(type, CHOICE), .choices = layer_type_names, .required = true,
      .help = "What the layer computes."},
-    {LAYER_KEY(from, LAYERS, 0), .default_help = "the previous layer",
+    {LAYER_KEY(from, LAYERS), .default_help = "the previous layer",
      .help = "The earlier layer, or `input`, that feeds it. `add` and `concat` take two or more."},
-    {LAYER_KEY(units, INT, 1 << LAYER_DENSE), WITHIN(1, 100000000), .required = true,
+    {LAYER_KEY(units, INT), WITHIN(1, 100000000), .required = true,
      .help = "The number of outputs. The input is flattened in height, width, channel order."},
-    {LAYER_KEY(filters, INT, CONVOLUTIONS), WITHIN(1, 1000000), .required = true,
+    {LAYER_KEY(filters, INT), WITHIN(1, 1000000), .required = true,
      .help = "The number of output channels."},
-    {LAYER_KEY(kernel, EXTENT, CONVOLUTIONS), WITHIN(1, 32768), .required = true,
+    {LAYER_KEY(kernel, EXTENT), WITHIN(1, 32768), .required = true,
      .help = "The size of each filter: `5` or `1x9`."},
-    {LAYER_KEY(size, EXTENT, POOLS), WITHIN(1, 32768), .required = true,
+    {LAYER_KEY(size, EXTENT), WITHIN(1, 32768), .required = true,
      .help = "The size of the window."},
-    {LAYER_KEY(stride, EXTENT, CONVOLUTIONS | POOLS), WITHIN(1, 32768), .derive = derive_stride,
+    {LAYER_KEY(stride, EXTENT), WITHIN(1, 32768), .derive = derive_stride,
      .default_help = "`1`; for pools, `size`",
      .help = "The distance between windows. For `conv2d_transpose`, the factor of enlargement."},
-    {LAYER_KEY(padding, CHOICE, CONVOLUTIONS | POOLS), CHOICES("same", "valid"),
+    {LAYER_KEY(padding, CHOICE), CHOICES("same", "valid"),
      .fallback = "same", .help = "As in TensorFlow: `same` pads the edges and `valid` does not."},
-    {LAYER_KEY(bias, BOOL, WITH_WEIGHTS), .fallback = "yes",
+    {LAYER_KEY(bias, BOOL), .fallback = "yes",
      .help = "Adds a trained bias to each output channel."},
-    {LAYER_KEY(activation, CHOICE, 0), CHOICES("none", "relu", "leaky_relu", "sigmoid", "tanh"),
+    {LAYER_KEY(activation, CHOICE), CHOICES("none", "relu", "leaky_relu", "sigmoid", "tanh"),
      .fallback = "none", .help = "Applied to the output. `leaky_relu` has a slope of 0.2."},
-    {LAYER_KEY(keep_probability, NUMBER, 1 << LAYER_DROPOUT), UP_TO_ONE, .required = true,
+    {LAYER_KEY(keep_probability, NUMBER), UP_TO_ONE, .required = true,
      .help = "The chance that a value is kept in training."},
-    {LAYER_KEY(decay, NUMBER, 1 << LAYER_BATCH_NORM), BELOW_ONE, .fallback = "0.99",
+    {LAYER_KEY(decay, NUMBER), BELOW_ONE, .fallback = "0.99",
      .help = "The decay of the moving mean and variance."},
-    {LAYER_KEY(epsilon, NUMBER, 1 << LAYER_BATCH_NORM), POSITIVE, .fallback = "0.001",
+    {LAYER_KEY(epsilon, NUMBER), POSITIVE, .fallback = "0.001",
      .help = "Added to the variance."},
-    {LAYER_KEY(trainable, BOOL, WITH_VARIABLES), .fallback = "yes",
+    {LAYER_KEY(trainable, BOOL), .fallback = "yes",
      .help = "With `no`, training leaves the layer's variables as they start."},
-    {LAYER_KEY(init_from, TEXT, WITH_VARIABLES), .default_help = "the layer's name",
+    {LAYER_KEY(init_from, TEXT), .default_help = "the layer's name",
      .help = "Where another checkpoint keeps the layer's variables: a scope, or names such as "
              "`weights:W1 biases:b1`, or `none` to start the layer afresh."},
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "config/job.h"
+#include "model/layers/layer.h"
 
 enum section {
     SECTION_RUN,
@@ -62,7 +63,6 @@ struct option {
     struct bounds bounds;       /* of each number in the value */
     const char *const *choices; /* ends with NULL */
 
-    unsigned layer_types;         /* a bit for each enum layer_type that takes it; 0 for all */
     const struct condition *when; /* or NULL */
 
     /* Without any of these, a key that is not given is unset: its field is zero (-1 for max_steps).
@@ -82,7 +82,6 @@ extern const struct option option_table[];
 extern const int option_count;
 
 extern const char *const section_names[SECTION_COUNT];
-extern const char *const layer_type_names[];
 
 /* Ignores case. NULL if the section has no such key. */
 const struct option *option_find(enum section section, const char *name);

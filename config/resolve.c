@@ -15,7 +15,8 @@ struct resolver {
 
 static bool suits_layer(const struct option *option, const struct layer_options *layer)
 {
-    return !layer || !option->layer_types || option->layer_types >> layer->type & 1;
+    unsigned types = layer ? layer_types_with_key(option->name) : 0;
+    return !types || types >> layer->type & 1;
 }
 
 static void add_warning(struct resolver *resolver, const struct td_error *warning)

@@ -120,7 +120,7 @@ static enum td_status check_layers(const struct checker *checker)
     const struct model_options *model = &checker->job->model;
     for (int i = 0; i < model->layer_count; i++) {
         const struct layer_options *layer = &model->layers[i];
-        bool joins = layer->type == LAYER_ADD || layer->type == LAYER_CONCAT;
+        bool joins = layer_types[layer->type]->joins_inputs;
         if (joins == (layer->from_count > 1))
             continue;
         td_error_set(checker->err, "a layer of type `%s` takes %s", layer_type_names[layer->type],

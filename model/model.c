@@ -79,7 +79,7 @@ static struct topology_layer topology_of_layer(const struct layer_options *optio
 {
     struct topology_layer out = {
         .name = options->name,
-        .op = layer_ops_of(options)->op,
+        .op = layer_types[options->type]->op,
         .activation_op = activation_ops[options->activation],
         .from = options->from,
         .from_count = options->from_count,

@@ -29,8 +29,6 @@ struct model {
     struct variable *beta_powers[2]; /* Adam's, or NULL */
 };
 
-const struct layer_ops *layer_ops_of(const struct layer_options *layer);
-
 /* Fills a description for each layer. */
 enum td_status describe_layers(const struct model_options *options, struct shape input,
                                struct layer_description *descriptions, struct td_error *err);

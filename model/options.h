@@ -5,19 +5,22 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum layer_type {
-    LAYER_DENSE,
-    LAYER_CONV2D,
-    LAYER_CONV2D_TRANSPOSE,
-    LAYER_MAX_POOL,
-    LAYER_AVG_POOL,
-    LAYER_GLOBAL_AVG_POOL,
-    LAYER_DROPOUT,
-    LAYER_BATCH_NORM,
-    LAYER_ADD,
-    LAYER_CONCAT,
-    LAYER_TYPE_COUNT,
-};
+/* A row for each type of layer: its constant, and its name in job files. A file in model/layers
+ * defines the rest with DEFINE_LAYER. */
+#define LAYER_TYPES(ROW)                                                                           \
+    ROW(LAYER_DENSE, dense)                                                                        \
+    ROW(LAYER_CONV2D, conv2d)                                                                      \
+    ROW(LAYER_CONV2D_TRANSPOSE, conv2d_transpose)                                                  \
+    ROW(LAYER_MAX_POOL, max_pool)                                                                  \
+    ROW(LAYER_AVG_POOL, avg_pool)                                                                  \
+    ROW(LAYER_GLOBAL_AVG_POOL, global_avg_pool)                                                    \
+    ROW(LAYER_DROPOUT, dropout)                                                                    \
+    ROW(LAYER_BATCH_NORM, batch_norm)                                                              \
+    ROW(LAYER_ADD, add)                                                                            \
+    ROW(LAYER_CONCAT, concat)
+
+#define LAYER_CONSTANT(constant, name) constant,
+enum layer_type { LAYER_TYPES(LAYER_CONSTANT) LAYER_TYPE_COUNT };
 
 enum activation {
     ACTIVATION_NONE,

@@ -226,7 +226,7 @@ static void create_stage(struct network *network, int index, struct shape shape)
     const struct model_layer *described = &request->model->layers[index];
     struct stage *stage = &network->stages[index];
     *stage = (struct stage){
-        .ops = layer_ops_of(options),
+        .ops = layer_types[options->type],
         .loans = &network->loans[index * STAGE_BUFFERS],
         .maker = stage,
         .output_shape = shape,

@@ -4,23 +4,6 @@
 
 #include "model/model_private.h"
 
-const struct layer_ops *layer_ops_of(const struct layer_options *layer)
-{
-    static const struct layer_ops *const table[LAYER_TYPE_COUNT] = {
-        [LAYER_DENSE] = &dense_ops,
-        [LAYER_CONV2D] = &conv2d_ops,
-        [LAYER_CONV2D_TRANSPOSE] = &conv2d_transpose_ops,
-        [LAYER_MAX_POOL] = &max_pool_ops,
-        [LAYER_AVG_POOL] = &avg_pool_ops,
-        [LAYER_GLOBAL_AVG_POOL] = &global_avg_pool_ops,
-        [LAYER_DROPOUT] = &dropout_ops,
-        [LAYER_BATCH_NORM] = &batch_norm_ops,
-        [LAYER_ADD] = &add_ops,
-        [LAYER_CONCAT] = &concat_ops,
-    };
-    return table[layer->type];
-}
-
 static enum td_status blame(const struct layer_options *layer, struct td_error *err)
 {
     td_error_prefix(err, "layer %s", layer->name);
@@ -49,7 +32,8 @@ static enum td_status describe_layer(const struct model_options *options, int in
     for (int i = 0; i < layer->from_count; i++)
         inputs[i] = layer->from[i] == TOPOLOGY_INPUT ? input : descriptions[layer->from[i]].output;
     descriptions[index] = (struct layer_description){0};
-    enum td_status status = layer_ops_of(layer)->describe(layer, inputs, &descriptions[index], err);
+    enum td_status status =
+        layer_types[layer->type]->describe(layer, inputs, &descriptions[index], err);
     free(inputs);
     if (status == TD_OK)
         status = check_size("its output", descriptions[index].output, err);
@@ -123,11 +107,9 @@ enum td_status model_shapes_for(const struct model *model, struct shape input,
 
 bool model_is_fully_convolutional(const struct model *model)
 {
-    for (int i = 0; i < model->options->layer_count; i++) {
-        enum layer_type type = model->options->layers[i].type;
-        if (type == LAYER_DENSE || type == LAYER_GLOBAL_AVG_POOL)
+    for (int i = 0; i < model->options->layer_count; i++)
+        if (layer_reach(&model->options->layers[i]).whole_image)
             return false;
-    }
     return true;
 }
 

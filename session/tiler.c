@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/buffer.h"
+#include "model/layers/layer.h"
 #include "pipeline/codec/image.h"
 #include "pipeline/windows.h"
 
@@ -68,17 +69,10 @@ static int along(struct extent extent, int axis)
 
 static struct reach reach_through(const struct layer_options *layer, struct reach in, int axis)
 {
-    bool pool = layer->type == LAYER_MAX_POOL || layer->type == LAYER_AVG_POOL;
-    int window = along(pool ? layer->size : layer->kernel, axis),
-        stride = along(layer->stride, axis);
-    if (layer->type == LAYER_CONV2D_TRANSPOSE) {
-        in.up *= stride;
-        in.margin = in.margin * stride + window - 1;
-    } else if (pool || layer->type == LAYER_CONV2D) {
-        in.down *= stride;
-        in.margin =
-            divide_up(in.margin + (layer->padding == PADDING_SAME ? window / 2 : 0), stride);
-    }
+    struct layer_reach own = layer_reach(layer);
+    int64_t up = larger(along(own.up, axis), 1), down = larger(along(own.down, axis), 1);
+    in = (struct reach){in.up * up, in.down * down,
+                        divide_up(in.margin * up + along(own.border, axis), down)};
     int64_t common = gcd(in.up, in.down);
     return (struct reach){in.up / common, in.down / common, in.margin};
 }

@@ -28,8 +28,9 @@ static void describe_meaning(const struct option *option, struct buffer *out)
     if (option->when)
         buffer_printf(out, " Only with %s.", option->when->text);
     const char *joint = " For ";
-    for (int type = 0; option->layer_types >> type; type++) {
-        unsigned rest = option->layer_types >> type;
+    unsigned types = option->section == SECTION_LAYER ? layer_types_with_key(option->name) : 0;
+    for (int type = 0; types >> type; type++) {
+        unsigned rest = types >> type;
         if (rest & 1) {
             buffer_printf(out, "%s`%s`%s", joint, layer_type_names[type], rest == 1 ? "." : "");
             joint = __builtin_popcount(rest) == 2 ? " and " : ", ";

@@ -1,15 +1,12 @@
 #include "model/export/export.h"
 
-#include "model/export/window.h"
-
-/* We keep channels last, and ONNX's image operators want them first. */
-enum form { FORM_CHANNELS_LAST, FORM_CHANNELS_FIRST, FORM_FLAT, FORM_COUNT };
+#include "model/layers/layer.h"
 
 /* The input, or a layer's output, in each form that has been asked for. */
 struct tensor {
     struct shape shape;
-    enum form made_as;
-    const char *names[FORM_COUNT];
+    enum onnx_form made_as;
+    const char *names[FORM_FLAT + 1];
 };
 
 struct exporter {
@@ -24,8 +21,7 @@ struct exporter {
 static bool follows_input(const struct model_options *options, int layer)
 {
     for (; layer != TOPOLOGY_INPUT; layer = options->layers[layer].from[0])
-        if (options->layers[layer].type == LAYER_GLOBAL_AVG_POOL ||
-            options->layers[layer].type == LAYER_DENSE)
+        if (layer_reach(&options->layers[layer]).whole_image)
             return false;
     return true;
 }
@@ -37,7 +33,7 @@ bool export_has_free_size(const struct export_request *request)
     for (int i = 0; i < options->layer_count; i++) {
         const struct layer_options *layer = &options->layers[i];
         bool grows = follows_input(options, layer->from[0]);
-        if (grows && layer->type == LAYER_DENSE)
+        if (grows && layer_types[layer->type]->onnx_form == FORM_FLAT)
             return false;
         for (int j = 1; j < layer->from_count; j++)
             if (follows_input(options, layer->from[j]) != grows)
@@ -49,7 +45,7 @@ bool export_has_free_size(const struct export_request *request)
     return topology->input.rank > 1 && (image_target || !follows_input(options, last));
 }
 
-static const char *transpose(struct onnx_graph *graph, const char *value, enum form to)
+static const char *transpose(struct onnx_graph *graph, const char *value, enum onnx_form to)
 {
     const char *output = onnx_node(graph, "Transpose", NAMES(value));
     if (to == FORM_CHANNELS_FIRST)
@@ -73,7 +69,7 @@ static const char *channels_last(struct onnx_graph *graph, struct tensor *tensor
     return *name;
 }
 
-static const char *in_form(struct onnx_graph *graph, struct tensor *tensor, enum form form)
+static const char *in_form(struct onnx_graph *graph, struct tensor *tensor, enum onnx_form form)
 {
     if (tensor->names[form])
         return tensor->names[form];
@@ -99,97 +95,20 @@ static const char *add_filters(struct onnx_graph *graph, const struct variable *
                        (struct dimensions){4, {sizes[3], sizes[2], sizes[0], sizes[1]}});
 }
 
-/* Appends the layer's variables to `names`, in the order that ONNX's operators take them. */
-static int add_variables(struct exporter *exporter, int layer, const char **names)
+static const char *add_variable(struct exporter *exporter, int layer, const char *name)
 {
-    static const char *const order[] = {"weights", "biases",      "gamma",
-                                        "beta",    "moving_mean", "moving_variance"};
-    int count = 0;
-    for (size_t i = 0; i < COUNT_OF(order); i++) {
-        const struct variable *variable =
-            model_inference_variable(exporter->model, layer, order[i]);
-        if (variable)
-            names[count++] = variable->dimensions.rank == 4
-                                 ? add_filters(&exporter->graph, variable)
-                                 : onnx_floats(&exporter->graph, order[i], variable->values,
-                                               variable->dimensions);
-    }
-    return count;
+    const struct variable *variable = model_inference_variable(exporter->model, layer, name);
+    return variable->dimensions.rank == 4
+               ? add_filters(&exporter->graph, variable)
+               : onnx_floats(&exporter->graph, name, variable->values, variable->dimensions);
 }
 
-/* The form in which the layer takes its inputs and gives its output. */
-static enum form form_of(const struct layer_options *layer, const struct tensor *source)
-{
-    bool any = layer->type == LAYER_DROPOUT || layer->type == LAYER_BATCH_NORM ||
-               layer->type == LAYER_ADD || layer->type == LAYER_CONCAT;
-    return layer->type == LAYER_DENSE || (any && source->made_as == FORM_FLAT)
-               ? FORM_FLAT
-               : FORM_CHANNELS_FIRST;
-}
-
-static const char *add_window(struct exporter *exporter, const struct layer_options *layer,
-                              const char *op, const char *const *inputs, int count)
-{
-    struct shape input = exporter->tensors[layer->from[0]].shape;
-    struct onnx_window window = {
-        .op = op,
-        .size = layer->type == LAYER_CONV2D ? layer->kernel : layer->size,
-        .stride = layer->stride,
-        .padding = layer->padding,
-    };
-    if (!exporter->free_size)
-        window.input = (struct extent){input.height, input.width};
-    return onnx_slide(&exporter->graph, &window, inputs, count);
-}
-
-static const char *add_operator(struct exporter *exporter, const struct layer_options *layer,
-                                const char *const *inputs, int count)
-{
-    struct onnx_graph *graph = &exporter->graph;
-    const char *output = inputs[0];
-    switch (layer->type) {
-    case LAYER_DENSE:
-        return onnx_node(graph, "Gemm", inputs, count);
-    case LAYER_CONV2D:
-        return add_window(exporter, layer, "Conv", inputs, count);
-    case LAYER_CONV2D_TRANSPOSE:
-        return onnx_conv_transpose(graph, layer, inputs, count);
-    case LAYER_MAX_POOL:
-        return add_window(exporter, layer, "MaxPool", inputs, count);
-    case LAYER_AVG_POOL:
-        return add_window(exporter, layer, "AveragePool", inputs, count);
-    case LAYER_GLOBAL_AVG_POOL:
-        return onnx_node(graph, "GlobalAveragePool", inputs, count);
-    case LAYER_BATCH_NORM:
-        output = onnx_node(graph, "BatchNormalization", inputs, count);
-        onnx_set_float(graph, "epsilon", (float)layer->epsilon);
-        break;
-    case LAYER_ADD:
-        for (int i = 1; i < count; i++)
-            output = onnx_node(graph, "Add", NAMES(output, inputs[i]));
-        break;
-    case LAYER_CONCAT:
-        output = onnx_node(graph, "Concat", inputs, count);
-        onnx_set_int(graph, "axis", 1);
-        break;
-    case LAYER_DROPOUT:
-    case LAYER_TYPE_COUNT:
-        break;
-    }
-    return output;
-}
-
+/* `op` is TensorFlow's name for the activation, which is also ONNX's. */
 static const char *add_activation(struct onnx_graph *graph, enum activation activation,
-                                  const char *value)
+                                  const char *op, const char *value)
 {
-    static const char *const ops[] = {
-        [ACTIVATION_RELU] = "Relu",
-        [ACTIVATION_LEAKY_RELU] = "LeakyRelu",
-        [ACTIVATION_SIGMOID] = "Sigmoid",
-        [ACTIVATION_TANH] = "Tanh",
-    };
-    if (activation != ACTIVATION_NONE)
-        value = onnx_node(graph, ops[activation], NAMES(value));
+    if (op)
+        value = onnx_node(graph, op, NAMES(value));
     if (activation == ACTIVATION_LEAKY_RELU)
         onnx_set_float(graph, "alpha", LEAKY_RELU_ALPHA);
     return value;
@@ -204,16 +123,23 @@ static void add_layer(struct exporter *exporter, int index)
     if (!inputs)
         return;
     graph->scope = layer->name;
-    enum form form = form_of(layer, &exporter->tensors[layer->from[0]]);
+    const struct topology_layer *described = &model_topology(exporter->model)->layers[index];
+    const struct tensor *first = &exporter->tensors[layer->from[0]];
+    enum onnx_form form = layer_types[layer->type]->onnx_form;
+    if (form == FORM_FLAT_OR_FIRST)
+        form = first->made_as == FORM_FLAT ? FORM_FLAT : FORM_CHANNELS_FIRST;
+    struct onnx_layer call = {.graph = graph, .options = layer, .inputs = inputs};
+    if (!exporter->free_size)
+        call.input = (struct extent){first->shape.height, first->shape.width};
     for (int i = 0; i < layer->from_count; i++)
-        inputs[i] = in_form(graph, &exporter->tensors[layer->from[i]], form);
-    int count = layer->from_count + add_variables(exporter, index, inputs + layer->from_count);
+        inputs[call.count++] = in_form(graph, &exporter->tensors[layer->from[i]], form);
+    for (int i = 0; i < described->variable_count; i++)
+        inputs[call.count++] = add_variable(exporter, index, described->variables[i].name);
 
-    struct tensor *output = &exporter->tensors[index];
-    output->shape = model_topology(exporter->model)->layers[index].output;
-    output->made_as = form;
-    output->names[form] =
-        add_activation(graph, layer->activation, add_operator(exporter, layer, inputs, count));
+    exporter->tensors[index] = (struct tensor){described->output, form, {0}};
+    exporter->tensors[index].names[form] =
+        add_activation(graph, layer->activation, described->activation_op,
+                       layer_types[layer->type]->write_onnx(&call));
 }
 
 static struct onnx_port port_for(const char *name, struct shape shape, const char *free_height,

@@ -4,14 +4,8 @@
  * unless a dense layer or a flat target fixes them. Classifiers also have `probabilities`. */
 #pragma once
 
-#include "base/buffer.h"
 #include "model/model.h"
-
-enum { ONNX_OPSET = 13 };
-
-struct export_property {
-    const char *key, *value; /* UTF-8 */
-};
+#include "model/onnx/graph.h"
 
 struct export_request {
     const struct model *model;

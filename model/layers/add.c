@@ -12,12 +12,6 @@ static enum td_status describe(const struct layer_options *options, const struct
     return TD_OK;
 }
 
-static void plan(struct layer *layer, struct layer_needs *needs)
-{
-    (void)layer;
-    needs->fuses_activation = needs->fuses_input_gradient = true;
-}
-
 static void forward_range(void *context, size_t first, size_t end, int worker)
 {
     (void)worker;
@@ -56,10 +50,13 @@ static void backward(struct layer *layer, const struct pass *pass)
     layer_run(layer, pass, output_elements(layer, pass), 1, backward_range);
 }
 
-const struct layer_ops add_ops = {
-    .op = "AddN",
-    .describe = describe,
-    .plan = plan,
-    .forward = forward,
-    .backward = backward,
-};
+static const char *write_onnx(const struct onnx_layer *layer)
+{
+    const char *sum = layer->inputs[0];
+    for (int i = 1; i < layer->count; i++)
+        sum = onnx_node(layer->graph, "Add", NAMES(sum, layer->inputs[i]));
+    return sum;
+}
+
+DEFINE_LAYER(add, "AddN", "", describe, reach_one_pixel, write_onnx, plan_one_pass, forward,
+             backward, .joins_inputs = true, .onnx_form = FORM_FLAT_OR_FIRST);

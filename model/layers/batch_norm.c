@@ -225,13 +225,14 @@ static void backward(struct layer *layer, const struct pass *pass)
     run_rows(layer, pass, backward_range);
 }
 
-const struct layer_ops batch_norm_ops = {
-    .op = "FusedBatchNormV3",
-    .state_bytes = sizeof(struct batch_norm),
-    .joins_ranks = true,
-    .describe = describe,
-    .plan = plan,
-    .prepare = prepare,
-    .forward = forward,
-    .backward = backward,
-};
+static const char *write_onnx(const struct onnx_layer *layer)
+{
+    const char *output = onnx_operator(layer, "BatchNormalization");
+    onnx_set_float(layer->graph, "epsilon", (float)layer->options->epsilon);
+    return output;
+}
+
+DEFINE_LAYER(batch_norm, "FusedBatchNormV3", "decay epsilon" VARIABLE_KEYS, describe,
+             reach_one_pixel, write_onnx, plan, forward, backward,
+             .state_bytes = sizeof(struct batch_norm), .joins_ranks = true,
+             .onnx_form = FORM_FLAT_OR_FIRST, .prepare = prepare);

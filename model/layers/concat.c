@@ -21,12 +21,6 @@ static enum td_status describe(const struct layer_options *options, const struct
     return TD_OK;
 }
 
-static void plan(struct layer *layer, struct layer_needs *needs)
-{
-    (void)layer;
-    needs->fuses_activation = needs->fuses_input_gradient = true;
-}
-
 static void run_pixels(const struct layer *layer, const struct pass *pass, pool_range_task *task)
 {
     size_t channels = layer->shape.channels;
@@ -75,10 +69,12 @@ static void backward(struct layer *layer, const struct pass *pass)
     run_pixels(layer, pass, backward_pixels);
 }
 
-const struct layer_ops concat_ops = {
-    .op = "ConcatV2",
-    .describe = describe,
-    .plan = plan,
-    .forward = forward,
-    .backward = backward,
-};
+static const char *write_onnx(const struct onnx_layer *layer)
+{
+    const char *output = onnx_operator(layer, "Concat");
+    onnx_set_int(layer->graph, "axis", 1);
+    return output;
+}
+
+DEFINE_LAYER(concat, "ConcatV2", "", describe, reach_one_pixel, write_onnx, plan_one_pass, forward,
+             backward, .joins_inputs = true, .onnx_form = FORM_FLAT_OR_FIRST);

@@ -4,7 +4,6 @@
 #include <math.h>
 
 #include "model/kernels/conv/convolution.h"
-#include "model/layers/layer.h"
 #include "model/layers/window.h"
 
 enum { WEIGHTS, BIASES };
@@ -161,22 +160,23 @@ static void backward(struct layer *layer, const struct pass *pass)
     convolution_backward(layer->state, &team, layer->packed, &gradients);
 }
 
-const struct layer_ops conv2d_ops = {
-    .op = "Conv2D",
-    .state_bytes = sizeof(struct convolution),
-    .describe = describe_plain,
-    .plan = plan,
-    .prepare = prepare,
-    .forward = forward,
-    .backward = backward,
-};
+static struct layer_reach reach(const struct layer_options *options)
+{
+    struct extent size = options->kernel;
+    if (options->type == LAYER_CONV2D)
+        return window_reach(options, size);
+    return (struct layer_reach){.up = options->stride, .border = {size.height - 1, size.width - 1}};
+}
 
-const struct layer_ops conv2d_transpose_ops = {
-    .op = "Conv2DBackpropInput",
-    .state_bytes = sizeof(struct convolution),
-    .describe = describe_transposed,
-    .plan = plan,
-    .prepare = prepare,
-    .forward = forward,
-    .backward = backward,
-};
+static const char *write_onnx(const struct onnx_layer *layer)
+{
+    return layer->options->type == LAYER_CONV2D ? onnx_slide(layer, "Conv", layer->options->kernel)
+                                                : onnx_conv_transpose(layer);
+}
+
+#define KEYS "filters kernel stride padding bias" VARIABLE_KEYS
+DEFINE_LAYER(conv2d, "Conv2D", KEYS, describe_plain, reach, write_onnx, plan, forward, backward,
+             .state_bytes = sizeof(struct convolution), .prepare = prepare);
+DEFINE_LAYER(conv2d_transpose, "Conv2DBackpropInput", KEYS, describe_transposed, reach, write_onnx,
+             plan, forward, backward, .state_bytes = sizeof(struct convolution),
+             .prepare = prepare);

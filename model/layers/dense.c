@@ -186,10 +186,10 @@ static void backward(struct layer *layer, const struct pass *pass)
                                      .beside = layer->options->bias ? &biases : NULL});
 }
 
-const struct layer_ops dense_ops = {
-    .op = "MatMul",
-    .describe = describe,
-    .plan = plan,
-    .forward = forward,
-    .backward = backward,
-};
+static const char *write_onnx(const struct onnx_layer *layer)
+{
+    return onnx_operator(layer, "Gemm");
+}
+
+DEFINE_LAYER(dense, "MatMul", "units bias" VARIABLE_KEYS, describe, reach_whole_image, write_onnx,
+             plan, forward, backward, .onnx_form = FORM_FLAT);

@@ -53,10 +53,10 @@ static void backward(struct layer *layer, const struct pass *pass)
     layer_run(layer, pass, output_elements(layer, pass), 1, backward_range);
 }
 
-const struct layer_ops dropout_ops = {
-    .op = "Dropout",
-    .describe = describe,
-    .plan = plan,
-    .forward = forward,
-    .backward = backward,
-};
+static const char *write_onnx(const struct onnx_layer *layer)
+{
+    return layer->inputs[0];
+}
+
+DEFINE_LAYER(dropout, "Dropout", "keep_probability", describe, reach_one_pixel, write_onnx, plan,
+             forward, backward, .onnx_form = FORM_FLAT_OR_FIRST);

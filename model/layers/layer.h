@@ -1,4 +1,5 @@
-/* What a type of layer must do. Each is one file that exports a `const struct layer_ops`.
+/* What a type of layer must do. Each is one file that ends in DEFINE_LAYER, and a row of
+ * LAYER_TYPES in model/options.h.
  *
  * Tensors are dense float32, [count, height, width, channels]. A layer owns no memory: it states
  * its needs in `plan`, and the network lends it buffers. Apart from the network's input, these
@@ -12,7 +13,7 @@
 #include "base/pool.h"
 #include "base/status.h"
 #include "base/topology.h"
-#include "model/options.h"
+#include "model/onnx/window.h"
 
 struct kernels;
 struct update;
@@ -135,24 +136,63 @@ static inline void *pass_scratch(const struct pass *pass, int worker)
     return pass->worker_scratch + (size_t)worker * pass->worker_stride_bytes;
 }
 
+/* How a layer's output lies on its input, for cutting an image into tiles. All zero means that each
+ * output pixel depends on the input pixel at the same place. */
+struct layer_reach {
+    bool whole_image;       /* every output depends on every pixel, so nothing else counts */
+    struct extent up, down; /* the output's size is the input's times `up` over `down`; 0 is 1 */
+    struct extent border;   /* cells that it reads past an edge, counted after enlarging by `up` */
+};
+
 struct layer_ops {
-    const char *op; /* TensorFlow's name for it */
-    size_t state_bytes;
-    bool joins_ranks; /* uses pass->ranks, so is called even on a rank with no examples */
+    const char *op;   /* TensorFlow's name for it */
+    const char *keys; /* its own in a job file, with spaces between; config/option.c has each */
 
     /* `inputs` has options->from_count shapes and `out` is zeroed. Shapes that do not fit are
      * TD_BAD_JOB; the caller adds the layer's name and place to the message. */
     enum td_status (*describe)(const struct layer_options *options, const struct shape *inputs,
                                struct layer_description *out, struct td_error *err);
+    struct layer_reach (*reach)(const struct layer_options *options);
+    /* Adds the nodes that compute the layer before its activation, and returns their output. */
+    const char *(*write_onnx)(const struct onnx_layer *layer);
     /* Chooses algorithms, fills `state` and states its needs. Allocates nothing. */
     void (*plan)(struct layer *layer, struct layer_needs *needs);
-    /* Optional: derives `packed` from the variables. Called whenever they have changed. */
-    void (*prepare)(struct layer *layer);
     /* In inference, an example's bits must not depend on `count` or on its place in the batch. */
     void (*forward)(struct layer *layer, const struct pass *pass);
     /* Called if the layer learns or an input wants its gradient. */
     void (*backward)(struct layer *layer, const struct pass *pass);
+
+    /* The rest is optional. */
+    size_t state_bytes;
+    bool joins_inputs; /* takes two or more; the others take one */
+    bool joins_ranks;  /* uses pass->ranks, so is called even on a rank with no examples */
+    enum onnx_form onnx_form;
+    /* Derives `packed` from the variables. Called whenever they have changed. */
+    void (*prepare)(struct layer *layer);
 };
 
-extern const struct layer_ops dense_ops, conv2d_ops, conv2d_transpose_ops, max_pool_ops,
-    avg_pool_ops, global_avg_pool_ops, dropout_ops, batch_norm_ops, add_ops, concat_ops;
+/* Optional members follow by name. Leaving out any other does not compile. */
+#define DEFINE_LAYER(name, op_name, keys, describe, reach, write_onnx, plan, forward, backward,    \
+                     ...)                                                                          \
+    const struct layer_ops name##_ops = {.op = (op_name),                                          \
+                                         (keys),                                                   \
+                                         (describe),                                               \
+                                         (reach),                                                  \
+                                         (write_onnx),                                             \
+                                         (plan),                                                   \
+                                         (forward),                                                \
+                                         (backward),                                               \
+                                         __VA_ARGS__}
+
+#define VARIABLE_KEYS " trainable init_from" /* of every layer that has variables */
+
+extern const struct layer_ops *const layer_types[LAYER_TYPE_COUNT];
+extern const char *const layer_type_names[LAYER_TYPE_COUNT + 1]; /* ends with NULL */
+
+/* A bit for each type that names the key. A key that none names is for all. */
+unsigned layer_types_with_key(const char *key);
+
+static inline struct layer_reach layer_reach(const struct layer_options *options)
+{
+    return layer_types[options->type]->reach(options);
+}

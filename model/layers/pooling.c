@@ -84,12 +84,22 @@ static void backward(struct layer *layer, const struct pass *pass)
               backward_rows);
 }
 
-#define POOLING_OPS(name)                                                                          \
-    {                                                                                              \
-        .op = (name), .state_bytes = sizeof(struct pooling), .describe = describe, .plan = plan,   \
-        .forward = forward, .backward = backward,                                                  \
-    }
+static struct layer_reach reach(const struct layer_options *options)
+{
+    return window_reach(options, options->size);
+}
 
-const struct layer_ops max_pool_ops = POOLING_OPS("MaxPool");
-const struct layer_ops avg_pool_ops = POOLING_OPS("AvgPool");
-const struct layer_ops global_avg_pool_ops = POOLING_OPS("Mean");
+static const char *write_onnx(const struct onnx_layer *layer)
+{
+    if (layer->options->type == LAYER_GLOBAL_AVG_POOL)
+        return onnx_operator(layer, "GlobalAveragePool");
+    return onnx_slide(layer, layer->options->type == LAYER_MAX_POOL ? "MaxPool" : "AveragePool",
+                      layer->options->size);
+}
+
+DEFINE_LAYER(max_pool, "MaxPool", "size stride padding", describe, reach, write_onnx, plan, forward,
+             backward, .state_bytes = sizeof(struct pooling));
+DEFINE_LAYER(avg_pool, "AvgPool", "size stride padding", describe, reach, write_onnx, plan, forward,
+             backward, .state_bytes = sizeof(struct pooling));
+DEFINE_LAYER(global_avg_pool, "Mean", "", describe, reach_whole_image, write_onnx, plan, forward,
+             backward, .state_bytes = sizeof(struct pooling));

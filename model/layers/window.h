@@ -1,9 +1,7 @@
 /* Where a sliding window lies on an image, by TensorFlow's rules for padding. */
 #pragma once
 
-#include "base/shape.h"
-#include "base/status.h"
-#include "model/options.h"
+#include "model/layers/layer.h"
 
 struct window_axis {
     int outputs; /* 0 if the window does not fit */
@@ -17,4 +15,13 @@ static inline struct window_axis window_axis(int inputs, int size, int stride, e
     int outputs = (inputs - 1) / stride + 1;
     int missing = (outputs - 1) * stride - inputs + size;
     return (struct window_axis){outputs, missing > 0 ? missing / 2 : 0};
+}
+
+static inline struct layer_reach window_reach(const struct layer_options *options,
+                                              struct extent size)
+{
+    struct extent half = {size.height / 2, size.width / 2};
+    return (struct layer_reach){.down = options->stride,
+                                .border =
+                                    options->padding == PADDING_SAME ? half : (struct extent){0}};
 }

@@ -39,3 +39,14 @@ Test(reference, the_pages_examples_are_jobs)
         buffer_free(&updated);
     }
 }
+
+Test(reference, each_key_that_a_layer_type_names_is_in_the_table)
+{
+    for (int type = 0; type < LAYER_TYPE_COUNT; type++) {
+        char key[32];
+        int length = 0;
+        for (const char *keys = layer_types[type]->keys; sscanf(keys, "%31s%n", key, &length) == 1;
+             keys += length)
+            cr_assert(option_find(SECTION_LAYER, key), "%s: %s", layer_type_names[type], key);
+    }
+}

@@ -1,9 +1,9 @@
-#include "model/export/graph.h"
+#include "model/onnx/graph.h"
 
 #include <limits.h>
 #include <string.h>
 
-#include "model/export/onnx.pb-c.h"
+#include "model/onnx/onnx.pb-c.h"
 
 enum { IR_VERSION = 7, MAX_ATTRIBUTES = 6 };
 

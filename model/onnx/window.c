@@ -1,4 +1,4 @@
-#include "model/export/window.h"
+#include "model/onnx/window.h"
 
 enum { HEIGHT_AXIS = 2, WIDTH_AXIS = 3 };
 
@@ -20,12 +20,17 @@ static void set_pads(struct onnx_graph *graph, struct extent total)
                        total.width - total.width / 2));
 }
 
-static const char *add_op(struct onnx_graph *graph, const char *op, struct extent size,
-                          struct extent stride, const char *const *inputs, int count)
+const char *onnx_operator(const struct onnx_layer *layer, const char *op)
 {
-    const char *output = onnx_node(graph, op, inputs, count);
-    onnx_set_ints(graph, "kernel_shape", INTS(size.height, size.width));
-    onnx_set_ints(graph, "strides", INTS(stride.height, stride.width));
+    return onnx_node(layer->graph, op, layer->inputs, layer->count);
+}
+
+static const char *add_op(const struct onnx_layer *layer, const char *op, struct extent size,
+                          struct extent stride)
+{
+    const char *output = onnx_operator(layer, op);
+    onnx_set_ints(layer->graph, "kernel_shape", INTS(size.height, size.width));
+    onnx_set_ints(layer->graph, "strides", INTS(stride.height, stride.width));
     return output;
 }
 
@@ -53,42 +58,42 @@ static bool needs_length(int size, int stride)
     return size > 1 && stride > 1;
 }
 
-const char *onnx_slide(struct onnx_graph *graph, const struct onnx_window *window,
-                       const char *const *inputs, int count)
+const char *onnx_slide(const struct onnx_layer *layer, const char *op, struct extent size)
 {
-    struct extent size = window->size, stride = window->stride, input = window->input;
-    if (window->padding == PADDING_VALID)
-        return add_op(graph, window->op, size, stride, inputs, count);
+    struct onnx_graph *graph = layer->graph;
+    struct extent stride = layer->options->stride, input = layer->input;
+    if (layer->options->padding == PADDING_VALID)
+        return add_op(layer, op, size, stride);
 
     if (!needs_length(size.height, stride.height) && !needs_length(size.width, stride.width))
         input = (struct extent){1, 1};
     if (input.height) {
-        const char *output = add_op(graph, window->op, size, stride, inputs, count);
+        const char *output = add_op(layer, op, size, stride);
         set_pads(graph, (struct extent){same_padding(input.height, size.height, stride.height),
                                         same_padding(input.width, size.width, stride.width)});
         return output;
     }
     /* ONNX's own rule is TensorFlow's, except that it lets the padding go negative. */
     if (size.height >= stride.height && size.width >= stride.width) {
-        const char *output = add_op(graph, window->op, size, stride, inputs, count);
+        const char *output = add_op(layer, op, size, stride);
         onnx_set_string(graph, "auto_pad", "SAME_UPPER");
         return output;
     }
-    const char *all = add_op(graph, window->op, size, (struct extent){1, 1}, inputs, count);
+    const char *all = add_op(layer, op, size, (struct extent){1, 1});
     set_pads(graph, (struct extent){size.height - 1, size.width - 1});
     const char *rows = take_strided(graph, all, HEIGHT_AXIS, size.height, stride.height);
     return take_strided(graph, rows, WIDTH_AXIS, size.width, stride.width);
 }
 
-const char *onnx_conv_transpose(struct onnx_graph *graph, const struct layer_options *layer,
-                                const char *const *inputs, int count)
+const char *onnx_conv_transpose(const struct onnx_layer *layer)
 {
-    struct extent size = layer->kernel, stride = layer->stride;
-    const char *output = add_op(graph, "ConvTranspose", size, stride, inputs, count);
+    struct onnx_graph *graph = layer->graph;
+    struct extent size = layer->options->kernel, stride = layer->options->stride;
+    const char *output = add_op(layer, "ConvTranspose", size, stride);
     onnx_set_ints(
         graph, "output_padding",
         INTS(at_least_zero(stride.height - size.height), at_least_zero(stride.width - size.width)));
-    if (layer->padding == PADDING_SAME)
+    if (layer->options->padding == PADDING_SAME)
         set_pads(graph, (struct extent){at_least_zero(size.height - stride.height),
                                         at_least_zero(size.width - stride.width)});
     return output;

@@ -3,7 +3,14 @@
 #pragma once
 
 #include "base/arena.h"
-#include "model/export/export.h"
+#include "base/buffer.h"
+#include "base/topology.h"
+
+enum { ONNX_OPSET = 13 };
+
+struct export_property {
+    const char *key, *value; /* UTF-8 */
+};
 
 struct onnx_graph {
     const char *scope; /* goes before the names of new values */

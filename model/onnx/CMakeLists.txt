@@ -1,0 +1,1 @@
+td_library(td_onnx USES td_base)
