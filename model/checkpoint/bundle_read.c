@@ -34,7 +34,7 @@ static enum td_status read_index(struct bundle *bundle, struct td_error *err)
     struct buffer file = {0};
     enum td_status st = read_file(path, TABLE_MAX_BYTES, &file, err);
     if (st == TD_OK) {
-        struct bytes bytes = {(const uint8_t *)buffer_text(&file), file.size};
+        struct byte_span bytes = {(const uint8_t *)buffer_text(&file), file.size};
         st = bundle_index_parse(bytes, &bundle->index, err);
         if (st != TD_OK)
             td_error_prefix(err, "%s", path);
@@ -137,28 +137,17 @@ const struct bundle_tensor *bundle_find(const struct bundle *bundle, const char 
 }
 
 /* A string tensor begins with a varint length per string, and its checksum takes each of these as
- * a u32 instead. */
-struct checksum {
-    uint32_t crc;
-    int64_t lengths_left;
-    uint32_t length;
-    unsigned shift;
-};
-
-static void checksum_extend(struct checksum *sum, const uint8_t *data, size_t size)
+ * a u32 instead. Returns the bytes taken, which is fewer than all if they end within a length. */
+static size_t extend_checksum(uint32_t *crc, int64_t *lengths_left, struct byte_span bytes)
 {
-    for (; sum->lengths_left > 0 && size > 0; data++, size--) {
-        if (sum->shift < 32) {
-            sum->length |= (uint32_t)(*data & 0x7f) << sum->shift;
-            sum->shift += 7;
-        }
-        if (*data < 0x80)
-            *sum = (struct checksum){
-                .crc = crc32c_extend(sum->crc, &sum->length, sizeof sum->length),
-                .lengths_left = sum->lengths_left - 1,
-            };
+    struct byte_span rest = bytes;
+    for (uint64_t length; *lengths_left > 0; --*lengths_left) {
+        if (!take_varint(&rest, &length))
+            return bytes.size - rest.size;
+        *crc = crc32c_extend(*crc, &(uint32_t){(uint32_t)length}, sizeof(uint32_t));
     }
-    sum->crc = crc32c_extend(sum->crc, data, size);
+    *crc = crc32c_extend(*crc, rest.data, rest.size);
+    return bytes.size;
 }
 
 /* Reads into `out`, or only verifies if that is NULL. */
@@ -166,11 +155,11 @@ static enum td_status pass_over(const struct bundle *bundle, const struct bundle
                                 uint8_t *out, struct td_error *err)
 {
     const struct shard *shard = &bundle->shards[tensor->stored.shard];
-    struct checksum sum = {
-        .lengths_left = tensor->type == BUNDLE_STRING ? bundle_element_count(tensor) : 0,
-    };
+    int64_t lengths_left = tensor->type == BUNDLE_STRING ? bundle_element_count(tensor) : 0;
+    uint32_t crc = 0;
     uint8_t chunk[CHUNK_BYTES];
-    for (size_t done = 0; done < tensor->size_bytes;) {
+    size_t done = 0;
+    for (size_t taken = 1; taken > 0 && done < tensor->size_bytes; done += taken) {
         uint8_t *room = out ? out + done : chunk;
         size_t left = tensor->size_bytes - done;
         ssize_t got =
@@ -178,10 +167,9 @@ static enum td_status pass_over(const struct bundle *bundle, const struct bundle
                                      (off_t)(tensor->stored.offset + done)));
         if (got <= 0)
             return got == 0 ? fail_cut(shard, tensor, err) : fail_to_read(shard->path, err);
-        checksum_extend(&sum, room, (size_t)got);
-        done += (size_t)got;
+        taken = extend_checksum(&crc, &lengths_left, (struct byte_span){room, (size_t)got});
     }
-    if (crc32c_mask(sum.crc) != tensor->stored.crc)
+    if (done < tensor->size_bytes || crc32c_mask(crc) != tensor->stored.crc)
         return td_fail(err, TD_BAD_DATA, "%s: %s: checksum mismatch", shard->path, tensor->name);
     return TD_OK;
 }

@@ -66,7 +66,7 @@ static enum td_status read_object_graph(const struct bundle *bundle, struct aren
     if (!data)
         return td_no_memory(err);
     TD_TRY(bundle_read(bundle, tensor, data, err));
-    struct bytes rest = {data, tensor->size_bytes};
+    struct byte_span rest = {data, tensor->size_bytes};
     uint64_t size;
     if (!take_varint(&rest, &size) || rest.size < 4 || rest.size - 4 != size)
         return td_fail(err, TD_BAD_DATA, "%s: malformed object graph", bundle_prefix(bundle));

@@ -48,7 +48,7 @@ struct sizes_text bundle_format_sizes(int rank, const int64_t *sizes)
     return out;
 }
 
-static enum td_status parse_header(struct bundle_index *index, struct bytes value,
+static enum td_status parse_header(struct bundle_index *index, struct byte_span value,
                                    struct arena *scratch, struct td_error *err)
 {
     void *message;
@@ -81,8 +81,9 @@ static enum td_status check_size(const struct bundle_tensor *tensor, struct td_e
                    bundle_format_sizes(tensor->rank, tensor->sizes).text);
 }
 
-static enum td_status parse_entry(struct bundle_index *index, const char *name, struct bytes value,
-                                  struct arena *scratch, struct td_error *err)
+static enum td_status parse_entry(struct bundle_index *index, const char *name,
+                                  struct byte_span value, struct arena *scratch,
+                                  struct td_error *err)
 {
     void *message;
     TD_TRY(
@@ -110,7 +111,7 @@ static enum td_status parse_entry(struct bundle_index *index, const char *name, 
     return tensor.name ? buffer_status(&index->storage, err) : td_no_memory(err);
 }
 
-static enum td_status parse_row(void *context, struct bytes key, struct bytes value,
+static enum td_status parse_row(void *context, struct byte_span key, struct byte_span value,
                                 struct td_error *err)
 {
     const char *name = (const char *)key.data;
@@ -123,7 +124,7 @@ static enum td_status parse_row(void *context, struct bytes key, struct bytes va
     return st != TD_OK && *name ? td_wrap(err, st, "%.200s", name) : st;
 }
 
-enum td_status bundle_index_parse(struct bytes file, struct bundle_index *index,
+enum td_status bundle_index_parse(struct byte_span file, struct bundle_index *index,
                                   struct td_error *err)
 {
     TD_TRY(table_read(file, parse_row, index, err));
@@ -138,13 +139,13 @@ void bundle_index_free(struct bundle_index *index)
     arena_free(&index->names);
 }
 
-static struct bytes pack(const ProtobufCMessage *message, struct arena *arena)
+static struct byte_span pack(const ProtobufCMessage *message, struct arena *arena)
 {
     uint8_t *data = arena_alloc(arena, protobuf_c_message_get_packed_size(message), 1);
-    return (struct bytes){data, data ? protobuf_c_message_pack(message, data) : 0};
+    return (struct byte_span){data, data ? protobuf_c_message_pack(message, data) : 0};
 }
 
-static struct bytes pack_header(struct arena *arena)
+static struct byte_span pack_header(struct arena *arena)
 {
     Bundle__Header__Version version = BUNDLE__HEADER__VERSION__INIT;
     version.producer = BUNDLE_VERSION;
@@ -154,7 +155,7 @@ static struct bytes pack_header(struct arena *arena)
     return pack(&header.base, arena);
 }
 
-static struct bytes pack_entry(const struct bundle_tensor *tensor, struct arena *arena)
+static struct byte_span pack_entry(const struct bundle_tensor *tensor, struct arena *arena)
 {
     Bundle__Entry__Dimension dimensions[BUNDLE_MAX_RANK], *pointers[BUNDLE_MAX_RANK];
     for (int i = 0; i < tensor->rank; i++) {

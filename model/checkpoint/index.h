@@ -17,7 +17,7 @@ struct bundle_index {
 };
 
 /* Damage is TD_BAD_DATA. The caller frees `index` whatever the result. */
-enum td_status bundle_index_parse(struct bytes file, struct bundle_index *index,
+enum td_status bundle_index_parse(struct byte_span file, struct bundle_index *index,
                                   struct td_error *err);
 void bundle_index_free(struct bundle_index *index);
 

@@ -10,9 +10,8 @@
  */
 #pragma once
 
-#include <stdint.h>
-
 #include "base/buffer.h"
+#include "base/byte_span.h"
 
 #define TABLE_MAGIC "\x57\xfb\x80\x8b\x24\x75\x47\xdb"
 enum { TABLE_MAGIC_BYTES = 8, TABLE_FOOTER_BYTES = 48, TABLE_TRAILER_BYTES = 5 };
@@ -20,25 +19,17 @@ enum { TABLE_MAGIC_BYTES = 8, TABLE_FOOTER_BYTES = 48, TABLE_TRAILER_BYTES = 5 }
 /* Of the file, and of its keys and blocks once expanded. */
 enum { TABLE_MAX_BYTES = 64 << 20 };
 
-struct bytes {
-    const uint8_t *data;
-    size_t size;
-};
-
-/* Takes a varint off the front, or returns false. */
-bool take_varint(struct bytes *bytes, uint64_t *value);
-
 /* Gets each row, in ascending order of keys. A NUL follows the key. Both last for the call. */
-typedef enum td_status table_visitor(void *context, struct bytes key, struct bytes value,
+typedef enum td_status table_visitor(void *context, struct byte_span key, struct byte_span value,
                                      struct td_error *err);
 
 /* Damage is TD_BAD_DATA. */
-enum td_status table_read(struct bytes file, table_visitor *visit, void *context,
+enum td_status table_read(struct byte_span file, table_visitor *visit, void *context,
                           struct td_error *err);
 
 struct table_row {
     const char *key;
-    struct bytes value;
+    struct byte_span value;
 };
 
 /* Fills the empty `out`, uncompressed. There is at least one row, and keys ascend. */

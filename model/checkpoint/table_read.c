@@ -6,7 +6,7 @@
 #include "base/checksum.h"
 
 struct reader {
-    struct bytes file; /* without the footer */
+    struct byte_span file; /* without the footer */
     table_visitor *visit;
     void *context;
     uint64_t next_offset; /* data blocks do not overlap */
@@ -14,19 +14,6 @@ struct reader {
     struct buffer last_key;
     bool started;
 };
-
-bool take_varint(struct bytes *bytes, uint64_t *value)
-{
-    *value = 0;
-    for (int shift = 0; shift < 64 && bytes->size > 0; shift += 7) {
-        uint8_t byte = *bytes->data++;
-        bytes->size--;
-        *value |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return true;
-    }
-    return false;
-}
 
 static uint32_t load_u32(const uint8_t *data)
 {
@@ -49,7 +36,7 @@ static enum td_status count_expansion(struct reader *reader, size_t size, struct
     return TD_OK;
 }
 
-static enum td_status uncompress_block(struct reader *reader, struct bytes *block,
+static enum td_status uncompress_block(struct reader *reader, struct byte_span *block,
                                        struct buffer *room, struct td_error *err)
 {
     const char *stored = (const char *)block->data;
@@ -62,19 +49,19 @@ static enum td_status uncompress_block(struct reader *reader, struct bytes *bloc
         return td_no_memory(err);
     if (snappy_uncompress(stored, block->size, plain, &size) != SNAPPY_OK)
         return malformed(err);
-    *block = (struct bytes){(const uint8_t *)plain, size};
+    *block = (struct byte_span){(const uint8_t *)plain, size};
     return TD_OK;
 }
 
 /* Finds a block's entries, in the file or in `room`. */
-static enum td_status load_block(struct reader *reader, struct bytes handle, struct buffer *room,
-                                 struct bytes *block, struct td_error *err)
+static enum td_status load_block(struct reader *reader, struct byte_span handle,
+                                 struct buffer *room, struct byte_span *block, struct td_error *err)
 {
     uint64_t offset, size, end = reader->file.size;
     if (!take_varint(&handle, &offset) || !take_varint(&handle, &size) || offset > end ||
         size > end || offset + size + TABLE_TRAILER_BYTES > end || offset < reader->next_offset)
         return td_fail(err, TD_BAD_DATA, "a block of the index lies out of place");
-    *block = (struct bytes){reader->file.data + offset, size};
+    *block = (struct byte_span){reader->file.data + offset, size};
     if (crc32c_masked(block->data, size + 1) != load_u32(block->data + size + 1))
         return td_fail(err, TD_BAD_DATA, "offset %zu: checksum mismatch", (size_t)offset);
 
@@ -89,8 +76,8 @@ static enum td_status load_block(struct reader *reader, struct bytes handle, str
     return TD_OK;
 }
 
-static enum td_status walk_entries(struct reader *reader, struct bytes block, struct buffer *key,
-                                   table_visitor *visit, struct td_error *err)
+static enum td_status walk_entries(struct reader *reader, struct byte_span block,
+                                   struct buffer *key, table_visitor *visit, struct td_error *err)
 {
     while (block.size > 0) {
         uint64_t shared, unshared, size;
@@ -102,19 +89,19 @@ static enum td_status walk_entries(struct reader *reader, struct bytes block, st
         key->size = shared;
         buffer_append(key, block.data, unshared);
         TD_TRY(buffer_status(key, err));
-        TD_TRY(visit(reader, (struct bytes){(const uint8_t *)buffer_text(key), key->size},
-                     (struct bytes){block.data + unshared, size}, err));
+        TD_TRY(visit(reader, (struct byte_span){(const uint8_t *)buffer_text(key), key->size},
+                     (struct byte_span){block.data + unshared, size}, err));
         block.data += unshared + size;
         block.size -= unshared + size;
     }
     return TD_OK;
 }
 
-static enum td_status walk_block(struct reader *reader, struct bytes handle, table_visitor *visit,
-                                 struct td_error *err)
+static enum td_status walk_block(struct reader *reader, struct byte_span handle,
+                                 table_visitor *visit, struct td_error *err)
 {
     struct buffer room = {0}, key = {0};
-    struct bytes block;
+    struct byte_span block;
     enum td_status st = load_block(reader, handle, &room, &block, err);
     if (st == TD_OK)
         st = walk_entries(reader, block, &key, visit, err);
@@ -123,7 +110,7 @@ static enum td_status walk_block(struct reader *reader, struct bytes handle, tab
     return st;
 }
 
-static enum td_status visit_row(void *context, struct bytes key, struct bytes value,
+static enum td_status visit_row(void *context, struct byte_span key, struct byte_span value,
                                 struct td_error *err)
 {
     struct reader *reader = context;
@@ -138,7 +125,7 @@ static enum td_status visit_row(void *context, struct bytes key, struct bytes va
     return reader->visit(reader->context, key, value, err);
 }
 
-static enum td_status visit_data_block(void *context, struct bytes key, struct bytes handle,
+static enum td_status visit_data_block(void *context, struct byte_span key, struct byte_span handle,
                                        struct td_error *err)
 {
     (void)key;
@@ -150,14 +137,14 @@ static enum td_status visit_data_block(void *context, struct bytes key, struct b
     return TD_OK;
 }
 
-enum td_status table_read(struct bytes file, table_visitor *visit, void *context,
+enum td_status table_read(struct byte_span file, table_visitor *visit, void *context,
                           struct td_error *err)
 {
     if (file.size < TABLE_FOOTER_BYTES ||
         memcmp(file.data + file.size - TABLE_MAGIC_BYTES, TABLE_MAGIC, TABLE_MAGIC_BYTES) != 0)
         return td_fail(err, TD_BAD_DATA, "cut short, or not the index of a checkpoint");
     file.size -= TABLE_FOOTER_BYTES;
-    struct bytes handles = {file.data + file.size, TABLE_FOOTER_BYTES - TABLE_MAGIC_BYTES};
+    struct byte_span handles = {file.data + file.size, TABLE_FOOTER_BYTES - TABLE_MAGIC_BYTES};
     uint64_t metaindex_offset, metaindex_size;
     if (!take_varint(&handles, &metaindex_offset) || !take_varint(&handles, &metaindex_size))
         return td_fail(err, TD_BAD_DATA, "the footer is malformed");

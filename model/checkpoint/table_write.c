@@ -26,7 +26,7 @@ static void put_u32(struct buffer *out, size_t value)
 
 /* Without a `previous` key, the entry is a restart. */
 static void add_entry(struct block *block, const char *previous, const char *key,
-                      struct bytes value)
+                      struct byte_span value)
 {
     size_t shared = 0;
     while (previous && previous[shared] && previous[shared] == key[shared])
@@ -67,7 +67,7 @@ static void finish_data_block(struct block *data, const char *bound, struct bloc
     struct buffer handle = {0};
     finish_block(data, out, &handle);
     add_entry(index, NULL, bound,
-              (struct bytes){(const uint8_t *)buffer_text(&handle), handle.size});
+              (struct byte_span){(const uint8_t *)buffer_text(&handle), handle.size});
     buffer_free(&handle);
 }
 

@@ -3,9 +3,8 @@
  * unpacked or in several runs. Of two features with one key, the last counts. */
 #pragma once
 
-#include <stdint.h>
-
 #include "base/buffer.h"
+#include "base/byte_span.h"
 
 /* The kinds have the numbers of their fields. A feature without a kind is absent. */
 enum feature_kind { FEATURE_ABSENT, FEATURE_BYTES, FEATURE_FLOAT, FEATURE_INT64 };
@@ -13,12 +12,7 @@ enum feature_kind { FEATURE_ABSENT, FEATURE_BYTES, FEATURE_FLOAT, FEATURE_INT64 
 /* "bytes", "float", "int64" or "empty". */
 const char *feature_kind_name(enum feature_kind kind);
 
-/* Borrowed from the record. */
-struct byte_span {
-    const uint8_t *data;
-    size_t size;
-};
-
+/* Its bytes are borrowed from the record. */
 struct feature {
     enum feature_kind kind;
     size_t count;           /* of values */

@@ -5,7 +5,7 @@
 enum wire_type { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_BYTES = 2, WIRE_FIXED32 = 5 };
 
 /* In every message here but Feature and the map entry, the one known field is number 1. */
-enum { FIELD_ONLY = 1, FIELD_KEY = 1, FIELD_VALUE = 2, MAX_VARINT_BYTES = 10 };
+enum { FIELD_ONLY = 1, FIELD_KEY = 1, FIELD_VALUE = 2 };
 
 struct field {
     uint64_t number;
@@ -22,25 +22,6 @@ INLINE bool take_bytes(struct byte_span *rest, uint64_t size, struct byte_span *
     *out = (struct byte_span){rest->data, size};
     *rest = (struct byte_span){rest->data + size, rest->size - size};
     return true;
-}
-
-INLINE bool take_varint(struct byte_span *rest, uint64_t *out)
-{
-    if (__builtin_expect(rest->size > 0 && rest->data[0] < 0x80, true)) {
-        *out = rest->data[0];
-        *rest = (struct byte_span){rest->data + 1, rest->size - 1};
-        return true;
-    }
-    *out = 0;
-    for (size_t i = 0; i < rest->size && i < MAX_VARINT_BYTES; i++) {
-        uint8_t byte = rest->data[i];
-        *out |= (uint64_t)(byte & 0x7f) << 7 * i;
-        if (byte < 0x80) {
-            *rest = (struct byte_span){rest->data + i + 1, rest->size - i - 1};
-            return true;
-        }
-    }
-    return false;
 }
 
 INLINE bool take_field(struct byte_span *rest, struct field *out)

@@ -12,7 +12,7 @@ static void parse(const void *data, size_t size)
 {
     struct td_error err;
     struct bundle_index index = {0};
-    if (bundle_index_parse((struct bytes){data, size}, &index, &err) == TD_OK) {
+    if (bundle_index_parse((struct byte_span){data, size}, &index, &err) == TD_OK) {
         for (int i = 0; i < index.count; i++) {
             const struct bundle_tensor *tensor = &index.tensors[i];
             assert(i == 0 || strcmp(tensor[-1].name, tensor->name) < 0);
