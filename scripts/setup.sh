@@ -15,7 +15,7 @@ build_packages=("${tool_packages[@]}" "${library_packages[@]}")
 mpi_packages=(libopenmpi-dev openmpi-bin)
 fuzz_packages=(clang libclang-rt-dev libcriterion-dev)
 
-base_modules=(pytest numpy pillow tifffile google-crc32c)
+base_modules=(pytest pytest-xdist numpy pillow tifffile google-crc32c)
 tensorflow_modules=(tensorflow tensorboard setuptools)
 [[ $(uname -m) != x86_64 ]] || tensorflow_modules[0]=tensorflow-cpu
 
