@@ -31,6 +31,12 @@ static inline bool shape_equal(struct shape a, struct shape b)
     return a.height == b.height && a.width == b.width && a.channels == b.channels;
 }
 
+/* Whether a tensor has places to crop, flip or shift. */
+static inline bool shape_is_spatial(struct shape shape)
+{
+    return shape.rank > 1 && (shape.height > 1 || shape.width > 1);
+}
+
 struct shape_text {
     char text[40];
 };

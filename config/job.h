@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 #include "model/network.h"
-#include "pipeline/options.h"
+#include "pipeline/target/target.h"
 
 enum interval_unit { INTERVAL_NEVER, INTERVAL_STEPS, INTERVAL_EPOCHS, INTERVAL_SECONDS };
 
@@ -28,7 +28,6 @@ enum periodic {
 };
 
 enum start_policy { START_RESUME, START_AUTO };
-enum metric { METRIC_LOSS, METRIC_ACCURACY, METRIC_BALANCED_ACCURACY, METRIC_PSNR };
 
 /* What it takes for a changed value to apply. */
 enum key_kind { KEY_LIVE, KEY_RESTART, KEY_FRESH };

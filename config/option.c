@@ -8,6 +8,9 @@ const char *const section_names[SECTION_COUNT] = {
     "layer", "train", "evaluate", "summary", "checkpoint", "log",
 };
 
+#define TARGET_NAME(constant, name) #name,
+static const char *const target_kind_names[] = {TARGET_KINDS(TARGET_NAME) NULL};
+
 static const char *const sample_type_names[] = {
     "uint8", "int8",    "uint16",  "int16",   "uint32", "int32",
     "int64", "float16", "float32", "float64", NULL,
@@ -36,6 +39,12 @@ CONDITION(with_exponential, job->model.schedule.kind == SCHEDULE_EXPONENTIAL,
 CONDITION(with_truncated_normal, job->model.weight_init == WEIGHT_INIT_TRUNCATED_NORMAL,
           "`weight_init = truncated_normal`");
 /* clang-format on */
+
+static void derive_target_kind(struct job *job, struct layer_options *layer)
+{
+    (void)layer;
+    job->pipeline.target_kind = job->pipeline.classes ? TARGET_CLASS : TARGET_VALUES;
+}
 
 static void derive_target_shape(struct job *job, struct layer_options *layer)
 {
@@ -69,7 +78,7 @@ static void derive_stride(struct job *job, struct layer_options *layer)
 static void derive_loss(struct job *job, struct layer_options *layer)
 {
     (void)layer;
-    job->model.loss = job->pipeline.classes ? LOSS_SOFTMAX_CROSS_ENTROPY : LOSS_MSE;
+    job->model.loss = (enum loss)__builtin_ctz(target_of(&job->pipeline)->losses);
 }
 
 /* A default that affects results never changes after release, and no key or value is removed:
@@ -161,6 +170,9 @@ const struct option option_table[] = {
      .help = "The feature of each record that holds the target, or a list of CSV columns."},
     {KEY(TARGET, "classes", INT, pipeline.classes, FRESH), WITHIN(2, 1000000),
      .help = "The number of classes, for a classifier. Labels count from 0."},
+    {KEY(TARGET, "kind", CHOICE, pipeline.target_kind, FRESH), .choices = target_kind_names,
+     .derive = derive_target_kind, .default_help = "`class` with `classes`, else `values`",
+     .help = "What the model gives for an example: one of `classes`, or values of a `shape`."},
     {KEY(TARGET, "shape", SHAPE, pipeline.target.shape, FRESH), .derive = derive_target_shape,
      .default_help = "with `source = input`, the input's",
      .help = "The shape of a target that is an image, a sound or numbers."},
@@ -240,7 +252,7 @@ const struct option option_table[] = {
      .help = "Where another checkpoint keeps the layer's variables: a scope, or names such as "
              "`weights:W1 biases:b1`, or `none` to start the layer afresh."},
 
-    {KEY(TRAIN, "loss", CHOICE, model.loss, FRESH), CHOICES("softmax_cross_entropy", "mse", "l1"),
+    {KEY(TRAIN, "loss", CHOICE, model.loss, FRESH), .choices = loss_names,
      .derive = derive_loss, .default_help = "`softmax_cross_entropy` with `classes`, else `mse`",
      .help = "What training minimises, as a mean over all elements of the batch."},
     {KEY(TRAIN, "class_weights", CLASS_WEIGHTS, model.class_weights, FRESH), NOT_NEGATIVE,
@@ -292,7 +304,7 @@ const struct option option_table[] = {
     {KEY(EVALUATE, "examples", INT64, evaluate_examples, RESTART), COUNT, .default_help = "all",
      .help = "Evaluations during the run use only this many, the first."},
     {KEY(EVALUATE, "metric", CHOICE, metric, RESTART),
-     CHOICES("loss", "accuracy", "balanced_accuracy", "psnr"), .fallback = "loss",
+     .choices = metric_names, .fallback = "loss",
      .help = "What picks the best checkpoint."},
     {KEY(EVALUATE, "patience", INT, patience, RESTART), COUNT,
      .help = "Finishes the job after this many evaluations without a better one. Needs `every` in "

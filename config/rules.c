@@ -82,6 +82,9 @@ static enum td_status check_target(const struct checker *checker)
 {
     const struct pipeline_options *pipeline = &checker->job->pipeline;
     struct shape shape = pipeline->target.shape;
+    if ((pipeline->target_kind == TARGET_VALUES) != !pipeline->classes)
+        return refuse(checker, SECTION_TARGET, "kind", "this kind %s `classes`",
+                      pipeline->classes ? "takes no" : "needs");
     if (pipeline->classes && shape.rank)
         return refuse(checker, SECTION_TARGET, "classes", "give this or `%s`, not both",
                       pipeline->target_is_input ? "source = input" : "shape");
@@ -132,18 +135,26 @@ static enum td_status check_layers(const struct checker *checker)
     return TD_OK;
 }
 
+/* `allowed` has a bit for each of the key's choices that suits the kind of target. */
+static enum td_status check_suits_target(const struct checker *checker, enum section section,
+                                         const char *key, unsigned chosen, unsigned allowed)
+{
+    if (allowed >> chosen & 1)
+        return TD_OK;
+    struct td_error *err = checker->err;
+    td_error_set(err, "a target of kind `%s` needs", job_find(checker->job, "target.kind")->value);
+    for (unsigned rest = allowed; rest; rest &= rest - 1)
+        td_error_set(err, "%s%s `%s`", err->message, rest == allowed ? "" : " or",
+                     option_find(section, key)->choices[__builtin_ctz(rest)]);
+    return blame(checker, section, key);
+}
+
 static enum td_status check_loss(const struct checker *checker)
 {
     const struct model_options *model = &checker->job->model;
     int classes = checker->job->pipeline.classes;
-    if (classes && model->loss != LOSS_SOFTMAX_CROSS_ENTROPY)
-        return refuse(checker, SECTION_TRAIN, "loss",
-                      "a target with `classes` needs `softmax_cross_entropy`");
-    if (!classes && model->loss == LOSS_SOFTMAX_CROSS_ENTROPY)
-        return refuse(checker, SECTION_TRAIN, "loss",
-                      "`softmax_cross_entropy` needs `classes` in [target]; for a `shape`, use "
-                      "`mse` or `l1`");
-
+    TD_TRY(check_suits_target(checker, SECTION_TRAIN, "loss", model->loss,
+                              target_of(&checker->job->pipeline)->losses));
     const struct class_weights *weights = &model->class_weights;
     if (weights->count && weights->count != classes)
         return refuse(checker, SECTION_TRAIN, "class_weights", "%d weight%s for %d classes",
@@ -174,9 +185,8 @@ static enum td_status check_evaluation(const struct checker *checker)
     if (job->metric == METRIC_PSNR && job->pipeline.target.shape.rank < 2)
         return refuse(checker, SECTION_EVALUATE, "metric",
                       "`psnr` needs a target that is an image or a sound");
-    if (job->metric != METRIC_PSNR && job->metric != METRIC_LOSS && !job->pipeline.classes)
-        return refuse(checker, SECTION_EVALUATE, "metric",
-                      "an accuracy needs `classes` in [target]");
+    TD_TRY(check_suits_target(checker, SECTION_EVALUATE, "metric", job->metric,
+                              1u << METRIC_LOSS | target_of(&job->pipeline)->metrics));
     if (!job->patience)
         return TD_OK;
     enum interval_unit unit = job->intervals[PERIODIC_EVALUATE].unit;

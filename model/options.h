@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/measures.h"
+
 /* A row for each type of layer: its constant, and its name in job files. A file in model/layers
  * defines the rest with DEFINE_LAYER. */
 #define LAYER_TYPES(ROW)                                                                           \
@@ -55,7 +57,6 @@ struct layer_options {
     const char *init_from;
 };
 
-enum loss { LOSS_SOFTMAX_CROSS_ENTROPY, LOSS_MSE, LOSS_L1 };
 enum optimizer { OPTIMIZER_ADAM, OPTIMIZER_SGD, OPTIMIZER_MOMENTUM };
 enum schedule { SCHEDULE_CONSTANT, SCHEDULE_EXPONENTIAL, SCHEDULE_COSINE };
 enum weight_init { WEIGHT_INIT_HE, WEIGHT_INIT_TRUNCATED_NORMAL };

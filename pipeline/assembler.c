@@ -27,19 +27,18 @@ void assembler_free(struct assembler *assembler)
 {
     free(assembler->inputs.values);
     free(assembler->targets.values);
-    buffer_free(&assembler->labels);
     for (int i = 0; i < assembler->bench_count; i++)
         buffer_free(&assembler->benches[i].placed);
     free(assembler->benches);
 }
 
-static enum td_status reserve(struct float_block *block, size_t count, struct td_error *err)
+static enum td_status reserve(struct block *block, size_t count, struct td_error *err)
 {
     if (block->values && count <= block->capacity)
         return TD_OK;
     free(block->values);
     size_t lines = count * sizeof(float) / CACHE_LINE_BYTES + 1;
-    *block = (struct float_block){aligned_alloc(CACHE_LINE_BYTES, lines * CACHE_LINE_BYTES), count};
+    *block = (struct block){aligned_alloc(CACHE_LINE_BYTES, lines * CACHE_LINE_BYTES), count};
     return block->values ? TD_OK : td_no_memory(err);
 }
 
@@ -62,8 +61,8 @@ static bool convert(const struct samples *samples, const struct placement *place
     return true;
 }
 
-static const struct samples *target_of(const struct pipeline_options *options,
-                                       const struct element *element)
+static const struct samples *target_samples(const struct pipeline_options *options,
+                                            const struct element *element)
 {
     return options->target_is_input ? &element->input : &element->target;
 }
@@ -79,7 +78,7 @@ static void add_example(const struct assembler *assembler, struct workbench *ben
         placements = augment_choose(options, example);
 
     size_t input_size = shape_size(element->input.shape);
-    float *input = assembler->inputs.values + row * input_size;
+    float *input = (float *)assembler->inputs.values + row * input_size;
     if (!convert(&element->input, moved ? &placements.input : NULL, &bench->placed, &options->input,
                  &bench->input_scaling, input))
         return;
@@ -88,13 +87,14 @@ static void add_example(const struct assembler *assembler, struct workbench *ben
             random_key(options->seed, assembler->training ? RANDOM_NOISE : RANDOM_TEST_NOISE);
         noise_add(options, random_bits(key, (uint64_t)example), input, input_size);
     }
-    if (options->classes > 0) {
-        ((int32_t *)assembler->labels.data)[row] = element->label;
+    if (target_is_label(options)) {
+        ((int32_t *)assembler->targets.values)[row] = element->label;
         return;
     }
-    const struct samples *target = target_of(options, element);
+    const struct samples *target = target_samples(options, element);
     convert(target, moved ? &placements.target : NULL, &bench->placed, &options->target,
-            &bench->target_scaling, assembler->targets.values + row * shape_size(target->shape));
+            &bench->target_scaling,
+            (float *)assembler->targets.values + row * shape_size(target->shape));
 }
 
 enum td_status assembler_begin(struct assembler *assembler, struct element *const *elements,
@@ -105,14 +105,12 @@ enum td_status assembler_begin(struct assembler *assembler, struct element *cons
     batch->input_shape = size > 0 ? elements[0]->input.shape : options->input.shape;
     TD_TRY(reserve(&assembler->inputs, size * shape_size(batch->input_shape), err));
     batch->inputs = assembler->inputs.values;
-    if (options->classes > 0) {
-        batch->target_shape = shape_of_vector(options->classes);
-        buffer_clear(&assembler->labels);
-        batch->labels = buffer_extend(&assembler->labels, size * sizeof *batch->labels);
-        TD_TRY(buffer_status(&assembler->labels, err));
+    batch->target_shape = target_outputs_for(
+        options, size > 0 ? target_samples(options, elements[0])->shape : options->target.shape);
+    if (target_is_label(options)) {
+        TD_TRY(reserve(&assembler->targets, size, err));
+        batch->labels = assembler->targets.values;
     } else {
-        batch->target_shape =
-            size > 0 ? target_of(options, elements[0])->shape : options->target.shape;
         TD_TRY(reserve(&assembler->targets, size * shape_size(batch->target_shape), err));
         batch->targets = assembler->targets.values;
     }

@@ -6,8 +6,8 @@
 #include "pipeline/plan.h"
 #include "pipeline/scaling.h"
 
-struct float_block {
-    float *values; /* on a cache line */
+struct block {
+    void *values; /* floats or labels, on a cache line */
     size_t capacity;
 };
 
@@ -20,8 +20,7 @@ struct workbench {
 struct assembler {
     const struct plan *plan;
     bool training;
-    struct float_block inputs, targets;
-    struct buffer labels;
+    struct block inputs, targets;
     struct workbench *benches; /* one for each worker */
     int bench_count;
 

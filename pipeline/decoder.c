@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "pipeline/codec/transform.h"
-#include "pipeline/label.h"
 #include "pipeline/windows.h"
 
 enum { TARGET_ALIGNMENT = 16 }; /* within an element's storage */
@@ -31,7 +30,7 @@ enum td_status decoder_init(struct decoder *decoder, const struct plan *plan, st
     *decoder = (struct decoder){.plan = plan};
     const struct source *source = &plan->files.source;
     add_tensor(decoder, source->input_feature);
-    if (plan->options.classes > 0)
+    if (target_is_label(&plan->options))
         add_key(decoder, source->target_feature, "");
     else if (!plan->options.target_is_input)
         add_tensor(decoder, source->target_feature);
@@ -97,9 +96,9 @@ static enum td_status parse_role(struct decoder *decoder, enum tensor_role role,
     enum td_status st;
     if (found->kind == FEATURE_ABSENT)
         st = td_fail(err, TD_BAD_DATA, "missing");
-    else if (role == ROLE_TARGET && options->classes > 0)
-        st = label_parse(found, options->classes, options->target.raw_type, &decoder->scratch,
-                         &decoder->label, err);
+    else if (role == ROLE_TARGET && target_is_label(options))
+        st = target_of(options)->parse_label(found, options->classes, options->target.raw_type,
+                                             &decoder->scratch, &decoder->label, err);
     else
         st = tensor_feature_parse(found, options_of(decoder, role), fit, &decoder->tensors[role],
                                   err);

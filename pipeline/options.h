@@ -55,6 +55,11 @@ struct augment_options {
     double noise;
 };
 
+/* A row for each file in pipeline/target, under the name that job files use. */
+#define TARGET_KINDS(KIND) KIND(TARGET_CLASS, class) KIND(TARGET_VALUES, values)
+#define TARGET_CONSTANT(constant, name) constant,
+enum target_kind { TARGET_KINDS(TARGET_CONSTANT) };
+
 struct pipeline_options {
     struct data_options data;
 
@@ -63,7 +68,8 @@ struct pipeline_options {
     int crops; /* examples per record in training; at least 1 */
 
     struct tensor_options target; /* with the input's values where the job gives none */
-    int classes;                  /* 0 unless the target is a label */
+    enum target_kind target_kind;
+    int classes; /* 0 for `values`, and only then */
     bool target_is_input;
 
     struct augment_options augment;

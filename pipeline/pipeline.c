@@ -20,9 +20,9 @@ double pipeline_memory_bytes(const struct pipeline_options *options)
     plan_training(&plan);
     double element = ELEMENT_OVERHEAD_BYTES + stored_bytes(&options->input);
     double floats = (double)shape_size(options->input.shape);
-    if (options->classes == 0)
+    if (!target_is_label(options))
         floats += (double)shape_size(options->target.shape);
-    if (options->classes == 0 && !options->target_is_input)
+    if (!target_is_label(options) && !options->target_is_input)
         element += stored_bytes(&options->target);
     return (double)plan_element_count(&plan) * element +
            floats * sizeof(float) * options->batch_size + (double)MAX_LANES * READER_BYTES;

@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 
 #include "pipeline/file_queue.h"
-#include "pipeline/options.h"
+#include "pipeline/target/target.h"
 
 enum cut {
     CUT_RANDOM,  /* with fit = crop, windows at random */

@@ -165,7 +165,7 @@ static enum td_status set_up(struct surveyor *s, const struct survey_request *re
     moments_init(&s->input, &options->input);
     moments_init(&s->target, &options->target);
 
-    if (options->classes > 0) {
+    if (target_is_label(options)) {
         int window = options->shuffle ? options->min_after_dequeue + 1 : 1;
         s->mixing.stretch = window > options->batch_size ? window : options->batch_size;
         s->mixing.counts = calloc((size_t)options->classes, sizeof *s->mixing.counts);
@@ -185,14 +185,14 @@ static void add_example(struct surveyor *s, const struct element *element, struc
 {
     const struct pipeline_options *options = &s->plan.options;
     out->records++;
-    if (options->classes > 0) {
+    if (target_is_label(options)) {
         out->class_counts[element->label]++;
         mixing_add(&s->mixing, options->classes, element->label);
     }
     if (s->plan.cut == CUT_NOTHING)
         return;
     moments_add(&s->input, &element->input);
-    if (options->classes == 0)
+    if (!target_of(options)->discrete)
         moments_add(&s->target, options->target_is_input ? &element->input : &element->target);
 }
 

@@ -4,12 +4,6 @@
 #include "pipeline/codec/image.h"
 #include "pipeline/plan.h"
 
-/* Whether a tensor has places to crop, flip or shift. */
-static inline bool shape_is_spatial(struct shape shape)
-{
-    return shape.rank > 1 && (shape.height > 1 || shape.width > 1);
-}
-
 /* For a job with fit = crop and a target that is a picture. The record's two pictures must be in
  * the proportion of the job's two shapes, or else of one size, with the smaller target centred. */
 enum td_status windows_check_pair(const struct pipeline_options *options, struct shape input,

@@ -10,7 +10,7 @@ static bool decay_is_open(const struct job *job)
     return job->model.schedule.kind == SCHEDULE_COSINE && job->model.schedule.decay_steps == 0;
 }
 
-static bool scaling_is_open(const struct pipeline_options *options)
+bool scaling_is_open(const struct pipeline_options *options)
 {
     return options->input.mean.automatic || options->input.stddev.automatic ||
            options->target.mean.automatic || options->target.stddev.automatic;

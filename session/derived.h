@@ -16,6 +16,9 @@ struct derived {
     struct arena arena;
 };
 
+/* Whether a `mean` or `stddev` is `auto`. */
+bool scaling_is_open(const struct pipeline_options *options);
+
 /* Surveys the training data, if the job leaves anything to it. */
 enum td_status derived_from_data(const struct job *job, const struct dataset *data,
                                  const struct progress *progress, struct derived *out,
@@ -36,6 +39,5 @@ static inline struct model_request model_request_for(const struct pipeline_optio
                                                      const struct model_options *options,
                                                      bool training)
 {
-    struct shape target = data->classes ? shape_of_vector(data->classes) : data->target.shape;
-    return (struct model_request){options, data->input.shape, target, training};
+    return (struct model_request){options, data->input.shape, target_output_shape(data), training};
 }

@@ -113,13 +113,6 @@ static bool data_names_classes(const struct pipeline_options *options)
     return named;
 }
 
-static bool needs_data(const struct pipeline_options *options)
-{
-    return options->input.mean.automatic || options->input.stddev.automatic ||
-           options->target.mean.automatic || options->target.stddev.automatic ||
-           data_names_classes(options);
-}
-
 static enum td_status learn(const struct trained_request *request, struct derived *derived,
                             struct td_error *err)
 {
@@ -147,7 +140,7 @@ static enum td_status restore_foreign(struct owned_trained *owned,
         return td_fail(err, TD_BAD_USAGE,
                        "%s was not written by trainerd; describe its network with -c JOB",
                        bundle_prefix(bundle));
-    if (needs_data(&job->pipeline))
+    if (scaling_is_open(&job->pipeline) || data_names_classes(&job->pipeline))
         TD_TRY(learn(request, &owned->saved.derived, err));
     TD_TRY(create_model(owned, job, err));
     model_initialize(trained->model);

@@ -128,7 +128,6 @@ static void print_classes(const struct evaluation *result, const struct class_na
         int width = characters(label_of(&table, i).text);
         table.label_width = width > table.label_width ? width : table.label_width;
     }
-    printf("accuracy    %.4f (balanced %.4f)\n", result->accuracy, result->balanced_accuracy);
     print_tallies(&table);
     if (result->classes <= MAX_MATRIX_CLASSES)
         print_matrix(&table);
@@ -147,9 +146,12 @@ void print_evaluation(const struct trained *trained, const char *source, const c
     printf("\nexamples    %" PRId64, result->examples);
     if (result->skipped_records > 0)
         printf(" (and %" PRId64 " skipped)", result->skipped_records);
-    printf("\nloss        %.6g\n", result->loss);
+    printf("\nloss        %.6g", result->figures[METRIC_LOSS]);
+    for (enum metric i = METRIC_LOSS + 1; i < METRIC_COUNT; i++)
+        if (!isnan(result->figures[i]))
+            printf(i == result->main ? "\n%-11s %.*f%s" : " (%s %.*f%s)", metric_styles[i].title,
+                   metric_styles[i].decimals, result->figures[i], metric_styles[i].unit);
+    putchar('\n');
     if (result->classes)
         print_classes(result, &trained->classes);
-    else if (!isnan(result->psnr))
-        printf("PSNR        %.2f dB\n", result->psnr);
 }

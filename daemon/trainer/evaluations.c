@@ -46,13 +46,13 @@ static enum td_status measure(struct run *run, enum split split, int64_t max_exa
 static void log_evaluation(int64_t step, enum split split, const struct evaluation *result)
 {
     struct td_error quality = {""};
-    if (!isnan(result->accuracy))
-        td_error_set(&quality, "accuracy = %.4f, ", result->accuracy);
-    else if (!isnan(result->psnr))
-        td_error_set(&quality, "PSNR = %.2f dB, ", result->psnr);
+    enum metric main = result->main;
+    if (main != METRIC_LOSS)
+        td_error_set(&quality, "%s = %.*f%s, ", metric_styles[main].title,
+                     metric_styles[main].decimals, result->figures[main], metric_styles[main].unit);
     log_info("%s at step %" PRId64 ": %sloss %.4g on %" PRId64 " example%s",
-             split == SPLIT_TEST ? "Test" : "Validation", step, quality.message, result->loss,
-             result->examples, plural(result->examples));
+             split == SPLIT_TEST ? "Test" : "Validation", step, quality.message,
+             result->figures[METRIC_LOSS], result->examples, plural(result->examples));
 }
 
 static enum td_status report(struct run *run, enum split split, const struct evaluation *result,
@@ -69,20 +69,6 @@ static enum td_status report(struct run *run, enum split split, const struct eva
     summaries_evaluation(run->summaries, split, result);
     log_evaluation(state->step, split, result);
     return TD_OK;
-}
-
-static double score_of(enum metric metric, const struct evaluation *result)
-{
-    switch (metric) {
-    case METRIC_ACCURACY:
-        return result->accuracy;
-    case METRIC_BALANCED_ACCURACY:
-        return result->balanced_accuracy;
-    case METRIC_PSNR:
-        return result->psnr;
-    default:
-        return -result->loss;
-    }
 }
 
 static bool beats(double score, double record)
@@ -106,7 +92,8 @@ static void keep_score(struct run *run, const struct evaluation *result, bool sc
     state->evaluated_step = state->step;
     if (run->no_steps_left)
         return;
-    double score = score_of(run->in_force.job->metric, result);
+    enum metric metric = run->in_force.job->metric;
+    double score = metric == METRIC_LOSS ? -result->figures[metric] : result->figures[metric];
     if (beats(score, state->best.score))
         state->best = (struct best){state->step, score};
     if (scheduled && beats(score, state->patience_score)) {

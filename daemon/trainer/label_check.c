@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "pipeline/survey.h"
+#include "pipeline/target/target.h"
 
 /* Enough to show a problem, without reading a large source twice. `trainctl check` reads it all. */
 enum { MAX_RECORDS = 100000 };
@@ -51,7 +52,7 @@ static void *search_main(void *argument)
 enum td_status label_check_start(struct label_check *search, const struct pipeline_options *options,
                                  const struct dataset *data, struct td_error *err)
 {
-    if (options->classes == 0)
+    if (!target_is_label(options))
         return TD_OK;
     search->options = options;
     search->data = data;

@@ -51,34 +51,19 @@ static void log_tensor(const struct media *media, const char *name,
     free(unit);
 }
 
-static bool is_image(const struct tensor_options *tensor)
+static bool is_shown(const struct tensor_options *tensor, bool sound)
 {
-    return tensor->shape.rank > 1 && !tensor->sample_rate;
+    return tensor->shape.rank > 1 && (tensor->sample_rate > 0) == sound;
 }
 
-static bool is_sound(const struct tensor_options *tensor)
-{
-    return tensor->shape.rank > 1 && tensor->sample_rate;
-}
-
-static void log_all(const struct media *media, bool (*wanted)(const struct tensor_options *))
+void media_log(const struct media *media, bool sound)
 {
     const struct batch *batch = media->batch;
     const struct tensor_options *input = &media->options->input, *target = &media->options->target;
-    if (wanted(input))
+    if (is_shown(input, sound))
         log_tensor(media, "input", input, batch->inputs, batch->inputs);
-    if (batch->targets && wanted(target)) {
+    if (is_shown(target, sound)) {
         log_tensor(media, "target", target, batch->targets, batch->targets);
         log_tensor(media, "output", target, media->outputs, batch->targets);
     }
-}
-
-void media_log_images(const struct media *media)
-{
-    log_all(media, is_image);
-}
-
-void media_log_audio(const struct media *media)
-{
-    log_all(media, is_sound);
 }

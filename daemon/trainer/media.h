@@ -13,5 +13,5 @@ struct media {
     int max_count;
 };
 
-void media_log_images(const struct media *media);
-void media_log_audio(const struct media *media);
+/* The sounds, or else the pictures. */
+void media_log(const struct media *media, bool sound);

@@ -9,17 +9,6 @@
 static const char *const leading_keys[] = {"train.learning_rate", "train.optimizer",
                                            "pipeline.batch_size", "train.schedule"};
 
-static const struct hparam_metric class_metrics[] = {
-    {STREAM_TEST, "accuracy"},       {STREAM_TEST, "loss"},
-    {STREAM_TRAIN, "loss"},          {STREAM_TEST, "balanced_accuracy"},
-    {STREAM_VALIDATION, "accuracy"}, {STREAM_VALIDATION, "loss"},
-};
-
-static const struct hparam_metric value_metrics[] = {
-    {STREAM_TEST, "psnr"},       {STREAM_TEST, "loss"},       {STREAM_TRAIN, "loss"},
-    {STREAM_VALIDATION, "psnr"}, {STREAM_VALIDATION, "loss"},
-};
-
 static struct hparam hparam_of(const struct setting *setting)
 {
     if (setting->numeric)
@@ -60,10 +49,16 @@ enum td_status summarize_settings(struct event_log *log, const struct run *run,
         if (is_further_setting(&job->settings[i]))
             hparams[count++] = hparam_of(&job->settings[i]);
 
-    if (job->pipeline.classes)
-        summary_hparams(log, hparams, count, class_metrics, COUNT_OF(class_metrics));
-    else
-        summary_hparams(log, hparams, count, value_metrics, COUNT_OF(value_metrics));
+    unsigned suited = target_of(&job->pipeline)->metrics;
+    const char *main = metric_names[__builtin_ctz(suited)];
+    struct hparam_metric metrics[METRIC_COUNT + 4] = {
+        {STREAM_TEST, main}, {STREAM_TEST, "loss"}, {STREAM_TRAIN, "loss"}};
+    int shown = 3;
+    while (suited &= suited - 1)
+        metrics[shown++] = (struct hparam_metric){STREAM_TEST, metric_names[__builtin_ctz(suited)]};
+    metrics[shown++] = (struct hparam_metric){STREAM_VALIDATION, main};
+    metrics[shown++] = (struct hparam_metric){STREAM_VALIDATION, "loss"};
+    summary_hparams(log, hparams, count, metrics, shown);
     free(hparams);
     return TD_OK;
 }

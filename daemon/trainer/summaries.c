@@ -18,6 +18,7 @@ struct summaries {
     struct step_observer observer;
     struct step_trace trace;
     struct fit_sketch *sketch; /* NULL unless the model has one input and one output */
+    struct metrics *metrics;   /* of a batch */
 
     const char *queue_tag, *data_loss_tag;
     struct layer_tags {
@@ -30,13 +31,12 @@ static void log_activations(void *context, int layer, bool pre, const float *val
 
 static void name_tags(struct summaries *summaries)
 {
-    static const char *const losses[] = {[LOSS_SOFTMAX_CROSS_ENTROPY] = "loss/cross_entropy",
-                                         [LOSS_MSE] = "loss/mse",
-                                         [LOSS_L1] = "loss/l1"};
     const struct pipeline_options *data = &summaries->run->data_options;
-    const struct model_options *model = &summaries->run->model_options;
+    const struct model_options *model = model_options(summaries->run->model);
     struct arena *arena = &summaries->arena;
-    summaries->data_loss_tag = losses[model->loss];
+    summaries->data_loss_tag = arena_printf(
+        arena, "loss/%s",
+        model->loss == LOSS_SOFTMAX_CROSS_ENTROPY ? "cross_entropy" : loss_names[model->loss]);
     summaries->queue_tag =
         data->shuffle
             ? arena_printf(arena, "shuffle_batch/fraction_over_%d_of_%d_full",
@@ -63,15 +63,17 @@ enum td_status summaries_create(struct run *run, struct summaries **out, struct 
     summaries->run = run;
     summaries->graph = (struct graph_description){
         .topology = model_topology(run->model),
-        .target = data->classes ? (struct shape){0} : data->target.shape,
+        .target = data->target.shape,
         .batch_size = data->batch_size,
         .shuffle = data->shuffle,
     };
     summaries->observer = (struct step_observer){log_activations, summaries};
-    summaries->trace.layers = arena_alloc(&summaries->arena, (size_t)run->model_options.layer_count,
-                                          sizeof(struct layer_trace));
+    summaries->trace.layers =
+        arena_alloc(&summaries->arena, (size_t)model_options(run->model)->layer_count,
+                    sizeof(struct layer_trace));
     name_tags(summaries);
-    if (summaries->arena.failed)
+    summaries->metrics = metrics_create(data, run->model_options.loss);
+    if (summaries->arena.failed || !summaries->metrics)
         return td_no_memory(err);
     return fit_sketch_create(run, &summaries->sketch, err);
 }
@@ -85,6 +87,7 @@ void summaries_destroy(struct summaries *summaries)
     mailbox_unlock(mailbox);
     event_log_close(summaries->log);
     fit_sketch_destroy(summaries->sketch);
+    free(summaries->metrics);
     arena_free(&summaries->arena);
     free(summaries);
 }
@@ -208,18 +211,22 @@ static void log_scalars(const struct summaries *summaries, struct event_point at
                         const struct step_request *request, const struct step_result *result)
 {
     const struct run *run = summaries->run;
-    const struct model_options *model = &run->model_options;
+    const struct model_options *model = model_options(run->model);
     const struct batch *batch = request->batch;
     summary_scalar(at, "loss", result->data_loss + result->l2_loss);
-    if (batch->labels || model->l2 > 0)
+    if (run->data_options.classes || model->l2 > 0)
         summary_scalar(at, summaries->data_loss_tag, result->data_loss);
     if (model->l2 > 0)
         summary_scalar(at, "loss/l2", result->l2_loss);
-    double psnr = psnr_sum(&run->data_options.target, batch, result->outputs) / batch->size;
-    if (run->data_options.classes)
+    if (target_is_label(&run->data_options)) { /* the step has counted, over all ranks */
         summary_scalar(at, "accuracy", (double)result->correct / batch->global_size);
-    else if (!isnan(psnr))
-        summary_scalar(at, "psnr", psnr);
+    } else {
+        metrics_reset(summaries->metrics);
+        metrics_add(summaries->metrics, batch, result->outputs);
+        struct evaluation of_batch = metrics_finish(summaries->metrics, NULL);
+        if (of_batch.main != METRIC_LOSS)
+            summary_scalar(at, metric_names[of_batch.main], of_batch.figures[of_batch.main]);
+    }
 
     summary_scalar(at, "learning_rate", request->learning_rate);
     for (int i = 0; i < model->layer_count; i++)
@@ -245,9 +252,9 @@ void summaries_after_step(struct summaries *summaries, unsigned due,
     if (due & periodic_bit(PERIODIC_SCALARS))
         log_scalars(summaries, at, request, result);
     if (due & periodic_bit(PERIODIC_IMAGES))
-        media_log_images(&media);
+        media_log(&media, false);
     if (due & periodic_bit(PERIODIC_AUDIO))
-        media_log_audio(&media);
+        media_log(&media, true);
     if (request->trace)
         summary_trace(at, &summaries->graph, request->trace);
     /* The first step is flushed at once, so that TensorBoard has something to show. */
@@ -262,15 +269,12 @@ void summaries_evaluation(struct summaries *summaries, enum split split,
         return;
     struct event_point at =
         now_in(summaries, split == SPLIT_TEST ? STREAM_TEST : STREAM_VALIDATION);
-    summary_scalar(at, "loss", result->loss);
-    if (result->classes) {
-        summary_scalar(at, summaries->data_loss_tag, result->loss);
-        summary_scalar(at, "accuracy", result->accuracy);
-        summary_scalar(at, "balanced_accuracy", result->balanced_accuracy);
-    } else if (!isnan(result->psnr)) {
-        summary_scalar(at, "psnr", result->psnr);
-    }
-    const struct model_options *model = &summaries->run->model_options;
+    for (enum metric i = 0; i < METRIC_COUNT; i++)
+        if (i == METRIC_LOSS || !isnan(result->figures[i]))
+            summary_scalar(at, metric_names[i], result->figures[i]);
+    if (result->classes)
+        summary_scalar(at, summaries->data_loss_tag, result->figures[METRIC_LOSS]);
+    const struct model_options *model = model_options(summaries->run->model);
     for (int i = 0; i < model->layer_count; i++)
         if (summaries->layers[i].keep_probability)
             summary_scalar(at, summaries->layers[i].keep_probability, 1);

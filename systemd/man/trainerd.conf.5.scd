@@ -159,6 +159,10 @@ has begun:
 	The number of classes, for a classifier. Labels count from 0.
 	Takes a whole number from 2 to 1000000.
 
+*kind* (*class* with *classes*, else *values*; fresh)
+	What the model gives for an example: one of *classes*, or values of a *shape*.
+	Takes *class* or *values*.
+
 *shape* (with *source = input*, the input's; fresh)
 	The shape of a target that is an image, a sound or numbers.
 	Takes *HxWxC*, *HxW* or *N*, up to 256 megapixels.

@@ -18,9 +18,9 @@ Test(metrics, classes_are_tallied_over_batches)
     metrics_add(metrics, &(struct batch){.size = 1, .labels = labels + 3}, logits + 9);
     struct evaluation result = metrics_finish(metrics, NULL);
     cr_assert_eq(result.examples, 4);
-    cr_assert_float_eq(result.loss, log(3 * 4 * 8) / 4, 1e-6);
-    cr_assert_eq(result.accuracy, 0.5);
-    cr_assert_float_eq(result.balanced_accuracy, 1.0 / 3, 1e-12);
+    cr_assert_float_eq(result.figures[METRIC_LOSS], log(3 * 4 * 8) / 4, 1e-6);
+    cr_assert_eq(result.figures[METRIC_ACCURACY], 0.5);
+    cr_assert_float_eq(result.figures[METRIC_BALANCED_ACCURACY], 1.0 / 3, 1e-12);
 
     struct class_names names = {(const char *[]){"a", "b\n", "c"}, 3};
     json_t *json = evaluation_to_json(&result, &names);
@@ -45,7 +45,7 @@ Test(metrics, many_classes_have_no_matrix)
     metrics_add(metrics, &(struct batch){.size = 1, .labels = &(int32_t){MAX_CONFUSION_CLASSES}},
                 logits);
     struct evaluation result = metrics_finish(metrics, NULL);
-    cr_assert_eq(result.accuracy, 1);
+    cr_assert_eq(result.figures[METRIC_ACCURACY], 1);
     cr_assert_null(result.confusion);
     free(metrics);
 }
@@ -68,10 +68,11 @@ Test(metrics, psnr_is_the_mean_over_clipped_images_and_loss_is_not_clipped)
     struct tensor_options target = {.shape = shape_of_image(2, 1, 1), .range = {-1, 1}};
     const float targets[] = {0, 0, 0.5f, 0}, outputs[] = {0.2f, -0.2f, 3, -0.5f};
     struct evaluation result = measure(target, LOSS_MSE, targets, outputs);
-    cr_assert_float_eq(result.loss, (0.04 + 0.04 + 6.25 + 0.25) / 4, 1e-6);
-    cr_assert_float_eq(result.psnr, (20 + 20 * log10(4)) / 2, 1e-5);
-    cr_assert_float_eq(measure(target, LOSS_L1, targets, outputs).loss, 3.4 / 4, 1e-6);
-    cr_assert_float_eq(measure(target, LOSS_MSE, targets, targets).psnr, 100, 1e-9);
+    cr_assert_float_eq(result.figures[METRIC_LOSS], (0.04 + 0.04 + 6.25 + 0.25) / 4, 1e-6);
+    cr_assert_float_eq(result.figures[METRIC_PSNR], (20 + 20 * log10(4)) / 2, 1e-5);
+    cr_assert_float_eq(measure(target, LOSS_L1, targets, outputs).figures[METRIC_LOSS], 3.4 / 4,
+                       1e-6);
+    cr_assert_float_eq(measure(target, LOSS_MSE, targets, targets).figures[METRIC_PSNR], 100, 1e-9);
 }
 
 Test(metrics, psnr_does_not_depend_on_standardisation)
@@ -81,7 +82,7 @@ Test(metrics, psnr_does_not_depend_on_standardisation)
                                     .mean = {2, false, {0.5f, 0}},
                                     .stddev = {2, false, {0.1f, 2}}};
     const float targets[] = {0, 0.25f, 4, 0.05f}, outputs[] = {1, 0.3f, 99, -7};
-    cr_assert_float_eq(measure(target, LOSS_MSE, targets, outputs).psnr, 20, 1e-4);
+    cr_assert_float_eq(measure(target, LOSS_MSE, targets, outputs).figures[METRIC_PSNR], 20, 1e-4);
 }
 
 Test(metrics, the_negative_half_of_a_sound_is_not_clipped)
@@ -89,7 +90,7 @@ Test(metrics, the_negative_half_of_a_sound_is_not_clipped)
     struct tensor_options target = {
         .shape = shape_of_image(1, 2, 1), .sample_rate = 8000, .range = {0, 1}};
     const float targets[] = {-0.5f, 0.5f, -0.8f, 0}, outputs[] = {-0.7f, 0.3f, -5, 0.2f};
-    cr_assert_float_eq(measure(target, LOSS_MSE, targets, outputs).psnr, 20, 1e-4);
+    cr_assert_float_eq(measure(target, LOSS_MSE, targets, outputs).figures[METRIC_PSNR], 20, 1e-4);
 }
 
 Test(metrics, plain_numbers_have_no_psnr)

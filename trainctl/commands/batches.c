@@ -54,12 +54,12 @@ static void set_limit(struct drawing *drawing, int64_t steps)
 static enum td_status open_arrays(struct drawing *drawing, const char *out, struct td_error *err)
 {
     const struct pipeline_options *options = &drawing->options;
-    bool labels = options->classes > 0;
+    bool labels = target_is_label(options);
     TD_TRY(make_directories(out, err));
     TD_TRY(
         npy_file_open(&drawing->inputs, out, "inputs.npy", NPY_FLOAT32, options->input.shape, err));
     return npy_file_open(&drawing->targets, out, "targets.npy", labels ? NPY_INT64 : NPY_FLOAT32,
-                         labels ? (struct shape){0} : options->target.shape, err);
+                         options->target.shape, err);
 }
 
 static enum td_status write_batch(struct drawing *drawing, const struct batch *batch,

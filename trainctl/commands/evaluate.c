@@ -50,7 +50,7 @@ static enum td_status choose_given_data(struct evaluating *work, const struct in
     enum source_kind kind = listing.kind;
     listing_close(&listing);
     bool media = source_kind_is_media(kind);
-    bool paired = media && !options->classes && !options->target_is_input;
+    bool paired = media && !target_is_label(options) && !options->target_is_input;
     if (paired && !call->targets && !options->data.pair)
         return td_fail(err, TD_BAD_USAGE, "%s holds no targets; give --targets SOURCE", call->data);
     if (call->targets && !paired && (kind != SOURCE_IDX || options->target_is_input))

@@ -9,6 +9,7 @@
 
 #include "base/files.h"
 #include "base/json.h"
+#include "session/metrics.h"
 #include "session/tiler.h"
 #include "trainctl/chosen_model.h"
 
@@ -44,17 +45,6 @@ static json_t *tensor_json(const struct tensor_options *tensor)
     /* clang-format on */
 }
 
-/* Classes without names go by their numbers, as they do in `predict`. */
-static json_t *classes_json(const struct trained *trained)
-{
-    json_t *names = json_array();
-    for (int i = 0; i < trained->options.classes; i++)
-        names =
-            json_appended(names, i < trained->classes.count ? json_text(trained->classes.names[i])
-                                                            : json_sprintf("%d", i));
-    return names;
-}
-
 /* Each member becomes a property of the file, as JSON text. */
 static json_t *metadata_json(const struct trained *trained)
 {
@@ -64,7 +54,8 @@ static json_t *metadata_json(const struct trained *trained)
         json_pack("{si so so}", "format_version", 1, "step",
                   trained->step < 0 ? json_null() : json_integer(trained->step), "preprocessing",
                   json_with(tensor_json(&options->input), "fit", fit));
-    return options->classes ? json_with(metadata, "classes", classes_json(trained))
+    return options->classes ? json_with(metadata, "classes",
+                                        class_names_to_json(&trained->classes, options->classes))
                             : json_with(metadata, "postprocessing", tensor_json(&options->target));
 }
 

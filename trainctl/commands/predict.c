@@ -35,8 +35,7 @@ static bool is_page_of_stack(const struct item *item)
 static void find_items(struct predicting *work)
 {
     const struct pipeline_options *options = &work->chosen.trained->options;
-    double outputs =
-        options->classes ? options->classes : (double)shape_size(options->target.shape);
+    double outputs = (double)shape_size(target_output_shape(options));
     double growth = 1 + outputs / (double)shape_size(options->input.shape), bytes = 0;
     while (work->count < ROUND_ITEMS && bytes < ROUND_BYTES &&
            item_reader_next(work->reader, &work->items[work->count])) {

@@ -74,8 +74,11 @@ static void describe_evaluation(const json_t *status, struct buffer *out)
 {
     const json_t *test = json_object_get(status, "test");
     add_number(out, "loss ", status_number(test, "loss"), "");
-    add_number(out, "accuracy ", status_number(test, "accuracy"), "");
-    add_number(out, "PSNR ", status_number(test, "psnr"), " dB");
+    for (enum metric i = METRIC_LOSS + 1; i < METRIC_COUNT; i++) {
+        char title[32];
+        snprintf(title, sizeof title, "%s ", metric_styles[i].title);
+        add_number(out, title, status_number(test, metric_names[i]), metric_styles[i].unit);
+    }
     add_number(out, "best at step ", status_number(status, "best_step"), "");
 }
 

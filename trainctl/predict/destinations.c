@@ -11,7 +11,6 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "pipeline/codec/format.h"
-#include "pipeline/windows.h"
 #include "trainctl/predict/inference.h"
 
 /* A file, by whatever path or link it is reached. */
@@ -97,14 +96,9 @@ static bool gives_sound(const struct pipeline_options *options, const struct inp
            (input->kind == SOURCE_SOUNDS || options->target.sample_rate > 0);
 }
 
-static bool has_spatial_target(const struct pipeline_options *options)
-{
-    return !options->classes && shape_is_spatial(options->target.shape);
-}
-
 static bool gives_files(const struct pipeline_options *options, const struct input *input)
 {
-    if (input->problem || input->kind == SOURCE_CSV || !has_spatial_target(options))
+    if (input->problem || input->kind == SOURCE_CSV || !shape_is_spatial(options->target.shape))
         return false;
     return options->target.shape.height > 1 || input->kind == SOURCE_IMAGES ||
            gives_sound(options, input);
@@ -202,7 +196,7 @@ static enum td_status plan(struct destinations *all, struct inputs *inputs, stru
             writers[count++] = input;
     }
     if (count == 0) {
-        if (call->out && !has_spatial_target(&all->trained->options))
+        if (call->out && !shape_is_spatial(all->trained->options.target.shape))
             log_warning("--out has no use, as this model's results are printed");
         return TD_OK;
     }

@@ -29,8 +29,7 @@ enum td_status inference_create(const struct trained *trained, struct engine *en
         return td_no_memory(err);
     inference->trained = trained;
     inference->engine = engine;
-    inference->output =
-        options->classes ? shape_of_vector(options->classes) : options->target.shape;
+    inference->output = target_output_shape(options);
     size_t max_batch = (size_t)(inference->max_batch = inference_batch_size(trained->model));
     inference->batch = (struct item **)calloc(max_batch, sizeof *inference->batch);
     inference->inputs = calloc(max_batch, shape_size(options->input.shape) * sizeof(float));

@@ -8,26 +8,22 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "pipeline/import/table.h"
-#include "session/metrics.h"
 
 /* A wrong feature or shape is wrong with each of a million records. */
 enum { MAX_FAILURES_SHOWN_PER_FILE = 20 };
 
-struct verdict {
-    char number[16];
-    const char *name; /* NULL if classes have none */
-    double probability;
-};
-
-static struct verdict classify(const struct trained *trained, const float *logits)
+static struct answer answer_for(const struct trained *trained, const struct item *item)
 {
-    struct verdict verdict = {0};
-    double log_sum;
-    int class = most_likely_class(logits, trained->options.classes, &log_sum);
-    snprintf(verdict.number, sizeof verdict.number, "%d", class);
-    verdict.name = class < trained->classes.count ? trained->classes.names[class] : NULL;
-    verdict.probability = exp(logits[class] - log_sum);
-    return verdict;
+    const struct target *target = target_of(&trained->options);
+    size_t count = shape_size(item->result.shape);
+    return target->answer ? target->answer(item->result.data, count)
+                          : (struct answer){.class = -1, .count = count};
+}
+
+static const char *class_name(const struct trained *trained, int class, char number[static 16])
+{
+    snprintf(number, 16, "%d", class);
+    return class < trained->classes.count ? trained->classes.names[class] : number;
 }
 
 static void print_cell(const struct results *results, const char *text)
@@ -42,13 +38,14 @@ static void print_cell(const struct results *results, const char *text)
         fputs(text, stdout);
 }
 
-/* The target's columns, if the job names one for each output. */
-static void print_output_names(const struct results *results)
+/* Outputs go by the target's columns, if the job names one for each. */
+static void print_header(const struct results *results, struct answer answer)
 {
+    fputs(answer.class < 0 ? "file" : "file,class,probability", stdout);
     const struct pipeline_options *options = &results->trained->options;
     const char *feature =
         options->target_is_input ? options->input.feature : options->target.feature;
-    size_t count = shape_size(options->target.shape);
+    size_t count = answer.count;
     struct columns columns = {0};
     struct arena arena = {0};
     bool named = columns_append(&columns, feature, count, &arena, &(struct td_error){{0}}) == TD_OK;
@@ -59,39 +56,27 @@ static void print_output_names(const struct results *results)
         else
             printf("output%zu", i);
     }
+    putchar('\n');
     arena_free(&arena);
 }
 
-static void print_header(const struct results *results)
-{
-    fputs("file", stdout);
-    if (results->trained->options.classes)
-        fputs(",class,probability", stdout);
-    else
-        print_output_names(results);
-    putchar('\n');
-}
-
-static void print_row(const struct results *results, const struct item *item)
+static void print_row(const struct results *results, const struct item *item, struct answer answer)
 {
     /* "./" keeps a spreadsheet from taking the path for a formula. */
-    char file[PATH_MAX + 32], place[24] = "";
+    char file[PATH_MAX + 32], place[24] = "", number[16];
     const char *path = item->input->path;
     if (item->index >= 0)
         snprintf(place, sizeof place, ":%" PRId64, item->index);
     snprintf(file, sizeof file, "%s%s%s", strchr("=+-@\t\r", path[0]) ? "./" : "", path, place);
     print_cell(results, file);
 
-    const float *values = item->result.data;
-    if (results->trained->options.classes) {
-        struct verdict verdict = classify(results->trained, values);
+    if (answer.class >= 0) {
         putchar(',');
-        print_cell(results, verdict.name ? verdict.name : verdict.number);
-        printf(",%.6f", verdict.probability);
-    } else {
-        for (size_t i = 0; i < shape_size(item->result.shape); i++)
-            printf(",%.7g", values[i]);
+        print_cell(results, class_name(results->trained, answer.class, number));
+        printf(",%.6f", answer.probability);
     }
+    for (size_t i = 0; i < answer.count; i++)
+        printf(",%.7g", ((const float *)item->result.data)[i]);
     putchar('\n');
 }
 
@@ -103,15 +88,15 @@ static json_t *item_to_json(const struct trained *trained, const struct item *it
     if (item->output)
         return json_with(json, "output", json_text(item->output));
 
-    const float *values = item->result.data;
-    if (trained->options.classes) {
-        struct verdict verdict = classify(trained, values);
-        json = json_with(json, "class", json_text(verdict.name ? verdict.name : verdict.number));
-        return json_with(json, "probability", json_finite(verdict.probability));
+    struct answer answer = answer_for(trained, item);
+    if (answer.class >= 0) {
+        json =
+            json_with(json, "class", json_text(class_name(trained, answer.class, (char[16]){0})));
+        return json_with(json, "probability", json_finite(answer.probability));
     }
     json_t *outputs = json_array();
-    for (size_t i = 0; i < shape_size(item->result.shape); i++)
-        outputs = json_appended(outputs, json_finite(values[i]));
+    for (size_t i = 0; i < answer.count; i++)
+        outputs = json_appended(outputs, json_finite(((const float *)item->result.data)[i]));
     return json_with(json, "outputs", outputs);
 }
 
@@ -162,9 +147,10 @@ enum td_status results_add(struct results *results, const struct item *item, str
         return TD_OK;
     if (results->on_terminal)
         progress_bar_clear();
+    struct answer answer = answer_for(results->trained, item);
     if (results->printed++ == 0)
-        print_header(results);
-    print_row(results, item);
+        print_header(results, answer);
+    print_row(results, item, answer);
     return ferror(stdout) ? td_fail_errno(err, TD_IO, "writing to standard output") : TD_OK;
 }
 

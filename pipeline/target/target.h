@@ -1,0 +1,80 @@
+/* What a model learns to give. Each kind of target is a file in this folder, which says how it is
+ * decoded, augmented, scored and answered. Any thread. */
+#pragma once
+
+#include "base/batch.h"
+#include "base/measures.h"
+#include "pipeline/options.h"
+#include "pipeline/record/example.h"
+
+struct class_tally {
+    double examples, predicted, correct;
+};
+
+/* Sums over the examples of an evaluation. */
+struct scores {
+    const struct pipeline_options *options;
+    enum loss loss;
+    struct class_tally *tallies; /* [classes] */
+    double *confusion;           /* [true class, predicted class], or NULL */
+    struct score_sums {
+        double examples, loss, loss_terms, figure; /* the last is the kind's own */
+    } * sums;
+};
+
+/* What is said of an example: a class, or numbers. */
+struct answer {
+    int class; /* or -1 */
+    double probability;
+    size_t count; /* of the outputs that are shown */
+};
+
+struct target {
+    /* A bit for each that suits. The lowest is the default loss, and the main metric. */
+    unsigned losses, metrics;
+    /* Its values stand for classes: they are never blended, and what is added to them is 0. */
+    bool discrete;
+
+    /* As label_parse, for a target that is one class number; then a batch has `labels`. Without
+     * it, the target is a tensor of `options->target.shape`, which is cut and moved with the input
+     * if that shape is spatial. */
+    enum td_status (*parse_label)(const struct feature *feature, int classes,
+                                  enum sample_type raw_type, struct buffer *scratch, int32_t *out,
+                                  struct td_error *err);
+    /* Example by example, so that the sums do not depend on the size of the batches. */
+    void (*score)(struct scores *scores, const struct batch *batch, const float *outputs);
+    /* Sets those of `metrics` that the sums give. */
+    void (*conclude)(const struct scores *scores, double figures[METRIC_COUNT]);
+    /* Turns one example's outputs into probabilities, in place. Without it, they are the answer. */
+    struct answer (*answer)(float *outputs, size_t count);
+};
+
+#define DECLARE_TARGET(constant, name) extern const struct target target_##name;
+TARGET_KINDS(DECLARE_TARGET)
+
+static inline const struct target *target_of(const struct pipeline_options *options)
+{
+#define TARGET_ROW(constant, name) &target_##name,
+    static const struct target *const rows[] = {TARGET_KINDS(TARGET_ROW)};
+    return rows[options->classes ? options->target_kind : TARGET_VALUES];
+}
+
+static inline bool target_is_label(const struct pipeline_options *options)
+{
+    return target_of(options)->parse_label;
+}
+
+/* What the last layer must give for a target of this shape: itself, or a score for each class. */
+static inline struct shape target_outputs_for(const struct pipeline_options *options,
+                                              struct shape target)
+{
+    if (!options->classes)
+        return target;
+    return shape_is_spatial(target) ? shape_of_image(target.height, target.width, options->classes)
+                                    : shape_of_vector(options->classes);
+}
+
+static inline struct shape target_output_shape(const struct pipeline_options *options)
+{
+    return target_outputs_for(options, options->target.shape);
+}
