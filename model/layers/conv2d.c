@@ -11,7 +11,7 @@ enum { WEIGHTS, BIASES };
 static struct conv_axis axis_of(int large, int taps, int stride, enum padding padding)
 {
     struct window_axis window = window_axis(large, taps, stride, padding);
-    return (struct conv_axis){large, window.outputs, taps, stride, window.padding};
+    return (struct conv_axis){large, window.outputs, taps, stride, window.padding, 1};
 }
 
 static struct correlation shrinking(const struct layer_options *options, struct shape large,
@@ -20,7 +20,7 @@ static struct correlation shrinking(const struct layer_options *options, struct 
     return correlation_of(
         axis_of(large.height, options->kernel.height, options->stride.height, options->padding),
         axis_of(large.width, options->kernel.width, options->stride.width, options->padding),
-        large.channels, small_channels);
+        large.channels, small_channels, 1);
 }
 
 static void describe_variables(const struct layer_options *options, const struct correlation *c,
@@ -107,7 +107,7 @@ static void plan(struct layer *layer, struct layer_needs *needs)
         .saved_bytes = keeps_winners
                            ? request.max_batch * shape_size(layer->pooled_shape) * sizeof(int32_t)
                            : 0,
-        .forward = {.worker_bytes = conv->forward_worker_bytes},
+        .forward = {conv->forward_shared_bytes, conv->forward_worker_bytes},
         .backward = {conv->backward_shared_bytes, conv->backward_worker_bytes},
         .backward_reads_input = layer->learns,
         .fuses_activation = true,
@@ -127,6 +127,11 @@ static struct conv_team team_of(const struct layer *layer, const struct pass *pa
                               pass->worker_stride_bytes};
 }
 
+static struct conv_filter filter_of(const struct layer *layer)
+{
+    return (struct conv_filter){layer->variables[WEIGHTS].values, layer->packed};
+}
+
 static void forward(struct layer *layer, const struct pass *pass)
 {
     struct conv_team team = team_of(layer, pass);
@@ -137,7 +142,7 @@ static void forward(struct layer *layer, const struct pass *pass)
         .pools = layer->max_pool && !pass->unpooled,
         .winners = layer->saved,
     };
-    convolution_forward(layer->state, &team, layer->packed, layer->inputs[0].values, pass->count,
+    convolution_forward(layer->state, &team, filter_of(layer), layer->inputs[0].values, pass->count,
                         &output);
 }
 
@@ -157,7 +162,7 @@ static void backward(struct layer *layer, const struct pass *pass)
         .weight_gradient = layer->variables[WEIGHTS].gradient,
         .bias_gradient = layer->options->bias ? layer->variables[BIASES].gradient : NULL,
     };
-    convolution_backward(layer->state, &team, layer->packed, &gradients);
+    convolution_backward(layer->state, &team, filter_of(layer), &gradients);
 }
 
 static struct layer_reach reach(const struct layer_options *options)

@@ -42,7 +42,7 @@ static bool needs_padding(const struct phase_grid *grid, const struct conv_axis 
 struct band_layout band_layout_of_whole_pixels(const struct correlation *c, int cells)
 {
     struct band_layout layout = band_layout_of(c, c->input_channels, cells);
-    if (!needs_padding(&layout.y, &c->y) && !needs_padding(&layout.x, &c->x)) {
+    if (c->groups == 1 && !needs_padding(&layout.y, &c->y) && !needs_padding(&layout.x, &c->x)) {
         layout.row = (ptrdiff_t)c->x.inputs * c->input_channels;
         layout.staged_bytes = 0;
     }
@@ -60,15 +60,15 @@ static void stage_row(const struct band *band, const float *image, ptrdiff_t y, 
         memset(to, 0, pixels * pitch * sizeof(float));
         return;
     }
-    const float *from = image + (y * c->x.inputs + x + begin) * c->input_channels;
+    const float *from = image + (y * c->x.inputs + x + begin) * input_pixel(c);
     if (begin > 0)
         memset(to, 0, begin * pitch * sizeof(float));
-    if (pitch == c->input_channels && pitch == band->channels.count)
+    if (pitch == input_pixel(c) && pitch == band->channels.count)
         memcpy(to + begin * pitch, from, (end - begin) * pitch * sizeof(float));
     else
         band->kernels->conv->copy(
             to + begin * pitch, pitch,
-            (struct matrix_view){from + band->channels.first, c->input_channels, 1}, end - begin,
+            (struct matrix_view){from + band->channels.first, input_pixel(c), 1}, end - begin,
             band->channels.count);
     if (end < pixels)
         memset(to + end * pitch, 0, (pixels - end) * pitch * sizeof(float));
@@ -99,7 +99,7 @@ void band_stage(struct band *band, const float *input, struct range lines)
 {
     const struct correlation *c = band->correlation;
     const struct band_layout *layout = band->layout;
-    ptrdiff_t image_floats = (ptrdiff_t)c->y.inputs * c->x.inputs * c->input_channels;
+    ptrdiff_t image_floats = (ptrdiff_t)c->y.inputs * c->x.inputs * input_pixel(c);
     ptrdiff_t staged = 0;
     bool in_place = layout->staged_bytes == 0;
     band->values = in_place ? input : band->staged;
@@ -140,7 +140,8 @@ void band_foresee_input(const struct band *band, const float *input, int count, 
 {
     const struct correlation *c = band->correlation;
     struct images images = {input, count, c->y.inputs, c->x.inputs, c->input_channels};
-    foresee(band->layout, &images, &band->layout->y, &band->layout->x, lines, ahead);
+    if (c->groups == 1)
+        foresee(band->layout, &images, &band->layout->y, &band->layout->x, lines, ahead);
 }
 
 void band_foresee_output(const struct band *band, const struct images *output, struct extent cell,
@@ -148,6 +149,6 @@ void band_foresee_output(const struct band *band, const struct images *output, s
 {
     struct phase_grid y = {.step = cell.height, .reach = cell.height};
     struct phase_grid x = {.step = cell.width, .reach = cell.width};
-    if (output->values)
+    if (output->values && band->correlation->groups == 1)
         foresee(band->layout, output, &y, &x, lines, ahead);
 }

@@ -27,7 +27,7 @@ struct band_line {
 
 /* For bands of about `cells` cells, with room for `channels` in each pixel. */
 struct band_layout band_layout_of(const struct correlation *c, int channels, int cells);
-/* For bands of all channels, read in place if they can be. */
+/* For bands of all channels of a group, read in place if they can be. */
 struct band_layout band_layout_of_whole_pixels(const struct correlation *c, int cells);
 
 static inline ptrdiff_t band_lines(const struct band_layout *layout, int images)
@@ -51,7 +51,8 @@ struct band {
 void band_stage(struct band *band, const float *input, struct range lines);
 
 /* Add to a lookahead what the band after `lines` will read of the input, or touch of a tensor with
- * `cell` pixels to a cell. Whichever task it belongs to, the same thread is likely to run it. */
+ * `cell` pixels to a cell. Whichever task it belongs to, the same thread is likely to run it.
+ * With groups they add nothing, since a task then reads little of each pixel. */
 void band_foresee_input(const struct band *band, const float *input, int count, struct range lines,
                         struct lookahead *ahead);
 void band_foresee_output(const struct band *band, const struct images *output, struct extent cell,

@@ -4,6 +4,8 @@
 
 #include <math.h>
 
+#include "model/kernels/conv/depthwise.h"
+#include "model/kernels/conv/direct.h"
 #include "model/kernels/conv/winograd.h"
 
 #define FMA_CYCLES 0.5
@@ -35,8 +37,10 @@ static double direct_cycles(const struct kernels *kernels, const struct correlat
 
 static double thin_cycles(const struct kernels *kernels, const struct correlation *c)
 {
+    if (!direct_can_be_thin(c))
+        return INFINITY;
     ptrdiff_t run = (ptrdiff_t)phase_grid_of(&c->x, c->transposed).reach * c->input_channels;
-    double sums = (double)c->y.outputs * c->x.outputs * c->output_channels;
+    double sums = (double)c->y.outputs * c->x.outputs * output_pixel(c);
     return correlation_multiply_adds(c) / run * vectors(kernels, run) * LOADING_FMA_CYCLES +
            sums * LANE_SUM_CYCLES;
 }
@@ -85,7 +89,8 @@ static enum conv_algorithm choose_direct(const struct kernels *kernels, const st
 
 bool conv_can_pool(const struct correlation *c)
 {
-    return c->y.stride == 1 && c->x.stride == 1 && c->y.outputs % 2 == 0 && c->x.outputs % 2 == 0 &&
+    return correlation_is_dense(c) && c->y.padding < c->y.taps && c->x.padding < c->x.taps &&
+           c->y.stride == 1 && c->x.stride == 1 && c->y.outputs % 2 == 0 && c->x.outputs % 2 == 0 &&
            c->filter.output == 1 && c->filter.column == c->input_channels * c->filter.input;
 }
 
@@ -93,6 +98,8 @@ struct conv_choice conv_choose(const struct conv_request *request)
 {
     const struct kernels *kernels = request->kernels;
     const struct correlation *c = &request->correlation;
+    if (depthwise_applies(c))
+        return (struct conv_choice){.forward = CONV_DEPTHWISE, .backward = CONV_DEPTHWISE};
     struct correlation adjoint = correlation_adjoint(c);
     /* A layer that does not learn transforms its filter once, so its choice ignores the batch. */
     double filters = request->learns ? 1.0 / request->max_batch : 1.0 / 32;

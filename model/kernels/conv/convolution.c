@@ -38,7 +38,7 @@ static size_t plan_gradient(struct convolution *conv, const struct correlation *
     }
     conv->gradient.direct =
         direct_gradient_plan_of(request->kernels, conv->choice.gradient_of_adjoint ? adjoint : c,
-                                c->output_channels, request->max_batch);
+                                output_pixel(c), request->max_batch);
     conv->backward_shared_bytes = conv->gradient.direct.shared_bytes;
     return conv->gradient.direct.worker_bytes;
 }
@@ -49,6 +49,13 @@ void convolution_plan(struct convolution *conv, const struct conv_request *reque
     assert(request->pools == (choice.backward == CONV_WINNERS));
     *conv = (struct convolution){.request = *request, .choice = choice};
     const struct correlation *c = &request->correlation;
+    if (choice.forward == CONV_DEPTHWISE) {
+        struct depthwise_plan plan = depthwise_plan_of(request->kernels, c, request->max_batch);
+        conv->forward = (struct conv_route){.algorithm = CONV_DEPTHWISE, .depthwise = plan};
+        conv->forward_worker_bytes = conv->backward_worker_bytes = plan.worker_bytes;
+        conv->backward_shared_bytes = request->learns ? plan.shared_bytes : 0;
+        return;
+    }
     struct correlation adjoint = correlation_adjoint(c);
     conv->forward_worker_bytes = plan_route(conv, &conv->forward, choice.forward, c, false);
     if (request->input_gradient || (request->learns && choice.backward == CONV_WINOGRAD))
@@ -74,31 +81,35 @@ static void pack_route(const struct conv_route *route, struct pool *pool, const 
 void convolution_pack(const struct convolution *conv, struct pool *pool, const float *weights,
                       void *packed)
 {
+    if (conv->choice.forward == CONV_DEPTHWISE)
+        return;
     pack_route(&conv->forward, pool, weights, packed);
     if (conv->request.input_gradient)
         pack_route(&conv->backward, pool, weights, packed);
 }
 
-static const float *filter_of(const struct conv_route *route, const float *packed)
+static const float *packed_for(const struct conv_route *route, struct conv_filter filter)
 {
-    return packed + route->packed_at / sizeof(float);
+    return (const float *)filter.packed + route->packed_at / sizeof(float);
 }
 
 void convolution_forward(const struct convolution *conv, const struct conv_team *team,
-                         const void *packed, const float *input, int count,
+                         struct conv_filter filter, const float *input, int count,
                          const struct conv_store *output)
 {
     const struct conv_route *route = &conv->forward;
-    const float *filter = filter_of(route, packed);
-    if (route->algorithm == CONV_WINOGRAD)
-        winograd_run(&route->winograd, team,
-                     &(struct winograd_pass){filter, input, count, output, NULL, NULL});
+    if (route->algorithm == CONV_DEPTHWISE)
+        depthwise_forward(&route->depthwise, team, filter.weights, input, count, output);
+    else if (route->algorithm == CONV_WINOGRAD)
+        winograd_run(
+            &route->winograd, team,
+            &(struct winograd_pass){packed_for(route, filter), input, count, output, NULL, NULL});
     else
-        direct_run(&route->direct, team, filter, input, count, output);
+        direct_run(&route->direct, team, packed_for(route, filter), input, count, output);
 }
 
 void convolution_backward(const struct convolution *conv, const struct conv_team *team,
-                          const void *packed, const struct conv_backward *pass)
+                          struct conv_filter filter, const struct conv_backward *pass)
 {
     const struct correlation *c = &conv->request.correlation;
     const struct conv_route *route = &conv->backward;
@@ -106,18 +117,24 @@ void convolution_backward(const struct convolution *conv, const struct conv_team
     struct gradient_targets targets = {pass->weight_gradient, pass->bias_gradient,
                                        pass->output_gradient,
                                        (ptrdiff_t)pass->count * c->y.outputs * c->x.outputs};
+    if (conv->choice.backward == CONV_DEPTHWISE) {
+        targets.weights = conv->request.learns ? targets.weights : NULL;
+        depthwise_backward(&conv->forward.depthwise, team, filter.weights, pass->input, pass->count,
+                           store, &targets);
+        return;
+    }
     if (conv->choice.backward == CONV_WINNERS) {
         struct pooled_gradient gradient = {pass->output_gradient, pass->winners, pass->count};
         targets.pixels /= WINDOW_CELLS;
         if (conv->request.learns)
             winners_gradient_run(&conv->gradient.winners, team, pass->input, &gradient, &targets);
         if (store)
-            winners_adjoint_run(&route->winners, team, filter_of(route, packed), &gradient, store);
+            winners_adjoint_run(&route->winners, team, packed_for(route, filter), &gradient, store);
         return;
     }
     if (conv->choice.backward == CONV_WINOGRAD) {
         winograd_run(&route->winograd, team,
-                     &(struct winograd_pass){filter_of(route, packed), pass->output_gradient,
+                     &(struct winograd_pass){packed_for(route, filter), pass->output_gradient,
                                              pass->count, store, pass->input, &targets});
         return;
     }
@@ -128,6 +145,6 @@ void convolution_backward(const struct convolution *conv, const struct conv_team
         direct_gradient_run(&conv->gradient.direct, team, pass->input, pass->output_gradient,
                             pass->count, &targets);
     if (store)
-        direct_run(&route->direct, team, filter_of(route, packed), pass->output_gradient,
+        direct_run(&route->direct, team, packed_for(route, filter), pass->output_gradient,
                    pass->count, store);
 }

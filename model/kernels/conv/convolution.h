@@ -6,6 +6,7 @@
 #pragma once
 
 #include "model/kernels/conv/choice.h"
+#include "model/kernels/conv/depthwise.h"
 #include "model/kernels/conv/direct.h"
 #include "model/kernels/conv/direct_gradient.h"
 #include "model/kernels/conv/winners_adjoint.h"
@@ -16,6 +17,7 @@ struct conv_route {
     enum conv_algorithm algorithm;
     union {
         struct direct_plan direct;
+        struct depthwise_plan depthwise; /* `forward` has the plan of both passes */
         struct winograd_plan winograd;
         struct winners_adjoint_plan winners;
     };
@@ -32,7 +34,8 @@ struct convolution {
     } gradient;
 
     /* Memory that the caller provides. `packed` lasts, and is zero at first. */
-    size_t packed_bytes, forward_worker_bytes, backward_worker_bytes, backward_shared_bytes;
+    size_t packed_bytes, forward_worker_bytes, forward_shared_bytes;
+    size_t backward_worker_bytes, backward_shared_bytes;
 };
 
 void convolution_plan(struct convolution *conv, const struct conv_request *request,
@@ -41,9 +44,14 @@ void convolution_plan(struct convolution *conv, const struct conv_request *reque
 void convolution_pack(const struct convolution *conv, struct pool *pool, const float *weights,
                       void *packed);
 
+struct conv_filter {
+    const float *weights;
+    const void *packed; /* from these weights */
+};
+
 /* `output` may pool if the request does. */
 void convolution_forward(const struct convolution *conv, const struct conv_team *team,
-                         const void *packed, const float *input, int count,
+                         struct conv_filter filter, const float *input, int count,
                          const struct conv_store *output);
 
 struct conv_backward {
@@ -56,4 +64,4 @@ struct conv_backward {
 };
 
 void convolution_backward(const struct convolution *conv, const struct conv_team *team,
-                          const void *packed, const struct conv_backward *pass);
+                          struct conv_filter filter, const struct conv_backward *pass);

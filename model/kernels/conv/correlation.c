@@ -3,26 +3,32 @@
 #include "model/kernels/conv/integers.h"
 
 struct correlation correlation_of(struct conv_axis y, struct conv_axis x, int input_channels,
-                                  int output_channels)
+                                  int output_channels, int groups)
 {
-    ptrdiff_t tap = (ptrdiff_t)input_channels * output_channels;
+    ptrdiff_t tap = (ptrdiff_t)(input_channels / groups) * output_channels;
     return (struct correlation){
         .y = y,
         .x = x,
-        .input_channels = input_channels,
-        .output_channels = output_channels,
-        .filter = {.row = x.taps * tap, .column = tap, .input = output_channels, .output = 1},
+        .groups = groups,
+        .input_channels = input_channels / groups,
+        .output_channels = output_channels / groups,
+        .filter = {.row = x.taps * tap,
+                   .column = tap,
+                   .group = output_channels / groups,
+                   .input = output_channels,
+                   .output = 1},
     };
 }
 
 static struct conv_axis reversed(struct conv_axis axis)
 {
-    return (struct conv_axis){axis.outputs, axis.inputs, axis.taps, axis.stride, axis.padding};
+    return (struct conv_axis){axis.outputs, axis.inputs,  axis.taps,
+                              axis.stride,  axis.padding, axis.dilation};
 }
 
 static void flip(struct conv_axis *axis, ptrdiff_t *origin, ptrdiff_t *tap_stride)
 {
-    axis->padding = axis->taps - 1 - axis->padding;
+    axis->padding = (axis->taps - 1) * axis->dilation - axis->padding;
     *origin += (axis->taps - 1) * *tap_stride;
     *tap_stride = -*tap_stride;
 }
@@ -32,6 +38,7 @@ struct correlation correlation_adjoint(const struct correlation *c)
     struct correlation adjoint = {
         .y = reversed(c->y),
         .x = reversed(c->x),
+        .groups = c->groups,
         .input_channels = c->output_channels,
         .output_channels = c->input_channels,
         .filter = c->filter,
@@ -59,19 +66,34 @@ struct correlation correlation_exchanged(const struct correlation *c)
 
 static struct conv_axis in_pairs(struct conv_axis axis)
 {
-    return (struct conv_axis){axis.inputs, axis.outputs / 2, axis.taps + 1, 2, axis.padding};
+    return (struct conv_axis){axis.inputs, axis.outputs / 2, axis.taps + 1, 2, axis.padding, 1};
 }
 
 struct correlation correlation_of_windows(const struct correlation *c)
 {
-    return correlation_of(in_pairs(c->y), in_pairs(c->x), c->input_channels, c->output_channels);
+    return correlation_of(in_pairs(c->y), in_pairs(c->x), c->input_channels, c->output_channels, 1);
+}
+
+bool correlation_is_dense(const struct correlation *c)
+{
+    return c->groups == 1 && c->y.dilation == 1 && c->x.dilation == 1;
 }
 
 double correlation_multiply_adds(const struct correlation *c)
 {
     double cells =
         c->transposed ? (double)c->y.inputs * c->x.inputs : (double)c->y.outputs * c->x.outputs;
-    return cells * c->y.taps * c->x.taps * c->input_channels * c->output_channels;
+    return cells * c->y.taps * c->x.taps * c->input_channels * output_pixel(c);
+}
+
+static int greatest_common_divisor(int a, int b)
+{
+    while (b > 0) {
+        int rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
 }
 
 struct phase phase_of(const struct conv_axis *axis, bool transposed, int index)
@@ -80,26 +102,35 @@ struct phase phase_of(const struct conv_axis *axis, bool transposed, int index)
         return (struct phase){.outputs = axis->outputs,
                               .taps = axis->taps,
                               .tap_step = 1,
-                              .first_input = -axis->padding};
-    int stride = axis->stride, lowest_tap = (index + axis->padding) % stride;
-    int taps = lowest_tap < axis->taps ? divide_up(axis->taps - lowest_tap, stride) : 0;
+                              .first_input = -axis->padding,
+                              .input_step = axis->dilation};
+    int stride = axis->stride, common = greatest_common_divisor(stride, axis->dilation);
+    int period = stride / common, lowest_tap = 0;
+    while (lowest_tap < axis->taps &&
+           (index + axis->padding - lowest_tap * axis->dilation) % stride)
+        lowest_tap++;
+    int taps = divide_up(axis->taps - lowest_tap, period);
+    int first_tap = taps > 0 ? lowest_tap + (taps - 1) * period : 0;
     return (struct phase){
         .outputs = index < axis->outputs ? divide_up(axis->outputs - index, stride) : 0,
         .taps = taps,
-        .first_tap = lowest_tap + (taps - 1) * stride,
-        .tap_step = -stride,
-        .first_input = (index + axis->padding) / stride - (taps - 1),
+        .first_tap = first_tap,
+        .tap_step = -period,
+        .first_input = (index + axis->padding - first_tap * axis->dilation) / stride,
+        .input_step = axis->dilation / common,
         .taps_before =
-            lowest_tap * (axis->taps / stride) + smaller(lowest_tap, axis->taps % stride),
+            taps > 0 ? lowest_tap * (axis->taps / period) + smaller(lowest_tap, axis->taps % period)
+                     : 0,
     };
 }
 
 struct phase_grid phase_grid_of(const struct conv_axis *axis, bool transposed)
 {
+    int reach = (axis->taps - 1) * axis->dilation + 1;
     if (!transposed)
-        return (struct phase_grid){1, axis->outputs, axis->stride, -axis->padding, axis->taps};
+        return (struct phase_grid){1, axis->outputs, axis->stride, -axis->padding, reach};
     int stride = axis->stride;
-    int first = -((axis->taps - 1 - axis->padding) / stride);
+    int first = -((reach - 1 - axis->padding) / stride);
     int last = (stride - 1 + axis->padding) / stride;
     return (struct phase_grid){smaller(stride, axis->outputs), divide_up(axis->outputs, stride), 1,
                                first, last - first + 1};

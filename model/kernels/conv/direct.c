@@ -1,5 +1,5 @@
-/* The packed filter is [panel][phase y][phase x][tap y][tap x][input][output in the panel]. A thin
- * plan has a panel for each output. */
+/* The packed filter is [group][panel][phase y][phase x][tap y][tap x][input][output in the panel].
+ * A thin plan has a panel for each output. */
 #include "model/kernels/conv/direct.h"
 
 enum {
@@ -22,6 +22,17 @@ static ptrdiff_t taps_before(const struct correlation *c, const struct phase *y,
     return (ptrdiff_t)y->taps_before * c->x.taps + (ptrdiff_t)y->taps * x->taps_before;
 }
 
+static ptrdiff_t group_floats(const struct direct_plan *plan)
+{
+    const struct correlation *c = &plan->correlation;
+    return filter_depth(c) * round_up(c->output_channels, plan->thin ? 1 : plan->kernels->width);
+}
+
+bool direct_can_be_thin(const struct correlation *c)
+{
+    return c->x.dilation == 1;
+}
+
 struct direct_plan direct_plan_of(const struct kernels *kernels, const struct correlation *c,
                                   bool thin, bool windows)
 {
@@ -36,8 +47,7 @@ struct direct_plan direct_plan_of(const struct kernels *kernels, const struct co
         .windows = windows,
         .band = band_layout_of_whole_pixels(&banded, cells / cell_outputs),
     };
-    ptrdiff_t columns = round_up(c->output_channels, thin ? 1 : kernels->width);
-    reserve(&plan.packed_bytes, filter_depth(c) * columns * sizeof(float));
+    reserve(&plan.packed_bytes, c->groups * group_floats(&plan) * sizeof(float));
     size_t *size = &plan.worker_bytes;
     plan.staged_at = reserve(size, plan.band.staged_bytes);
     plan.lines_at = reserve(size, plan.band.max_lines * sizeof(struct band_line));
@@ -81,8 +91,11 @@ static void pack_tap(const struct packing *job, const float *tap, ptrdiff_t plac
 static void pack_task(void *context, int task, int worker)
 {
     (void)worker;
-    const struct packing *job = context;
+    struct packing of_group = *(const struct packing *)context, *job = &of_group;
     const struct correlation *c = &job->plan->correlation;
+    job->weights += task % c->groups * c->filter.group;
+    job->packed += task % c->groups * group_floats(job->plan);
+    task /= c->groups;
     struct range inputs = range_share((struct range){0, c->input_channels},
                                       task % job->input_shares, job->input_shares);
     struct range places = range_share((struct range){0, (ptrdiff_t)c->y.taps * c->x.taps},
@@ -108,11 +121,11 @@ void direct_pack(const struct direct_plan *plan, struct pool *pool, const float 
                  float *packed)
 {
     const struct correlation *c = &plan->correlation;
-    ptrdiff_t tasks = plan->packed_bytes / sizeof(float) / PACK_FLOATS;
+    ptrdiff_t tasks = group_floats(plan) / PACK_FLOATS;
     int tap_shares = clamped(tasks, 1, (ptrdiff_t)c->y.taps * c->x.taps);
     int input_shares =
         power_of_two_within(smaller(tasks / tap_shares, c->input_channels / LINE_FLOATS));
-    pool_run(pool, input_shares * tap_shares, pack_task,
+    pool_run(pool, c->groups * input_shares * tap_shares, pack_task,
              &(struct packing){plan, weights, packed, input_shares, tap_shares});
 }
 
@@ -123,7 +136,7 @@ struct job {
     const struct conv_store *store;
     int count;
     ptrdiff_t lines;
-    int parts, slices; /* a task is a part of the lines and a slice of the panels */
+    int parts, slices; /* a task is a part of the lines, a group, and a slice of its panels */
 };
 
 /* One phase of a staged band. */
@@ -131,6 +144,7 @@ struct sweep {
     const struct job *job;
     struct band band;
     struct lookahead *ahead;
+    int group;
     struct phase y, x;
     ptrdiff_t *taps;              /* staged offsets from a cell's first input */
     ptrdiff_t *sources, *targets; /* for each cell: that input, and its pixel in the output */
@@ -146,14 +160,14 @@ static void list_cells(struct sweep *s, int phase_y, int phase_x)
     ptrdiff_t first = (s->y.first_input - layout->y.first_input) * layout->row +
                       (ptrdiff_t)(s->x.first_input - layout->x.first_input) * layout->channels;
     ptrdiff_t source_step = (ptrdiff_t)layout->x.step * layout->channels;
-    ptrdiff_t target_step = (ptrdiff_t)layout->x.phases * c->output_channels;
+    ptrdiff_t target_step = (ptrdiff_t)layout->x.phases * output_pixel(c);
     int count = 0;
     for (int i = 0; i < s->band.line_count; i++) {
         struct band_line line = s->band.lines[i];
         if (line.y >= s->y.outputs)
             continue;
         ptrdiff_t row = line.image * c->y.outputs + line.y * layout->y.phases + phase_y;
-        ptrdiff_t target = (row * c->x.outputs + phase_x) * c->output_channels;
+        ptrdiff_t target = (row * c->x.outputs + phase_x) * output_pixel(c);
         for (int j = 0; j < smaller(line.cells, s->x.outputs - line.x); j++, count++) {
             s->sources[count] = first + line.staged + j * source_step;
             s->targets[count] = target + (line.x + j) * target_step;
@@ -190,10 +204,11 @@ static void list_windows(struct sweep *s)
 
 static void list_taps(struct sweep *s)
 {
-    ptrdiff_t run = (ptrdiff_t)s->x.taps * s->band.layout->channels, row = s->band.layout->row;
-    for (int y = 0; y < s->y.taps; y++)
-        for (ptrdiff_t k = 0; k < run; k++)
-            s->taps[y * run + k] = y * row + k;
+    ptrdiff_t channels = s->band.layout->channels, row = s->band.layout->row, *tap = s->taps;
+    for (ptrdiff_t y = 0; y < s->y.taps; y++)
+        for (ptrdiff_t x = 0; x < s->x.taps; x++)
+            for (ptrdiff_t i = 0; i < channels; i++)
+                *tap++ = y * s->y.input_step * row + x * s->x.input_step * channels + i;
 }
 
 static void multiply_chunk(const struct sweep *s, struct range cells, struct range outputs,
@@ -233,7 +248,7 @@ static void dot_chunk(const struct sweep *s, struct range cells, int outputs, co
             .row_count = cells.count,
             .runs = s->y.taps,
             .length = s->x.taps * plan->correlation.input_channels,
-            .a_run = plan->band.row,
+            .a_run = s->y.input_step * plan->band.row,
             .b = filter + o * filter_depth(&plan->correlation),
             .c = s->sums + o,
             .c_row = widest_panel(plan->kernels),
@@ -247,7 +262,9 @@ static void run_chunk(const struct sweep *s, struct range cells, struct range ou
     const struct direct_plan *plan = s->job->plan;
     const struct correlation *c = &plan->correlation;
     const struct conv_store *store = s->job->store;
-    const float *panel = s->job->packed + outputs.first * filter_depth(c);
+    const float *panel =
+        s->job->packed + s->group * group_floats(plan) + outputs.first * filter_depth(c);
+    outputs.first += (ptrdiff_t)s->group * c->output_channels;
     ptrdiff_t first_row = taps_before(c, &s->y, &s->x) * c->input_channels;
     if (plan->thin)
         dot_chunk(s, cells, outputs.count, panel + first_row);
@@ -310,14 +327,18 @@ static void run_task(void *context, int task, int worker)
 {
     const struct job *job = context;
     const struct direct_plan *plan = job->plan;
+    int slice = task % job->slices, group = task / job->slices % plan->correlation.groups;
+    int part = task / job->slices / plan->correlation.groups;
+    ptrdiff_t inputs = plan->correlation.input_channels;
     struct lookahead ahead;
     struct sweep sweep = {
+        .group = group,
         .ahead = &ahead,
         .job = job,
         .band = {.kernels = plan->kernels,
                  .correlation = &plan->correlation,
                  .layout = &plan->band,
-                 .channels = {0, plan->correlation.input_channels},
+                 .channels = {group * inputs, inputs},
                  .staged = team_scratch(job->team, worker, plan->staged_at),
                  .lines = team_scratch(job->team, worker, plan->lines_at)},
         .taps = team_scratch(job->team, worker, plan->taps_at),
@@ -327,9 +348,9 @@ static void run_task(void *context, int task, int worker)
     };
     for (ptrdiff_t i = 0; i < CHUNK_CELLS; i++)
         sweep.sums_rows[i] = i * widest_panel(plan->kernels);
-    struct range lines = range_share((struct range){0, job->lines}, task / job->slices, job->parts);
-    struct range outputs = panel_share(plan->kernels, plan->correlation.output_channels,
-                                       task % job->slices, job->slices);
+    struct range lines = range_share((struct range){0, job->lines}, part, job->parts);
+    struct range outputs =
+        panel_share(plan->kernels, plan->correlation.output_channels, slice, job->slices);
     ptrdiff_t bands = divide_up(lines.count, plan->band.max_lines);
     for (ptrdiff_t i = 0; i < bands; i++) {
         band_stage(&sweep.band, job->input, range_share(lines, i, bands));
@@ -353,15 +374,17 @@ void direct_run(const struct direct_plan *plan, const struct conv_team *team, co
     job.lines = band_lines(&plan->band, count);
     double lanes_per_output =
         (double)round_up(c->output_channels, LINE_FLOATS) / c->output_channels;
-    int tasks = tasks_worth(count * correlation_multiply_adds(c) * lanes_per_output);
+    int tasks =
+        divide_up(tasks_worth(count * correlation_multiply_adds(c) * lanes_per_output), c->groups);
     ptrdiff_t cells = job.lines * plan->band.strip_cells * (plan->windows ? WINDOW_CELLS : 1);
     job.parts = power_of_two_within(smaller(tasks, smaller(job.lines, cells / LEAST_TASK_CELLS)));
     ptrdiff_t phases = (ptrdiff_t)plan->band.y.phases * plan->band.x.phases;
-    job.slices = smaller(count_panels(plan->kernels, c->output_channels),
-                         larger(team_slices(team, job.parts, tasks / job.parts),
-                                divide_up(plan->packed_bytes / phases + 1, SLICE_BYTES)));
+    job.slices =
+        smaller(count_panels(plan->kernels, c->output_channels),
+                larger(team_slices(team, job.parts, tasks / job.parts),
+                       divide_up(plan->packed_bytes / c->groups / phases + 1, SLICE_BYTES)));
     job.parts = team_slices_for_all(
         team, job.slices, job.parts,
         smaller(tasks / job.slices, smaller(job.lines, cells / (CHUNK_CELLS / 2))));
-    pool_run(team->pool, job.parts * job.slices, run_task, &job);
+    pool_run(team->pool, job.parts * c->groups * job.slices, run_task, &job);
 }

@@ -13,6 +13,7 @@ struct direct_plan {
     size_t staged_at, lines_at, taps_at, sources_at, targets_at, sums_at; /* in worker scratch */
 };
 
+bool direct_can_be_thin(const struct correlation *c);
 struct direct_plan direct_plan_of(const struct kernels *kernels, const struct correlation *c,
                                   bool thin, bool windows);
 /* `packed` is zero before the first call. */

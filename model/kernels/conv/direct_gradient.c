@@ -15,8 +15,8 @@ static int count_parts(const struct direct_gradient_plan *plan, int count)
     ptrdiff_t lines = band_lines(&plan->band, count);
     double work = count * correlation_multiply_adds(c) * plan->sums.padded / c->output_channels;
     ptrdiff_t wanted =
-        divide_up(tasks_worth(work),
-                  (ptrdiff_t)plan->input_slices * count_panels(plan->kernels, c->output_channels));
+        divide_up(tasks_worth(work), (ptrdiff_t)c->groups * plan->input_slices *
+                                         count_panels(plan->kernels, c->output_channels));
     int least_cells = LEAST_PART_CELLS / (plan->sums.part_floats < SMALL_PART_FLOATS ? 4 : 1);
     ptrdiff_t most = smaller(lines, lines * plan->band.strip_cells / least_cells);
     return gradient_sums_parts(&plan->sums, smaller(wanted, most));
@@ -66,14 +66,17 @@ struct job {
 static int list_taps(const struct band *band, const struct gradient_sums *sums, ptrdiff_t *taps,
                      ptrdiff_t *targets)
 {
+    const struct correlation *c = band->correlation;
+    ptrdiff_t group = band->channels.first / sums->rows, first = band->channels.first % sums->rows;
     int count = 0;
     for (ptrdiff_t y = 0; y < sums->taps_y; y++) {
         for (ptrdiff_t x = 0; x < sums->taps_x; x++) {
-            ptrdiff_t tap = y * band->layout->row + x * band->layout->channels;
-            ptrdiff_t target = (y * sums->taps_x + x) * sums->tap_floats;
+            ptrdiff_t tap =
+                y * c->y.dilation * band->layout->row + x * c->x.dilation * band->layout->channels;
+            ptrdiff_t target = ((group * sums->taps_y + y) * sums->taps_x + x) * sums->tap_floats;
             for (int i = 0; i < band->channels.count; i++, count++) {
                 taps[count] = tap + i;
-                targets[count] = target + (band->channels.first + i) * sums->padded;
+                targets[count] = target + (first + i) * sums->padded;
             }
         }
     }
@@ -99,7 +102,7 @@ static void stage_panel(const struct band *band, const float *gradient, int colu
     for (int i = 0; i < band->line_count; i++) {
         struct band_line line = band->lines[i];
         ptrdiff_t pixel = (line.image * c->y.outputs + line.y) * c->x.outputs + line.x;
-        struct matrix_view from = {gradient + pixel * c->output_channels, c->output_channels, 1};
+        struct matrix_view from = {gradient + pixel * output_pixel(c), output_pixel(c), 1};
         band->kernels->conv->copy(panel, padded, from, line.cells, columns);
         panel += line.cells * padded;
     }
@@ -123,8 +126,9 @@ static void run_task(void *context, int task, int worker)
     const struct correlation *c = &plan->correlation;
     int row_share = task % job->row_shares;
     task /= job->row_shares;
-    int slices = plan->input_slices * job->output_slices, part = task / slices;
+    int slices = plan->input_slices * job->output_slices, part = task / slices / c->groups;
     int slice = task % slices;
+    ptrdiff_t group = task / slices % c->groups;
     struct range lines = range_share((struct range){0, job->lines}, part, job->parts);
     struct range outputs = panel_share(plan->kernels, c->output_channels,
                                        slice / plan->input_slices, job->output_slices);
@@ -137,6 +141,8 @@ static void run_task(void *context, int task, int worker)
         .staged = team_scratch(job->team, worker, plan->staged_at),
         .lines = team_scratch(job->team, worker, plan->lines_at),
     };
+    band.channels.first += group * c->input_channels;
+    const float *gradient = job->output_gradient + group * c->output_channels;
     ptrdiff_t *taps = team_scratch(job->team, worker, plan->taps_at);
     ptrdiff_t *cells = team_scratch(job->team, worker, plan->cells_at);
     float *panel = team_scratch(job->team, worker, plan->panel_at);
@@ -158,7 +164,7 @@ static void run_task(void *context, int task, int worker)
     ptrdiff_t bands = divide_up(lines.count, plan->band.max_lines);
     for (ptrdiff_t i = 0; i < bands; i++) {
         struct range share = range_share(lines, i, bands);
-        if (slice == 0 && row_share == 0)
+        if (group == 0 && slice == 0 && row_share == 0)
             gradient_sums_add_biases(&plan->sums, sums.values, job->targets, share, job->lines,
                                      i == 0);
         band_stage(&band, job->input, share);
@@ -171,7 +177,7 @@ static void run_task(void *context, int task, int worker)
             columns = next_panel(plan->kernels, c->output_channels - first);
             product.first_channel = first;
             product.columns = padded_columns(plan->kernels, columns);
-            stage_panel(&band, job->output_gradient + first, columns, product.columns, panel);
+            stage_panel(&band, gradient + first, columns, product.columns, panel);
             plan->kernels->conv->multiply(&product);
         }
     }
@@ -191,7 +197,8 @@ void direct_gradient_run(const struct direct_gradient_plan *plan, const struct c
         .count = count,
         .parts = count_parts(plan, count),
     };
-    int outputs = plan->correlation.output_channels, tasks = job.parts * plan->input_slices;
+    int outputs = plan->correlation.output_channels;
+    int tasks = job.parts * plan->correlation.groups * plan->input_slices;
     job.output_slices = larger(team_slices(team, tasks, count_panels(plan->kernels, outputs)),
                                outputs / SLICE_OUTPUTS);
     tasks *= job.output_slices;

@@ -5,7 +5,7 @@
 #include "model/kernels/conv/band.h"
 #include "model/kernels/conv/gradient_sums.h"
 
-/* A task is a part of the batch, a slice of the input channels and one of the output channels; for
+/* A task is a part of the batch, a group, a slice of its inputs and one of its outputs; for
  * many threads, also a share of the taps. */
 struct direct_gradient_plan {
     const struct kernels *kernels;

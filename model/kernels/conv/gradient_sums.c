@@ -7,6 +7,7 @@ struct gradient_sums gradient_sums_of(const struct kernels *kernels, const struc
 {
     struct gradient_sums sums = {
         .kernels = kernels,
+        .groups = c->groups,
         .rows = c->input_channels,
         .taps_y = c->y.taps,
         .taps_x = c->x.taps,
@@ -16,7 +17,7 @@ struct gradient_sums gradient_sums_of(const struct kernels *kernels, const struc
         .biases = biases,
     };
     sums.tap_floats = odd_lines((ptrdiff_t)sums.rows * sums.padded);
-    sums.biases_at = sums.tap_floats * sums.taps_y * sums.taps_x;
+    sums.biases_at = sums.tap_floats * sums.groups * sums.taps_y * sums.taps_x;
     sums.part_floats = odd_lines(sums.biases_at + biases);
     return sums;
 }
@@ -60,8 +61,10 @@ static void finish_block(const struct job *job, ptrdiff_t tap, struct range rows
     const struct conv_kernels *conv = sums->kernels->conv;
     struct filter_layout layout = sums->layout;
     float *from = job->first_part + tap * sums->tap_floats + rows.first * sums->padded;
-    float *to = job->targets->weights + layout.origin + tap / sums->taps_x * layout.row +
-                tap % sums->taps_x * layout.column + rows.first * layout.input;
+    ptrdiff_t row = tap / sums->taps_x;
+    float *to = job->targets->weights + layout.origin + row / sums->taps_y * layout.group +
+                row % sums->taps_y * layout.row + tap % sums->taps_x * layout.column +
+                rows.first * layout.input;
     bool same_layout =
         layout.output == 1 && layout.input == sums->padded && sums->columns == sums->padded;
     if (job->parts > 1 || same_layout)
@@ -95,6 +98,6 @@ void gradient_sums_finish(const struct gradient_sums *sums, const struct conv_te
     struct job job = {sums, targets, team->shared_scratch, parts,
                       divide_up(sums->rows, BLOCK_ROWS)};
     ptrdiff_t block_floats = smaller(sums->rows, BLOCK_ROWS) * sums->padded * parts;
-    pool_run_ranges(team->pool, job.blocks * sums->taps_y * sums->taps_x,
+    pool_run_ranges(team->pool, job.blocks * sums->groups * sums->taps_y * sums->taps_x,
                     divide_up(TASK_FLOATS, block_floats), finish_blocks, &job);
 }

@@ -5,10 +5,10 @@
 #include "model/kernels/conv/correlation.h"
 #include "model/kernels/conv/team.h"
 
-/* A part is [taps y][taps x][rows][padded columns], then the biases. */
+/* A part is [group][taps y][taps x][rows][padded columns], then the biases. */
 struct gradient_sums {
     const struct kernels *kernels;
-    int rows, taps_y, taps_x, columns, padded;
+    int groups, rows, taps_y, taps_x, columns, padded;
     struct filter_layout layout; /* of the result: rows are its inputs, columns its outputs */
     int biases;
     ptrdiff_t tap_floats, biases_at, part_floats;

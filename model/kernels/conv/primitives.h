@@ -121,6 +121,28 @@ struct winner_scatter {
     struct lookahead *ahead; /* a step for every SCATTER_STEP_CELLS */
 };
 
+enum { DEPTHWISE_CELLS = 7, DEPTHWISE_TAPS = 7 }; /* with an input, they fill 15 registers */
+
+/* Up to DEPTHWISE_TAPS taps from a row of the filter. Tap k joins cell i to input i + k. */
+struct depthwise_run {
+    int taps;
+    int begin, end;          /* the inputs that lie within the image */
+    ptrdiff_t input, filter; /* offsets of input 0 and tap 0 */
+};
+
+/* Some channels of a row of cells, and the terms of their sums. Each of `rows` rows of the filter
+ * has the same runs. */
+struct depthwise_line {
+    const float *input;
+    ptrdiff_t first_input, first_weight; /* what the runs' offsets are added to */
+    ptrdiff_t input_row, filter_row, input_step, filter_step;
+    const struct depthwise_run *runs;
+    int rows, run_count;
+    int cells, first_channel, channels;
+    ptrdiff_t target, target_step; /* the cells' pixels in the output */
+    struct lookahead *ahead;
+};
+
 enum { WINOGRAD_SIDE = 6, WINOGRAD_POINTS = WINOGRAD_SIDE * WINOGRAD_SIDE };
 
 /* A square of an image. Only rows top to bottom - 1 and columns left to right - 1 lie within it. */
@@ -177,6 +199,12 @@ struct conv_kernels {
      * the store pools, each pixel has WINDOW_CELLS rows. */
     void (*store)(const struct conv_store *store, const ptrdiff_t *pixels, int count,
                   int first_channel, int channels, const float *sums, ptrdiff_t sums_row);
+
+    void (*depthwise)(const struct depthwise_line *line, const float *weights,
+                      const struct conv_store *store);
+    /* Adds to `sums`, which are laid out like padded weights. */
+    void (*depthwise_gradient)(const struct depthwise_line *line, const float *output_gradient,
+                               float *sums);
 
     void (*gather_winners)(const struct winner_gather *gather);
     /* Appends the cells that get any gradient, and returns the new end. Needs room for all. */

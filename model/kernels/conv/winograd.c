@@ -15,8 +15,8 @@ enum {
 
 bool winograd_applies(const struct correlation *c)
 {
-    return c->y.stride == 1 && c->x.stride == 1 && c->y.taps == c->x.taps &&
-           (c->y.taps == 3 || c->y.taps == 5);
+    return correlation_is_dense(c) && c->y.stride == 1 && c->x.stride == 1 &&
+           c->y.taps == c->x.taps && (c->y.taps == 3 || c->y.taps == 5);
 }
 
 static ptrdiff_t count_squares(const struct winograd_plan *plan, int count)

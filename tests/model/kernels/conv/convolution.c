@@ -30,8 +30,11 @@ static int list_choices(const struct trial *trial, struct conv_choice *choices)
     bool strided = trial->shape.stride.height > 1 || trial->shape.stride.width > 1;
     int count = 0;
     choices[count++] = (struct conv_choice){CONV_DIRECT, CONV_DIRECT, trial->forward.transposed};
-    choices[count++] =
-        (struct conv_choice){CONV_THIN, CONV_THIN, trial->forward.transposed || !strided};
+    if (depthwise_applies(&trial->forward))
+        choices[count++] = (struct conv_choice){CONV_DEPTHWISE, CONV_DEPTHWISE, false};
+    if (direct_can_be_thin(&trial->forward))
+        choices[count++] =
+            (struct conv_choice){CONV_THIN, CONV_THIN, trial->forward.transposed || !strided};
     if (winograd_applies(&trial->forward))
         choices[count++] = (struct conv_choice){CONV_WINOGRAD, CONV_WINOGRAD, false};
     for (int i = 0; i < count && trial->shape.pools; i++)
@@ -116,6 +119,67 @@ Test(convolution, kernels_of_5x5)
     check_random_shapes(36, 5);
 }
 
+/* Any dilation, and any padding: also so much that some outputs meet no input. */
+static void spread_out(struct trial_shape *s, struct dice *dice)
+{
+    if (roll(dice, 0, 1))
+        s->dilation = (struct extent){roll(dice, 1, 3), roll(dice, 1, 4)};
+    if (s->padding == PADDING_VALID) {
+        s->height += (s->kernel.height - 1) * larger(0, s->dilation.height - 1);
+        s->width += (s->kernel.width - 1) * larger(0, s->dilation.width - 1);
+        s->margin = (struct extent){roll(dice, 0, 4), roll(dice, 0, 7)};
+    }
+}
+
+Test(convolution, dilation_and_explicit_padding)
+{
+    for (int seed = 0; seed < 120; seed++) {
+        struct trial_shape shape = random_shape(seed, (const int[]){0, 3, 0, 5, 0}[seed % 5]);
+        if (seed % 2 && shape.padding != PADDING_VALID) {
+            shape.padding = PADDING_VALID;
+            shape.height += shape.kernel.height - 1;
+            shape.width += shape.kernel.width - 1;
+        }
+        spread_out(&shape, &(struct dice){.key = random_bits(seed, 2)});
+        check_shape(&shape);
+    }
+}
+
+Test(convolution, groups_and_depth_multipliers)
+{
+    static const int sizes[] = {1, 1, 2, 3, 4, 8, 9, 17, 26};
+    for (int seed = 0; seed < 60; seed++) {
+        struct trial_shape shape = random_shape(seed, seed % 3 ? 0 : 3);
+        struct dice dice = {.key = random_bits(seed, 3)};
+        shape.groups = roll(&dice, 2, 5);
+        shape.channels = shape.groups * sizes[roll(&dice, 0, 6)];
+        shape.small_channels = shape.groups * sizes[roll(&dice, 0, COUNT_OF(sizes) - 1)];
+        spread_out(&shape, &dice);
+        check_shape(&shape);
+    }
+}
+
+Test(convolution, depthwise)
+{
+    for (int seed = 0; seed < 152; seed++) {
+        struct trial_shape shape = random_shape(seed, (const int[]){0, 3, 0, 5, 0, 7, 0}[seed % 7]);
+        struct dice dice = {.key = random_bits(seed, 4)};
+        shape.groups = larger(2, larger(shape.channels, shape.small_channels));
+        shape.channels = shape.small_channels = shape.groups;
+        shape.width += roll(&dice, 0, 14);
+        if (seed % 3 == 0)
+            spread_out(&shape, &dice);
+        struct trial trial;
+        trial_create(&trial, &shape);
+        for (const struct kernels *const *set = test_kernel_sets(); *set; set++) {
+            struct conv_request request = trial_request(&trial, *set);
+            cr_assert_eq(conv_choose(&request).forward, CONV_DEPTHWISE);
+            trial_check(&trial, *set, conv_choose(&request), pools[0]);
+        }
+        trial_destroy(&trial);
+    }
+}
+
 static struct trial_shape random_pooled_shape(uint64_t seed)
 {
     struct trial_shape s = random_shape(seed, (const int[]){0, 3, 5}[seed % 3]);
@@ -180,6 +244,10 @@ static const struct trial_shape large_shapes[] = {
     {1, 1, 53, 51, 9, 3, {4, 2}, {1, 1}, PADDING_VALID, .pools = true, .accumulate = true},
     {2, 2, 4, 6, 17, 131, {3, 3}, {1, 1}, .pools = true, .through = ACTIVATION_RELU},
     {1, 1, 2, 4, 210, 9, {1, 1}, {1, 1}, .pools = true},
+    /* parts and slices, with groups */
+    {3, 3, 13, 16, 261, 261, {3, 5}, {1, 2}, .bias = true, .groups = 261},
+    {4, 5, 20, 23, 20, 20, {7, 7}, {1, 1}, .bias = true, .accumulate = true, .groups = 20},
+    {2, 2, 19, 24, 96, 50, {3, 3}, {2, 1}, .bias = true, .groups = 2, .dilation = {2, 2}},
     /* images in a band */
     {300, 300, 1, 2, 7, 20, {3, 3}, {1, 1}, .bias = true},
 };

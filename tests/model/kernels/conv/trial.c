@@ -48,13 +48,15 @@ static void add_term(struct trial *t, enum result result, size_t at, double term
 static void join(struct trial *t, size_t large_pixel, size_t small_pixel, size_t tap)
 {
     size_t large_channels = t->shape.channels, small_channels = t->shape.small_channels;
+    size_t large_group = t->plain.input_channels, small_group = t->plain.output_channels;
     for (size_t i = 0; i < large_channels; i++) {
-        for (size_t j = 0; j < small_channels; j++) {
+        size_t first = i / large_group * small_group;
+        for (size_t j = first; j < first + small_group; j++) {
             size_t large = large_pixel * large_channels + i,
                    small = small_pixel * small_channels + j;
             size_t in = t->shape.transposed ? small : large,
                    out = t->shape.transposed ? large : small;
-            size_t at = (tap * large_channels + i) * small_channels + j;
+            size_t at = (tap * large_group + i % large_group) * small_channels + j;
             double x = t->input.values[in], w = t->weights.values[at];
             double g = t->output_gradient.values[out];
             add_term(t, OUTPUT, out, x * w);
@@ -70,8 +72,9 @@ static void sum_products(struct trial *t)
     for (int pixel = 0; pixel < t->shape.batch * y.outputs * x.outputs; pixel++) {
         int image = pixel / x.outputs / y.outputs;
         for (int tap = 0; tap < y.taps * x.taps; tap++) {
-            int row = pixel / x.outputs % y.outputs * y.stride + tap / x.taps - y.padding;
-            int column = pixel % x.outputs * x.stride + tap % x.taps - x.padding;
+            int row =
+                pixel / x.outputs % y.outputs * y.stride + tap / x.taps * y.dilation - y.padding;
+            int column = pixel % x.outputs * x.stride + tap % x.taps * x.dilation - x.padding;
             if (row >= 0 && row < y.inputs && column >= 0 && column < x.inputs)
                 join(t, (image * y.inputs + row) * x.inputs + column, pixel, tap);
         }
@@ -144,28 +147,34 @@ static void compute_expected(struct trial *t)
             t->scale[r][i] = sqrt(t->scale[r][i]);
 }
 
-static struct conv_axis axis_of(int large, int taps, int stride, enum padding padding)
+static struct conv_axis axis_of(int large, int taps, int stride, int dilation, enum padding padding,
+                                int margin)
 {
-    struct window_axis window = window_axis(large, taps, stride, padding);
-    return (struct conv_axis){large, window.outputs, taps, stride, window.padding};
+    dilation = larger(1, dilation);
+    struct window_axis window =
+        window_axis(large + 2 * margin, (taps - 1) * dilation + 1, stride, padding);
+    return (struct conv_axis){large,  window.outputs,          taps,
+                              stride, window.padding + margin, dilation};
 }
 
 void trial_create(struct trial *t, const struct trial_shape *s)
 {
     *t = (struct trial){.shape = *s};
-    t->plain = correlation_of(axis_of(s->height, s->kernel.height, s->stride.height, s->padding),
-                              axis_of(s->width, s->kernel.width, s->stride.width, s->padding),
-                              s->channels, s->small_channels);
+    t->plain = correlation_of(axis_of(s->height, s->kernel.height, s->stride.height,
+                                      s->dilation.height, s->padding, s->margin.height),
+                              axis_of(s->width, s->kernel.width, s->stride.width, s->dilation.width,
+                                      s->padding, s->margin.width),
+                              s->channels, s->small_channels, larger(1, s->groups));
     t->forward = s->transposed ? correlation_adjoint(&t->plain) : t->plain;
     const struct correlation *c = &t->forward;
     size_t taps = (size_t)c->y.taps * c->x.taps;
-    size_t outputs = (size_t)s->batch * c->y.outputs * c->x.outputs * c->output_channels;
+    size_t outputs = (size_t)s->batch * c->y.outputs * c->x.outputs * output_pixel(c);
     const size_t counts[RESULT_COUNT] = {
         [OUTPUT] = outputs,
         [POOLED] = s->pools ? outputs / WINDOW_CELLS : 0,
-        [INPUT_GRADIENT] = (size_t)s->batch * c->y.inputs * c->x.inputs * c->input_channels,
-        [WEIGHT_GRADIENT] = taps * s->channels * s->small_channels,
-        [BIAS_GRADIENT] = c->output_channels,
+        [INPUT_GRADIENT] = (size_t)s->batch * c->y.inputs * c->x.inputs * input_pixel(c),
+        [WEIGHT_GRADIENT] = taps * t->plain.input_channels * s->small_channels,
+        [BIAS_GRADIENT] = output_pixel(c),
     };
     t->input = tensor_random(counts[INPUT_GRADIENT], random_bits(s->seed, 1), 0.5f);
     t->weights = tensor_random(counts[WEIGHT_GRADIENT], random_bits(s->seed, 2),
@@ -220,20 +229,25 @@ struct conv_request trial_request(const struct trial *t, const struct kernels *k
 static void run_forward(struct trial *t, const struct convolution *conv, struct pool *pool,
                         const float *packed)
 {
+    struct tensor shared = tensor_create(conv->forward_shared_bytes / sizeof(float));
     struct tensor scratch =
         tensor_create(conv->forward_worker_bytes / sizeof(float) * pool_threads(pool));
-    struct conv_team team = {pool, NULL, (char *)scratch.values, conv->forward_worker_bytes};
+    struct conv_team team = {pool, shared.values, (char *)scratch.values,
+                             conv->forward_worker_bytes};
     struct conv_store output = {.values = t->results[OUTPUT].values,
                                 .bias = t->shape.bias ? t->biases.values : NULL,
                                 .activation = t->shape.activation};
-    convolution_forward(conv, &team, packed, t->input.values, t->shape.batch, &output);
+    convolution_forward(conv, &team, (struct conv_filter){t->weights.values, packed},
+                        t->input.values, t->shape.batch, &output);
     if (t->shape.pools) {
         output.values = t->results[POOLED].values;
         output.pools = true;
         output.winners = (int32_t *)t->found_winners.values;
-        convolution_forward(conv, &team, packed, t->input.values, t->shape.batch, &output);
+        convolution_forward(conv, &team, (struct conv_filter){t->weights.values, packed},
+                            t->input.values, t->shape.batch, &output);
     }
     tensor_destroy(scratch);
+    tensor_destroy(shared);
 }
 
 static void run_backward(struct trial *t, const struct convolution *conv, struct pool *pool,
@@ -259,7 +273,7 @@ static void run_backward(struct trial *t, const struct convolution *conv, struct
         .weight_gradient = t->results[WEIGHT_GRADIENT].values,
         .bias_gradient = t->shape.bias ? t->results[BIAS_GRADIENT].values : NULL,
     };
-    convolution_backward(conv, &team, packed, &pass);
+    convolution_backward(conv, &team, (struct conv_filter){t->weights.values, packed}, &pass);
     tensor_destroy(scratch);
     tensor_destroy(shared);
 }

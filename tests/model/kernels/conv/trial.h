@@ -15,6 +15,9 @@ struct trial_shape {
     bool pools; /* the layer includes a 2x2 max-pool */
     enum activation activation, through;
     uint64_t seed;
+    int groups;             /* 0 for 1 */
+    struct extent dilation; /* likewise */
+    struct extent margin;   /* zeros on each side, with PADDING_VALID */
 };
 
 /* Floats between guard values. */
