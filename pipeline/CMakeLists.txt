@@ -1,4 +1,4 @@
-td_library(td_pipeline FOLDERS target USES td_base td_record td_codec)
+td_library(td_pipeline FOLDERS target USES td_base td_record td_codec PACKAGES jansson)
 # Batches have the same bits on every CPU, so no multiply and add may be fused.
 target_compile_options(td_pipeline PRIVATE -ffp-contract=off)
 set_source_files_properties(augment.c decoder.c noise.c scaling.c PROPERTIES COMPILE_OPTIONS -O3)

@@ -79,7 +79,8 @@ static void moments_finish(const struct moments *moments, struct channel_values 
         double offset = moments->sum[channel] / moments->count;
         double variance = moments->squares[channel] / moments->count - offset * offset;
         mean->values[channel] = (float)(moments->first[channel] + offset);
-        stddev->values[channel] = variance > 0 ? (float)sqrt(variance) : 1;
+        float deviation = (float)sqrt(variance);
+        stddev->values[channel] = deviation > 0 ? deviation : 1;
     }
 }
 

@@ -5,6 +5,7 @@
 #include "base/status.h"
 #include "pipeline/options.h"
 #include "pipeline/source.h"
+#include "pipeline/target/class_names.h"
 
 struct survey_request {
     const struct pipeline_options *options;
@@ -37,7 +38,7 @@ void survey_free(struct survey *survey);
 
 /* Calls `warn` for each problem: classes that the window cannot mix, labels that start at 1, empty,
  * tiny or dominant classes, and raw pictures whose height and width are swapped. An incomplete
- * survey reports only what it can be sure of. `class_names` is [classes], or NULL. */
+ * survey reports only what it can be sure of. */
 void survey_warn(const struct survey *survey, const struct pipeline_options *options,
-                 const char *const *class_names, void (*warn)(void *context, const char *message),
+                 const struct class_names *names, void (*warn)(void *context, const char *message),
                  void *context);

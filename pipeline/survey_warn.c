@@ -1,8 +1,6 @@
 #include <inttypes.h>
 #include <stdarg.h>
-#include <stdio.h>
 
-#include "base/text.h"
 #include "pipeline/survey.h"
 
 enum { MOST_NAMED = 5, TINY_CLASS = 10, SURE_EXAMPLES_PER_CLASS = 20 };
@@ -11,7 +9,7 @@ static const double UNMIXED = 0.3, DOMINANT_SHARE = 0.8;
 struct warner {
     const struct survey *survey;
     const struct pipeline_options *options;
-    const char *const *class_names;
+    const struct class_names *names;
     void (*warn)(void *context, const char *message);
     void *context;
 };
@@ -24,20 +22,6 @@ TD_PRINTF(2, 3) static void say(const struct warner *w, const char *format, ...)
     vsnprintf(message, sizeof message, format, args);
     va_end(args);
     w->warn(w->context, message);
-}
-
-struct class_text {
-    char text[128];
-};
-
-static struct class_text class_text(const struct warner *w, int number)
-{
-    struct class_text out;
-    if (w->class_names)
-        text_printable(out.text, sizeof out.text, w->class_names[number]);
-    else
-        snprintf(out.text, sizeof out.text, "%d", number);
-    return out;
 }
 
 static int classes_seen(const struct warner *w)
@@ -74,7 +58,7 @@ static bool starts_at_one(const struct warner *w)
     bool enough =
         survey->complete || (survey->unmixed <= UNMIXED &&
                              survey->records >= (int64_t)SURE_EXAMPLES_PER_CLASS * classes);
-    return enough && !w->class_names && classes > 2 && survey->class_counts[0] == 0 &&
+    return enough && !w->names->count && classes > 2 && survey->class_counts[0] == 0 &&
            survey->class_counts[1] > 0 && 2 * classes_seen(w) > classes;
 }
 
@@ -89,10 +73,10 @@ static void warn_of_small_classes(const struct warner *w, int first)
         if (!tiny || found++ >= MOST_NAMED)
             continue;
         if (count == 0)
-            say(w, "class %s is empty: it has no examples", class_text(w, i).text);
+            say(w, "class %s is empty: it has no examples", CLASS_TEXT(w->names, i));
         else
             say(w, "class %s is tiny: it has only %" PRId64 " of the %" PRId64 " examples",
-                class_text(w, i).text, count, survey->records);
+                CLASS_TEXT(w->names, i), count, survey->records);
     }
     if (found > MOST_NAMED)
         say(w, "%d more class%s empty or tiny", found - MOST_NAMED,
@@ -108,15 +92,15 @@ static void warn_of_dominant_class(const struct warner *w)
             say(w,
                 "class %s is dominant: always answering it scores %.0f%% accuracy; "
                 "class_weights = balanced and metric = balanced_accuracy allow for that",
-                class_text(w, i).text, 100 * share);
+                CLASS_TEXT(w->names, i), 100 * share);
     }
 }
 
 void survey_warn(const struct survey *survey, const struct pipeline_options *options,
-                 const char *const *class_names, void (*warn)(void *context, const char *message),
+                 const struct class_names *names, void (*warn)(void *context, const char *message),
                  void *context)
 {
-    struct warner w = {survey, options, class_names, warn, context};
+    struct warner w = {survey, options, names, warn, context};
     struct shape shape = options->input.shape;
     if (survey->sides_swapped)
         say(&w, "height and width are swapped: the job says %s, but by the records shape = %s",

@@ -5,6 +5,9 @@
 #include "base/json.h"
 #include "pipeline/survey.h"
 
+static const char *const scaling_names[SCALING_KEYS] = {"input_mean", "input_stddev", "target_mean",
+                                                        "target_stddev"};
+
 static bool decay_is_open(const struct job *job)
 {
     return job->model.schedule.kind == SCHEDULE_COSINE && job->model.schedule.decay_steps == 0;
@@ -43,25 +46,14 @@ static void balance_classes(const struct survey *survey, int classes, struct der
     out->class_weights = (struct class_weights){true, classes, weights};
 }
 
-/* A channel that never varies is left unscaled. */
-static struct channel_values usable_deviation(struct channel_values stddev)
-{
-    for (int i = 0; i < stddev.count; i++)
-        if (!(stddev.values[i] > 0))
-            stddev.values[i] = 1;
-    return stddev;
-}
-
 /* An image that inherits `auto` from the input takes the input's numbers, so that a network which
  * adds its input to its output starts from the identity. */
-static void share_scaling(const struct job *job, const char *key,
-                          const struct channel_values *input, struct channel_values *target)
+static bool shares_scaling(const struct job *job, const char *key)
 {
     const struct setting *own = job_find(job, key);
     struct shape shape = job->pipeline.target.shape;
-    if (own && !own->given && shape.rank > 1 &&
-        shape.channels == job->pipeline.input.shape.channels)
-        *target = *input;
+    return own && !own->given && shape.rank > 1 &&
+           shape.channels == job->pipeline.input.shape.channels;
 }
 
 /* Bad records are left for training to meet, at the step that the order fixes. */
@@ -91,12 +83,12 @@ static enum td_status learn_by_survey(const struct job *job, const struct source
         st = problem.message[0] ? td_fail(err, TD_BAD_DATA, "%s", problem.message)
                                 : td_fail(err, TD_BAD_DATA, "%s: no records", source->name);
     if (st == TD_OK && !request.labels_only) {
-        out->input_mean = survey.input_mean;
-        out->input_stddev = usable_deviation(survey.input_stddev);
-        out->target_mean = survey.target_mean;
-        out->target_stddev = usable_deviation(survey.target_stddev);
-        share_scaling(job, "target.mean", &out->input_mean, &out->target_mean);
-        share_scaling(job, "target.stddev", &out->input_stddev, &out->target_stddev);
+        out->scaling[INPUT_MEAN] = survey.input_mean;
+        out->scaling[INPUT_STDDEV] = survey.input_stddev;
+        out->scaling[TARGET_MEAN] =
+            shares_scaling(job, "target.mean") ? survey.input_mean : survey.target_mean;
+        out->scaling[TARGET_STDDEV] =
+            shares_scaling(job, "target.stddev") ? survey.input_stddev : survey.target_stddev;
     }
     if (st == TD_OK && job->model.class_weights.balanced)
         balance_classes(&survey, job->pipeline.classes, out);
@@ -145,11 +137,6 @@ static json_t *floats_to_json(const float *values, int count)
     return array;
 }
 
-static json_t *channels_to_json(const struct channel_values *channels)
-{
-    return floats_to_json(channels->values, channels->count);
-}
-
 /* A folder's name need not be UTF-8. Such a name is stored as an array of its bytes. */
 static json_t *name_to_json(const char *name)
 {
@@ -179,10 +166,9 @@ json_t *derived_to_json(const struct derived *derived)
     const struct class_weights *weights = &derived->class_weights;
     json_t *json = json_with(json_object(), "classes", names);
     json = json_with(json, "class_weights", floats_to_json(weights->values, weights->count));
-    json = json_with(json, "input_mean", channels_to_json(&derived->input_mean));
-    json = json_with(json, "input_stddev", channels_to_json(&derived->input_stddev));
-    json = json_with(json, "target_mean", channels_to_json(&derived->target_mean));
-    json = json_with(json, "target_stddev", channels_to_json(&derived->target_stddev));
+    for (int i = 0; i < SCALING_KEYS; i++)
+        json = json_with(json, scaling_names[i],
+                         floats_to_json(derived->scaling[i].values, derived->scaling[i].count));
     return json_with(json, "decay_steps", json_integer(derived->decay_steps));
 }
 
@@ -192,11 +178,6 @@ static int floats_from_json(const json_t *array, float *values, size_t capacity)
     for (; count < json_array_size(array) && count < capacity; count++)
         values[count] = (float)json_number_value(json_array_get(array, count));
     return (int)count;
-}
-
-static void channels_from_json(const json_t *json, const char *key, struct channel_values *out)
-{
-    out->count = floats_from_json(json_object_get(json, key), out->values, MAX_CHANNEL_VALUES);
 }
 
 enum td_status derived_from_json(const json_t *json, struct derived *out, struct td_error *err)
@@ -215,30 +196,24 @@ enum td_status derived_from_json(const json_t *json, struct derived *out, struct
     int count = floats_from_json(weights, values, json_array_size(weights));
     out->class_weights = (struct class_weights){true, count, values};
 
-    channels_from_json(json, "input_mean", &out->input_mean);
-    channels_from_json(json, "input_stddev", &out->input_stddev);
-    channels_from_json(json, "target_mean", &out->target_mean);
-    channels_from_json(json, "target_stddev", &out->target_stddev);
+    for (int i = 0; i < SCALING_KEYS; i++)
+        out->scaling[i].count = floats_from_json(json_object_get(json, scaling_names[i]),
+                                                 out->scaling[i].values, MAX_CHANNEL_VALUES);
     out->decay_steps = json_integer_value(json_object_get(json, "decay_steps"));
     return TD_OK;
-}
-
-static void fill(struct channel_values *option, const struct channel_values *derived)
-{
-    if (!option->automatic)
-        return;
-    *option = *derived;
-    option->automatic = true;
 }
 
 struct pipeline_options derived_pipeline_options(const struct job *job,
                                                  const struct derived *derived)
 {
     struct pipeline_options options = job->pipeline;
-    fill(&options.input.mean, &derived->input_mean);
-    fill(&options.input.stddev, &derived->input_stddev);
-    fill(&options.target.mean, &derived->target_mean);
-    fill(&options.target.stddev, &derived->target_stddev);
+    struct channel_values *keys[SCALING_KEYS] = {&options.input.mean, &options.input.stddev,
+                                                 &options.target.mean, &options.target.stddev};
+    for (int i = 0; i < SCALING_KEYS; i++)
+        if (keys[i]->automatic) {
+            *keys[i] = derived->scaling[i];
+            keys[i]->automatic = true;
+        }
     return options;
 }
 

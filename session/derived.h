@@ -7,12 +7,14 @@
 #include "config/job.h"
 #include "pipeline/import/dataset.h"
 
+enum { INPUT_MEAN, INPUT_STDDEV, TARGET_MEAN, TARGET_STDDEV, SCALING_KEYS };
+
 /* Zero-initialise it. */
 struct derived {
     struct class_names classes;
-    struct channel_values input_mean, input_stddev, target_mean, target_stddev; /* for `auto` */
-    struct class_weights class_weights;                                         /* for `balanced` */
-    int64_t decay_steps; /* for a cosine without any */
+    struct channel_values scaling[SCALING_KEYS]; /* for `auto` */
+    struct class_weights class_weights;          /* for `balanced` */
+    int64_t decay_steps;                         /* for a cosine without any */
     struct arena arena;
 };
 

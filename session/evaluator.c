@@ -31,9 +31,13 @@ int inference_batch_size(const struct model *model)
     return fits < 1 ? 1 : fits > MAX_BATCH ? MAX_BATCH : (int)fits;
 }
 
-static enum td_status plan(struct evaluator *evaluator, const struct evaluator_request *request,
-                           struct td_error *err)
+enum td_status evaluator_create(const struct evaluator_request *request, struct evaluator **out,
+                                struct td_error *err)
 {
+    struct evaluator *evaluator = *out = calloc(1, sizeof *evaluator);
+    if (!evaluator)
+        return td_no_memory(err);
+    *evaluator = (struct evaluator){.options = *request->options, .ranks = request->ranks};
     struct pipeline_options *options = &evaluator->options;
     evaluator->metrics = metrics_create(options, model_options(request->model)->loss);
     if (!evaluator->metrics)
@@ -49,22 +53,6 @@ static enum td_status plan(struct evaluator *evaluator, const struct evaluator_r
     };
     options->batch_size = network.max_batch * collective_size(request->ranks);
     return network_create(&network, &evaluator->network, err);
-}
-
-enum td_status evaluator_create(const struct evaluator_request *request, struct evaluator **out,
-                                struct td_error *err)
-{
-    struct evaluator *evaluator = *out = calloc(1, sizeof *evaluator);
-    if (!evaluator)
-        return td_no_memory(err);
-    evaluator->options = *request->options;
-    evaluator->ranks = request->ranks;
-    enum td_status st = plan(evaluator, request, err);
-    if (st != TD_OK) {
-        evaluator_destroy(evaluator);
-        *out = NULL;
-    }
-    return st;
 }
 
 void evaluator_destroy(struct evaluator *evaluator)

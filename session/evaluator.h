@@ -22,6 +22,7 @@ struct evaluation_request {
 
 struct evaluator;
 
+/* `*out` is to be destroyed whatever the result. */
 enum td_status evaluator_create(const struct evaluator_request *request, struct evaluator **out,
                                 struct td_error *err);
 void evaluator_destroy(struct evaluator *evaluator);

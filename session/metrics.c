@@ -55,15 +55,6 @@ struct evaluation metrics_finish(struct metrics *metrics, struct collective *ran
     return out;
 }
 
-json_t *class_names_to_json(const struct class_names *classes, int count)
-{
-    json_t *names = json_array();
-    for (int i = 0; i < count; i++)
-        names = json_appended(names, i < classes->count ? json_text(classes->names[i])
-                                                        : json_sprintf("%d", i));
-    return names;
-}
-
 static json_t *confusion_to_json(const struct evaluation *evaluation)
 {
     if (!evaluation->confusion)

@@ -1,10 +1,8 @@
 /* How good a model's outputs are: loss, accuracy and confusion, or PSNR. */
 #pragma once
 
-#include <jansson.h>
-
 #include "base/collective.h"
-#include "pipeline/import/dataset.h"
+#include "pipeline/target/class_names.h"
 #include "pipeline/target/target.h"
 
 /* Beyond this, a confusion matrix is too large to read, and is left out. */
@@ -30,7 +28,5 @@ void metrics_add(struct metrics *metrics, const struct batch *batch, const float
 /* Adds up the ranks, so call it once. The result borrows from `metrics`. */
 struct evaluation metrics_finish(struct metrics *metrics, struct collective *ranks);
 
-/* A list of `count` names, in which classes without one go by their numbers. */
-json_t *class_names_to_json(const struct class_names *classes, int count);
 /* What `evaluate --json` prints and `status --json` holds. NULL when memory runs out. */
 json_t *evaluation_to_json(const struct evaluation *evaluation, const struct class_names *classes);

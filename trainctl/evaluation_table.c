@@ -29,11 +29,9 @@ static int digits(double count)
 static struct label label_of(const struct table *table, int class)
 {
     struct label label;
-    char name[NAME_MAX + 1] = "";
-    if (class < table->classes->count)
-        text_printable(name, sizeof name, table->classes->names[class]);
-    snprintf(label.text, sizeof label.text, "%*d%s%s", digits(table->result->classes - 1), class,
-             name[0] ? " " : "", name);
+    bool named = class < table->classes->count;
+    snprintf(label.text, sizeof label.text, "%*d%s%.255s", digits(table->result->classes - 1),
+             class, named ? " " : "", named ? CLASS_TEXT(table->classes, class) : "");
     return label;
 }
 

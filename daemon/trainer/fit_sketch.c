@@ -50,10 +50,9 @@ enum td_status fit_sketch_create(const struct run *run, struct fit_sketch **out,
                                  struct td_error *err)
 {
     const struct pipeline_options *data = &run->data_options;
-    *out = NULL;
-    if (data->classes || shape_size(data->input.shape) != 1 || shape_size(data->target.shape) != 1)
+    if (shape_size(data->input.shape) != 1 || shape_size(data->target.shape) != 1)
         return TD_OK;
-    struct fit_sketch *sketch = calloc(1, sizeof *sketch);
+    struct fit_sketch *sketch = *out = calloc(1, sizeof *sketch);
     if (!sketch)
         return td_no_memory(err);
     scaling_init(&sketch->input, &data->input, SAMPLE_FLOAT32);
@@ -70,14 +69,8 @@ enum td_status fit_sketch_create(const struct run *run, struct fit_sketch **out,
     };
     struct network_request request = {run->model, run->engine, data->input.shape,
                                       .max_batch = CURVE_POINTS};
-    enum td_status st = network_create(&request, &sketch->network, err);
-    if (st == TD_OK)
-        st = gather_points(sketch, run, err);
-    if (st == TD_OK)
-        *out = sketch;
-    else
-        fit_sketch_destroy(sketch);
-    return st;
+    TD_TRY(network_create(&request, &sketch->network, err));
+    return gather_points(sketch, run, err);
 }
 
 void fit_sketch_draw(struct fit_sketch *sketch, struct event_point at)

@@ -7,7 +7,7 @@
 struct run;
 struct fit_sketch;
 
-/* Gives NULL for any other model. */
+/* Gives NULL for any other model. `*out` is to be destroyed whatever the result. */
 enum td_status fit_sketch_create(const struct run *run, struct fit_sketch **out,
                                  struct td_error *err);
 

@@ -31,7 +31,6 @@ static void ignore(void *context, const char *message)
 static void *search_main(void *argument)
 {
     struct label_check *search = argument;
-    const struct class_names *classes = &search->data->classes;
     struct survey_request request = {
         .options = search->options,
         .source = &search->data->splits[SPLIT_TRAIN],
@@ -43,8 +42,7 @@ static void *search_main(void *argument)
     struct survey survey = {0};
     struct td_error err;
     if (survey_run(&request, &survey, &err) == TD_OK && survey.records > 0)
-        survey_warn(&survey, search->options,
-                    classes->count == search->options->classes ? classes->names : NULL, warn, NULL);
+        survey_warn(&survey, search->options, &search->data->classes, warn, NULL);
     survey_free(&survey);
     return NULL;
 }

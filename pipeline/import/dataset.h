@@ -5,11 +5,7 @@
 #include "base/progress.h"
 #include "pipeline/options.h"
 #include "pipeline/source.h"
-
-struct class_names {
-    const char **names;
-    int count; /* the job's `classes`, or 0 when the data gives them no names */
-};
+#include "pipeline/target/class_names.h"
 
 struct dataset {
     struct source splits[SPLIT_COUNT];

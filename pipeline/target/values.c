@@ -17,9 +17,9 @@ static struct value_range channel_range(const struct tensor_options *target, int
     return scaling_range(&sound, channel);
 }
 
-/* In widths of the range. */
-static double squared_error(const struct tensor_options *target, const float *targets,
-                            const float *outputs, struct shape shape)
+/* The peak is the width of the range. */
+static double psnr_of(const struct tensor_options *target, const float *targets,
+                      const float *outputs, struct shape shape)
 {
     size_t size = shape_size(shape);
     double total = 0;
@@ -33,21 +33,14 @@ static double squared_error(const struct tensor_options *target, const float *ta
         }
         total += sum / ((range.high - range.low) * (range.high - range.low));
     }
-    return total / (double)size;
-}
-
-static double psnr_of(const struct tensor_options *target, const float *targets,
-                      const float *outputs, struct shape shape)
-{
-    if (target->shape.rank < 2)
-        return NAN;
-    double error = squared_error(target, targets, outputs, shape);
+    double error = total / (double)size;
     return -10 * log10(error < LEAST_SQUARED_ERROR ? LEAST_SQUARED_ERROR : error);
 }
 
 static void score(struct scores *scores, const struct batch *batch, const float *outputs)
 {
     size_t size = shape_size(batch->target_shape);
+    const struct tensor_options *target = &scores->options->target;
     const float *targets = batch->targets;
     for (int example = 0; example < batch->size; example++, targets += size, outputs += size) {
         double sum = 0;
@@ -58,7 +51,7 @@ static void score(struct scores *scores, const struct batch *batch, const float 
         scores->sums->loss += sum;
         scores->sums->loss_terms += (double)size;
         scores->sums->figure +=
-            psnr_of(&scores->options->target, targets, outputs, batch->target_shape);
+            target->shape.rank < 2 ? NAN : psnr_of(target, targets, outputs, batch->target_shape);
     }
 }
 

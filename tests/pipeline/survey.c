@@ -8,7 +8,7 @@
 static struct survey_request request = {.options = &rig.options, .source = &rig.source};
 static struct survey survey;
 static struct buffer said;
-static const char *const *names;
+static struct class_names names;
 
 static void leave(void)
 {
@@ -30,7 +30,7 @@ static void run_survey(void)
     survey_free(&survey);
     buffer_clear(&said);
     assert_ok(survey_run(&request, &survey, &err));
-    survey_warn(&survey, &rig.options, names, note, NULL);
+    survey_warn(&survey, &rig.options, &names, note, NULL);
 }
 
 /* The one warning, or none for NULL. */
@@ -133,7 +133,7 @@ Test(surveys, find_labels_that_start_at_1)
 
 Test(surveys, find_an_empty_tiny_or_dominant_class_by_its_name)
 {
-    names = (const char *const[]){"ant", "bee", "cat", "dog"};
+    names = (struct class_names){(const char *[]){"ant", "bee", "cat", "dog"}, 4};
     write_classes((int[]){50, 50, 0, 50}, 4);
     expect_warning("class cat is empty");
     write_classes((int[]){50, 3, 50, 50}, 4);

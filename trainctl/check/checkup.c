@@ -49,12 +49,6 @@ static enum td_status tolerate(struct checkup *checkup, enum td_status st,
     return TD_OK;
 }
 
-const char *const *checkup_class_names(const struct checkup *checkup)
-{
-    const struct dataset *train = checkup->splits[SPLIT_TRAIN].data;
-    return train && train->classes.count > 0 ? train->classes.names : NULL;
-}
-
 /* Lets the pipeline itself say what is wrong with a source that cannot fill a batch. */
 static enum td_status draw_first_batch(const struct job *job, enum split split,
                                        const struct source *source, struct td_error *err)
@@ -94,6 +88,8 @@ static enum td_status open_and_survey(struct checkup *checkup,
     };
     checkup->listed_items = 0;
     TD_TRY(dataset_open(&opening, &out->data, err));
+    if (split == SPLIT_TRAIN)
+        checkup->classes = out->data->classes;
     struct survey_request reading = {
         .options = options,
         .source = &out->data->splits[split],
@@ -138,7 +134,7 @@ static enum td_status read_split(struct checkup *checkup, enum split split, stru
     TD_TRY(open_and_survey(checkup, options, split, checked, err));
     checked->read = true;
     if (split == SPLIT_TRAIN)
-        survey_warn(&checked->survey, options, checkup_class_names(checkup), add_warning, checkup);
+        survey_warn(&checked->survey, options, &checkup->classes, add_warning, checkup);
     if (checked->survey.records * options->crops < options->batch_size)
         return draw_first_batch(checkup->job, split, &checked->data->splits[split], err);
     return TD_OK;

@@ -32,8 +32,9 @@ struct checked_split {
 struct checkup {
     const struct job *job;
     struct checked_split splits[SPLIT_COUNT];
-    struct model *model; /* NULL if the layers do not fit */
-    double memory_bytes; /* 0 if unknown */
+    struct class_names classes; /* as the training data names them */
+    struct model *model;        /* NULL if the layers do not fit */
+    double memory_bytes;        /* 0 if unknown */
 
     const struct problem *problems;
     int problem_count;
@@ -53,6 +54,3 @@ struct checkup {
 enum td_status checkup_run(const struct job *job, const struct progress *progress,
                            struct checkup *out, struct td_error *err);
 void checkup_free(struct checkup *checkup);
-
-/* As the training data names them: [classes], or NULL. */
-const char *const *checkup_class_names(const struct checkup *checkup);

@@ -6,7 +6,7 @@
 #include "base/json.h"
 #include "config/option.h"
 
-enum { MOST_ALIKE = 20, NAME_BYTES = 256 };
+enum { MOST_ALIKE = 20 };
 
 static const char *const severity_names[] = {"warning", "error"};
 
@@ -20,15 +20,6 @@ static int64_t count_parameters(const struct model *model, int layer)
         if (variables[i].role == VARIABLE_PARAMETER && (layer < 0 || variables[i].layer == layer))
             parameters += (int64_t)variables[i].count;
     return parameters;
-}
-
-static const char *class_name(const struct checkup *checkup, int label, char text[NAME_BYTES])
-{
-    const char *const *names = checkup_class_names(checkup);
-    if (names)
-        return text_printable(text, NAME_BYTES, names[label]);
-    snprintf(text, NAME_BYTES, "%d", label);
-    return text;
 }
 
 static void print_layers(const struct checkup *checkup)
@@ -57,7 +48,6 @@ static void print_layers(const struct checkup *checkup)
 static void print_counts(const struct checkup *checkup)
 {
     const struct checked_split *splits = checkup->splits;
-    char name[NAME_BYTES];
     for (enum split split = 0; split < SPLIT_COUNT; split++)
         if (splits[split].read)
             printf("%10s  ", split_name(split));
@@ -72,7 +62,7 @@ static void print_counts(const struct checkup *checkup)
         if (label < 0)
             printf("examples\n");
         else
-            printf("in class %s\n", class_name(checkup, label, name));
+            printf("in class %s\n", CLASS_TEXT(&checkup->classes, label));
     }
     printf("\n");
 }
@@ -142,15 +132,6 @@ static json_t *layers_to_json(const struct checkup *checkup)
     return layers;
 }
 
-static json_t *classes_to_json(const struct checkup *checkup)
-{
-    char name[NAME_BYTES];
-    json_t *names = json_array();
-    for (int i = 0; i < checkup->job->pipeline.classes; i++)
-        names = json_appended(names, json_string(class_name(checkup, i, name)));
-    return names;
-}
-
 static json_t *split_to_json(const struct checkup *checkup, enum split split)
 {
     const struct survey *survey = &checkup->splits[split].survey;
@@ -185,7 +166,8 @@ enum td_status report_fill(const struct checkup *checkup, json_t *report, struct
                     checkup->memory_bytes > 0
                         ? json_integer((json_int_t)fmin(checkup->memory_bytes, 0x1p62))
                         : json_null());
-    all = json_with(all, "classes", classes_to_json(checkup));
+    all = json_with(all, "classes",
+                    class_names_to_json(&checkup->classes, checkup->job->pipeline.classes));
     for (enum split split = 0; split < SPLIT_COUNT; split++)
         all = json_with(all, split_name(split), split_to_json(checkup, split));
     all = json_with(all, "errors", json_integer(checkup->found[SEVERITY_ERROR]));

@@ -9,7 +9,6 @@
 
 #include "base/files.h"
 #include "base/json.h"
-#include "session/metrics.h"
 #include "session/tiler.h"
 #include "trainctl/chosen_model.h"
 

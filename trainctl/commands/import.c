@@ -122,17 +122,15 @@ static void print_result(const struct dataset *dataset, const char *out)
                    plural(records), source->file_count, plural(source->file_count));
     }
     for (int i = 0; i < dataset->classes.count; i++)
-        printf("class %d: %s\n", i, dataset->classes.names[i]);
+        printf("class %d: %s\n", i, CLASS_TEXT(&dataset->classes, i));
 }
 
 static enum td_status report_result(const struct dataset *dataset, json_t *report,
                                     struct td_error *err)
 {
-    json_t *classes = json_array();
+    json_t *classes = class_names_to_json(&dataset->classes, dataset->classes.count);
     int64_t skipped = dataset->skipped_files + dataset->skipped_evaluation_files;
     int failed = json_object_set_new(report, "skipped_files", json_integer(skipped));
-    for (int i = 0; i < dataset->classes.count; i++)
-        failed |= json_array_append_new(classes, json_string(dataset->classes.names[i]));
     failed |= json_object_set_new(report, "classes", classes);
     for (enum split split = 0; split < SPLIT_COUNT; split++) {
         const struct source *source = &dataset->splits[split];

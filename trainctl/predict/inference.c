@@ -33,14 +33,11 @@ enum td_status inference_create(const struct trained *trained, struct engine *en
     size_t max_batch = (size_t)(inference->max_batch = inference_batch_size(trained->model));
     inference->batch = (struct item **)calloc(max_batch, sizeof *inference->batch);
     inference->inputs = calloc(max_batch, shape_size(options->input.shape) * sizeof(float));
-    enum td_status st = inference->batch && inference->inputs ? TD_OK : td_no_memory(err);
-    if (st == TD_OK && takes_any_size(trained->model, options))
-        st = tiler_create(trained->model, engine, &inference->tiler, err);
-    if (st != TD_OK) {
-        inference_destroy(inference);
-        *out = NULL;
-    }
-    return st;
+    if (!inference->batch || !inference->inputs)
+        return td_no_memory(err);
+    return takes_any_size(trained->model, options)
+               ? tiler_create(trained->model, engine, &inference->tiler, err)
+               : TD_OK;
 }
 
 void inference_destroy(struct inference *inference)

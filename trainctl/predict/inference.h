@@ -6,7 +6,7 @@
 
 struct inference;
 
-/* The model and the engine outlive it. */
+/* The model and the engine outlive `*out`, which is to be destroyed whatever the result. */
 enum td_status inference_create(const struct trained *trained, struct engine *engine,
                                 struct inference **out, struct td_error *err);
 void inference_destroy(struct inference *inference);

@@ -20,12 +20,6 @@ static struct answer answer_for(const struct trained *trained, const struct item
                           : (struct answer){.class = -1, .count = count};
 }
 
-static const char *class_name(const struct trained *trained, int class, char number[static 16])
-{
-    snprintf(number, 16, "%d", class);
-    return class < trained->classes.count ? trained->classes.names[class] : number;
-}
-
 static void print_cell(const struct results *results, const char *text)
 {
     char printable[2 * PATH_MAX];
@@ -72,7 +66,7 @@ static void print_row(const struct results *results, const struct item *item, st
 
     if (answer.class >= 0) {
         putchar(',');
-        print_cell(results, class_name(results->trained, answer.class, number));
+        print_cell(results, class_name(&results->trained->classes, answer.class, number));
         printf(",%.6f", answer.probability);
     }
     for (size_t i = 0; i < answer.count; i++)
@@ -90,8 +84,8 @@ static json_t *item_to_json(const struct trained *trained, const struct item *it
 
     struct answer answer = answer_for(trained, item);
     if (answer.class >= 0) {
-        json =
-            json_with(json, "class", json_text(class_name(trained, answer.class, (char[16]){0})));
+        json = json_with(json, "class",
+                         json_text(class_name(&trained->classes, answer.class, (char[16]){0})));
         return json_with(json, "probability", json_finite(answer.probability));
     }
     json_t *outputs = json_array();
