@@ -1,2 +1,2 @@
-td_library(td_config USES td_model td_pipeline PACKAGES inih)
+td_library(td_config USES td_model td_pipeline)
 td_subfolders()

@@ -8,6 +8,8 @@
 #include "config/path.h"
 #include "config/scan.h"
 
+enum { MAX_ERROR_BYTES = 8192 }; /* about a hundred messages */
+
 struct entry *draft_entry(const struct draft *draft, const struct layer_draft *layer,
                           const struct option *option)
 {
@@ -28,6 +30,15 @@ void draft_blame(const struct draft *draft, const struct layer_draft *layer,
         td_error_prefix(err, "%s:%d", draft->name, line);
     else if (!*origin)
         td_error_prefix(err, "%s", draft->name);
+}
+
+enum td_status draft_go_on(const struct draft *draft, enum td_status status,
+                           const struct td_error *err)
+{
+    if (status != TD_BAD_JOB || !draft->errors || draft->errors->size > MAX_ERROR_BYTES)
+        return status;
+    buffer_append(draft->errors, err->message, strlen(err->message) + 1);
+    return TD_OK;
 }
 
 enum td_status draft_find_section(const char *name, enum section *section, struct td_error *err)

@@ -17,11 +17,12 @@ struct layer_draft {
     struct entry *entries; /* [option_count] */
 };
 
-/* Zero-initialise all but the first three fields. */
+/* Zero-initialise all but the first group of fields. */
 struct draft {
-    struct arena *arena; /* holds everything here */
-    const char *name;    /* of the file, for messages */
-    const char *folder;  /* of the file: absolute and free of links, or NULL to resolve nothing */
+    struct arena *arena;   /* holds everything here */
+    const char *name;      /* of the file, for messages */
+    const char *folder;    /* of the file: absolute and free of links; NULL for a stored job */
+    struct buffer *errors; /* see job_list_errors; NULL to stop at the first */
 
     struct entry *entries;      /* [option_count] */
     struct layer_draft *layers; /* [MAX_LAYERS] */
@@ -40,6 +41,10 @@ struct entry *draft_entry(const struct draft *draft, const struct layer_draft *l
 /* Puts where the key was given, and its name, before the message in `err`. */
 void draft_blame(const struct draft *draft, const struct layer_draft *layer,
                  const struct option *option, struct td_error *err);
+
+/* Passes `status` on, unless it is a mistake in the job and the draft collects those. */
+enum td_status draft_go_on(const struct draft *draft, enum td_status status,
+                           const struct td_error *err);
 
 /* For the reader of the file. */
 enum td_status draft_find_section(const char *name, enum section *section, struct td_error *err);

@@ -1,6 +1,5 @@
 #include "config/job.h"
 
-#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,8 +13,8 @@ enum { MAX_AUTOMATIC_PRODUCERS = 16 };
 
 /* All that a job is made from, kept so that job_override can make it again. */
 struct origin {
-    const char *name; /* for messages */
-    const char *path, *folder, *text, *default_run_dir;
+    const char *name, *folder; /* as in struct draft */
+    const char *path, *text, *default_run_dir;
     const char **overrides;
     int override_count;
 };
@@ -59,30 +58,32 @@ static void follow_machine(struct job *job, const struct origin *origin)
             job->threads < MAX_AUTOMATIC_PRODUCERS ? job->threads : MAX_AUTOMATIC_PRODUCERS;
 }
 
-static enum td_status fill_job(struct owned_job *owned, struct td_error *err)
+static enum td_status fill_job(struct owned_job *owned, struct buffer *errors, struct td_error *err)
 {
     const struct origin *origin = &owned->origin;
-    struct draft draft = {.arena = &owned->arena, .name = origin->name, .folder = origin->folder};
+    struct draft draft = {
+        .arena = &owned->arena, .name = origin->name, .folder = origin->folder, .errors = errors};
     TD_TRY(draft_read(&draft, origin->text, err));
     for (int i = 0; i < origin->override_count; i++)
-        TD_TRY(draft_override(&draft, origin->overrides[i], err));
+        TD_TRY(draft_go_on(&draft, draft_override(&draft, origin->overrides[i], err), err));
     TD_TRY(resolve_job(&draft, &owned->job, err));
-    TD_TRY(check_rules(&draft, &owned->job, err));
+    if (!errors || errors->size == 0)
+        TD_TRY(check_rules(&draft, &owned->job, err));
     owned->job.path = origin->path;
     follow_machine(&owned->job, origin);
     return TD_OK;
 }
 
-static enum td_status make_job(const struct origin *origin, const char *const *overrides,
-                               int override_count, struct job **out, struct td_error *err)
+static enum td_status make_job(const struct origin *origin, const char *const *overrides, int count,
+                               struct buffer *errors, struct job **out, struct td_error *err)
 {
     *out = NULL;
     struct owned_job *owned = calloc(1, sizeof *owned);
     if (!owned)
         return td_no_memory(err);
-    enum td_status st = copy_origin(owned, origin, overrides, override_count, err);
+    enum td_status st = copy_origin(owned, origin, overrides, count, err);
     if (st == TD_OK)
-        st = fill_job(owned, err);
+        st = fill_job(owned, errors, err);
     if (st == TD_OK)
         *out = &owned->job;
     else
@@ -100,12 +101,13 @@ static enum td_status read_text(const char *path, struct buffer *text, struct td
     return TD_OK;
 }
 
-static enum td_status find_folder(const char *path, char folder[static PATH_MAX],
-                                  struct td_error *err)
+static enum td_status locate(const char *path, char folder[static PATH_MAX],
+                             char absolute[static PATH_MAX], struct td_error *err)
 {
-    char copy[PATH_MAX];
-    TD_TRY(path_format(copy, err, "%s", path));
-    return realpath(dirname(copy), folder) ? TD_OK : td_fail_errno(err, TD_BAD_JOB, "%s", path);
+    TD_TRY(path_format(absolute, err, "%.*s.", (int)(basename(path) - path), path));
+    if (!realpath(absolute, folder))
+        return td_fail_errno(err, TD_BAD_JOB, "%s", path);
+    return path_format(absolute, err, "%s/%s", folder[1] ? folder : "", basename(path));
 }
 
 static enum td_status find_default_run_dir(const char *file_name, char run_dir[static PATH_MAX],
@@ -121,41 +123,51 @@ static enum td_status find_default_run_dir(const char *file_name, char run_dir[s
     return path_resolve(".", path, false, run_dir, err);
 }
 
-static enum td_status load_text(const char *path, const char *text, const char *const *overrides,
-                                int override_count, struct job **out, struct td_error *err)
+static enum td_status load(const char *path, const char *const *overrides, int override_count,
+                           struct buffer *errors, struct job **out, struct td_error *err)
 {
+    *out = NULL;
     char folder[PATH_MAX], absolute[PATH_MAX], run_dir[PATH_MAX];
-    const char *slash = strrchr(path, '/'), *file_name = slash ? slash + 1 : path;
-    TD_TRY(find_folder(path, folder, err));
-    TD_TRY(path_format(absolute, err, "%s/%s", folder[1] ? folder : "", file_name));
-    TD_TRY(find_default_run_dir(file_name, run_dir, err));
-    struct origin origin = {
-        .name = path, .path = absolute, .folder = folder, .text = text, .default_run_dir = run_dir};
-    return make_job(&origin, overrides, override_count, out, err);
+    struct buffer text = {0};
+    enum td_status st = read_text(path, &text, err);
+    if (st == TD_OK)
+        st = locate(path, folder, absolute, err);
+    if (st == TD_OK)
+        st = find_default_run_dir(basename(path), run_dir, err);
+    struct origin origin = {path, folder, absolute, buffer_text(&text), .default_run_dir = run_dir};
+    if (st == TD_OK)
+        st = make_job(&origin, overrides, override_count, errors, out, err);
+    buffer_free(&text);
+    return st;
 }
 
 enum td_status job_load(const char *path, const char *const *overrides, int override_count,
                         struct job **out, struct td_error *err)
 {
-    *out = NULL;
-    struct buffer text = {0};
-    enum td_status st = read_text(path, &text, err);
-    if (st == TD_OK)
-        st = load_text(path, buffer_text(&text), overrides, override_count, out, err);
-    buffer_free(&text);
-    return st;
+    return load(path, overrides, override_count, NULL, out, err);
+}
+
+void job_list_errors(const char *path, const char *const *overrides, int override_count,
+                     struct buffer *errors)
+{
+    struct job *job;
+    struct td_error err;
+    if (load(path, overrides, override_count, errors, &job, &err) == TD_BAD_JOB)
+        buffer_append(errors, err.message, strlen(err.message) + 1);
+    job_destroy(job);
 }
 
 enum td_status job_override(const struct job *job, const char *const *overrides, int override_count,
                             struct job **out, struct td_error *err)
 {
-    return make_job(&((const struct owned_job *)job)->origin, overrides, override_count, out, err);
+    const struct origin *origin = &((const struct owned_job *)job)->origin;
+    return make_job(origin, overrides, override_count, NULL, out, err);
 }
 
 enum td_status job_parse(const char *name, const char *text, struct job **out, struct td_error *err)
 {
     struct origin origin = {.name = name, .path = name, .text = text, .default_run_dir = ""};
-    return make_job(&origin, NULL, 0, out, err);
+    return make_job(&origin, NULL, 0, NULL, out, err);
 }
 
 void job_destroy(struct job *job)

@@ -75,6 +75,9 @@ struct job {
  */
 enum td_status job_load(const char *path, const char *const *overrides, int override_count,
                         struct job **out, struct td_error *err);
+/* Appends the message of every mistake for which job_load would refuse, each ended by a NUL. */
+void job_list_errors(const char *path, const char *const *overrides, int override_count,
+                     struct buffer *errors);
 /* A copy with more overrides. The file is not read again. */
 enum td_status job_override(const struct job *job, const char *const *overrides, int override_count,
                             struct job **out, struct td_error *err);
@@ -89,8 +92,9 @@ void job_log_warnings(const struct job *job);
 /* The resolved job as a job file, which job_parse reads back to the same keys and values.
  * Checkpoints store this text, so every later release must parse it. */
 void job_format(const struct job *job, struct buffer *out);
-/* Looks at no file and no environment variable; relative paths stay relative, and `run_dir` is
- * "" unless the text gives it. */
+/* Reads a stored job. A release has accepted it, so it faces only the checks that guard against
+ * damage, and keys that it lacks take their defaults. Looks at no file and no environment variable;
+ * relative paths stay relative, and `run_dir` is "" unless the text gives it. */
 enum td_status job_parse(const char *name, const char *text, struct job **out,
                          struct td_error *err);
 /* Appends a path or other text as a job file's value, in quotes if it needs them. */

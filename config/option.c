@@ -81,8 +81,8 @@ static void derive_loss(struct job *job, struct layer_options *layer)
     job->model.loss = (enum loss)__builtin_ctz(target_of(&job->pipeline)->losses);
 }
 
-/* A default that affects results never changes after release, and no key or value is removed:
- * checkpoints hold job files. */
+/* A default that affects results never changes after release, no key or value is removed, and no
+ * bound is narrowed: checkpoints hold job files. A new key's default is the old behaviour. */
 
 /* clang-format off */
 #define KEY(in, key, value, field, change)                                                         \
@@ -163,7 +163,7 @@ const struct option option_table[] = {
     {KEY(INPUT, "crops", INT, pipeline.crops, FRESH), WITHIN(1, 65536), .when = &with_crop,
      .fallback = "1", .help = "Windows cut from each decoded image in training."},
 
-    {KEY(TARGET, "source", SOURCE, pipeline.target_is_input, FRESH), CHOICES("data", "input"),
+    {KEY(TARGET, "source", BOOL, pipeline.target_is_input, FRESH), CHOICES("data", "input"),
      .fallback = "data", .help = "With `input`, the target is the input as it was before noise."},
     {KEY(TARGET, "feature", TEXT, pipeline.target.feature, FRESH), .when = &with_own_target,
      .fallback = "label",

@@ -27,9 +27,8 @@ enum value_type {
     VALUE_SEED,          /* uint64_t */
     VALUE_THREADS,       /* int; `auto` is 0 */
     VALUE_NUMBER,        /* double */
-    VALUE_BOOL,          /* bool */
+    VALUE_BOOL,          /* bool; two `choices` may stand for no and yes */
     VALUE_CHOICE,        /* an enum, numbered like `choices` */
-    VALUE_SOURCE,        /* bool: the target is the input */
     VALUE_TEXT,          /* const char * */
     VALUE_PATH,          /* const char * */
     VALUE_GLOB,          /* const char *: a path that may hold wildcards */

@@ -26,7 +26,8 @@ static void add_warning(struct resolver *resolver, const struct td_error *warnin
 }
 
 /* A key that is idle under other settings is only a warning, so that those can be switched. One
- * that a layer's type lacks is a mistake, unless an override has changed the type. */
+ * that a layer's type lacks is a mistake, unless an override has changed the type, or the job
+ * is a stored one, which has no folder. */
 static enum td_status report_idle_key(struct resolver *resolver, const struct value *value,
                                       const struct layer_draft *source)
 {
@@ -36,7 +37,7 @@ static enum td_status report_idle_key(struct resolver *resolver, const struct va
     bool mistake = false;
     if (source) {
         const struct entry *type = draft_entry(draft, source, option_find(SECTION_LAYER, "type"));
-        mistake = type->line || !draft_entry(draft, source, option)->line;
+        mistake = draft->folder && (type->line || !draft_entry(draft, source, option)->line);
         td_error_set(&note, "%sdoes not apply to a layer of type `%s`",
                      mistake ? "" : "ignored, since it ", layer_type_names[value->layer->type]);
     } else {
@@ -58,8 +59,8 @@ static const char *default_text(const struct resolver *resolver, const struct va
         return option->fallback;
     char key[64];
     snprintf(key, sizeof key, "input.%s", option->name);
-    const char *text = job_find(resolver->job, key)->value;
-    return *text ? text : NULL;
+    const struct setting *input = job_find(resolver->job, key); /* absent if it was in error */
+    return input && *input->value ? input->value : NULL;
 }
 
 /* Sets the field, and leaves its canonical spelling in the resolver. */
@@ -122,8 +123,12 @@ static enum td_status resolve_section(struct resolver *resolver, enum section se
 {
     for (int i = 0; i < option_count; i++) {
         struct value value = {&option_table[i], resolver->job, layer, resolver->draft->arena};
-        if (value.option->section == section)
-            TD_TRY(resolve_key(resolver, &value, source));
+        if (value.option->section != section)
+            continue;
+        enum td_status st = resolve_key(resolver, &value, source);
+        TD_TRY(draft_go_on(resolver->draft, st, resolver->err));
+        if (st != TD_OK && strcmp(value.option->name, "type") == 0)
+            break; /* it decides which other keys the layer has */
     }
     return TD_OK;
 }

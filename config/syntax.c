@@ -1,9 +1,7 @@
-/* The job file's syntax: INI as inih reads it, and quoted values. */
+/* The job file's syntax: sections, keys, comments and quoted values. */
 #include "config/draft.h"
 
 #include <ctype.h>
-#include <ini.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,24 +13,12 @@
 
 struct reader {
     struct draft *draft;
-    const char *rest;
     int line;
     enum section section; /* SECTION_COUNT before the first */
-    enum td_status status;
+    bool bad_header;      /* so the keys below it cannot be judged */
     struct td_error *err;
 };
 
-static void configure_inih(void)
-{
-    static char marks[] = COMMENT_MARKS;
-    ini_inline_comment_prefixes = marks;
-    ini_stop_on_first_error = true;
-    ini_use_stack = false;
-    /* A resolved job may be longer than the file that it came from. */
-    ini_initial_alloc = ini_max_line = 4 * MAX_JOB_BYTES;
-}
-
-/* Headers are read here: inih cuts long ones short, and does not report empty sections. */
 static enum td_status read_header(struct reader *reader, char *line)
 {
     char *after = line + 1, *name = trim(strsep(&after, "]"));
@@ -50,44 +36,6 @@ static enum td_status read_header(struct reader *reader, char *line)
     if (*label)
         return td_fail(reader->err, TD_BAD_JOB, "[%s] takes no name; only layers do", word);
     return TD_OK;
-}
-
-/* Leaves out the indentation, which inih would take for a continuation. */
-static void copy_line(const char *start, const char *end, char *line)
-{
-    char *out = line;
-    while (start < end) {
-        bool no_break = strncmp(start, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) == 0;
-        *out = (char)(no_break ? ' ' : *start);
-        start += no_break ? strlen(NO_BREAK_SPACE) : 1;
-        if (out > line || !isspace((unsigned char)*out))
-            out++;
-    }
-    *out = '\0';
-}
-
-static char *next_line(char *line, int room, void *context)
-{
-    struct reader *reader = context;
-    if (!*reader->rest || reader->status != TD_OK)
-        return NULL;
-    reader->line++;
-    if (strncmp(reader->rest, BOM, strlen(BOM)) == 0)
-        reader->rest += strlen(BOM);
-    const char *start = reader->rest;
-    size_t length = strcspn(start, "\r\n");
-    const char *end = start + length;
-    reader->rest = end + (strncmp(end, "\r\n", 2) == 0 ? 2 : *end != '\0');
-    if (length >= (size_t)room) {
-        reader->status = td_fail(reader->err, TD_BAD_JOB, "the line is too long");
-        return NULL;
-    }
-    copy_line(start, end, line);
-    if (line[0] == '[') {
-        reader->status = read_header(reader, line);
-        line[0] = '\0';
-    }
-    return line;
 }
 
 /* Only a value that is one quoted whole loses its quotes. Within them, \xNN is a byte. */
@@ -140,47 +88,66 @@ void job_quote(const char *text, struct buffer *out)
     buffer_append(out, "\"", 1);
 }
 
-static enum td_status read_key(struct reader *reader, const char *key, const char *value)
+static enum td_status read_key(struct reader *reader, char *line)
 {
     struct draft *draft = reader->draft;
+    char *value = line, *key = trim(strsep(&value, "=:"));
+    if (!value)
+        return td_fail(reader->err, TD_BAD_JOB,
+                       "expected `key = value`, a `[section]`, or a comment after # or ;");
     if (reader->section == SECTION_COUNT)
         return td_fail(reader->err, TD_BAD_JOB, "\"%.100s\" stands before the first [section]",
                        key);
-    char *text = arena_strdup(draft->arena, value);
-    if (!text)
-        return td_no_memory(reader->err);
-    TD_TRY(unquote(text, reader->err));
+    value = trim(value);
+    TD_TRY(unquote(value, reader->err));
     struct layer_draft *layer =
         reader->section == SECTION_LAYER ? &draft->layers[draft->layer_count - 1] : NULL;
-    return draft_set(draft, reader->section, layer, key, text, reader->line, reader->err);
+    return draft_set(draft, reader->section, layer, key, value, reader->line, reader->err);
 }
 
-static int on_key(void *context, const char *section, const char *key, const char *value)
+/* Cuts off the comment and the spaces at both ends, in place. */
+static char *clean_line(char *line)
 {
-    (void)section;
-    struct reader *reader = context;
-    reader->status = read_key(reader, key, value);
-    return reader->status == TD_OK;
+    while (strncmp(line, BOM, strlen(BOM)) == 0)
+        line += strlen(BOM);
+    char *out = line;
+    for (const char *next = line; *next; out++) {
+        if (strchr(COMMENT_MARKS, *next) && (out == line || isspace((unsigned char)out[-1])))
+            break;
+        bool no_break = strncmp(next, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) == 0;
+        *out = (char)(no_break ? ' ' : *next);
+        next += no_break ? strlen(NO_BREAK_SPACE) : 1;
+    }
+    *out = '\0';
+    return trim(line);
+}
+
+static enum td_status read_line(struct reader *reader, char *line)
+{
+    enum td_status st = TD_OK;
+    if (line[0] == '[') {
+        st = read_header(reader, line);
+        reader->bad_header = st != TD_OK;
+    } else if (line[0] && !reader->bad_header) {
+        st = read_key(reader, line);
+    }
+    return st == TD_OK ? st : td_wrap(reader->err, st, "%s:%d", reader->draft->name, reader->line);
 }
 
 enum td_status draft_read(struct draft *draft, const char *text, struct td_error *err)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, configure_inih);
-
+    char *rest = arena_strdup(draft->arena, text);
     draft->entries = arena_alloc(draft->arena, (size_t)option_count, sizeof *draft->entries);
     draft->layers = arena_alloc(draft->arena, MAX_LAYERS, sizeof *draft->layers);
     if (draft->arena->failed)
         return td_no_memory(err);
 
-    struct reader reader = {.draft = draft, .rest = text, .section = SECTION_COUNT, .err = err};
-    int result = ini_parse_stream(next_line, &reader, on_key, &reader);
-    if (result < 0)
-        return td_no_memory(err);
-    if (result > 0 && reader.status == TD_OK)
-        reader.status = td_fail(err, TD_BAD_JOB,
-                                "expected `key = value`, a `[section]`, or a comment after # or ;");
-    if (reader.status != TD_OK)
-        td_error_prefix(err, "%s:%d", draft->name, reader.line);
-    return reader.status;
+    struct reader reader = {.draft = draft, .line = 1, .section = SECTION_COUNT, .err = err};
+    for (; *rest; reader.line++) {
+        char *line = rest, *end = rest + strcspn(rest, "\r\n");
+        rest = end + (strncmp(end, "\r\n", 2) == 0 ? 2 : *end != '\0');
+        *end = '\0';
+        TD_TRY(draft_go_on(draft, read_line(&reader, clean_line(line)), err));
+    }
+    return TD_OK;
 }

@@ -99,41 +99,31 @@ static void format_threads(const struct value *value, const void *field, struct 
 
 static bool parse_bool(const struct value *value, const char *text, void *field)
 {
-    (void)value;
     static const char *const words[] = {"no", "yes", "false", "true", "off", "on", "0", "1", NULL};
-    int index = find_word(words, text);
+    int index = find_word(value->option->choices ? value->option->choices : words, text);
     *(bool *)field = index % 2 == 1;
     return index >= 0;
 }
 
 static void format_bool(const struct value *value, const void *field, struct buffer *out)
 {
-    (void)value;
-    buffer_printf(out, "%s", *(const bool *)field ? "yes" : "no");
+    bool on = *(const bool *)field;
+    buffer_printf(out, "%s",
+                  value->option->choices ? value->option->choices[on]
+                  : on                   ? "yes"
+                                         : "no");
 }
 
 static bool parse_choice(const struct value *value, const char *text, void *field)
 {
     int index = find_word(value->option->choices, text);
-    *(int *)field = index;
+    *(int *)field = index < 0 ? 0 : index;
     return index >= 0;
 }
 
 static void format_choice(const struct value *value, const void *field, struct buffer *out)
 {
     buffer_printf(out, "%s", value->option->choices[*(const int *)field]);
-}
-
-static bool parse_source(const struct value *value, const char *text, void *field)
-{
-    int index = find_word(value->option->choices, text);
-    *(bool *)field = index == 1;
-    return index >= 0;
-}
-
-static void format_source(const struct value *value, const void *field, struct buffer *out)
-{
-    buffer_printf(out, "%s", value->option->choices[*(const bool *)field]);
 }
 
 static bool parse_text(const struct value *value, const char *text, void *field)
@@ -358,7 +348,6 @@ static const struct {
     [VALUE_NUMBER] = {parse_number, format_number, "a number", ""},
     [VALUE_BOOL] = {parse_bool, format_bool, "`yes` or `no`", ""},
     [VALUE_CHOICE] = {parse_choice, format_choice, "", ""},
-    [VALUE_SOURCE] = {parse_source, format_source, "", ""},
     [VALUE_TEXT] = {parse_text, format_text, "text", ""},
     [VALUE_PATH] = {parse_text, format_text, "a path", ""},
     [VALUE_GLOB] = {parse_text, format_text, "a path or glob", ""},
@@ -392,7 +381,7 @@ static void describe_bounds(struct bounds bounds, struct buffer *out)
 
 void value_describe(const struct option *option, struct buffer *out)
 {
-    buffer_printf(out, "%s", types[option->type].before);
+    buffer_printf(out, "%s", option->choices ? "" : types[option->type].before);
     describe_bounds(option->bounds, out);
     for (const char *const *choice = option->choices; choice && *choice; choice++)
         buffer_printf(out, "%s`%s`",

@@ -8,7 +8,7 @@ python=$cache/venv/bin/python
 tool_packages=(gcc libc6-dev make cmake pkg-config protobuf-c-compiler)
 library_packages=(
     libuv1-dev libpng-dev zlib1g-dev libjpeg-dev libtiff-dev libexif-dev libstb-dev libisal-dev
-    libprotobuf-c-dev libinih-dev libjansson-dev libcsv-dev libsndfile1-dev libsnappy-dev
+    libprotobuf-c-dev libjansson-dev libcsv-dev libsndfile1-dev libsnappy-dev
     libsystemd-dev libutf8proc-dev
 )
 build_packages=("${tool_packages[@]}" "${library_packages[@]}")

@@ -134,6 +134,15 @@ Test(reading, a_file_as_people_save_it_reads_like_a_clean_one)
     job_destroy(messy);
 }
 
+Test(reading, a_comment_needs_a_space_before_it_and_the_first_separator_counts)
+{
+    struct job *job =
+        LOAD(CLASSIFIER "[data];comment\ntest: /a=b;c#d\t#e\n[input]\nfeature =;x:y\n");
+    cr_assert_str_eq(value_of(job, "data.test"), "/a=b;c#d");
+    cr_assert_str_eq(value_of(job, "input.feature"), ";x:y");
+    job_destroy(job);
+}
+
 Test(reading, a_no_break_space_is_a_space_unless_it_is_escaped)
 {
 #define NBSP "\u00a0"

@@ -123,6 +123,16 @@ def test_it_fails_as_the_daemon_does(job, run_dir, spoil, settings, status, word
     train(job, run_dir, settings, expect=status)
 
 
+def test_it_lists_every_mistake_in_the_job_file(job):
+    settings = {"train.lerning_rate": 1, "pipeline.batch_size": "many", "layer.hidden.type": "lstm"}
+    report = check(job, settings, expect=78)
+    errors = messages(report, "error").splitlines()
+    assert [error.split()[1].split("=")[0].rstrip(":") for error in errors] == list(settings)
+    assert report["error"] == errors[0]
+    printed = trainctl("check", "-c", job, *set_options(settings), expect=78).stdout
+    assert printed.splitlines() == [f"error: {error}" for error in errors]
+
+
 def test_every_problem_is_listed(folder_job):
     spoiled = [next(Path(f"pictures/class{i}").iterdir()) for i in range(3)]
     for path in spoiled:

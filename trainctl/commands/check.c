@@ -1,14 +1,36 @@
+#include <string.h>
+
+#include "base/json.h"
 #include "base/log.h"
 #include "trainctl/check/report.h"
 #include "trainctl/command.h"
 
+static void list_job_errors(const struct invocation *call, json_t *report)
+{
+    struct buffer errors = {0};
+    job_list_errors(call->job_path, call->overrides, call->override_count, &errors);
+    json_t *problems = json_array();
+    for (size_t at = 0; at < errors.size; at += strlen(errors.data + at) + 1) {
+        json_t *message = json_text(errors.data + at);
+        if (!call->json && message)
+            printf("error: %s\n", json_string_value(message));
+        problems =
+            json_appended(problems, json_pack("{ss so}", "severity", "error", "message", message));
+    }
+    json_object_set_new(report, "problems", problems);
+    buffer_free(&errors);
+}
+
 static enum td_status run(const struct invocation *call, json_t *report, struct td_error *err)
 {
     struct job *job;
-    TD_TRY(invocation_load_job(call, &job, err));
+    enum td_status st = invocation_load_job(call, &job, err);
+    if (st == TD_BAD_JOB && call->job_path)
+        list_job_errors(call, report);
+    TD_TRY(st);
     log_set_level(LOG_LEVEL_WARNING); /* no news of imports that will not last */
     struct checkup checkup;
-    enum td_status st = checkup_run(job, progress_bar(), &checkup, err);
+    st = checkup_run(job, progress_bar(), &checkup, err);
     progress_bar_clear();
     if (st == TD_OK && call->json)
         st = report_fill(&checkup, report, err);
