@@ -201,13 +201,18 @@ static enum td_status check_evaluation(const struct checker *checker)
 
 enum td_status check_rules(const struct draft *draft, const struct job *job, struct td_error *err)
 {
-    const struct checker checker = {draft, job, err};
-    TD_TRY(check_data(&checker));
-    TD_TRY(check_input(&checker));
-    TD_TRY(check_target(&checker));
-    TD_TRY(check_augment(&checker));
-    TD_TRY(check_layers(&checker));
-    TD_TRY(check_loss(&checker));
-    TD_TRY(check_schedule(&checker));
-    return check_evaluation(&checker);
+    /* A stored job, which has no folder, faces only the `always` groups: the code that runs its
+     * model relies on those. A rule that refuses what a release accepted goes in another group. */
+    static const struct {
+        enum td_status (*check)(const struct checker *checker);
+        bool always;
+    } groups[] = {
+        {check_data, false},     {check_input, true},       {check_target, true},
+        {check_augment, false},  {check_layers, true},      {check_loss, true},
+        {check_schedule, false}, {check_evaluation, false},
+    };
+    for (size_t i = 0; i < COUNT_OF(groups); i++)
+        if (groups[i].always || draft->folder)
+            TD_TRY(draft_go_on(draft, groups[i].check(&(struct checker){draft, job, err}), err));
+    return TD_OK;
 }

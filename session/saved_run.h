@@ -13,7 +13,8 @@
 #include "session/derived.h"
 #include "session/run_state.h"
 
-enum { RUN_FORMAT_VERSION = 1 };
+/* A release that adds a job key, or anything else that earlier ones cannot read, raises it. */
+enum { RUN_FORMAT_VERSION = 2 };
 
 #define CHECKPOINTS_FOLDER "checkpoints"
 #define RECORDS_FOLDER "records"

@@ -91,7 +91,7 @@ def test_tensorflow_lists_and_reads_ours(job, run_dir):
     assert reader.get_variable_to_shape_map().keys() == ours.keys()
     for name, value in ours.items():
         np.testing.assert_array_equal(reader.get_tensor(name), value, err_msg=name, strict=True)
-    assert reader.get_tensor("trainerd/format_version") == 1
+    assert reader.get_tensor("trainerd/format_version") == 2
     assert b"[layer hidden]" in reader.get_tensor("trainerd/job").tobytes()
 
 
@@ -284,6 +284,12 @@ def test_a_snappy_compressed_index(job):
     assert len(tf.train.list_variables("old")) == 8
     start_from(job, "old")
     assert_loaded(drawn())
+
+
+def test_strings_whose_lengths_take_several_reads():
+    """The first length is one byte long and the others two, so a read ends within one."""
+    tf.train.Checkpoint(words=tf.Variable(["a"] + ["b" * 128] * 33000)).write("old")
+    programs.trainctl("inspect", "old")
 
 
 def test_a_partitioned_variable_is_refused_by_name(job):
