@@ -89,13 +89,7 @@ void file_queue_order(const struct file_queue *files, int64_t pass, bool shuffle
 
 int64_t file_queue_records(const struct file_queue *files)
 {
-    int64_t records = 0;
-    for (int i = 0; i < files->source.file_count; i++) {
-        if (files->source.files[i].records < 0)
-            return -1;
-        records += files->source.files[i].records;
-    }
-    return records;
+    return source_count_records(files->source.files, files->source.file_count);
 }
 
 uint64_t file_queue_size_bytes(const struct file_queue *files)

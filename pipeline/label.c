@@ -10,7 +10,7 @@
 
 enum { MOST_QUOTED_BYTES = 80 };
 
-static enum td_status check_label(double label, int classes, int32_t *out, struct td_error *err)
+enum td_status label_check(double label, int classes, int32_t *out, struct td_error *err)
 {
     if (label >= 0 && label < classes && label == (int32_t)label) {
         *out = (int32_t)label;
@@ -92,7 +92,7 @@ static enum td_status parse(const struct feature *feature, int classes, enum sam
         int64_t label = feature->first.data[0]; /* a varint of one byte is its value */
         if (feature->first.size > 1)
             feature_copy_int64s(feature, &label);
-        return check_label((double)label, classes, out, err);
+        return label_check((double)label, classes, out, err);
     }
     struct samples values;
     if (feature->kind == FEATURE_BYTES) {
@@ -107,7 +107,7 @@ static enum td_status parse(const struct feature *feature, int classes, enum sam
             "expected a class number or a one-hot label of %d values, found %zu %s values", classes,
             feature->count, feature_kind_name(feature->kind));
     }
-    return values.shape.channels == 1 ? check_label(*(float *)values.data, classes, out, err)
+    return values.shape.channels == 1 ? label_check(*(float *)values.data, classes, out, err)
                                       : label_of_one_hot(values.data, classes, out, err);
 }
 

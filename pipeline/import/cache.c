@@ -15,14 +15,16 @@ static uint64_t hash_text(uint64_t hash, const char *text)
     return text ? hash_extend(hash, text, strlen(text) + 1) : hash_extend(hash, "", 0);
 }
 
-static uint64_t hash_listing(uint64_t hash, const struct listing *listing)
+static uint64_t hash_listing(uint64_t hash, const struct listing *listing, bool by_content)
 {
     for (int i = 0; i < listing->folder_count; i++)
         hash = hash_text(hash, listing->folders[i]);
     for (int i = 0; i < listing->file_count; i++) {
         const struct listed_file *file = &listing->files[i];
         int64_t facts[] = {(int64_t)file->size_bytes, file->modified_ns, file->changed_ns};
-        hash = hash_extend(hash_text(hash, file->name), facts, sizeof facts);
+        hash = hash_text(hash, file->name);
+        hash = by_content ? hash_extend(hash, &file->digest, sizeof file->digest)
+                          : hash_extend(hash, facts, sizeof facts);
     }
     return hash_text(hash, NULL);
 }
@@ -34,15 +36,18 @@ static uint64_t hash_tensor(uint64_t hash, const struct tensor_options *tensor)
     return hash_extend(hash_text(hash, tensor->feature), facts, sizeof facts);
 }
 
-/* Of the files and the keys that shape the import. */
-static uint64_t import_key(const struct import *import, const struct class_names *known)
+/* Of the files and the keys that shape the import. By content it is the source's origin, which runs
+ * store: so a new key may count only where it is set. */
+static uint64_t import_key(const struct import *import, const struct class_names *known,
+                           bool by_content)
 {
     const struct pipeline_options *options = import->options;
-    double division[] = {IMPORT_VERSION, import_mixes(import), import->portion,
+    double division[] = {by_content ? 0 : IMPORT_VERSION, import_mixes(import), import->portion,
                          import->portion == PORTION_ALL ? 0 : options->data.test_fraction};
     uint64_t hash = hash_extend(0, division, sizeof division);
-    hash = hash_listing(hash_listing(hash, &import->inputs), &import->targets);
-    if (import->inputs.kind == SOURCE_RECORDS)
+    hash = hash_listing(hash, &import->files->inputs, by_content);
+    hash = hash_listing(hash, &import->files->targets, by_content);
+    if (import->files->inputs.kind == SOURCE_RECORDS)
         return hash;
 
     int facts[] = {(int)options->fit, options->classes, options->target_is_input,
@@ -53,19 +58,22 @@ static uint64_t import_key(const struct import *import, const struct class_names
     return hash_tensor(hash_tensor(hash, &options->input), &options->target);
 }
 
-static int64_t count_records(const struct manifest *manifest)
+/* Reads those of the files that the import has not read whole. */
+static enum td_status find_origin(const struct import *import, uint64_t *out, struct td_error *err)
 {
-    int64_t records = 0;
-    for (int i = 0; i < manifest->shard_count; i++)
-        records += manifest->shards[i].records;
-    return records;
+    const struct listing *listings[] = {&import->files->inputs, &import->files->targets};
+    for (size_t side = 0; side < COUNT_OF(listings); side++)
+        for (int i = 0; i < listings[side]->file_count; i++)
+            TD_TRY(file_digest(&listings[side]->files[i], import->request->progress, err));
+    *out = import_key(import, NULL, true);
+    return TD_OK;
 }
 
 static enum td_status require_records(const struct import *import, struct td_error *err)
 {
     const struct manifest *manifest = &import->manifest;
-    const char *source = import->inputs.source;
-    if (count_records(manifest) > 0)
+    const char *source = import->files->inputs.source;
+    if (source_count_records(manifest->shards, manifest->shard_count) > 0)
         return TD_OK;
     if (manifest->skipped > 0)
         return td_fail(err, TD_BAD_DATA, "%s: nothing in it can be read: %s", source,
@@ -78,13 +86,9 @@ static enum td_status require_records(const struct import *import, struct td_err
 
 static enum td_status write_import(struct import *import, const char *dir, struct td_error *err)
 {
-    static enum td_status (*const importers[])(struct import *, struct td_error *) = {
-        [SOURCE_RECORDS] = import_records, [SOURCE_IMAGES] = import_folder,
-        [SOURCE_SOUNDS] = import_folder,   [SOURCE_IDX] = import_idx,
-        [SOURCE_CSV] = import_csv,
-    };
-    TD_TRY(importers[import->inputs.kind](import, err));
+    TD_TRY(import_run(import, err));
     TD_TRY(require_records(import, err));
+    TD_TRY(find_origin(import, &import->manifest.origin, err));
     TD_TRY(manifest_write(&import->manifest, import->dir, err));
     return store_commit(import->dir, dir, err);
 }
@@ -115,7 +119,7 @@ static enum td_status recall_problems(const struct import *import, const struct 
     for (int i = 0; i < manifest->problem_count; i++)
         request->problem(request->context, manifest->problems[i]);
     if (manifest->skipped > manifest->problem_count) {
-        td_error_set(err, "%s: %" PRId64 " more problems", import->inputs.source,
+        td_error_set(err, "%s: %" PRId64 " more problems", import->files->inputs.source,
                      manifest->skipped - manifest->problem_count);
         request->problem(request->context, err->message);
     }
@@ -128,7 +132,7 @@ static enum td_status locate(const struct import *import, struct arena *arena,
 {
     const char *records_dir = import->request->records_dir;
     const struct class_names *known = import->known_classes;
-    TD_TRY(store_path(records_dir, import->split, import_key(import, NULL), dir, err));
+    TD_TRY(store_path(records_dir, import->split, import_key(import, NULL, false), dir, err));
     if (!known)
         return TD_OK;
     struct manifest first;
@@ -138,8 +142,9 @@ static enum td_status locate(const struct import *import, struct arena *arena,
     bool same = st == TD_OK && first.classes.count == known->count;
     for (int i = 0; same && i < known->count; i++)
         same = strcmp(first.classes.names[i], known->names[i]) == 0;
-    return same ? TD_OK
-                : store_path(records_dir, import->split, import_key(import, known), dir, err);
+    return same
+               ? TD_OK
+               : store_path(records_dir, import->split, import_key(import, known, false), dir, err);
 }
 
 enum td_status cache_obtain(struct import *import, struct arena *arena, struct manifest *out,
@@ -152,20 +157,22 @@ enum td_status cache_obtain(struct import *import, struct arena *arena, struct m
     enum td_status st = exists ? manifest_read(dir, arena, out, err) : TD_BAD_DATA;
     if (st == TD_OK) {
         TD_TRY(recall_problems(import, out, err));
+        if (!out->origin && !request->read_only)
+            TD_TRY(find_origin(import, &out->origin, err));
         return store_hold(dir, lock, err);
     }
     if (st != TD_BAD_DATA)
         return st;
     if (request->read_only)
         return td_fail(err, TD_BAD_DATA, "%s: differs from what was imported into %s",
-                       import->inputs.source, request->records_dir);
+                       import->files->inputs.source, request->records_dir);
 
     if (exists)
         TD_TRY(remove_tree(dir, err));
     TD_TRY(make(import, dir, err));
     TD_TRY(manifest_read(dir, arena, out, err));
-    int64_t records = count_records(out);
+    int64_t records = source_count_records(out->shards, out->shard_count);
     log_info("Imported %" PRId64 " %s example%s from %s", records, split_name(import->split),
-             plural(records), import->inputs.source);
+             plural(records), import->files->inputs.source);
     return store_hold(dir, lock, err);
 }

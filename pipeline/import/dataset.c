@@ -6,47 +6,15 @@
 
 #include "base/checksum.h"
 #include "pipeline/import/cache.h"
-#include "pipeline/import/idx.h"
 #include "pipeline/import/record_files.h"
 #include "pipeline/import/store.h"
 
 struct opening {
     const struct dataset_request *request;
     struct dataset *dataset;
-    int store_lock; /* -1 until something needs importing */
+    int store_lock;                         /* -1 until something needs importing */
+    struct source_files files[SPLIT_COUNT]; /* the portions of a source share them */
 };
-
-/* `origin` is the split whose keys name the files. */
-static enum td_status list_targets(struct import *import, enum split origin, struct td_error *err)
-{
-    const struct pipeline_options *options = import->options;
-    const struct listing *inputs = &import->inputs;
-    const char *targets = options->data.targets[origin], *key = split_name(origin);
-    bool paired = source_kind_is_media(inputs->kind) && import_has_target_values(import);
-    if (!paired && (inputs->kind != SOURCE_IDX || options->target_is_input))
-        return targets ? td_fail(err, TD_BAD_JOB,
-                                 "%s_targets has no use, as %s (%s) gives the "
-                                 "targets itself",
-                                 key, inputs->source, source_kind_name(inputs->kind))
-                       : TD_OK;
-
-    char labels[PATH_MAX];
-    if (!targets && !paired) {
-        TD_TRY(idx_find_labels(inputs->files[0].path, labels, err));
-        targets = labels;
-    }
-    if (!targets && !options->data.pair)
-        return td_fail(err, TD_BAD_JOB,
-                       "%s has no targets: set [data] %s_targets or pair, or [target] classes, or "
-                       "[target] source = input",
-                       inputs->source, key);
-    TD_TRY(listing_open(targets ? targets : inputs->source, &import->targets, err));
-    if (paired != source_kind_is_media(import->targets.kind))
-        return td_fail(err, TD_BAD_DATA, "%s: expected %s like %s, found %s",
-                       import->targets.source, source_kind_name(inputs->kind), inputs->source,
-                       source_kind_name(import->targets.kind));
-    return TD_OK;
-}
 
 static enum td_status name_features(struct import *import, struct arena *arena,
                                     struct source *source, struct td_error *err)
@@ -54,9 +22,9 @@ static enum td_status name_features(struct import *import, struct arena *arena,
     const struct pipeline_options *options = import->options;
     const char *input = options->input.feature ? options->input.feature : "input";
     const char *target = options->target.feature ? options->target.feature : "target";
-    bool clash = strcmp(input, target) == 0 && import->inputs.kind != SOURCE_RECORDS &&
-                 import->inputs.kind != SOURCE_CSV && !options->target_is_input;
-    source->name = arena_strdup(arena, import->inputs.source);
+    bool clash = strcmp(input, target) == 0 && import->files->inputs.kind != SOURCE_RECORDS &&
+                 import->files->inputs.kind != SOURCE_CSV && !options->target_is_input;
+    source->name = arena_strdup(arena, import->files->inputs.source);
     source->input_feature = import->input_feature = arena_strdup(arena, input);
     source->target_feature = import->target_feature =
         arena_printf(arena, "%s%s", target, clash ? "/target" : "");
@@ -77,6 +45,7 @@ static enum td_status obtain_import(struct opening *opening, struct import *impo
     source->files = manifest.shards;
     source->file_count = manifest.shard_count;
     source->imported = true;
+    source->origin = manifest.origin;
     if (dataset->classes.count == 0)
         dataset->classes = manifest.classes;
     if (import->split == SPLIT_TRAIN)
@@ -90,15 +59,17 @@ static enum td_status prepare(struct opening *opening, struct import *import, st
 {
     struct dataset *dataset = opening->dataset;
     struct source *source = &dataset->splits[import->split];
-    enum split origin = import->portion == PORTION_ALL ? import->split : SPLIT_TRAIN;
-    TD_TRY(listing_open(import->options->data.sources[origin], &import->inputs, err));
-    bool records = import->inputs.kind == SOURCE_RECORDS;
-    if (records)
-        TD_TRY(record_files_choose(&import->inputs, origin, err));
-    TD_TRY(list_targets(import, origin, err));
+    enum split named_by = import->portion == PORTION_ALL ? import->split : SPLIT_TRAIN;
+    struct source_files *files = &opening->files[named_by];
+    if (!files->inputs.source) {
+        TD_TRY(listing_open(import->options->data.sources[named_by], &files->inputs, err));
+        TD_TRY(source_files_complete(files, import->options, named_by, err));
+    }
+    import->files = files;
     TD_TRY(name_features(import, &dataset->arena, source, err));
-    if (records && import->portion == PORTION_ALL && !opening->request->copy_records)
-        TD_TRY(record_files_describe(&import->inputs, &dataset->arena, source, err));
+    if (files->inputs.kind == SOURCE_RECORDS && import->portion == PORTION_ALL &&
+        !opening->request->copy_records)
+        TD_TRY(record_files_describe(&files->inputs, &dataset->arena, source, err));
     else
         TD_TRY(obtain_import(opening, import, err));
     for (int i = 0; i < source->file_count; i++)
@@ -112,7 +83,7 @@ static enum portion portion_of(const struct data_options *data, enum split split
     if (data->test_fraction <= 0 || !data->sources[SPLIT_TRAIN] || data->sources[SPLIT_TEST] ||
         split == SPLIT_VALIDATION)
         return PORTION_ALL;
-    return split == SPLIT_TRAIN ? PORTION_KEPT : PORTION_HELD_OUT;
+    return split == SPLIT_TRAIN ? PORTION_KEPT : PORTION_TEST;
 }
 
 static enum td_status open_split(struct opening *opening, enum split split, struct td_error *err)
@@ -133,8 +104,6 @@ static enum td_status open_split(struct opening *opening, enum split split, stru
         import.known_classes = &dataset->classes;
 
     enum td_status st = prepare(opening, &import, err);
-    listing_close(&import.inputs);
-    listing_close(&import.targets);
     arena_free(&import.arena);
     return st;
 }
@@ -142,7 +111,7 @@ static enum td_status open_split(struct opening *opening, enum split split, stru
 enum td_status dataset_open(const struct dataset_request *request, struct dataset **out,
                             struct td_error *err)
 {
-    struct opening opening = {request, calloc(1, sizeof *opening.dataset), -1};
+    struct opening opening = {request, calloc(1, sizeof *opening.dataset), .store_lock = -1};
     *out = NULL;
     if (!opening.dataset)
         return td_no_memory(err);
@@ -151,6 +120,8 @@ enum td_status dataset_open(const struct dataset_request *request, struct datase
     enum td_status st = TD_OK;
     for (enum split split = 0; st == TD_OK && split < SPLIT_COUNT; split++)
         st = open_split(&opening, split, err);
+    for (enum split split = 0; split < SPLIT_COUNT; split++)
+        source_files_close(&opening.files[split]);
     if (opening.store_lock >= 0)
         close(opening.store_lock);
     if (st == TD_OK)

@@ -1,57 +1,24 @@
 #include "pipeline/import/import.h"
 
-#include <limits.h>
-#include <math.h>
-#include <stdarg.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "base/buffer.h"
-#include "base/checksum.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "pipeline/import/names.h"
-
-enum { SHOWN_NAMES = 12 };
-
-bool import_takes(const struct import *import, const void *identity, size_t size)
-{
-    if (import->portion == PORTION_ALL)
-        return true;
-    double position = (double)(hash_extend(0, identity, size) >> 11) * 0x1p-53;
-    bool held_out = position < import->options->data.test_fraction;
-    return held_out == (import->portion == PORTION_HELD_OUT);
-}
+#include "pipeline/import/shards.h"
+#include "pipeline/import/spool.h"
+#include "pipeline/import/stored_item.h"
 
 /* Class folders are mixed for testing too, so that the first N examples are a fair sample. */
 bool import_mixes(const struct import *import)
 {
-    bool by_class = import->options->classes && source_kind_is_media(import->inputs.kind);
+    const struct source_files *files = import->files;
+    bool by_class = files->wanted == WANT_LABEL && source_kind_is_media(files->inputs.kind);
     return import->options->shuffle && (import->split == SPLIT_TRAIN || by_class);
-}
-
-bool import_has_target_values(const struct import *import)
-{
-    return !import->options->classes && !import->options->target_is_input;
 }
 
 bool import_skips_bad_items(const struct import *import)
 {
     return import->request->problem || import->options->data.on_error == ON_ERROR_SKIP;
-}
-
-void import_warn(const struct import *import, const char *format, ...)
-{
-    const struct dataset_request *request = import->request;
-    char message[PATH_MAX];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(message, sizeof message, format, args);
-    va_end(args);
-    if (request->warn)
-        request->warn(request->context, message);
-    else
-        log_warning("%s", message);
 }
 
 enum td_status import_tolerate(struct import *import, enum td_status st, struct td_error *err)
@@ -75,119 +42,122 @@ enum td_status import_tolerate(struct import *import, enum td_status st, struct 
     return import->arena.failed ? td_no_memory(err) : TD_OK;
 }
 
-enum td_status import_tolerate_once(struct import *import, enum td_status st, struct td_error *err)
+static struct lots lots_of(const struct import *import)
 {
-    if (st == TD_BAD_DATA && import->portion == PORTION_HELD_OUT)
-        return TD_OK;
-    return import_tolerate(import, st, err);
+    double tested = import->options->data.test_fraction;
+    switch (import->portion) {
+    case PORTION_TEST:
+        return (struct lots){0, tested};
+    case PORTION_KEPT:
+        return (struct lots){tested, ALL_LOTS.to};
+    default:
+        return ALL_LOTS;
+    }
 }
 
-enum td_status import_check_label(const struct import *import, double value, struct td_error *err)
+/* An entry of the spool is an item, and then the bytes that it borrows. */
+static enum td_status spool_items(struct import *import, struct source_reader *reader,
+                                  struct spool *spool, struct td_error *err)
 {
-    int classes = import->options->classes;
-    if (value != floor(value))
-        return td_fail(err, TD_BAD_DATA, "label %g is not a whole number", value);
-    if (value < 0 || value >= classes)
-        return td_fail(err, TD_BAD_DATA, "label %g is out of range: classes = %d allows 0 to %d%s",
-                       value, classes, classes - 1,
-                       value == classes ? "; if the labels start at 1, raise classes by one" : "");
-    return TD_OK;
+    struct source_item item;
+    enum td_status st;
+    while ((st = source_next(reader, &item, err)) == TD_OK) {
+        if (item.bad)
+            TD_TRY(import_tolerate(import, TD_BAD_DATA, err));
+        /* An array's item keeps its place in the mixed order, as a file that fails to decode. */
+        if (item.bad && item.input.form != PART_ARRAY)
+            continue;
+        if (spool->count == 0)
+            TD_TRY(stored_item_check_arrays(import->options, &item, err));
+        struct buffer *entry = spool_begin(spool);
+        buffer_append(entry, &item, sizeof item);
+        source_item_copy(&item, entry);
+        TD_TRY(spool_end(spool, err));
+    }
+    return st == TD_END ? spool_flush(spool, err) : st;
 }
 
-static enum td_status fail_on_class_count(const struct import *import, const char *const *names,
-                                          int count, struct td_error *err)
+static enum td_status write_item(const struct import *import, const void *spool, int64_t index,
+                                 struct buffer *scratch, struct buffer *out, struct td_error *err)
 {
-    struct buffer list = {0};
-    for (int i = 0; i < count && i <= SHOWN_NAMES; i++)
-        buffer_printf(&list, "%s%.40s", i ? ", " : "", i < SHOWN_NAMES ? names[i] : "...");
-    td_error_set(err, "%s: has %d classes (%s), but [target] classes = %d", import->inputs.source,
-                 count, buffer_text(&list), import->options->classes);
-    bool failed = list.failed;
-    buffer_free(&list);
-    return failed ? td_no_memory(err) : TD_BAD_DATA;
+    TD_TRY(spool_read(spool, index, scratch, err));
+    struct source_item *item = (struct source_item *)scratch->data;
+    source_item_point(item, item + 1);
+    return item->bad ? TD_OK : stored_item_append(import, item, out, err);
 }
 
-static const char *printable(struct arena *arena, const char *name)
+/* A shard is one thread's work, and a few large pictures are enough. Those that need fitting tend
+ * to be large. */
+static int64_t items_per_shard(const struct import *import)
 {
-    char text[1024];
-    return arena_strdup(arena, text_printable(text, sizeof text, name));
+    enum { FEWEST = 4, MOST = 256, VALUES = 4 << 20, ROWS = 8192 };
+    const struct pipeline_options *options = import->options;
+    if (!source_kind_is_media(import->files->inputs.kind))
+        return ROWS;
+    int64_t items =
+        options->fit == FIT_EXACT ? VALUES / (int64_t)shape_size(options->input.shape) : 0;
+    return items < FEWEST ? FEWEST : items > MOST ? MOST : items;
 }
 
-static enum td_status name_classes(struct import *import, const char *const *names, int count,
-                                   struct td_error *err)
+/* Forgets what the files were read as, so that another portion does not say it again. */
+static void warn_of_misnamed(const struct source_request *request)
 {
-    int classes = import->options->classes;
-    if (count > classes)
-        return fail_on_class_count(import, names, count, err);
-    const char **all = (const char **)arena_alloc(&import->arena, (size_t)classes, sizeof *all);
-    for (int i = 0; all && i < classes; i++)
-        all[i] = i < count ? printable(&import->arena, names[i])
-                           : arena_printf(&import->arena, "unused_%d", i);
-    import->manifest.classes = (struct class_names){all, classes};
+    const struct listing *listings[] = {&request->files->inputs, &request->files->targets};
+    struct remark misnamed = {0};
+    char text[80] = "";
+    for (size_t side = 0; side < COUNT_OF(listings); side++)
+        for (int i = 0; i < listings[side]->file_count; i++) {
+            struct listed_file *file = &listings[side]->files[i];
+            enum file_format named = format_of_name(file->name), found = file->read_as;
+            file->read_as = FORMAT_UNKNOWN;
+            if (named == FORMAT_UNKNOWN || found == FORMAT_UNKNOWN || named == found)
+                continue;
+            if (misnamed.count == 0)
+                snprintf(text, sizeof text, "read as %s, though its name says %s",
+                         format_name(found), format_name(named));
+            remark_add(&misnamed, file->path);
+        }
+    source_warn(request, misnamed, text);
+}
+
+static void log_remark(void *context, const char *message)
+{
+    (void)context;
+    log_warning("%s", message);
+}
+
+static enum td_status convert(struct import *import, struct source_reader *reader,
+                              struct spool *spool, struct td_error *err)
+{
+    const struct dataset_request *asked = import->request;
+    struct source_request request = {
+        .options = import->options,
+        .files = import->files,
+        .split = import->split,
+        .lots = lots_of(import),
+        .known_classes = import->known_classes,
+        .whole_records = true,
+        .progress = asked->progress,
+        .activity = "finding examples",
+        .warn = asked->warn ? asked->warn : log_remark,
+        .context = asked->context,
+    };
+    TD_TRY(spool_open(spool, import->dir, err));
+    TD_TRY(source_open(&request, reader, err));
+    TD_TRY(spool_items(import, reader, spool, err));
+    struct items items = {spool->count, items_per_shard(import), write_item, spool};
+    TD_TRY(shards_write(import, &items, err));
+    warn_of_misnamed(&request);
+    import->manifest.classes = class_names_copy(reader->labels.names, &import->arena);
     return import->arena.failed ? td_no_memory(err) : TD_OK;
 }
 
-static int find_name(const struct class_names *classes, const char *name)
+enum td_status import_run(struct import *import, struct td_error *err)
 {
-    char text[1024];
-    text_printable(text, sizeof text, name);
-    for (int i = 0; i < classes->count; i++)
-        if (strcmp(classes->names[i], text) == 0)
-            return i;
-    for (int i = 0; i < classes->count; i++)
-        if (names_are_same(classes->names[i], text))
-            return i;
-    return -1;
-}
-
-/* -1 unless the name is the number of a class. */
-static int parse_class(const char *name, int classes)
-{
-    char *end;
-    long number = strtol(name, &end, 10);
-    return end > name && !*end && number >= 0 && number < classes ? (int)number : -1;
-}
-
-/* The training data has numbers only. Names that are numbers keep them; others can be numbered
- * only if none is missing. */
-static enum td_status number_unnamed(struct import *import, const char *const *names, int count,
-                                     int *numbers, struct td_error *err)
-{
-    bool numeric = true;
-    for (int i = 0; i < count; i++) {
-        numbers[i] = parse_class(names[i], import->options->classes);
-        numeric &= numbers[i] >= 0;
-    }
-    if (numeric)
-        return TD_OK;
-    if (count != import->options->classes)
-        return fail_on_class_count(import, names, count, err);
-    for (int i = 0; i < count; i++)
-        numbers[i] = i;
-    return TD_OK;
-}
-
-enum td_status import_number_classes(struct import *import, const char *const *names, int count,
-                                     int *numbers, struct td_error *err)
-{
-    const struct class_names *known = import->known_classes;
-    if (known && known->count == 0)
-        return number_unnamed(import, names, count, numbers, err);
-    for (int i = 0; i < count; i++)
-        numbers[i] = known ? find_name(known, names[i]) : i;
-    if (!known)
-        return name_classes(import, names, count, err);
-    import->manifest.classes = *known;
-    return TD_OK;
-}
-
-enum td_status import_fail_on_class(const struct import *import, const char *name,
-                                    struct td_error *err)
-{
-    if (import->split != SPLIT_TRAIN)
-        return td_fail(err, TD_BAD_DATA, "the training data has no class \"%.80s\"", name);
-    return td_fail(err, TD_BAD_DATA,
-                   "the class \"%.80s\" is new, but a run keeps the classes that it began with; "
-                   "start anew with --fresh",
-                   name);
+    struct source_reader reader = {0};
+    struct spool spool;
+    enum td_status st = convert(import, &reader, &spool, err);
+    source_close(&reader);
+    spool_close(&spool);
+    return st;
 }

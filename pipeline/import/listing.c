@@ -1,26 +1,18 @@
 #include "pipeline/import/listing.h"
 
-#include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/files.h"
-#include "pipeline/codec/format.h"
 #include "pipeline/import/file_names.h"
 #include "pipeline/import/gz_file.h"
 #include "pipeline/import/idx.h"
+#include "pipeline/import/source_reader.h"
 #include "pipeline/import/walk.h"
 #include "pipeline/record/file_kind.h"
 #include "pipeline/record/reader.h"
 
-enum { KIND_COUNT = SOURCE_CSV + 1, KIND_UNKNOWN = KIND_COUNT, HEAD_BYTES = 256 };
-
-const char *source_kind_name(enum source_kind kind)
-{
-    static const char *const names[] = {"records", "pictures", "sounds", "an IDX file",
-                                        "a CSV file"};
-    return names[kind];
-}
+enum { KIND_UNKNOWN = SOURCE_KIND_COUNT, HEAD_BYTES = 256, MAGIC_BYTES = 4 };
 
 size_t stem_length(const char *name)
 {
@@ -43,7 +35,7 @@ static bool is_text(const uint8_t *head, size_t size)
     for (size_t i = 0; i < size; i++)
         if (head[i] < '\t')
             return false;
-    return size >= IDX_MAGIC_BYTES;
+    return size >= MAGIC_BYTES;
 }
 
 /* `stand_in` is what a download that went wrong has left in place of the data, or NULL. */
@@ -60,10 +52,11 @@ static enum td_status kind_of_content(const char *path, int *kind, const char **
 
     *stand_in = file_stand_in(head, size);
     *kind = kind_of_format(format_of_content(head, size));
+    for (int i = 0; size >= MAGIC_BYTES && i < SOURCE_KIND_COUNT; i++)
+        if (source_kinds[i]->has_magic && source_kinds[i]->has_magic(head))
+            *kind = i;
     if (records && size > 0)
         *kind = SOURCE_RECORDS;
-    else if (size >= IDX_MAGIC_BYTES && idx_has_magic(head))
-        *kind = SOURCE_IDX;
     else if (*kind == KIND_UNKNOWN && is_text(head, size))
         *kind = SOURCE_CSV;
     return TD_OK;
@@ -143,7 +136,7 @@ static bool keep_only_idx(struct listing *listing, const int *kinds)
 
 static enum td_status keep_commonest_kind(struct listing *listing, int *kinds, struct td_error *err)
 {
-    int counts[KIND_COUNT + 1] = {0};
+    int counts[SOURCE_KIND_COUNT + 1] = {0};
     for (int i = 0; i < listing->file_count; i++) {
         TD_TRY(
             kind_of_member(&listing->files[i],
@@ -171,59 +164,57 @@ static enum td_status keep_commonest_kind(struct listing *listing, int *kinds, s
     return TD_OK;
 }
 
-static bool is_empty_folder(const char *path)
+bool listed_file_folder(const struct listed_file *file, char out[static NAME_MAX + 1])
 {
-    DIR *folder = opendir(path);
-    if (!folder)
-        return false;
-    const struct dirent *entry;
-    while ((entry = readdir(folder)) && name_is_junk(entry->d_name))
-        continue;
-    closedir(folder);
-    return !entry;
+    int length = (int)strcspn(file->name, "/");
+    snprintf(out, NAME_MAX + 1, "%.*s", length, file->name);
+    return file->name[length] == '/';
+}
+
+static int compare_strings(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
 /* An empty folder may be a class that has no examples yet; one of notes or scripts is none. */
-static enum td_status drop_foreign_folders(struct listing *listing, struct td_error *err)
+static enum td_status list_folders(struct listing *listing, struct buffer *folders,
+                                   struct td_error *err)
 {
-    bool *used = arena_alloc(&listing->arena, (size_t)listing->folder_count, sizeof *used);
-    if (!used)
+    const char *last = "";
+    for (int i = 0; last && i < listing->file_count; i++) {
+        char name[NAME_MAX + 1];
+        if (!listed_file_folder(&listing->files[i], name) || strcmp(name, last) == 0)
+            continue;
+        last = arena_strdup(&listing->arena, name);
+        buffer_append(folders, (const void *)&last, sizeof last);
+    }
+    if (!last || folders->failed)
         return td_no_memory(err);
-    for (int i = 0; i < listing->file_count; i++) {
-        int folder = listing_folder_of(listing, &listing->files[i]);
-        if (folder >= 0)
-            used[folder] = true;
-    }
-    const char *root = listing->files[0].path;
-    int kept = 0, root_length = (int)(listing->files[0].name - root);
-    for (int i = 0; i < listing->folder_count; i++) {
-        char path[PATH_MAX];
-        TD_TRY(path_format(path, err, "%.*s%s", root_length, root, listing->folders[i]));
-        if (used[i] || is_empty_folder(path))
-            listing->folders[kept++] = listing->folders[i];
-    }
-    listing->folder_count = kept;
+    listing->folder_count = (int)(folders->size / sizeof last);
+    if (folders->data)
+        qsort(folders->data, (size_t)listing->folder_count, sizeof last, compare_strings);
     return TD_OK;
 }
 
-static enum td_status find_and_identify(struct listing *listing, struct td_error *err)
+static enum td_status find_and_identify(struct listing *listing, struct buffer *folders,
+                                        struct td_error *err)
 {
     bool single;
-    TD_TRY(walk_source(listing, &single, err));
-    if (single)
-        return identify_file(listing, err);
+    TD_TRY(walk_source(listing, folders, &single, err));
     int *kinds = arena_alloc(&listing->arena, (size_t)listing->file_count, sizeof *kinds);
     if (!kinds)
         return td_no_memory(err);
-    TD_TRY(keep_commonest_kind(listing, kinds, err));
-    return drop_foreign_folders(listing, err);
+    TD_TRY(single ? identify_file(listing, err) : keep_commonest_kind(listing, kinds, err));
+    return list_folders(listing, folders, err);
 }
 
 enum td_status listing_open(const char *source, struct listing *out, struct td_error *err)
 {
     *out = (struct listing){0};
     out->source = arena_strdup(&out->arena, source);
-    enum td_status st = out->source ? find_and_identify(out, err) : td_no_memory(err);
+    struct buffer folders = {0};
+    enum td_status st = out->source ? find_and_identify(out, &folders, err) : td_no_memory(err);
+    out->folders = (const char **)folders.data;
     if (st != TD_OK)
         listing_close(out);
     return st;
@@ -235,17 +226,4 @@ void listing_close(struct listing *listing)
     free((void *)listing->folders);
     arena_free(&listing->arena);
     *listing = (struct listing){0};
-}
-
-int listing_folder_of(const struct listing *listing, const struct listed_file *file)
-{
-    const char *slash = strchr(file->name, '/');
-    if (!slash)
-        return -1;
-    char folder[NAME_MAX + 1];
-    snprintf(folder, sizeof folder, "%.*s", (int)(slash - file->name), file->name);
-    const char **found = (const char **)bsearch(
-        &(const char *){folder}, (const void *)listing->folders, (size_t)listing->folder_count,
-        sizeof *listing->folders, compare_strings);
-    return found ? (int)(found - listing->folders) : -1;
 }

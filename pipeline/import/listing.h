@@ -1,11 +1,21 @@
 /* What a source is, and which files belong to it. Reads little more than directories. */
 #pragma once
 
+#include <limits.h>
 #include <stdint.h>
+#include <sys/stat.h>
 
 #include "base/arena.h"
+#include "pipeline/codec/format.h"
 
-enum source_kind { SOURCE_RECORDS, SOURCE_IMAGES, SOURCE_SOUNDS, SOURCE_IDX, SOURCE_CSV };
+enum source_kind {
+    SOURCE_RECORDS,
+    SOURCE_IMAGES,
+    SOURCE_SOUNDS,
+    SOURCE_IDX,
+    SOURCE_CSV,
+    SOURCE_KIND_COUNT,
+};
 
 /* "records", "pictures", "sounds", "an IDX file" or "a CSV file". */
 const char *source_kind_name(enum source_kind kind);
@@ -20,7 +30,15 @@ struct listed_file {
     const char *name; /* the end of `path`, below the source's folder: "cat/1.jpg" */
     uint64_t size_bytes;
     int64_t modified_ns, changed_ns;
+    /* Filled in by those who read it. */
+    uint64_t digest; /* of its bytes, or 0 */
+    enum file_format read_as;
 };
+
+/* Whether it still has the size and the time of modification that were listed. */
+bool listed_file_is_current(const struct listed_file *file, const struct stat *info);
+/* The folder at the top that holds it, at any depth; false if none does. */
+bool listed_file_folder(const struct listed_file *file, char out[static NAME_MAX + 1]);
 
 struct listing {
     const char *source;
@@ -39,9 +57,6 @@ struct listing {
  * than most are left out. Finding nothing is TD_BAD_DATA. On failure there is nothing to close. */
 enum td_status listing_open(const char *source, struct listing *out, struct td_error *err);
 void listing_close(struct listing *listing);
-
-/* The index in `folders` of the one that holds the file, at any depth; -1 if none does. */
-int listing_folder_of(const struct listing *listing, const struct listed_file *file);
 
 /* The length of a file's name without its extension. */
 size_t stem_length(const char *name);

@@ -37,11 +37,12 @@ enum td_status manifest_write(const struct manifest *manifest, const char *dir,
 {
     char path[PATH_MAX];
     TD_TRY(path_format(path, err, "%s/" MANIFEST_NAME, dir));
-    json_t *root = json_pack("{si so sI so so}", "format_version", IMPORT_VERSION, "classes",
-                             pack_strings(manifest->classes.names, manifest->classes.count),
-                             "skipped", (json_int_t)manifest->skipped, "problems",
-                             pack_strings(manifest->problems, manifest->problem_count), "shards",
-                             pack_shards(manifest));
+    json_t *root =
+        json_pack("{si so sI so so so}", "format_version", IMPORT_VERSION, "classes",
+                  pack_strings(manifest->classes.names, manifest->classes.count), "skipped",
+                  (json_int_t)manifest->skipped, "problems",
+                  pack_strings(manifest->problems, manifest->problem_count), "shards",
+                  pack_shards(manifest), "origin", json_sprintf("%016" PRIx64, manifest->origin));
     char *text = json_dumps(root, JSON_INDENT(1));
     enum td_status st = text ? replace_file(path, text, strlen(text), err) : td_no_memory(err);
     free(text);
@@ -81,11 +82,14 @@ static bool unpack(json_t *root, const char *dir, struct arena *arena, struct ma
     int version;
     json_int_t skipped;
     json_t *classes, *problems, *shards;
-    if (json_unpack(root, "{si so sI so so}", "format_version", &version, "classes", &classes,
-                    "skipped", &skipped, "problems", &problems, "shards", &shards) != 0 ||
+    const char *origin = "0";
+    if (json_unpack(root, "{si so sI so so s?s}", "format_version", &version, "classes", &classes,
+                    "skipped", &skipped, "problems", &problems, "shards", &shards, "origin",
+                    &origin) != 0 ||
         version != IMPORT_VERSION)
         return false;
     out->skipped = skipped;
+    out->origin = strtoull(origin, NULL, 16);
     out->shard_count = (int)json_array_size(shards);
     out->shards = arena_alloc(arena, (size_t)out->shard_count, sizeof *out->shards);
     for (int i = 0; out->shards && i < out->shard_count; i++)

@@ -1,7 +1,7 @@
 /* What an import holds: `manifest.json`, beside its shards.
  *
  *     {"format_version": 1, "classes": [NAME...], "skipped": COUNT, "problems": [MESSAGE...],
- *      "shards": [{"name": FILE, "bytes": N, "records": N, "fingerprint": HEX}...]}
+ *      "shards": [{"name": FILE, "bytes": N, "records": N, "fingerprint": HEX}...], "origin": HEX}
  */
 #pragma once
 
@@ -16,6 +16,7 @@ enum { MAX_KEPT_PROBLEMS = 1000 };
 struct manifest {
     struct source_file *shards;
     int shard_count;
+    uint64_t origin; /* as in `struct source`; 0 from release 1.0.0 */
     struct class_names classes;
     int64_t skipped;       /* bad files or rows */
     const char **problems; /* the messages of the first few */

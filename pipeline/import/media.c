@@ -57,27 +57,26 @@ static enum td_status pad_with_silence(struct samples *sound, int frames, struct
     return TD_OK;
 }
 
-enum td_status media_load_sound(const void *data, size_t size, const struct tensor_options *tensor,
-                                enum fit fit, struct samples *out, struct td_error *err)
+enum td_status media_fit_sound(struct samples *sound, int rate, const struct tensor_options *tensor,
+                               enum fit fit, struct td_error *err)
 {
-    int rate, frames = tensor->shape.width;
-    TD_TRY(sound_decode(data, size, out, &rate, err));
+    int frames = tensor->shape.width;
     if (tensor->shape.height != 1 || tensor->shape.rank == 1)
         return td_fail(err, TD_BAD_JOB, "the shape of this sound is %s, which cannot become %s",
-                       shape_format(out->shape).text, shape_format(tensor->shape).text);
+                       shape_format(sound->shape).text, shape_format(tensor->shape).text);
     if (tensor->sample_rate && rate != tensor->sample_rate)
         return td_fail(err, TD_BAD_DATA, "recorded at %d Hz, but sample_rate is %d; resample it",
                        rate, tensor->sample_rate);
-    TD_TRY(require_finite(out, err));
-    TD_TRY(sound_set_channels(out, tensor->shape.channels, err));
-    if (fit == FIT_EXACT && out->shape.width != frames)
+    TD_TRY(require_finite(sound, err));
+    TD_TRY(sound_set_channels(sound, tensor->shape.channels, err));
+    if (fit == FIT_EXACT && sound->shape.width != frames)
         return td_fail(err, TD_BAD_DATA,
                        "expected %d samples, found %d; change the shape, or set [input] fit = "
                        "resize (pads or cuts the end) or crop",
-                       frames, out->shape.width);
-    if (out->shape.width < frames)
-        return pad_with_silence(out, frames, err);
+                       frames, sound->shape.width);
+    if (sound->shape.width < frames)
+        return pad_with_silence(sound, frames, err);
     if (fit == FIT_RESIZE)
-        out->shape.width = frames;
+        sound->shape.width = frames;
     return TD_OK;
 }

@@ -11,7 +11,7 @@
 enum td_status media_fit_image(struct samples *image, struct shape shape, enum fit fit,
                                struct td_error *err);
 
-/* Decodes a sound, checks its rate and converts its channels. Unless the fit is exact, a short one
- * is padded with silence; FIT_RESIZE also cuts a long one. */
-enum td_status media_load_sound(const void *data, size_t size, const struct tensor_options *tensor,
-                                enum fit fit, struct samples *out, struct td_error *err);
+/* Checks the rate of a decoded sound and converts its channels. Unless the fit is exact, a short
+ * one is padded with silence; FIT_RESIZE also cuts a long one. */
+enum td_status media_fit_sound(struct samples *sound, int rate, const struct tensor_options *tensor,
+                               enum fit fit, struct td_error *err);

@@ -17,7 +17,7 @@ struct pattern {
 struct entry {
     const char *key; /* the name without what the pattern adds */
     enum side side;
-    const struct listed_file *file;
+    struct listed_file *file;
 };
 
 struct matcher {
@@ -26,11 +26,12 @@ struct matcher {
     struct entry *entries;
     size_t entry_count;
     struct pairing *out;
+    struct arena *arena;
 };
 
 static enum td_status parse_patterns(struct matcher *m, const char *text, struct td_error *err)
 {
-    char *copy = arena_strdup(&m->out->arena, text), *rest;
+    char *copy = arena_strdup(m->arena, text), *rest;
     if (!copy)
         return td_no_memory(err);
     for (int side = INPUT; side <= TARGET; side++) {
@@ -83,10 +84,10 @@ static const char *compose(struct arena *arena, const char *text)
     return text;
 }
 
-static void add_entry(struct matcher *m, enum side side, const struct listed_file *file)
+static void add_entry(struct matcher *m, enum side side, struct listed_file *file)
 {
     struct pattern own = m->patterns[side], other = m->patterns[!side];
-    struct arena *arena = &m->out->arena;
+    struct arena *arena = m->arena;
     bool shared = share_a_folder(m);
     /* In one folder, a name that fits both patterns belongs to the longer. */
     if (shared && matches(other, file->name) &&
@@ -118,11 +119,10 @@ static void report_single(struct matcher *m, const struct entry *entry)
 {
     struct pattern wanted = m->patterns[!entry->side];
     const char *base = basename(entry->key);
-    add_problem(m->out,
-                arena_printf(&m->out->arena, "%s: has no partner: no %s named %.*s%s%s%s in %s",
-                             entry->file->path, entry->side == INPUT ? "target" : "input",
-                             (int)(base - entry->key), entry->key, wanted.prefix, base,
-                             wanted.suffix, m->listings[!entry->side]->source));
+    add_problem(m->out, arena_printf(m->arena, "%s: has no partner: no %s named %.*s%s%s%s in %s",
+                                     entry->file->path, entry->side == INPUT ? "target" : "input",
+                                     (int)(base - entry->key), entry->key, wanted.prefix, base,
+                                     wanted.suffix, m->listings[!entry->side]->source));
 }
 
 /* `group` holds all the entries with one key. */
@@ -135,25 +135,26 @@ static void match_group(struct matcher *m, const struct entry *group, size_t cou
         out->pairs[out->count++] = (struct pair){group[0].file, group[1].file};
     } else {
         const struct entry *twins = group[0].side == group[1].side ? group : group + 1;
-        add_problem(out, arena_printf(&out->arena, "%s: cannot be paired, as %s has the same name",
+        add_problem(out, arena_printf(m->arena, "%s: cannot be paired, as %s has the same name",
                                       twins[0].file->path, twins[1].file->name));
     }
 }
 
 enum td_status pairing_make(const struct listing *inputs, const struct listing *targets,
-                            const char *patterns, struct pairing *out, struct td_error *err)
+                            const char *patterns, struct arena *arena, struct pairing *out,
+                            struct td_error *err)
 {
     *out = (struct pairing){0};
-    struct matcher m = {.listings = {inputs, targets}, .out = out};
+    struct matcher m = {.listings = {inputs, targets}, .out = out, .arena = arena};
     TD_TRY(parse_patterns(&m, patterns ? patterns : "* *", err));
     size_t files = (size_t)inputs->file_count + (size_t)targets->file_count;
-    m.entries = arena_alloc(&out->arena, files, sizeof *m.entries);
-    out->pairs = arena_alloc(&out->arena, files / 2, sizeof *out->pairs);
-    out->problems = (const char **)arena_alloc(&out->arena, files, sizeof *out->problems);
+    m.entries = arena_alloc(arena, files, sizeof *m.entries);
+    out->pairs = arena_alloc(arena, files / 2, sizeof *out->pairs);
+    out->problems = (const char **)arena_alloc(arena, files, sizeof *out->problems);
     for (int side = INPUT; side <= TARGET; side++)
-        for (int i = 0; i < m.listings[side]->file_count && !out->arena.failed; i++)
+        for (int i = 0; i < m.listings[side]->file_count && !arena->failed; i++)
             add_entry(&m, (enum side)side, &m.listings[side]->files[i]);
-    if (out->arena.failed)
+    if (arena->failed)
         return td_no_memory(err);
 
     qsort(m.entries, m.entry_count, sizeof *m.entries, compare_entries);
@@ -162,11 +163,5 @@ enum td_status pairing_make(const struct listing *inputs, const struct listing *
             end++;
         match_group(&m, &m.entries[first], end - first);
     }
-    return out->arena.failed ? td_no_memory(err) : TD_OK;
-}
-
-void pairing_free(struct pairing *pairing)
-{
-    arena_free(&pairing->arena);
-    *pairing = (struct pairing){0};
+    return arena->failed ? td_no_memory(err) : TD_OK;
 }

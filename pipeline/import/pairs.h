@@ -4,7 +4,7 @@
 #include "pipeline/import/listing.h"
 
 struct pair {
-    const struct listed_file *input, *target;
+    struct listed_file *input, *target;
 };
 
 struct pairing {
@@ -12,11 +12,10 @@ struct pairing {
     int count;
     const char **problems; /* one for each file with no partner, or with several */
     int problem_count;
-    struct arena arena;
 };
 
 /* `patterns` is the job's `pair` ("*_noisy *_clean"), or NULL for equal names. With patterns, the
- * two listings may be of one folder. The result points into them. Free it whatever the outcome. */
+ * two listings may be of one folder. The result points into them, and into `arena`. */
 enum td_status pairing_make(const struct listing *inputs, const struct listing *targets,
-                            const char *patterns, struct pairing *out, struct td_error *err);
-void pairing_free(struct pairing *pairing);
+                            const char *patterns, struct arena *arena, struct pairing *out,
+                            struct td_error *err);

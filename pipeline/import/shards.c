@@ -10,7 +10,7 @@
 #include "base/system.h"
 #include "pipeline/record/framing.h"
 
-enum { MAX_SHARDS = 64, FLUSH_BYTES = 128 * 1024, MAX_KEY_BYTES = 1024, FEISTEL_ROUNDS = 6 };
+enum { MAX_SHARDS = 64, FLUSH_BYTES = 128 * 1024, FEISTEL_ROUNDS = 6 };
 
 struct writers {
     /* fixed */
@@ -69,92 +69,20 @@ static enum td_status flush(struct shard *shard, struct td_error *err)
     return TD_OK;
 }
 
-/* Accounts for the record that was appended from `start` on. */
-static enum td_status finish_record(struct shard *shard, size_t start, struct td_error *err)
+static enum td_status add_item(struct shard *shard, int64_t index, struct buffer *scratch,
+                               struct td_error *err)
 {
+    const struct items *items = shard->writers->items;
     struct buffer *pending = &shard->pending;
-    TD_TRY(buffer_status(pending, err));
-    if (pending->size - start > RECORD_MAX_BYTES + RECORD_FRAME_BYTES) {
-        pending->size = start;
-        return td_fail(err, TD_BAD_DATA, "over the limit of 256 MiB for a record");
-    }
+    size_t start = pending->size;
+    TD_TRY(items->write(shard->writers->import, items->context, index, scratch, pending, err));
+    if (pending->size == start)
+        return TD_OK;
     const char *checksum = pending->data + pending->size - RECORD_FOOTER_BYTES;
     shard->result->fingerprint =
         hash_extend(shard->result->fingerprint, checksum, RECORD_FOOTER_BYTES);
     shard->result->records++;
     return pending->size >= FLUSH_BYTES ? flush(shard, err) : TD_OK;
-}
-
-enum td_status shard_add_record(struct shard *shard, const void *data, size_t size,
-                                struct td_error *err)
-{
-    size_t start = shard->pending.size;
-    record_append(&shard->pending, data, size);
-    return finish_record(shard, start, err);
-}
-
-/* What the features of one tensor point to. */
-struct description {
-    char type_key[MAX_KEY_BYTES + 8], shape_key[MAX_KEY_BYTES + 8];
-    int64_t shape[3];
-};
-
-/* Writes up to three features, and returns how many. */
-static int describe(const struct stored_tensor *tensor, const char *key,
-                    const struct tensor_options *options, struct description *description,
-                    struct feature_value *out)
-{
-    const struct samples *samples = &tensor->samples;
-    int count = 1;
-    switch (tensor->form) {
-    case STORED_NOTHING:
-        return 0;
-    case STORED_LABEL:
-        *out = (struct feature_value){key, FEATURE_INT64, &tensor->label, 1};
-        return 1;
-    case STORED_ENCODED:
-        *out =
-            (struct feature_value){key, FEATURE_BYTES, tensor->encoded.data, tensor->encoded.size};
-        return 1;
-    case STORED_FLOATS:
-        *out =
-            (struct feature_value){key, FEATURE_FLOAT, samples->data, shape_size(samples->shape)};
-        break;
-    case STORED_RAW:
-        *out =
-            (struct feature_value){key, FEATURE_BYTES, samples->data, samples_size_bytes(samples)};
-        break;
-    }
-    if (tensor->form == STORED_RAW && samples->type != options->raw_type) {
-        const char *name = sample_type_info(samples->type).name;
-        snprintf(description->type_key, sizeof description->type_key, "%s/type", key);
-        out[count++] =
-            (struct feature_value){description->type_key, FEATURE_BYTES, name, strlen(name)};
-    }
-    if (!shape_equal(samples->shape, options->shape)) {
-        snprintf(description->shape_key, sizeof description->shape_key, "%s/shape", key);
-        description->shape[0] = samples->shape.height;
-        description->shape[1] = samples->shape.width;
-        description->shape[2] = samples->shape.channels;
-        out[count++] =
-            (struct feature_value){description->shape_key, FEATURE_INT64, description->shape, 3};
-    }
-    return count;
-}
-
-enum td_status shard_add_example(struct shard *shard, const struct stored_tensor *input,
-                                 const struct stored_tensor *target, struct td_error *err)
-{
-    const struct import *import = shard->writers->import;
-    struct description descriptions[2];
-    struct feature_value features[6];
-    int count =
-        describe(input, import->input_feature, &import->options->input, &descriptions[0], features);
-    count += describe(target, import->target_feature, &import->options->target, &descriptions[1],
-                      features + count);
-    size_t start = shard->pending.size;
-    example_append_record(&shard->pending, features, count);
-    return finish_record(shard, start, err);
 }
 
 /* As import_tolerate, but the message waits for the caller's thread. */
@@ -189,8 +117,7 @@ static enum td_status fill(struct shard *shard, struct buffer *scratch, struct t
     TD_TRY(atomic_file_open(shard->result->path, &shard->file, err));
     for (int64_t i = items->count * shard->index / writers->shard_count; i < end; i++) {
         int64_t index = import_mixes(writers->import) ? mixed_index(i, items->count) : i;
-        TD_TRY(
-            shard_tolerate(shard, items->write(items->context, index, scratch, shard, err), err));
+        TD_TRY(shard_tolerate(shard, add_item(shard, index, scratch, err), err));
         writers->items_done++;
         TD_TRY(shard_poll(shard));
     }

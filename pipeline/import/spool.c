@@ -6,63 +6,85 @@
 
 #include "base/files.h"
 
-enum { FLUSH_BYTES = 128 * 1024, ROWS_PER_SHARD = 8192 };
+enum { FLUSH_BYTES = 128 * 1024 };
 
-enum td_status spool_open(struct spool *spool, const char *dir, size_t row_bytes,
-                          struct td_error *err)
+static enum td_status create(struct spool_file *file, const char *dir, struct td_error *err)
 {
     char path[PATH_MAX];
-    *spool = (struct spool){.fd = -1, .dir = dir, .row_bytes = row_bytes};
     TD_TRY(path_format(path, err, "%s/spool", dir));
-    spool->fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (spool->fd < 0 || unlink(path) != 0)
+    file->fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (file->fd < 0 || unlink(path) != 0)
         return td_fail_errno(err, TD_IO, "creating %s", path);
     return TD_OK;
 }
 
+enum td_status spool_open(struct spool *spool, const char *dir, struct td_error *err)
+{
+    *spool = (struct spool){.dir = dir, .entries.fd = -1, .offsets.fd = -1};
+    buffer_append(&spool->offsets.pending, &(uint64_t){0}, sizeof(uint64_t));
+    TD_TRY(create(&spool->entries, dir, err));
+    return create(&spool->offsets, dir, err);
+}
+
+static void destroy(struct spool_file *file)
+{
+    if (file->fd >= 0)
+        close(file->fd);
+    buffer_free(&file->pending);
+}
+
 void spool_close(struct spool *spool)
 {
-    if (spool->fd >= 0)
-        close(spool->fd);
-    buffer_free(&spool->pending);
+    destroy(&spool->entries);
+    destroy(&spool->offsets);
+}
+
+static enum td_status flush(struct spool_file *file, const char *dir, struct td_error *err)
+{
+    TD_TRY(buffer_status(&file->pending, err));
+    if (!write_fully(file->fd, file->pending.data, file->pending.size))
+        return td_fail_errno(err, TD_IO, "writing in %s", dir);
+    file->written += file->pending.size;
+    buffer_clear(&file->pending);
+    return TD_OK;
 }
 
 enum td_status spool_flush(struct spool *spool, struct td_error *err)
 {
-    TD_TRY(buffer_status(&spool->pending, err));
-    if (!write_fully(spool->fd, spool->pending.data, spool->pending.size))
-        return td_fail_errno(err, TD_IO, "writing in %s", spool->dir);
-    buffer_clear(&spool->pending);
-    return TD_OK;
+    TD_TRY(flush(&spool->entries, spool->dir, err));
+    return flush(&spool->offsets, spool->dir, err);
 }
 
-enum td_status spool_add(struct spool *spool, const void *rows, size_t count, struct td_error *err)
+struct buffer *spool_begin(struct spool *spool)
 {
-    buffer_append(&spool->pending, rows, count * spool->row_bytes);
-    spool->count += (int64_t)count;
-    return spool->pending.failed || spool->pending.size >= FLUSH_BYTES ? spool_flush(spool, err)
-                                                                       : TD_OK;
+    return &spool->entries.pending;
 }
 
-enum td_status spool_write_shards(struct spool *spool, struct import *import, struct items items,
-                                  struct td_error *err)
+enum td_status spool_end(struct spool *spool, struct td_error *err)
 {
-    TD_TRY(spool_flush(spool, err));
-    items.count = spool->count;
-    items.per_shard = ROWS_PER_SHARD;
-    return shards_write(import, &items, err);
+    const struct buffer *pending = &spool->entries.pending;
+    uint64_t end = spool->entries.written + pending->size;
+    buffer_append(&spool->offsets.pending, &end, sizeof end);
+    spool->count++;
+    return pending->failed || pending->size >= FLUSH_BYTES ? spool_flush(spool, err) : TD_OK;
 }
 
-enum td_status spool_read(const struct spool *spool, int64_t first, size_t count,
-                          struct buffer *out, struct td_error *err)
+static enum td_status read_at(const struct spool *spool, int fd, void *out, size_t size,
+                              uint64_t offset, struct td_error *err)
 {
-    buffer_clear(out);
-    size_t size = count * spool->row_bytes;
-    void *rows = buffer_extend(out, size);
-    if (!rows)
-        return td_no_memory(err);
-    off_t offset = first * (off_t)spool->row_bytes;
-    if (TEMP_FAILURE_RETRY(pread(spool->fd, rows, size, offset)) != (ssize_t)size)
+    if (TEMP_FAILURE_RETRY(pread(fd, out, size, (off_t)offset)) != (ssize_t)size)
         return td_fail_errno(err, TD_IO, "reading in %s", spool->dir);
     return TD_OK;
+}
+
+enum td_status spool_read(const struct spool *spool, int64_t index, struct buffer *out,
+                          struct td_error *err)
+{
+    uint64_t ends[2];
+    TD_TRY(
+        read_at(spool, spool->offsets.fd, ends, sizeof ends, (uint64_t)index * sizeof *ends, err));
+    buffer_clear(out);
+    if (!buffer_extend(out, ends[1] - ends[0]))
+        return td_no_memory(err);
+    return read_at(spool, spool->entries.fd, out->data, out->size, ends[0], err);
 }

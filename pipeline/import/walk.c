@@ -1,13 +1,12 @@
 #include "pipeline/import/walk.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fts.h>
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/files.h"
@@ -16,20 +15,10 @@
 struct walk {
     struct arena *arena;
     size_t root_length; /* of the part of each path that is not its name */
-    struct buffer files, folders;
+    struct stat root;   /* of the folder that this part names */
+    struct buffer files, *empty_folders;
     struct td_error *err;
 };
-
-/* The folders that are being read, innermost first. A link to one of them is not followed. */
-struct ancestor {
-    const struct stat *info;
-    const struct ancestor *parent;
-};
-
-int compare_strings(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
 
 static int compare_files(const void *a, const void *b)
 {
@@ -41,11 +30,18 @@ static int64_t nanoseconds(struct timespec time)
     return (int64_t)((uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec);
 }
 
-/* `path` is in the arena. */
+bool listed_file_is_current(const struct listed_file *file, const struct stat *info)
+{
+    return (uint64_t)info->st_size == file->size_bytes &&
+           nanoseconds(info->st_mtim) == file->modified_ns;
+}
+
 static void add_file(struct walk *walk, const char *path, const struct stat *info)
 {
-    struct listed_file file = {path, path + walk->root_length, (uint64_t)info->st_size,
-                               nanoseconds(info->st_mtim), nanoseconds(info->st_ctim)};
+    path = arena_strdup(walk->arena, path);
+    struct listed_file file = {path, path ? path + walk->root_length : "", (uint64_t)info->st_size,
+                               nanoseconds(info->st_mtim),
+                               .changed_ns = nanoseconds(info->st_ctim)};
     buffer_append(&walk->files, &file, sizeof file);
 }
 
@@ -57,53 +53,55 @@ static bool is_run_directory(const char *path)
     return path_exists(records);
 }
 
-static enum td_status read_folder(struct walk *walk, const char *path, const struct ancestor *self);
-
-/* `relative` names the same entry as `path`, from the open folder `at`. */
-static enum td_status add_entry(struct walk *walk, const char *path, int at, const char *relative,
-                                const struct ancestor *parent)
+/* A folder's `fts_number` is 0 as long as it may be an empty one. */
+static enum td_status visit(struct walk *walk, FTS *tree, FTSENT *entry)
 {
-    struct stat info;
-    if (fstatat(at, relative, &info, 0) != 0) {
-        if (errno != ENOENT && errno != ELOOP)
-            return fail_to_read(path, walk->err);
-        add_file(walk, path, &(struct stat){0}); /* a broken link: whoever reads it names it */
+    const char *path = entry->fts_path;
+    const struct stat *info = entry->fts_statp;
+    bool below_root = entry->fts_pathlen > walk->root_length;
+    bool junk = entry->fts_level > FTS_ROOTLEVEL && name_is_junk(entry->fts_name);
+    entry->fts_parent->fts_number |= !junk;
+    if (entry->fts_info == FTS_D && below_root &&
+        (junk || is_run_directory(path) ||
+         (info->st_dev == walk->root.st_dev && info->st_ino == walk->root.st_ino))) {
+        entry->fts_number = 1;
+        fts_set(tree, entry, FTS_SKIP);
+    }
+    errno = entry->fts_errno;
+    switch (junk ? FTS_DEFAULT : entry->fts_info) {
+    case FTS_F:
+        add_file(walk, path, info);
+        return TD_OK;
+    case FTS_SLNONE: /* a broken link: whoever reads it names it */
+        add_file(walk, path, &(struct stat){0});
+        return TD_OK;
+    case FTS_DP:
+        if (below_root && entry->fts_number == 0 && !strchr(path + walk->root_length, '/')) {
+            const char *name = arena_strdup(walk->arena, path + walk->root_length);
+            buffer_append(walk->empty_folders, (const void *)&name, sizeof name);
+        }
+        return TD_OK;
+    case FTS_NS:
+    case FTS_DNR:
+    case FTS_ERR:
+        return errno == ENOENT ? TD_OK : fail_to_read(path, walk->err);
+    default:
         return TD_OK;
     }
-    if (S_ISREG(info.st_mode))
-        add_file(walk, path, &info);
-    if (!S_ISDIR(info.st_mode) || is_run_directory(path))
-        return TD_OK;
-    for (const struct ancestor *above = parent; above; above = above->parent)
-        if (above->info->st_dev == info.st_dev && above->info->st_ino == info.st_ino)
-            return TD_OK;
-    const char *name = path + walk->root_length;
-    if (!strchr(name, '/'))
-        buffer_append(&walk->folders, &name, sizeof name);
-    return read_folder(walk, path, &(struct ancestor){&info, parent});
 }
 
-static enum td_status read_folder(struct walk *walk, const char *path, const struct ancestor *self)
+/* Follows links, but none to a folder that is being read. */
+static enum td_status walk_tree(struct walk *walk, const char *path)
 {
-    DIR *folder = opendir(path);
-    if (!folder)
+    FTS *tree = fts_open((char *[]){(char *)path, NULL}, FTS_LOGICAL | FTS_NOCHDIR, NULL);
+    if (!tree)
         return fail_to_read(path, walk->err);
-    const char *slash = path[strlen(path) - 1] == '/' ? "" : "/";
     enum td_status st = TD_OK;
-    while (st == TD_OK) {
-        errno = 0;
-        const struct dirent *entry = readdir(folder);
-        if (!entry) {
-            st = errno ? fail_to_read(path, walk->err) : TD_OK;
-            break;
-        }
-        if (name_is_junk(entry->d_name))
-            continue;
-        const char *child = arena_printf(walk->arena, "%s%s%s", path, slash, entry->d_name);
-        st = child ? add_entry(walk, child, dirfd(folder), entry->d_name, self)
-                   : td_no_memory(walk->err);
-    }
-    closedir(folder);
+    for (FTSENT *entry; st == TD_OK && (entry = fts_read(tree));)
+        st = visit(walk, tree, entry);
+    if (st == TD_OK && errno != 0) /* which fts_read clears at the end */
+        st = fail_to_read(path, walk->err);
+    fts_close(tree);
     return st;
 }
 
@@ -130,31 +128,18 @@ static bool has_junk_part(const char *name)
     return false;
 }
 
-static enum td_status add_match(struct walk *walk, const char *match, const struct stat *root)
+static enum td_status add_match(struct walk *walk, char *path)
 {
-    if (has_junk_part(match + walk->root_length))
-        return TD_OK;
-    char *path = arena_strdup(walk->arena, match);
-    if (!path)
-        return td_no_memory(walk->err);
     if (path[strlen(path) - 1] == '/')
         path[strlen(path) - 1] = '\0';
-    const char *name = path + walk->root_length, *slash = strchr(name, '/');
-    if (slash) {
-        const char *folder = arena_printf(walk->arena, "%.*s", (int)(slash - name), name);
-        if (!folder)
-            return td_no_memory(walk->err);
-        buffer_append(&walk->folders, &folder, sizeof folder);
-    }
-    return add_entry(walk, path, AT_FDCWD, path, &(struct ancestor){root, NULL});
+    return has_junk_part(path + walk->root_length) ? TD_OK : walk_tree(walk, path);
 }
 
 static enum td_status expand_glob(struct walk *walk, const char *source)
 {
     char root[PATH_MAX];
-    struct stat info;
     snprintf(root, sizeof root, "%.*s.", (int)walk->root_length, source);
-    if (stat(root, &info) != 0)
+    if (stat(root, &walk->root) != 0)
         return fail_to_read(source, walk->err);
 
     struct buffer pattern = {0};
@@ -170,7 +155,7 @@ static enum td_status expand_glob(struct walk *walk, const char *source)
 
     enum td_status st = code == GLOB_NOSPACE ? td_no_memory(walk->err) : TD_OK;
     for (size_t i = 0; st == TD_OK && i < found.gl_pathc; i++)
-        st = add_match(walk, found.gl_pathv[i], &info);
+        st = add_match(walk, found.gl_pathv[i]);
     globfree(&found);
     if (st != TD_OK || walk->files.size > 0 || walk->files.failed)
         return st;
@@ -196,7 +181,8 @@ static enum td_status find_files(struct walk *walk, const char *source, bool *si
     }
     if (S_ISDIR(info.st_mode)) {
         walk->root_length = strlen(source) + (source[strlen(source) - 1] != '/');
-        return read_folder(walk, source, &(struct ancestor){&info, NULL});
+        walk->root = info;
+        return walk_tree(walk, source);
     }
     if (!S_ISREG(info.st_mode))
         return td_fail(walk->err, TD_BAD_DATA, "%s: neither a file nor a folder", source);
@@ -206,24 +192,14 @@ static enum td_status find_files(struct walk *walk, const char *source, bool *si
     return TD_OK;
 }
 
-static void keep_folders(struct listing *listing, const char **folders, size_t count)
+enum td_status walk_source(struct listing *listing, struct buffer *empty_folders, bool *single,
+                           struct td_error *err)
 {
-    listing->folders = folders;
-    if (count > 0)
-        qsort((void *)folders, count, sizeof *folders, compare_strings);
-    for (size_t i = 0; i < count; i++)
-        if (i == 0 || strcmp(folders[i], folders[listing->folder_count - 1]) != 0)
-            folders[listing->folder_count++] = folders[i];
-}
-
-enum td_status walk_source(struct listing *listing, bool *single, struct td_error *err)
-{
-    struct walk walk = {.arena = &listing->arena, .err = err};
+    struct walk walk = {.arena = &listing->arena, .empty_folders = empty_folders, .err = err};
     enum td_status st = find_files(&walk, listing->source, single);
     listing->files = (struct listed_file *)walk.files.data;
     listing->file_count = (int)(walk.files.size / sizeof *listing->files);
     if (listing->files)
         qsort(listing->files, (size_t)listing->file_count, sizeof *listing->files, compare_files);
-    keep_folders(listing, (const char **)walk.folders.data, walk.folders.size / sizeof(char *));
-    return st == TD_OK && (walk.files.failed || walk.folders.failed) ? td_no_memory(err) : st;
+    return st == TD_OK && (walk.files.failed || walk.arena->failed) ? td_no_memory(err) : st;
 }

@@ -102,20 +102,12 @@ static enum td_status move_shards(const struct dataset *dataset, const char *out
     return sync_directory(out, err);
 }
 
-static int64_t count_records(const struct source *source)
-{
-    int64_t records = 0;
-    for (int i = 0; i < source->file_count; i++)
-        records += source->files[i].records;
-    return records;
-}
-
 static void print_result(const struct dataset *dataset, const char *out)
 {
     char text[PATH_MAX];
     for (enum split split = 0; split < SPLIT_COUNT; split++) {
         const struct source *source = &dataset->splits[split];
-        int64_t records = count_records(source);
+        int64_t records = source_count_records(source->files, source->file_count);
         if (source->file_count > 0)
             printf("%s/%s-*.tfrecords: %" PRId64 " example%s in %d shard%s\n",
                    text_printable(text, sizeof text, out), split_name(split), records,
@@ -135,10 +127,11 @@ static enum td_status report_result(const struct dataset *dataset, json_t *repor
     for (enum split split = 0; split < SPLIT_COUNT; split++) {
         const struct source *source = &dataset->splits[split];
         if (source->file_count > 0)
-            failed |= json_object_set_new(report, split_name(split),
-                                          json_pack("{sI si}", "examples",
-                                                    (json_int_t)count_records(source), "shards",
-                                                    source->file_count));
+            failed |= json_object_set_new(
+                report, split_name(split),
+                json_pack("{sI si}", "examples",
+                          (json_int_t)source_count_records(source->files, source->file_count),
+                          "shards", source->file_count));
     }
     return failed ? td_no_memory(err) : TD_OK;
 }

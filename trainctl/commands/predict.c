@@ -29,7 +29,7 @@ struct predicting {
 
 static bool is_page_of_stack(const struct item *item)
 {
-    return item->input->output && item->pages > 1;
+    return item->input->output && item->found.pages > 1;
 }
 
 static void find_items(struct predicting *work)
@@ -40,7 +40,7 @@ static void find_items(struct predicting *work)
     while (work->count < ROUND_ITEMS && bytes < ROUND_BYTES &&
            item_reader_next(work->reader, &work->items[work->count])) {
         const struct item *item = &work->items[work->count++];
-        bytes += (double)item->record.size + (double)item->expected_values * growth * sizeof(float);
+        bytes += (double)item->bytes.size + (double)item->expected_values * growth * sizeof(float);
     }
 }
 

@@ -4,8 +4,6 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "pipeline/import/import.h"
-
 /* The sample, which should take a second or two to decode. */
 enum { SAMPLE_PER_CLASS = 48, SAMPLE_IN_ALL = 2000 };
 static const double VALUES_PER_CLASS = 1e8, VALUES_IN_ALL = 6e8;
@@ -70,17 +68,7 @@ static void count_rate(struct findings *findings, int rate)
     findings->rates[i].count++;
 }
 
-/* Asks the import itself, so that a job is never given a fraction that leaves a side empty. */
-static bool is_held_out(struct byte_span identity, double fraction)
-{
-    static struct pipeline_options options;
-    static struct import import = {.options = &options, .portion = PORTION_HELD_OUT};
-    options.data.test_fraction = fraction;
-    return import_takes(&import, identity.data, identity.size);
-}
-
-enum td_status findings_count(struct findings *findings, const struct sighting *sighting,
-                              struct td_error *err)
+void findings_count(struct findings *findings, const struct sighting *sighting)
 {
     measure(&findings->input, &sighting->input);
     if (findings->task == TASK_MAP) {
@@ -89,22 +77,19 @@ enum td_status findings_count(struct findings *findings, const struct sighting *
     }
     if (sighting->input.sample_rate)
         count_rate(findings, sighting->input.sample_rate);
-    TD_TRY(findings_need_classes(findings, sighting->label + 1, err));
     if (sighting->split != SPLIT_TRAIN)
-        return TD_OK;
+        return;
 
     struct tally *own = findings_class(findings, sighting->label);
-    int examples = greater(sighting->pages, 1);
+    int examples = sighting->pages;
     findings->label_changes += findings->all.count > 0 && sighting->label != findings->last_label;
     findings->last_label = sighting->label;
     findings->all.count += examples;
     own->count += examples;
-    for (int i = FRACTION_COUNT - 1; i >= 0 && is_held_out(sighting->identity, fraction_at(i));
-         i--) {
+    for (int i = FRACTION_COUNT - 1; i >= 0 && sighting->lot < fraction_at(i); i--) {
         findings->all.held_out[i] += examples;
         own->held_out[i] += examples;
     }
-    return TD_OK;
 }
 
 bool findings_want_values(const struct findings *findings, const struct sighting *sighting)
@@ -147,16 +132,6 @@ void findings_add_values(struct findings *findings, const struct sighting *sight
         symmetry_add(&findings->symmetry, sighting->label, input);
 }
 
-enum td_status findings_tolerate(struct findings *findings, enum td_status st,
-                                 const struct td_error *err)
-{
-    if (st != TD_BAD_DATA)
-        return st;
-    if (findings->bad_items++ == 0)
-        findings->first_problem = *err;
-    return TD_OK;
-}
-
 void findings_note(struct findings *findings, const char *format, ...)
 {
     char text[1024];
@@ -165,13 +140,6 @@ void findings_note(struct findings *findings, const char *format, ...)
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
     buffer_append(&findings->notes, text, strlen(text) + 1);
-}
-
-enum td_status findings_show_progress(const struct findings *findings, uint64_t done,
-                                      uint64_t total)
-{
-    return progress_update(findings->progress, "Looking at the data", done, total) ? TD_OK
-                                                                                   : TD_CANCELLED;
 }
 
 void findings_free(struct findings *findings)

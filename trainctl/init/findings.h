@@ -2,12 +2,10 @@
  * Every example is counted and measured; only a sample of them is decoded. */
 #pragma once
 
-#include "base/arena.h"
-#include "base/progress.h"
-#include "pipeline/import/listing.h"
-#include "pipeline/options.h"
-#include "pipeline/record/example.h"
+#include "pipeline/import/source_reader.h"
 #include "trainctl/init/symmetry.h"
+
+#define LOOKING "Looking at the data"
 
 enum { MAX_CLASSES = 100000, MAX_ENLARGEMENT = 8, MAX_RATES = 16 };
 
@@ -27,19 +25,13 @@ enum task {
 
 enum medium { MEDIUM_PICTURE, MEDIUM_SOUND, MEDIUM_NUMBERS };
 
-struct appearance {
-    enum sample_type type;
-    struct shape shape;
-    int sample_rate;
-};
-
 /* The inputs or the targets. */
 struct side {
     enum medium medium;
     const char *feature;     /* or NULL, where the source has none */
     bool encoded;            /* as pictures or sounds */
     bool raw;                /* bytes of a record, whose type the job must state */
-    struct appearance guess; /* for records: how to read what does not describe itself */
+    struct appearance guess; /* how to read what does not describe itself */
     bool rigid;              /* nothing states its shape, so the job cannot ask for another */
 
     int64_t count;
@@ -70,11 +62,10 @@ struct findings {
     enum source_kind kind;
     enum task task;
     struct side input, target;
-    int one_hot_classes; /* or 0 */
+    bool one_hot;
     struct tally all;
     struct buffer tallies;    /* [classes] of struct tally */
     const char **class_names; /* [classes], or NULL */
-    bool labels_are_words;    /* in a table */
     int64_t label_changes;    /* from one training example to the next */
     int last_label;
     struct symmetry symmetry;
@@ -96,8 +87,8 @@ struct findings {
 struct sighting {
     enum split split;
     int label;
-    int pages;                 /* 0 counts as 1 */
-    struct byte_span identity; /* what test_fraction hashes */
+    int pages;
+    double lot;
     struct appearance input, target;
 };
 
@@ -106,21 +97,15 @@ struct tally *findings_class(const struct findings *findings, int label);
 /* Makes sure that there are at least so many classes. */
 enum td_status findings_need_classes(struct findings *findings, int classes, struct td_error *err);
 
-enum td_status findings_count(struct findings *findings, const struct sighting *sighting,
-                              struct td_error *err);
-/* Whether the sample still lacks examples of its class, which must exist. */
+/* For these three, the class must exist. */
+void findings_count(struct findings *findings, const struct sighting *sighting);
+/* Whether the sample still lacks examples of its class. */
 bool findings_want_values(const struct findings *findings, const struct sighting *sighting);
 /* `target` may have no data. */
 void findings_add_values(struct findings *findings, const struct sighting *sighting,
                          const struct samples *input, const struct samples *target);
 
-/* Counts TD_BAD_DATA as one bad item and makes it TD_OK; anything else is returned. */
-enum td_status findings_tolerate(struct findings *findings, enum td_status st,
-                                 const struct td_error *err);
 void findings_note(struct findings *findings, const char *format, ...) TD_PRINTF(2, 3);
-/* TD_CANCELLED if the user has had enough. */
-enum td_status findings_show_progress(const struct findings *findings, uint64_t done,
-                                      uint64_t total);
 void findings_free(struct findings *findings);
 
 /* The commonest of each. */

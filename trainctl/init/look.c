@@ -1,32 +1,184 @@
 #include "trainctl/init/look.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #include "config/path.h"
+#include "trainctl/init/words.h"
+
+/* What the job will say about its data, as far as that is known. */
+static struct pipeline_options draft_job(const struct findings *findings, enum split split)
+{
+    const struct side *input = &findings->input, *target = &findings->target;
+    struct pipeline_options job = {
+        .data.pair = findings->pair,
+        .input = {input->feature, input->guess.shape, .raw_type = input->guess.type},
+        .target = {target->feature, target->guess.shape, .raw_type = target->guess.type},
+        .fit = input->guess.shape.rank > 1 ? FIT_RESIZE : FIT_EXACT,
+        .target_is_input = findings->task == TASK_DENOISE,
+    };
+    job.data.targets[split] = findings->places[split].targets;
+    /* Other splits may have numbers of classes that the training data lacks. */
+    bool settled = split == SPLIT_TRAIN || findings->class_names || findings->one_hot;
+    int classes = settled ? findings_classes(findings) : 0;
+    if (findings->task == TASK_CLASSIFY)
+        job.classes = classes > 0 ? classes : MAX_CLASSES;
+    return job;
+}
+
+/* A copy that was cut short is the usual damage, and only decoding is sure to show it. */
+static bool may_be_cut(struct byte_span file)
+{
+    enum file_format format = format_of_content(file.data, file.size);
+    return (format == FORMAT_JPEG && memcmp(file.data + file.size - 2, "\xff\xd9", 2) != 0) ||
+           (format == FORMAT_PNG && memcmp(file.data + file.size - 8, "IEND", 4) != 0);
+}
+
+static enum td_status look_at_part(const struct source_item *item, const struct part *part,
+                                   bool decode, struct appearance *seen, struct samples *values,
+                                   struct td_error *err)
+{
+    struct content content;
+    if (!part->form)
+        return TD_OK;
+    TD_TRY(content_open(item, part, &content, err));
+    enum td_status st = content_probe(&content, seen, err);
+    if (st == TD_OK && (decode || may_be_cut(content.file.span)))
+        st = content_decode(&content, values, &seen->sample_rate, err);
+    return content_close(&content, st, err);
+}
+
+/* The first page of a file stands for all of them. */
+static enum td_status look_at_item(struct findings *findings, enum split split,
+                                   const struct source_item *item, struct td_error *err)
+{
+    if (item->pages > 1 && item->index > 1)
+        return TD_OK;
+    struct sighting sighting = {split, item->label, item->pages, .lot = item->lot};
+    TD_TRY(findings_need_classes(findings, item->label + 1, err));
+    bool wanted = findings_want_values(findings, &sighting);
+    struct samples input = {0}, target = {0};
+    enum td_status st = look_at_part(item, &item->input, wanted, &sighting.input, &input, err);
+    if (st == TD_OK)
+        st = look_at_part(item, &item->target, wanted, &sighting.target, &target, err);
+    if (st == TD_OK)
+        findings_count(findings, &sighting);
+    if (st == TD_OK && wanted)
+        findings_add_values(findings, &sighting, &input, &target);
+    free(input.data);
+    free(target.data);
+    return st;
+}
+
+static enum td_status look_at_items(struct findings *findings, struct source_reader *reader,
+                                    struct td_error *err)
+{
+    if (!findings->class_names && reader->labels.names.count > 0)
+        findings->class_names = class_names_copy(reader->labels.names, &findings->arena).names;
+    struct source_item item;
+    enum td_status st;
+    while ((st = source_next(reader, &item, err)) == TD_OK) {
+        st = item.bad ? TD_BAD_DATA : look_at_item(findings, reader->request.split, &item, err);
+        if (st != TD_OK && st != TD_BAD_DATA)
+            return st;
+        if (st != TD_OK && findings->bad_items++ == 0)
+            findings->first_problem = *err;
+    }
+    return st == TD_END ? TD_OK : st;
+}
+
+static enum medium medium_of(const struct part *part)
+{
+    return part->shape.rank > 1 ? MEDIUM_PICTURE : MEDIUM_NUMBERS;
+}
+
+/* For a source that states its types and shapes, as IDX does: the first item tells. */
+static enum td_status guess_arrays(struct findings *findings, struct source_files *files,
+                                   struct td_error *err)
+{
+    findings->task = TASK_MAP;
+    struct pipeline_options job = draft_job(findings, SPLIT_TRAIN);
+    enum td_status st = source_files_complete(files, &job, SPLIT_TRAIN, err);
+    if (st != TD_OK && (st != TD_BAD_DATA || findings->places[SPLIT_TRAIN].targets))
+        return st;
+    if (st != TD_OK)
+        files->wanted = WANT_NO_TARGET;
+    struct source_reader reader;
+    struct source_item item = {0};
+    st = source_open(&(struct source_request){&job, files, .lots = ALL_LOTS}, &reader, err);
+    if (st == TD_OK)
+        st = source_next(&reader, &item, err);
+    source_close(&reader);
+    listing_close(&files->targets);
+
+    const char *path = files->inputs.files[0].path;
+    if (name_has_word(basename(path), "labels") && shape_size(item.input.shape) == 1)
+        return td_fail(err, TD_BAD_DATA, "%s: holds labels; name the file of images", path);
+    bool whole = sample_type_info(item.target.type).maximum > 0;
+    if (!item.target.form)
+        findings->task = TASK_DENOISE;
+    else if (whole && shape_size(item.target.shape) == 1)
+        findings->task = TASK_CLASSIFY;
+    findings->input.medium = medium_of(&item.input);
+    findings->target.medium = medium_of(&item.target);
+    return st == TD_END ? TD_OK : st;
+}
+
+static enum td_status guess(struct findings *findings, struct source_files *files,
+                            struct td_error *err)
+{
+    enum source_kind kind = findings->kind = files->inputs.kind;
+    if (source_kind_is_media(kind))
+        return guess_folder(findings, files, err);
+    if (source_kinds[kind]->find_targets)
+        return guess_arrays(findings, files, err);
+    if (findings->places[SPLIT_TRAIN].targets)
+        return td_fail(err, TD_BAD_USAGE,
+                       "--targets has no use, as %s (%s) gives the targets itself",
+                       files->inputs.source, source_kind_name(kind));
+    return (kind == SOURCE_CSV ? guess_table : guess_records)(findings, files, err);
+}
+
+static enum td_status look_at_files(struct findings *findings, enum split split,
+                                    struct source_files *files, struct td_error *err)
+{
+    const struct place *place = &findings->places[split];
+    TD_TRY(listing_open(place->inputs, &files->inputs, err));
+    if (split == SPLIT_TRAIN)
+        TD_TRY(guess(findings, files, err));
+    if (files->inputs.kind != findings->kind)
+        return td_fail(err, TD_BAD_DATA, "%s: expected %s, found %s", place->inputs,
+                       source_kind_name(findings->kind), source_kind_name(files->inputs.kind));
+    if (source_kind_is_media(findings->kind) && !place->targets &&
+        findings->places[SPLIT_TRAIN].targets)
+        return td_fail(err, TD_BAD_DATA, "%s: has no targets", place->inputs);
+
+    struct pipeline_options job = draft_job(findings, split);
+    struct class_names known = {findings->class_names, findings->class_names ? job.classes : 0};
+    struct source_request request = {
+        .options = &job,
+        .files = files,
+        .split = split,
+        .lots = ALL_LOTS,
+        .known_classes = split == SPLIT_TRAIN ? NULL : &known,
+        .progress = findings->progress,
+        .activity = LOOKING,
+    };
+    TD_TRY(source_files_complete(files, &job, split, err));
+    struct source_reader reader;
+    enum td_status st = source_open(&request, &reader, err);
+    if (st == TD_OK)
+        st = look_at_items(findings, &reader, err);
+    source_close(&reader);
+    return st;
+}
 
 static enum td_status look_at_split(struct findings *findings, enum split split,
                                     struct td_error *err)
 {
-    static enum td_status (*const lookers[])(struct findings *, enum split, const struct listing *,
-                                             struct td_error *) = {
-        [SOURCE_RECORDS] = look_at_records, [SOURCE_IMAGES] = look_at_folder,
-        [SOURCE_SOUNDS] = look_at_folder,   [SOURCE_IDX] = look_at_idx,
-        [SOURCE_CSV] = look_at_table,
-    };
-    const struct place *place = &findings->places[split];
-    struct listing listing;
-    TD_TRY(listing_open(place->inputs, &listing, err));
-    if (split == SPLIT_TRAIN)
-        findings->kind = listing.kind;
-
-    enum td_status st;
-    if (listing.kind != findings->kind)
-        st = td_fail(err, TD_BAD_DATA, "%s: expected %s, found %s", place->inputs,
-                     source_kind_name(findings->kind), source_kind_name(listing.kind));
-    else if (place->targets && (listing.kind == SOURCE_RECORDS || listing.kind == SOURCE_CSV))
-        st = td_fail(err, TD_BAD_USAGE, "--targets has no use, as %s (%s) gives the targets itself",
-                     place->inputs, source_kind_name(listing.kind));
-    else
-        st = lookers[listing.kind](findings, split, &listing, err);
-    listing_close(&listing);
+    struct source_files files = {0};
+    enum td_status st = look_at_files(findings, split, &files, err);
+    source_files_close(&files);
     return st;
 }
 
@@ -42,7 +194,7 @@ static enum td_status look_at_other_splits(struct findings *findings, struct td_
         if (st == TD_OK && findings->input.count == before)
             st = td_fail(err, TD_BAD_DATA, "%s: holds no example like those for training",
                          places[split].inputs);
-        if (st != TD_BAD_DATA) {
+        if (st != TD_BAD_DATA && st != TD_BAD_JOB) {
             TD_TRY(st);
             continue;
         }

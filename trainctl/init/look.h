@@ -1,4 +1,5 @@
-/* Looks at a source of any kind. Reads it, and writes nothing. */
+/* Looks at a source of any kind: guesses what a job should say about it, and then reads it as that
+ * job would. Writes nothing. */
 #pragma once
 
 #include "trainctl/init/findings.h"
@@ -14,12 +15,11 @@ enum td_status look_at(const char *data, const char *targets, struct findings *f
 enum td_status find_places(const char *data, const char *targets, struct findings *findings,
                            struct td_error *err);
 
-/* Each is called for the training split first, and then for the others. */
-enum td_status look_at_folder(struct findings *findings, enum split split,
-                              const struct listing *listing, struct td_error *err);
-enum td_status look_at_idx(struct findings *findings, enum split split,
-                           const struct listing *listing, struct td_error *err);
-enum td_status look_at_records(struct findings *findings, enum split split,
-                               const struct listing *listing, struct td_error *err);
-enum td_status look_at_table(struct findings *findings, enum split split,
-                             const struct listing *listing, struct td_error *err);
+/* From the training data's `inputs`, each sets the task and how each side is stored. Where it knows
+ * how many classes there are, it makes room for them. */
+enum td_status guess_folder(struct findings *findings, const struct source_files *files,
+                            struct td_error *err);
+enum td_status guess_table(struct findings *findings, const struct source_files *files,
+                           struct td_error *err);
+enum td_status guess_records(struct findings *findings, const struct source_files *files,
+                             struct td_error *err);

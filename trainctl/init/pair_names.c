@@ -4,7 +4,6 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "pipeline/import/pairs.h"
 #include "trainctl/init/words.h"
 
 #define SEPARATORS "_-. "
@@ -90,10 +89,11 @@ static enum td_status try_patterns(const struct listing *inputs, const struct li
                                    struct td_error *err)
 {
     struct pairing pairing;
-    enum td_status st = pairing_make(inputs, targets, patterns, &pairing, err);
+    struct arena arena = {0};
+    enum td_status st = pairing_make(inputs, targets, patterns, &arena, &pairing, err);
     if (st == TD_OK && pairing.count > best->pairs)
         *best = (struct pair_names){patterns, pairing.count};
-    pairing_free(&pairing);
+    arena_free(&arena);
     return st;
 }
 

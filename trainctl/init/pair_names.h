@@ -1,7 +1,7 @@
 /* Finds the job's `pair` for inputs and targets whose names differ, as `1_noisy` and `1_clean`. */
 #pragma once
 
-#include "pipeline/import/listing.h"
+#include "pipeline/import/pairs.h"
 
 struct pair_names {
     const char *patterns; /* NULL when equal names do as well as any */

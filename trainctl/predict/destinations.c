@@ -249,7 +249,7 @@ static enum td_status assign(const struct destinations *all, struct item *item,
     const struct input *input = item->input;
     char path[PATH_MAX];
     if (input_is_collection(input)) {
-        TD_TRY(path_format(path, err, "%s/%06" PRId64 "%s", input->output, item->index,
+        TD_TRY(path_format(path, err, "%s/%06" PRId64 "%s", input->output, item->found.index,
                            extension_for(all->trained, input, item->samples.type)));
         TD_TRY(refuse_to_replace(all, path, err));
         item->kept = all->call->skip_existing && path_exists(path);

@@ -18,7 +18,9 @@ static void add_file(struct gathering *all, const struct listed_file *file, enum
     const char *path = arena_strdup(all->arena, file->path);
     if (!path)
         return;
-    struct input input = {.path = path, .name = path + (file->name - file->path), .kind = kind};
+    struct input input = {path, path + (file->name - file->path), kind, .file = *file};
+    input.file.path = input.path;
+    input.file.name = input.name;
     buffer_append(&all->files, &input, sizeof input);
 }
 
@@ -27,12 +29,14 @@ static bool add_tables(struct gathering *all, const char *operand)
 {
     size_t before = all->files.size;
     struct listing listing = {.source = operand};
+    struct buffer folders = {0};
     bool single;
-    if (walk_source(&listing, &single, &(struct td_error){{0}}) == TD_OK)
+    if (walk_source(&listing, &folders, &single, &(struct td_error){{0}}) == TD_OK)
         for (int i = 0; i < listing.file_count; i++)
             if (name_is_table(basename(listing.files[i].name)))
                 add_file(all, &listing.files[i], SOURCE_CSV);
     listing_close(&listing);
+    buffer_free(&folders);
     return all->files.size > before;
 }
 

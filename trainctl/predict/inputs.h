@@ -9,6 +9,7 @@ struct input {
     const char *path;
     const char *name; /* the end of `path`, below the operand's folder: "day1/a.jpg" */
     enum source_kind kind;
+    struct listed_file file; /* of that path and name */
     /* Why an operand gave no files, in which case nothing else but `path` is set. */
     const char *problem;
 

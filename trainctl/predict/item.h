@@ -1,23 +1,16 @@
 /* One example on its way through predict: found by the reader, loaded, inferred, then written. */
 #pragma once
 
-#include "pipeline/record/reader.h"
+#include "pipeline/import/source_item.h"
 #include "session/trained.h"
 #include "trainctl/predict/inputs.h"
 
 struct item {
     struct input *input;
-    /* Pages and a table's rows count from 1, records and IDX items from 0, as in messages. -1 for
-     * a whole file. */
-    int64_t index;
-    int pages; /* of a picture's file */
-
-    /* What the reader leaves for loading: a page's place, a record, or else `samples`. */
-    uint64_t place;
-    struct record_position position;
-    struct buffer record;
-    size_t expected_values; /* once loaded */
-    double files_done;      /* with this item, for showing progress */
+    struct source_item found; /* for loading */
+    struct buffer bytes;      /* that it borrows */
+    size_t expected_values;   /* once loaded */
+    double files_done;        /* with this item, for showing progress */
 
     bool whole;             /* it goes through the model at its own size, and is not fitted */
     int sample_rate;        /* of a sound's file */

@@ -36,9 +36,9 @@ static enum td_status add_page(struct page_stack *stack, struct item *item, stru
     if (!stack->file)
         TD_TRY(open_output(item->output, &stack->file, err));
     /* A plain TIFF ends at 4 GiB, and fewer programs read the big kind. */
-    bool big = (double)samples_size_bytes(&item->result) * item->pages > 3e9;
+    bool big = (double)samples_size_bytes(&item->result) * item->found.pages > 3e9;
     TD_TRY(image_append_tiff(&item->result, temporary, big, err));
-    return ++stack->pages >= item->pages ? atomic_file_commit(stack->file, err) : TD_OK;
+    return ++stack->pages >= item->found.pages ? atomic_file_commit(stack->file, err) : TD_OK;
 }
 
 static enum td_status encode(const struct item *item, const struct pipeline_options *options,
@@ -88,9 +88,9 @@ void media_write(struct item *item, const struct pipeline_options *options)
 bool media_write_page(struct page_stack *stack, struct item *item,
                       const struct pipeline_options *options)
 {
-    if (item->status == TD_OK && stack->pages == item->index - 1)
+    if (item->status == TD_OK && stack->pages == item->found.index - 1)
         write_result(stack, item, options);
-    bool complete = item->status == TD_OK && stack->pages == item->pages;
+    bool complete = item->status == TD_OK && stack->pages == item->found.pages;
     if (complete || item->status != TD_OK)
         page_stack_close(stack);
     return complete;

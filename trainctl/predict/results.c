@@ -59,8 +59,8 @@ static void print_row(const struct results *results, const struct item *item, st
     /* "./" keeps a spreadsheet from taking the path for a formula. */
     char file[PATH_MAX + 32], place[24] = "", number[16];
     const char *path = item->input->path;
-    if (item->index >= 0)
-        snprintf(place, sizeof place, ":%" PRId64, item->index);
+    if (item->found.index >= 0)
+        snprintf(place, sizeof place, ":%" PRId64, item->found.index);
     snprintf(file, sizeof file, "%s%s%s", strchr("=+-@\t\r", path[0]) ? "./" : "", path, place);
     print_cell(results, file);
 
@@ -77,8 +77,8 @@ static void print_row(const struct results *results, const struct item *item, st
 static json_t *item_to_json(const struct trained *trained, const struct item *item)
 {
     json_t *json = json_with(json_object(), "file", json_text(item->input->path));
-    if (item->index >= 0 && (!item->output || input_is_collection(item->input)))
-        json = json_with(json, "index", json_integer(item->index));
+    if (item->found.index >= 0 && (!item->output || input_is_collection(item->input)))
+        json = json_with(json, "index", json_integer(item->found.index));
     if (item->output)
         return json_with(json, "output", json_text(item->output));
 

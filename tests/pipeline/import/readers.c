@@ -1,11 +1,15 @@
-/* The readers of IDX and CSV, where tests/e2e cannot reach them. */
+/* The readers of files, IDX and CSV, where tests/e2e cannot reach them. */
+#include <unistd.h>
 #include <zlib.h>
 
 #include "base/files.h"
+#include "base/system.h"
+#include "pipeline/import/file_bytes.h"
 #include "pipeline/import/idx.h"
 #include "pipeline/import/table.h"
 #include "tests/support/scratch.h"
 
+TestSuite(file_bytes, .init = scratch_enter, .fini = scratch_leave);
 TestSuite(idx, .init = scratch_enter, .fini = scratch_leave);
 TestSuite(table, .init = scratch_enter, .fini = scratch_leave);
 
@@ -110,4 +114,40 @@ Test(table, a_row_past_the_limit_is_refused)
     assert_ok(csv_rows_next(rows, &row, &err));
     assert_fails(csv_rows_next(rows, &row, &err), TD_BAD_DATA, "line 2: a row of over 16 MiB");
     csv_rows_close(rows);
+}
+
+static void *cut_while_open(void *listing)
+{
+    struct file_bytes bytes;
+    assert_ok(file_bytes_open(((struct listing *)listing)->files, true, &bytes, &err));
+    cr_assert(truncate("a.png", 0) == 0);
+    cr_assert_eq(*(const volatile uint8_t *)bytes.span.data, 0);
+    assert_fails(file_bytes_close(&bytes, TD_OK, &err), TD_BAD_DATA, "changed while being read");
+    return NULL;
+}
+
+Test(file_bytes, a_mapped_file_that_is_cut_is_bad_on_a_thread_that_blocks_signals)
+{
+    struct listing listing;
+    struct thread thread = {0};
+    scratch_write_text("a.png", "pixels");
+    assert_ok(listing_open("a.png", &listing, &err));
+    assert_ok(thread_start(&thread, "reader", cut_while_open, &listing, &err));
+    thread_join(&thread);
+    listing_close(&listing);
+}
+
+Test(file_bytes, a_copied_file_that_has_grown_or_shrunk_since_it_was_listed_is_bad)
+{
+    static const char *const texts[] = {"", "pixel", "pixels and more"};
+    struct listing listing;
+    scratch_write_text("a.png", "pixels");
+    assert_ok(listing_open("a.png", &listing, &err));
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        struct file_bytes bytes;
+        scratch_write_text("a.png", texts[i]);
+        assert_ok(file_bytes_open(listing.files, false, &bytes, &err));
+        assert_fails(file_bytes_close(&bytes, TD_OK, &err), TD_BAD_DATA, "changed while");
+    }
+    listing_close(&listing);
 }

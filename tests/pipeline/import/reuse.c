@@ -131,3 +131,45 @@ Test(reuse, an_open_import_is_not_removed)
     cr_assert_eq(count_paths("records/*-*"), 1);
     cr_assert(path_exists("records/notes.txt"));
 }
+
+static struct source open_source(const struct pipeline_options *options)
+{
+    struct dataset_request request = request_for(options);
+    struct dataset *dataset;
+    assert_ok(dataset_open(&request, &dataset, &err));
+    struct source source = dataset->splits[SPLIT_TRAIN];
+    dataset_close(dataset);
+    dataset_remove_stale(request.records_dir);
+    return (struct source){.fingerprint = source.fingerprint, .origin = source.origin};
+}
+
+Test(reuse, data_is_known_by_its_files_and_not_by_their_times_or_the_records)
+{
+    for (enum sample_source kind = 0; kind < SOURCE_COUNT; kind++) {
+        struct pipeline_options options = write_source(kind);
+        struct source first = open_source(&options);
+        cr_assert_eq(open_source(&options).origin, first.origin, "from the manifest");
+        assert_ok(remove_tree("records", &err));
+        write_source(kind);
+        struct source now = open_source(&options);
+        cr_assert_eq(source_compare(&now, first.fingerprint, 0), DATA_SAME);
+        uint64_t by_another_reader = ~first.fingerprint;
+        cr_assert_eq(source_compare(&now, by_another_reader, first.origin), DATA_READ_DIFFERENTLY);
+
+        options.shuffle = false;
+        now = open_source(&options);
+        cr_assert_eq(source_compare(&now, first.fingerprint, first.origin), DATA_CHANGED);
+    }
+}
+
+Test(reuse, each_files_contents_count_for_the_origin)
+{
+    struct pipeline_options options = write_source(PAIRED_FOLDERS);
+    for (int i = 0; i < 8; i++) { /* on both sides of test_fraction */
+        char path[PATH_MAX];
+        uint64_t before = open_source(&options).origin;
+        snprintf(path, sizeof path, i % 2 ? "data/dog/%d.png" : "clean/cat/%d.tif", i);
+        write_picture(path, 200);
+        cr_assert_neq(open_source(&options).origin, before, "%s", path);
+    }
+}

@@ -1,12 +1,13 @@
-#include "trainctl/init/record_roles.h"
-
+/* Decides from the first few records which features are the input and the target. */
 #include <string.h>
 
 #include "pipeline/codec/image.h"
 #include "pipeline/label.h"
+#include "trainctl/init/look.h"
 #include "trainctl/init/raw_values.h"
 #include "trainctl/init/words.h"
 
+enum { FIRST_RECORDS = 32, FIRST_BYTES = 64 << 20 };
 enum { MAX_FEATURES = 256, MOST_SAMPLED_BYTES = 16 << 20 };
 
 #define SIZE_WORDS "height width depth channels rows cols shape size dim"
@@ -19,7 +20,7 @@ struct named_feature {
 };
 
 struct casting {
-    const struct byte_span *records;
+    struct byte_span records[FIRST_RECORDS];
     int record_count;
     struct named_feature features[MAX_FEATURES];
     int feature_count;
@@ -230,7 +231,7 @@ static enum td_status describe_target(const struct casting *casting,
     size_t size = size_of(&target->feature);
     if (size > 1 && size < MAX_CLASSES && reads_as_labels(casting, target->name, (int)size) &&
         (target->feature.kind != FEATURE_BYTES || (size != 4 && size != 8))) {
-        findings->one_hot_classes = (int)size;
+        findings->one_hot = true;
         return findings_need_classes(findings, (int)size, err);
     }
     if (reads_as_labels(casting, target->name, MAX_CLASSES)) {
@@ -265,24 +266,62 @@ static bool has_label_of_text(const struct casting *casting)
     return false;
 }
 
-enum td_status record_roles_find(const struct byte_span *records, int count,
-                                 struct findings *findings, struct td_error *err)
+static enum td_status assign_features(struct casting *casting, struct td_error *err)
 {
-    struct casting casting = {.records = records, .record_count = count, .findings = findings};
-    enum td_status st = example_visit(records[0], collect, &casting, err);
+    struct findings *findings = casting->findings;
+    enum td_status st = example_visit(casting->records[0], collect, casting, err);
     if (st != TD_OK)
         return td_wrap(err, st, "%s", findings->places[SPLIT_TRAIN].inputs);
-    const struct named_feature *input = choose(&casting, input_score, NULL);
-    const struct named_feature *target = choose(&casting, target_score, input);
+    const struct named_feature *input = choose(casting, input_score, NULL);
+    const struct named_feature *target = choose(casting, target_score, input);
     if (!input)
-        return refuse(&casting, "no feature holds a picture or numbers", err);
-    TD_TRY(describe_side(&casting, input, shape_stated_aside(&casting), &findings->input, err));
-    if (has_label_of_text(&casting) && (!target || !is_named_as_target(target)))
-        return refuse(&casting, "its labels are text, and a record's label must be a number", err);
+        return refuse(casting, "no feature holds a picture or numbers", err);
+    TD_TRY(describe_side(casting, input, shape_stated_aside(casting), &findings->input, err));
+    if (has_label_of_text(casting) && (!target || !is_named_as_target(target)))
+        return refuse(casting, "its labels are text, and a record's label must be a number", err);
     if (target)
-        return describe_target(&casting, target, err);
+        return describe_target(casting, target, err);
     findings->task = TASK_DENOISE;
     return findings->input.medium == MEDIUM_PICTURE
                ? TD_OK
-               : refuse(&casting, "no feature looks like a label or a target", err);
+               : refuse(casting, "no feature looks like a label or a target", err);
+}
+
+/* Bad records are passed over, as they will be met again. */
+static enum td_status keep_first_records(struct casting *casting, struct source_reader *reader,
+                                         struct arena *arena, struct td_error *err)
+{
+    while (casting->record_count < FIRST_RECORDS && arena->size_bytes <= FIRST_BYTES) {
+        struct source_item item;
+        TD_TRY(source_next(reader, &item, err));
+        if (item.bad)
+            continue;
+        struct byte_span record = item.input.bytes;
+        void *copy = arena_alloc(arena, record.size + 1, 1);
+        if (!copy)
+            return td_no_memory(err);
+        record.data = memcpy(copy, record.data, record.size);
+        casting->records[casting->record_count++] = record;
+    }
+    return TD_END;
+}
+
+enum td_status guess_records(struct findings *findings, const struct source_files *files,
+                             struct td_error *err)
+{
+    struct casting casting = {.findings = findings};
+    struct source_request request = {&(struct pipeline_options){0},
+                                     files,
+                                     .lots = ALL_LOTS,
+                                     .whole_records = true,
+                                     .progress = findings->progress,
+                                     .activity = LOOKING};
+    struct source_reader reader;
+    enum td_status st = source_open(&request, &reader, err);
+    if (st == TD_OK)
+        st = keep_first_records(&casting, &reader, &reader.arena, err);
+    if (st == TD_END)
+        st = casting.record_count > 0 ? assign_features(&casting, err) : TD_OK;
+    source_close(&reader);
+    return st;
 }

@@ -1,0 +1,49 @@
+/* The rules by which the labels of a source become the numbers of classes. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/progress.h"
+#include "pipeline/import/table.h"
+#include "pipeline/target/class_names.h"
+
+/* A failure sticks to the arena. */
+struct class_names class_names_copy(struct class_names names, struct arena *arena);
+
+struct label_name {
+    const char *text;
+    int number; /* -1 if there is no such class */
+};
+
+/* Set the first three, and zero the rest. */
+struct labels {
+    int classes;                     /* the job's */
+    const struct class_names *known; /* those of the training data, or NULL if this is it */
+    bool training;
+
+    struct buffer distinct;   /* a struct label_name for each, in byte order */
+    int count, words;         /* of those; and of those that are no numbers */
+    bool numbered;            /* labels are names, and have been given numbers */
+    struct class_names names; /* once numbered */
+    struct arena arena;
+};
+
+void labels_free(struct labels *labels);
+
+/* Adds a name, unless it is there. */
+enum td_status labels_add(struct labels *labels, const char *text, struct td_error *err);
+/* Adds those of a column, from the rest of the table. Stops far beyond `classes`. */
+enum td_status labels_collect(struct labels *labels, struct table *table, int column,
+                              const struct progress *progress, struct td_error *err);
+
+/* Numbers the names as the training data does, or else in byte order. */
+enum td_status labels_number(struct labels *labels, const char *source, struct td_error *err);
+/* The same for those collected, but only if they are names and not numbers. */
+enum td_status labels_number_column(struct labels *labels, const char *source,
+                                    struct td_error *err);
+
+/* The class of a name, or TD_BAD_DATA. The caller adds where it stands. */
+enum td_status labels_find(const struct labels *labels, const char *text, int *out,
+                           struct td_error *err);
+/* The class of a cell in the current row, or TD_BAD_DATA, which names the cell. */
+enum td_status labels_read(const struct labels *labels, struct table *table, int column, int *out,
+                           struct td_error *err);

@@ -1,0 +1,185 @@
+/* Pictures or sounds, by class or on their own. */
+#include "pipeline/import/source_folder.h"
+
+#include <fnmatch.h>
+#include <limits.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "pipeline/codec/image.h"
+
+/* What concerns the whole source is said once, with the lots that bad items fall among. */
+static void warn_once(const struct source_reader *reader, struct remark remark, const char *text)
+{
+    if (source_wants(reader, 1))
+        source_warn(&reader->request, remark, text);
+}
+
+static void warn_of_strangers(const struct source_reader *reader, const struct listing *listing)
+{
+    warn_once(reader, (struct remark){listing->stranger_count, listing->first_stranger},
+              listing->kind == SOURCE_SOUNDS
+                  ? "left out, as it is no WAV, FLAC, Ogg, AIFF or MP3 sound"
+                  : "left out, as it is no PNG, JPEG, TIFF or BMP picture");
+}
+
+void folder_begin(const struct source_reader *reader)
+{
+    const struct source_request *request = &reader->request;
+    const struct listing *inputs = &request->files->inputs, *targets = &request->files->targets;
+    warn_of_strangers(reader, inputs);
+    if (targets->source && strcmp(targets->source, inputs->source) != 0)
+        warn_of_strangers(reader, targets);
+    if (inputs->kind == SOURCE_SOUNDS && !request->options->input.sample_rate &&
+        request->split == SPLIT_TRAIN)
+        warn_once(reader, (struct remark){1, inputs->source},
+                  "set [input] sample_rate, or sounds of any rate are taken as alike");
+}
+
+void folder_add(struct source_reader *reader, struct folder_entry entry)
+{
+    buffer_append(&((struct folder *)reader->state)->entries, &entry, sizeof entry);
+    reader->total++;
+}
+
+void folder_close(void *state)
+{
+    struct folder *folder = state;
+    buffer_free(&folder->entries);
+    buffer_free(&folder->places[0]);
+    buffer_free(&folder->places[1]);
+}
+
+static enum td_status list_pages(const struct source_reader *reader, const struct listed_file *file,
+                                 struct buffer *places, struct td_error *err)
+{
+    buffer_clear(places);
+    if (!file || (!reader->request.seek_all_pages && format_of_name(file->name) != FORMAT_TIFF))
+        return image_list_pages(NULL, 0, places, err);
+    struct file_bytes bytes;
+    TD_TRY(file_bytes_open(file, true, &bytes, err));
+    enum td_status st = image_list_pages(bytes.span.data, bytes.span.size, places, err);
+    st = file_bytes_close(&bytes, st, err);
+    return st == TD_OK ? st : td_wrap(err, st, "%s", file->path);
+}
+
+/* The pages of a file, being much alike, share its lot. Leaves none of a file that is not wanted.
+ */
+static enum td_status begin_file(struct source_reader *reader, const struct folder_entry *entry,
+                                 struct td_error *err)
+{
+    struct folder *folder = reader->state;
+    struct pair files = entry->files;
+    folder->page = folder->pages = 0;
+    folder->lot = entry->problem ? 1 : lot_of(files.input->name, stem_length(files.input->name));
+    if (entry->problem)
+        return td_fail(err, TD_BAD_DATA, "%s", entry->problem);
+    if (!source_wants(reader, folder->lot))
+        return TD_OK;
+    TD_TRY(list_pages(reader, files.input, &folder->places[0], err));
+    TD_TRY(list_pages(reader, files.target, &folder->places[1], err));
+    size_t pages = folder->places[0].size / sizeof(uint64_t);
+    if (files.target && folder->places[1].size != folder->places[0].size)
+        return td_fail(err, TD_BAD_DATA, "%s: has %zu page%s, but its target %s has %zu",
+                       files.input->path, pages, plural((long long)pages), files.target->path,
+                       folder->places[1].size / sizeof(uint64_t));
+    folder->pages = (int)pages;
+    return TD_OK;
+}
+
+static struct part page_of(const struct listing *listing, struct listed_file *file,
+                           const struct buffer *places, int page)
+{
+    return (struct part){.form = listing->kind == SOURCE_SOUNDS ? PART_SOUND : PART_PICTURE,
+                         .file = file,
+                         .place = ((const uint64_t *)places->data)[page]};
+}
+
+enum td_status folder_next(struct source_reader *reader, struct source_item *item,
+                           struct td_error *err)
+{
+    struct folder *folder = reader->state;
+    const struct source_files *files = reader->request.files;
+    const struct folder_entry *entries = (const struct folder_entry *)folder->entries.data;
+    if (folder->entries.failed || reader->arena.failed)
+        return td_no_memory(err);
+    if (folder->page == folder->pages && reader->done == reader->total)
+        return TD_END;
+    if (folder->page == folder->pages)
+        TD_TRY(item_outcome(item, begin_file(reader, &entries[reader->done++], err)));
+    item->lot = folder->lot;
+    if (folder->pages == 0)
+        return TD_OK;
+
+    const struct folder_entry *entry = &entries[reader->done - 1];
+    int page = folder->page++;
+    item->input = page_of(&files->inputs, entry->files.input, &folder->places[0], page);
+    if (entry->files.target)
+        item->target = page_of(&files->targets, entry->files.target, &folder->places[1], page);
+    item->label = entry->label;
+    item->pages = folder->pages;
+    item->index = folder->pages > 1 ? page + 1 : -1;
+    return TD_OK;
+}
+
+static const char *folder_named(const struct listing *listing, const char *pattern)
+{
+    for (int i = 0; i < listing->folder_count; i++)
+        if (fnmatch(pattern, listing->folders[i], FNM_CASEFOLD | FNM_EXTMATCH) == 0)
+            return listing->folders[i];
+    return NULL;
+}
+
+static void warn_of_splits(const struct source_reader *reader, const struct listing *inputs)
+{
+    const char *train = folder_named(inputs, "train?(ing)");
+    const char *other = folder_named(inputs, "@(test?(ing)|val?(id|idation))");
+    if (!train || !other || reader->request.split != SPLIT_TRAIN)
+        return;
+    char text[160];
+    snprintf(text, sizeof text,
+             "its folders \"%s\" and \"%s\" become classes; if they are splits, give each its own "
+             "key in [data]",
+             train, other);
+    warn_once(reader, (struct remark){1, inputs->source}, text);
+}
+
+static enum td_status add_classes(struct source_reader *reader, const struct listing *inputs,
+                                  struct td_error *err)
+{
+    if (inputs->folder_count == 0)
+        return td_fail(err, TD_BAD_DATA, "%s: a classifier needs a subfolder for each class",
+                       inputs->source);
+    warn_of_splits(reader, inputs);
+    for (int i = 0; i < inputs->folder_count; i++)
+        TD_TRY(labels_add(&reader->labels, inputs->folders[i], err));
+    TD_TRY(labels_number(&reader->labels, inputs->source, err));
+
+    struct remark loose = {0};
+    for (int i = 0; i < inputs->file_count; i++) {
+        struct folder_entry entry = {.files.input = &inputs->files[i]};
+        char name[NAME_MAX + 1];
+        if (!listed_file_folder(entry.files.input, name))
+            remark_add(&loose, entry.files.input->path);
+        else if (labels_find(&reader->labels, name, &entry.label, err) == TD_OK)
+            folder_add(reader, entry);
+        else
+            return td_wrap(err, TD_BAD_DATA, "%s", inputs->source);
+    }
+    warn_once(reader, loose, "left out, as it is in no class's folder");
+    return TD_OK;
+}
+
+static enum td_status open_folder(struct source_reader *reader, struct td_error *err)
+{
+    const struct source_files *files = reader->request.files;
+    folder_begin(reader);
+    if (files->wanted == WANT_LABEL)
+        return add_classes(reader, &files->inputs, err);
+    for (int i = 0; i < files->inputs.file_count; i++)
+        folder_add(reader, (struct folder_entry){.files.input = &files->inputs.files[i]});
+    return TD_OK;
+}
+
+const struct source_ops source_pictures = FOLDER_OPS("pictures", open_folder);
+const struct source_ops source_sounds = FOLDER_OPS("sounds", open_folder);

@@ -1,0 +1,84 @@
+/* A CSV file, whose columns the job's features list. */
+#include "pipeline/import/source_reader.h"
+
+struct table_source {
+    struct columns columns; /* the input's, then the target's or the label */
+    struct table *table;
+    float *row;
+};
+
+static enum td_status add_columns(struct source_reader *reader, const char *section,
+                                  const char *feature, size_t count, struct td_error *err)
+{
+    struct table_source *csv = reader->state;
+    const char *source = reader->request.files->inputs.source;
+    if (!feature)
+        return td_fail(err, TD_BAD_JOB, "%s: for a CSV file, [%s] feature must list the columns",
+                       source, section);
+    enum td_status st = columns_append(&csv->columns, feature, count, &reader->arena, err);
+    return st == TD_OK ? st : td_wrap(err, st, "%s is read as CSV: [%s]", source, section);
+}
+
+static enum td_status open_table(struct source_reader *reader, struct td_error *err)
+{
+    struct table_source *csv = reader->state;
+    const struct pipeline_options *options = reader->request.options;
+    const struct source_files *files = reader->request.files;
+    const char *path = files->inputs.files[0].path;
+    TD_TRY(add_columns(reader, "input", options->input.feature, shape_size(options->input.shape),
+                       err));
+    if (files->wanted != WANT_NO_TARGET)
+        TD_TRY(add_columns(reader, "target", options->target.feature,
+                           files->wanted == WANT_LABEL ? 1 : shape_size(options->target.shape),
+                           err));
+    csv->row = arena_alloc(&reader->arena, (size_t)csv->columns.count, sizeof *csv->row);
+    TD_TRY(csv->row ? table_open(path, &csv->columns, &csv->table, err) : td_no_memory(err));
+    if (files->wanted != WANT_LABEL)
+        return TD_OK;
+    TD_TRY(labels_collect(&reader->labels, csv->table, csv->columns.count - 1,
+                          reader->request.progress, err));
+    TD_TRY(labels_number_column(&reader->labels, files->inputs.source, err));
+    table_close(csv->table);
+    return table_open(path, &csv->columns, &csv->table, err);
+}
+
+static enum td_status read_row(struct source_reader *reader, struct source_item *item,
+                               struct td_error *err)
+{
+    struct table_source *csv = reader->state;
+    const struct pipeline_options *options = reader->request.options;
+    const struct source_files *files = reader->request.files;
+    int numbers = csv->columns.count - (files->wanted == WANT_LABEL);
+    for (int i = 0; i < numbers; i++)
+        TD_TRY(table_number(csv->table, i, &csv->row[i], err));
+    if (files->wanted == WANT_LABEL)
+        TD_TRY(labels_read(&reader->labels, csv->table, numbers, &item->label, err));
+    item->input = part_of_numbers(files->inputs.files, csv->row, options->input.shape);
+    if (files->wanted == WANT_TENSOR)
+        item->target = part_of_numbers(
+            files->inputs.files, csv->row + shape_size(item->input.shape), options->target.shape);
+    item->lot = lot_of(item->input.bytes.data, item->input.bytes.size);
+    return TD_OK;
+}
+
+static enum td_status next_row(struct source_reader *reader, struct source_item *item,
+                               struct td_error *err)
+{
+    TD_TRY(table_next(((struct table_source *)reader->state)->table, err));
+    item->index = (int64_t)++reader->done;
+    return item_outcome(item, read_row(reader, item, err));
+}
+
+static void close_table(void *state)
+{
+    table_close(((struct table_source *)state)->table);
+}
+
+const struct source_ops source_table = {
+    .name = "a CSV file",
+    .unit = "row",
+    .state_bytes = sizeof(struct table_source),
+    .open = open_table,
+    .next = next_row,
+    .close = close_table,
+};
