@@ -10,6 +10,7 @@
 enum td_status path_format(char path[static PATH_MAX], struct td_error *err, const char *format,
                            ...) TD_PRINTF(3, 4);
 bool path_exists(const char *path);
+bool path_exists_in(const char *folder, const char *name);
 
 /* Like `mkdir -p`. Each new entry is made durable. */
 enum td_status make_directories(const char *path, struct td_error *err);

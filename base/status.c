@@ -6,6 +6,8 @@
 #include <string.h>
 #include <sysexits.h>
 
+#include "base/text.h"
+
 /* The arguments may point into `err`. */
 static void compose(struct td_error *err, const char *cause, const char *format, va_list args)
     TD_PRINTF(3, 0);
@@ -18,7 +20,7 @@ static void compose(struct td_error *err, const char *cause, const char *format,
         size_t used = strlen(next.message);
         snprintf(next.message + used, sizeof next.message - used, ": %s", cause);
     }
-    *err = next;
+    text_unalias(err->message, sizeof err->message, next.message);
 }
 
 void td_error_set(struct td_error *err, const char *format, ...)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <malloc.h>
 #include <math.h>
 #include <sched.h>
 #include <signal.h>
@@ -31,9 +32,20 @@ double wall_seconds(void)
     return seconds_on(CLOCK_REALTIME);
 }
 
+/* glibc reserves 64 MiB of addresses for each thread that allocates, whenever they are to be had.
+ * Under `ulimit -v` that takes the room which the job's own memory needs a moment later. */
+static void limit_malloc_arenas(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+        mallopt(M_ARENA_MAX, 1);
+}
+
 enum td_status thread_start(struct thread *thread, const char *name, void *(*run)(void *),
                             void *argument, struct td_error *err)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, limit_malloc_arenas);
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);

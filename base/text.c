@@ -42,6 +42,28 @@ char *text_printable(char *out, size_t size, const char *text)
     return out;
 }
 
+static const char *the_alias, *aliased_name;
+
+void text_set_alias(const char *alias, const char *name)
+{
+    the_alias = alias;
+    aliased_name = name;
+}
+
+void text_unalias(char *out, size_t size, const char *text)
+{
+    for (size_t used = 0; used < size; text += strlen(the_alias)) {
+        const char *found = the_alias ? strstr(text, the_alias) : NULL;
+        if (!found) {
+            snprintf(out + used, size - used, "%s", text);
+            return;
+        }
+        used += (size_t)snprintf(out + used, size - used, "%.*s%s", (int)(found - text), text,
+                                 aliased_name);
+        text = found;
+    }
+}
+
 char *text_bytes(char out[static 16], double bytes)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};

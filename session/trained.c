@@ -37,12 +37,6 @@ static enum td_status restore_saved(struct owned_trained *owned, struct td_error
     return saved_run_restore(&owned->saved, owned->trained.model, err);
 }
 
-static void forget(struct saved_run *saved)
-{
-    saved_run_close(saved);
-    *saved = (struct saved_run){0};
-}
-
 static enum td_status open_chosen(const struct trained_request *request, const char *folder,
                                   struct saved_run *saved, struct td_error *err)
 {
@@ -64,7 +58,7 @@ static enum td_status open_chosen(const struct trained_request *request, const c
     TD_TRY(store_prefix(folder, best, prefix, err));
     struct buffer damage = saved->damage;
     saved->damage = (struct buffer){0};
-    forget(saved);
+    saved_run_close(saved);
     st = saved_run_open(prefix, saved, err);
     saved->damage = damage;
     return st;
@@ -92,7 +86,7 @@ static enum td_status open_run(struct owned_trained *owned, const struct trained
     TD_TRY(find_newest_step(folder, &after, err));
     do {
         before = after;
-        forget(&owned->saved);
+        saved_run_close(&owned->saved);
         st = open_chosen(request, folder, &owned->saved, err);
         TD_TRY(find_newest_step(folder, &after, err));
     } while ((st == TD_BAD_DATA || owned->saved.damage.size > 0) && after != before);

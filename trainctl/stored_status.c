@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "base/json.h"
+#include "daemon/control/run_lock.h"
 #include "daemon/control/status.h"
 #include "model/checkpoint/store.h"
 
@@ -13,7 +14,8 @@ static enum td_status update(json_t *status, json_t *members, struct td_error *e
     return json_object_update_new(status, members) == 0 ? TD_OK : td_no_memory(err);
 }
 
-static enum td_status note_newest_checkpoint(const char *run_dir, json_t *status,
+/* With `behind`, the status is not the last that its daemon had. */
+static enum td_status note_newest_checkpoint(const char *run_dir, bool behind, json_t *status,
                                              struct td_error *err)
 {
     char folder[PATH_MAX], prefix[PATH_MAX];
@@ -28,7 +30,7 @@ static enum td_status note_newest_checkpoint(const char *run_dir, json_t *status
         return update(status, json_pack("{s:n}", "last_checkpoint"), err);
     TD_TRY(store_prefix(folder, step, prefix, err));
     TD_TRY(update(status, json_pack("{s:o}", "last_checkpoint", json_text(prefix)), err));
-    if (!status_is(status, "dead") || status_number(status, "step") >= (double)step)
+    if (!behind || status_number(status, "step") >= (double)step)
         return TD_OK;
     return update(status, json_pack("{s:I, s:n}", "step", step, "epoch"), err);
 }
@@ -45,7 +47,7 @@ enum td_status stored_status_read(const char *run_dir, json_t *status, struct td
         TD_TRY(update(
             status, json_pack("{s:o, s:o}", "run_dir", json_text(here), "logdir", json_text(here)),
             err));
-    if (moved || status_is(status, "dead"))
-        return note_newest_checkpoint(moved ? here : stored, status, err);
-    return TD_OK;
+    bool behind = status_is(status, "dead") || run_lock_outcome(run_dir) != LOCK_SAYS_NOTHING;
+    return moved || behind ? note_newest_checkpoint(moved ? here : stored, behind, status, err)
+                           : TD_OK;
 }

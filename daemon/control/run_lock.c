@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
-
-#include "base/files.h"
 
 enum { PAUSE_MS = 10, PATIENCE_MS = 300 };
 
@@ -14,10 +16,27 @@ void run_lock_pause(void)
     nanosleep(&(struct timespec){.tv_nsec = PAUSE_MS * 1000000L}, NULL);
 }
 
-static enum td_status take_lock(int fd, const char *run_dir, struct td_error *err)
+/* Each daemon also marks the folder, so that one whose lock file was deleted is still seen. A
+ * folder can take only a shared lock. */
+static bool try_lock(const struct run_lock *lock)
 {
-    const struct flock whole = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
-    for (int waited_ms = 0; fcntl(fd, F_OFD_SETLK, &whole) != 0; waited_ms += PAUSE_MS) {
+    struct flock whole = {.l_type = F_WRLCK}, mark = {.l_type = F_RDLCK};
+    if (fcntl(lock->file, F_OFD_SETLK, &whole) != 0)
+        return false;
+    bool shared = fcntl(lock->folder, F_OFD_SETLK, &mark) == 0 &&
+                  fcntl(lock->folder, F_OFD_GETLK, &whole) == 0 && whole.l_type != F_UNLCK;
+    errno = EAGAIN;
+    return !shared;
+}
+
+enum td_status run_lock_acquire(const char *run_dir, struct run_lock *lock, struct td_error *err)
+{
+    lock->folder = open(run_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (lock->folder >= 0)
+        lock->file = openat(lock->folder, RUN_LOCK_NAME, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    if (lock->file < 0)
+        return td_fail_errno(err, TD_IO, "opening %s/" RUN_LOCK_NAME, run_dir);
+    for (int waited_ms = 0; !try_lock(lock); waited_ms += PAUSE_MS) {
         if (errno != EAGAIN && errno != EACCES)
             return td_fail_errno(err, TD_IO, "locking %s", run_dir);
         if (waited_ms >= PATIENCE_MS)
@@ -27,30 +46,23 @@ static enum td_status take_lock(int fd, const char *run_dir, struct td_error *er
                            run_dir);
         run_lock_pause();
     }
+    if (ftruncate(lock->file, LOCK_SAYS_NOTHING) != 0)
+        return td_fail_errno(err, TD_IO, "locking %s", run_dir);
     return TD_OK;
 }
 
-enum td_status run_lock_acquire(const char *run_dir, int *fd, struct td_error *err)
+int run_lock_outcome(const char *run_dir)
 {
-    char path[PATH_MAX];
-    TD_TRY(path_format(path, err, "%s/" RUN_LOCK_NAME, run_dir));
-    int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-    if (file < 0)
-        return td_fail_errno(err, TD_IO, "opening %s", path);
-    enum td_status st = take_lock(file, run_dir, err);
-    if (st == TD_OK)
-        *fd = file;
-    else
-        close(file);
-    return st;
+    char path[PATH_MAX + sizeof RUN_LOCK_NAME];
+    struct stat info;
+    snprintf(path, sizeof path, "%s/" RUN_LOCK_NAME, run_dir);
+    return stat(path, &info) == 0 ? (int)info.st_size : LOCK_SAYS_NOTHING;
 }
 
 enum lock_state run_lock_probe(const char *run_dir)
 {
-    char path[PATH_MAX];
-    struct td_error unused;
-    if (path_format(path, &unused, "%s/" RUN_LOCK_NAME, run_dir) != TD_OK)
-        return LOCK_ABSENT;
+    char path[PATH_MAX + sizeof RUN_LOCK_NAME];
+    snprintf(path, sizeof path, "%s/" RUN_LOCK_NAME, run_dir);
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0)
         return errno == EACCES ? LOCK_HIDDEN : LOCK_ABSENT;

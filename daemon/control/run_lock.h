@@ -7,9 +7,18 @@
 
 #define RUN_LOCK_NAME "lock"
 
-/* Gives a descriptor that holds the lock until it is closed. TD_BAD_JOB if the run is in use; a
- * daemon that is just ending, or was just killed, is waited for briefly. */
-enum td_status run_lock_acquire(const char *run_dir, int *fd, struct td_error *err);
+struct run_lock {
+    int folder, file; /* -1 until open. The lock is held until they are closed. */
+};
+
+/* TD_BAD_JOB if the run is in use; a daemon that is just ending, or was just killed, is waited for
+ * briefly. The caller closes `lock` whatever the result. */
+enum td_status run_lock_acquire(const char *run_dir, struct run_lock *lock, struct td_error *err);
+
+/* A full disk may keep a daemon from writing how it ended. It then says so by the length of the
+ * lock file, which takes no space: one of these, or the exit status of its failure. */
+enum { LOCK_SAYS_NOTHING, LOCK_SAYS_STOPPED, LOCK_SAYS_FINISHED };
+int run_lock_outcome(const char *run_dir);
 
 enum lock_state {
     LOCK_ABSENT, /* no daemon has run there */

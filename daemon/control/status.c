@@ -89,10 +89,22 @@ static enum td_status load_status(const char *run_dir, json_t **out, struct td_e
     return st;
 }
 
-static bool mark_dead(json_t *status)
+/* For a run whose lock is free: puts right a status that was not its daemon's last. */
+static bool mark_end(json_t *status, int outcome)
 {
-    return json_object_update_new(status, json_pack("{s:s, s:n, s:n}", "state", "dead",
-                                                    "eta_seconds", "activity")) == 0;
+    static const char *const states[] = {[LOCK_SAYS_NOTHING] = "dead",
+                                         [LOCK_SAYS_STOPPED] = "stopped",
+                                         [LOCK_SAYS_FINISHED] = "finished"};
+    if (outcome == LOCK_SAYS_NOTHING && status_has_ended(status))
+        return true;
+    bool failed = outcome > LOCK_SAYS_FINISHED;
+    const char *error = "the disk had no space left, so the final checkpoint may be lost; the log "
+                        "says more";
+    json_t *end = json_pack(
+        "{s:s, s:s?, s:o, s:n, s:n}", "state", failed ? "failed" : states[outcome], "error",
+        failed ? error : NULL, "exit_status",
+        outcome ? json_integer(failed ? outcome : 0) : json_null(), "eta_seconds", "activity");
+    return json_object_update_new(status, end) == 0;
 }
 
 enum td_status status_read(const char *run_dir, json_t *status, struct td_error *err)
@@ -118,7 +130,7 @@ enum td_status status_read(const char *run_dir, json_t *status, struct td_error 
         json_t *truth =
             held && status_has_ended(after) ? blank_status(run_dir) : json_incref(after);
         if (json_object_update_new(status, truth) != 0 ||
-            (!held && !status_has_ended(status) && !mark_dead(status)))
+            (!held && !mark_end(status, run_lock_outcome(run_dir))))
             st = td_no_memory(err);
     }
     json_decref(before);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "daemon/control/socket.h"
 #include "daemon/loop/loop.h"
@@ -22,8 +23,8 @@ static void prepare_process(void)
 static enum td_status take_run(struct loop *loop, const char *run_dir, struct td_error *err)
 {
     char socket_path[PATH_MAX];
-    TD_TRY(path_format(socket_path, err, "%s/" CONTROL_SOCKET_NAME, run_dir));
     TD_TRY(run_directory_open(run_dir, &loop->run, err));
+    TD_TRY(path_format(socket_path, err, "%s/" CONTROL_SOCKET_NAME, run_directory_path(loop->run)));
     return control_server_open(&loop->uv, socket_path, loop_handle_request, loop, &loop->server,
                                err);
 }
@@ -45,10 +46,12 @@ static enum td_status start_job(struct loop *loop, const struct daemon_arguments
     enum td_status st = job_require_layers(request.job, err);
     if (st == TD_OK)
         st = take_run(loop, request.job->run_dir, err);
-    if (st == TD_OK)
-        return trainer_start(&request, &loop->trainer, err);
-    job_destroy(request.job);
-    return st;
+    if (st != TD_OK) {
+        job_destroy(request.job);
+        return st;
+    }
+    request.dir = run_directory_path(loop->run);
+    return trainer_start(&request, &loop->trainer, err);
 }
 
 /* Leaves the job's last status in `*status`, unless memory runs out. */
@@ -58,6 +61,11 @@ static enum td_status end_job(struct loop *loop, json_t **status, struct td_erro
     enum td_status st = trainer_join(loop->trainer, err);
     loop_deliver_replies(loop);
     *status = loop_status(loop);
+    if (run_directory_check(loop->run, err) != TD_OK) {
+        st = TD_IO;
+        json_object_update_new(
+            *status, json_pack("{s:s, s:o}", "state", "failed", "error", json_text(err->message)));
+    }
     if (*status) {
         json_object_set_new(*status, "exit_status", json_integer(td_exit_status(st)));
         run_directory_publish(loop->run, *status);

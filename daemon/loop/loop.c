@@ -1,6 +1,7 @@
 #include "daemon/loop/loop.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -129,6 +130,13 @@ static void on_status_due(uv_timer_t *timer)
     publish_status(timer->loop->data);
 }
 
+static void on_directory_changed(uv_fs_event_t *watch, const char *name, int events, int status)
+{
+    (void)events, (void)status;
+    if (name && strncmp(name, STATUS_FILE_NAME, strlen(STATUS_FILE_NAME)) != 0)
+        publish_status(watch->loop->data);
+}
+
 static void follow_trainer(uv_async_t *wake)
 {
     struct loop *loop = wake->loop->data;
@@ -139,11 +147,15 @@ static void follow_trainer(uv_async_t *wake)
     }
     loop_deliver_replies(loop);
     periodic_timers_update(&loop->periodic, loop->trainer);
-    publish_status(loop);
-    if (phase == RUN_PAUSED)
+    if (phase == RUN_PAUSED) {
         uv_timer_stop(&loop->status_timer);
-    else
+        uv_fs_event_start(&loop->directory_watch, on_directory_changed,
+                          run_directory_path(loop->run), 0);
+    } else {
+        uv_fs_event_stop(&loop->directory_watch);
         uv_timer_start(&loop->status_timer, on_status_due, STATUS_PERIOD_MS, STATUS_PERIOD_MS);
+    }
+    publish_status(loop);
 }
 
 void loop_wake(void *context)
@@ -170,11 +182,16 @@ enum td_status loop_open(struct loop *loop, struct td_error *err)
     loop->uv.data = loop;
     uv_async_init(&loop->uv, &loop->wake, follow_trainer);
     uv_timer_init(&loop->uv, &loop->status_timer);
+    uv_fs_event_init(&loop->uv, &loop->directory_watch);
     periodic_timers_init(&loop->periodic, &loop->uv);
     service_init(&loop->service, &loop->uv);
     for (int i = 0; i < LOOP_SIGNAL_COUNT; i++) {
         uv_signal_init(&loop->uv, &loop->signals[i]);
-        uv_signal_start(&loop->signals[i], on_signal, handled_signals[i]);
+        /* Under nohup, a closed terminal must not apply a half-edited job file. */
+        struct sigaction before;
+        sigaction(handled_signals[i], NULL, &before);
+        if (handled_signals[i] != SIGHUP || before.sa_handler != SIG_IGN)
+            uv_signal_start(&loop->signals[i], on_signal, handled_signals[i]);
     }
     return TD_OK;
 }
@@ -193,6 +210,7 @@ void loop_close(struct loop *loop, json_t *last_status)
 
     uv_close((uv_handle_t *)&loop->wake, NULL);
     uv_close((uv_handle_t *)&loop->status_timer, NULL);
+    uv_close((uv_handle_t *)&loop->directory_watch, NULL);
     periodic_timers_close(&loop->periodic);
     service_close(&loop->service);
     control_server_close(loop->server, last_status);

@@ -20,6 +20,7 @@ struct loop {
     uv_async_t wake;
     uv_signal_t signals[LOOP_SIGNAL_COUNT];
     uv_timer_t status_timer;
+    uv_fs_event_t directory_watch; /* in its place while paused, so that nothing wakes needlessly */
     struct periodic_timers periodic;
     struct service service;
     int pending_orders;

@@ -1,86 +1,82 @@
 #include "daemon/loop/run_directory.h"
 
 #include <errno.h>
-#include <libgen.h>
+#include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/files.h"
 #include "base/log.h"
 #include "base/system.h"
+#include "base/text.h"
 #include "daemon/control/protocol.h"
 #include "daemon/control/run_lock.h"
 #include "daemon/control/status.h"
 
 struct run_directory {
     /* fixed after open */
-    char path[PATH_MAX], status_path[PATH_MAX];
-    int created_levels;
-    int lock;
+    char name[PATH_MAX], lock_name[PATH_MAX], path[32];
+    struct run_lock lock;
     struct thread writer;
 
     pthread_mutex_t mu;
     pthread_cond_t changed;
     /* guarded by mu */
     struct buffer pending;
+    int outcome; /* what the lock is to say if that cannot be written */
     bool closing;
 };
 
-/* make_directories without its syncs, which would delay the first step: the writer does them. */
-static enum td_status create_levels(const char *path, int *created, struct td_error *err)
+const char *run_directory_path(const struct run_directory *run)
 {
-    int result = mkdir(path, 0777);
-    if (result != 0 && errno == ENOENT) {
-        char parent[PATH_MAX];
-        TD_TRY(path_format(parent, err, "%s", path));
-        TD_TRY(create_levels(dirname(parent), created, err));
-        result = mkdir(path, 0777);
-    }
-    if (result == 0)
-        ++*created;
-    else if (errno != EEXIST)
-        return td_fail_errno(err, TD_IO, "creating %s", path);
-    return TD_OK;
+    return run->path[0] ? run->path : run->name;
 }
 
-static enum td_status sync_levels(const struct run_directory *run, struct td_error *err)
+enum td_status run_directory_check(const struct run_directory *run, struct td_error *err)
 {
-    char path[PATH_MAX], *level = memcpy(path, run->path, sizeof path);
-    for (int i = 0; i < run->created_levels; i++) {
-        level = dirname(level);
-        TD_TRY(sync_directory(level, err));
-    }
-    return TD_OK;
+    struct stat held, named;
+    bool lost = stat(run->lock_name, &named) != 0
+                    ? errno == ENOENT || errno == ENOTDIR
+                    : fstat(run->lock.file, &held) == 0 &&
+                          (held.st_dev != named.st_dev || held.st_ino != named.st_ino);
+    return lost ? td_fail(err, TD_IO, "the run directory %s was deleted or moved while the job ran",
+                          run->name)
+                : TD_OK;
 }
 
-/* Blocks. Empty once the run is closing and everything is written. */
-static struct buffer take_pending(struct run_directory *run)
+static enum td_status write_status(struct run_directory *run, struct buffer text, int outcome,
+                                   struct td_error *err)
 {
-    pthread_mutex_lock(&run->mu);
-    while (!run->pending.data && !run->closing)
-        pthread_cond_wait(&run->changed, &run->mu);
-    struct buffer text = run->pending;
-    run->pending = (struct buffer){0};
-    pthread_mutex_unlock(&run->mu);
-    return text;
+    char path[PATH_MAX];
+    TD_TRY(path_format(path, err, "%s/" STATUS_FILE_NAME, run_directory_path(run)));
+    enum td_status st = replace_file(path, text.data, text.size, err);
+    if (st != TD_OK && outcome != LOCK_SAYS_NOTHING && ftruncate(run->lock.file, outcome) != 0)
+        td_error_prefix(err, "trainctl will take the job for dead");
+    return st;
 }
 
 static void *write_statuses(void *context)
 {
     struct run_directory *run = context;
-    bool synced = false, failing = false;
-    for (struct buffer text; (text = take_pending(run)).data; buffer_free(&text)) {
+    for (bool closing = false, failing = false, lost = false; !closing;) {
+        pthread_mutex_lock(&run->mu);
+        while (!run->pending.data && !run->closing)
+            pthread_cond_wait(&run->changed, &run->mu);
+        struct buffer text = run->pending;
+        int outcome = run->outcome;
+        closing = run->closing;
+        run->pending = (struct buffer){0};
+        pthread_mutex_unlock(&run->mu);
+
         struct td_error err;
-        enum td_status st = replace_file(run->status_path, text.data, text.size, &err);
-        if (st == TD_OK && !synced) {
-            st = sync_levels(run, &err);
-            synced = st == TD_OK;
-        }
-        if (st != TD_OK && !failing)
+        if (!lost && (lost = run_directory_check(run, &err) != TD_OK))
+            kill(getpid(), SIGTERM);
+        bool failed = text.data ? write_status(run, text, outcome, &err) != TD_OK : failing;
+        if (failed && !failing && !lost)
             log_warning("%s", err.message);
-        failing = st != TD_OK;
+        failing = failed;
+        buffer_free(&text);
     }
     return NULL;
 }
@@ -88,9 +84,9 @@ static void *write_statuses(void *context)
 static enum td_status take_directory(struct run_directory *run, const char *path,
                                      struct td_error *err)
 {
-    TD_TRY(path_format(run->path, err, "%s", path));
-    TD_TRY(path_format(run->status_path, err, "%s/" STATUS_FILE_NAME, path));
-    enum td_status st = create_levels(path, &run->created_levels, err);
+    TD_TRY(path_format(run->name, err, "%s", path));
+    TD_TRY(path_format(run->lock_name, err, "%s/" RUN_LOCK_NAME, path));
+    enum td_status st = make_directories(path, err);
     if (st == TD_OK)
         st = run_lock_acquire(path, &run->lock, err);
     /* No restart cures these. */
@@ -102,6 +98,11 @@ static enum td_status take_directory(struct run_directory *run, const char *path
                        sandboxed ? "; add it to the unit's ReadWritePaths=" : "");
     }
     TD_TRY(st);
+    snprintf(run->path, sizeof run->path, "/proc/self/fd/%d/.", run->lock.folder);
+    if (path_exists(run->path))
+        text_set_alias(run->path, run->name);
+    else
+        run->path[0] = '\0'; /* without /proc, the name must do */
     return thread_start(&run->writer, STATUS_THREAD_NAME, write_statuses, run, err);
 }
 
@@ -111,7 +112,7 @@ enum td_status run_directory_open(const char *path, struct run_directory **out,
     struct run_directory *run = calloc(1, sizeof *run);
     if (!run)
         return td_no_memory(err);
-    run->lock = -1;
+    run->lock = (struct run_lock){-1, -1};
     pthread_mutex_init(&run->mu, NULL);
     pthread_cond_init(&run->changed, NULL);
     enum td_status st = take_directory(run, path, err);
@@ -130,6 +131,10 @@ void run_directory_publish(struct run_directory *run, const json_t *status)
         pthread_mutex_lock(&run->mu);
         struct buffer dropped = run->pending;
         run->pending = text;
+        run->outcome = status_is(status, "stopped") ? LOCK_SAYS_STOPPED
+                       : status_is(status, "finished")
+                           ? LOCK_SAYS_FINISHED
+                           : (int)json_integer_value(json_object_get(status, "exit_status"));
         text = dropped;
         pthread_cond_signal(&run->changed);
         pthread_mutex_unlock(&run->mu);
@@ -146,8 +151,12 @@ void run_directory_close(struct run_directory *run)
     pthread_cond_signal(&run->changed);
     pthread_mutex_unlock(&run->mu);
     thread_join(&run->writer);
-    if (run->lock >= 0)
-        close(run->lock);
+    if (run->path[0])
+        text_set_alias(NULL, NULL);
+    if (run->lock.folder >= 0)
+        close(run->lock.folder);
+    if (run->lock.file >= 0)
+        close(run->lock.file);
     pthread_cond_destroy(&run->changed);
     pthread_mutex_destroy(&run->mu);
     free(run);

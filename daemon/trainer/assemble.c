@@ -8,7 +8,7 @@ enum td_status run_open_data(struct run *run, const struct class_names *classes,
 {
     const struct job *job = run->request->job;
     char records[PATH_MAX];
-    TD_TRY(path_format(records, err, "%s/" RECORDS_FOLDER, job->run_dir));
+    TD_TRY(path_format(records, err, "%s/" RECORDS_FOLDER, run->dir));
     struct dataset_request request = {
         .options = &job->pipeline,
         .records_dir = records,

@@ -1,4 +1,7 @@
 /* Keeps the figures that `status` and the scalars show. */
+#include <string.h>
+
+#include "base/text.h"
 #include "daemon/trainer/run.h"
 
 double run_learning_rate(const struct run *run)
@@ -28,7 +31,23 @@ static struct meter_reading read_meter(const struct run *run)
 
 void run_restart_meter(struct run *run)
 {
-    meter_restart(&run->meter, read_meter(run));
+    run->older = run->newer = read_meter(run);
+}
+
+/* Over the last two to four seconds. */
+static void update_rates(struct run *run)
+{
+    struct meter_reading now = read_meter(run);
+    if (now.seconds - run->newer.seconds >= 2) {
+        run->older = run->newer;
+        run->newer = now;
+    }
+    const struct meter_reading *then = &run->older;
+    double seconds = now.seconds - then->seconds;
+    double communicating = (now.communication_seconds - then->communication_seconds) / seconds;
+    run->figures.steps_per_second = (double)(now.steps - then->steps) / seconds;
+    run->figures.input_wait_fraction = fmin(1, (now.input_seconds - then->input_seconds) / seconds);
+    run->figures.communication_fraction = run->ranks ? fmin(1, communicating) : NAN;
 }
 
 /* -1 if there is no limit, or it is not known yet. */
@@ -52,12 +71,8 @@ static int64_t total_steps(const struct run *run)
 void run_show_figures(struct run *run)
 {
     struct figures *figures = &run->figures;
-    if (run->state.step > figures->step) {
-        struct rates rates = meter_update(&run->meter, read_meter(run));
-        figures->steps_per_second = rates.steps_per_second;
-        figures->input_wait_fraction = rates.input_wait_fraction;
-        figures->communication_fraction = run->ranks ? rates.communication_fraction : NAN;
-    }
+    if (run->state.step > figures->step)
+        update_rates(run);
     figures->step = run->state.step;
     figures->total_steps = total_steps(run);
     figures->best_step = run->state.best.step;
@@ -67,4 +82,24 @@ void run_show_figures(struct run *run)
     figures->loss = run->state.loss;
     figures->learning_rate = run_learning_rate(run);
     mailbox_show_figures(run->mailbox, figures);
+}
+
+void run_show_saved(struct run *run, const struct saved_run *saved, const struct job *job)
+{
+    const struct run_state *state = &saved->state;
+    struct model_options model = derived_model_options(job, &saved->derived);
+    run->figures.step = state->step;
+    run->figures.total_steps = state->finished ? state->step : -1;
+    run->figures.epoch = state->epoch;
+    run->figures.loss = state->loss;
+    run->figures.learning_rate = saved->bundle ? schedule_rate(&model.schedule, state->step) : NAN;
+    run->figures.best_step = state->best.step;
+    run->figures.skipped_records = state->skipped_records;
+    mailbox_show_figures(run->mailbox, &run->figures);
+    mailbox_show_evaluation(run->mailbox, state->evaluation);
+    struct live_status *live = mailbox_lock(run->mailbox);
+    memcpy(live->kernels, state->kernels, sizeof live->kernels);
+    text_unalias(live->last_checkpoint, sizeof live->last_checkpoint,
+                 saved->bundle ? bundle_prefix(saved->bundle) : "");
+    mailbox_unlock(run->mailbox);
 }

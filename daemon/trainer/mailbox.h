@@ -74,6 +74,8 @@ void mailbox_unlock(struct mailbox *mailbox);
 void mailbox_submit(struct mailbox *mailbox, struct order *order);
 struct order *mailbox_take_reply(struct mailbox *mailbox);
 void mailbox_request_stop(struct mailbox *mailbox);
+/* status.c: the live status as `status --json` prints it. NULL when memory runs out. */
+json_t *status_to_json(struct mailbox *mailbox, const struct job *job, int ranks);
 
 /* The next order, or NULL. With `wait`, NULL only once a stop is requested. */
 struct order *mailbox_take_order(struct mailbox *mailbox, bool wait);

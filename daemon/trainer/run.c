@@ -12,37 +12,18 @@ enum td_status run_mark_position(struct run *run, struct td_error *err)
     return TD_OK;
 }
 
-enum td_status run_save(struct run *run, struct order *order, struct td_error *err)
+const char *limit_reached(const struct job *job, const struct run_state *state)
 {
-    if (!run->leader)
-        return TD_OK;
-    TD_TRY(run_mark_position(run, err));
-    json_decref(run->state.overrides);
-    run->state.overrides = json_incref(run->in_force.overrides);
-    struct save_request request = {
-        .job = run->in_force.own,
-        .state = &run->state,
-        .derived = &run->derived,
-        .position = &run->position,
-        .events = summaries_log(run->summaries),
-        .order = order,
-    };
-    return saver_submit(run->saver, &request, err);
-}
-
-const char *run_limit_reached(const struct run *run)
-{
-    const struct job *job = run->in_force.job;
-    if (job->max_steps >= 0 && run->state.step >= job->max_steps)
+    if (job->max_steps >= 0 && state->step >= job->max_steps)
         return "train.max_steps";
-    if (job->patience > 0 && run->state.patience_used >= job->patience)
+    if (job->patience > 0 && state->patience_used >= job->patience)
         return "evaluate.patience";
     return NULL;
 }
 
 bool run_at_limit(const struct run *run)
 {
-    return run_limit_reached(run) != NULL;
+    return limit_reached(run->in_force.job, &run->state) != NULL;
 }
 
 static void run_release(struct run *run)
@@ -70,6 +51,7 @@ enum td_status run_job(const struct trainer_request *request, struct mailbox *ma
         .mailbox = mailbox,
         .ranks = request->ranks,
         .leader = collective_rank(request->ranks) == 0,
+        .dir = request->dir ? request->dir : request->job->run_dir,
         .state = run_state_initial(),
         .figures = figures_unknown(),
     };

@@ -12,17 +12,23 @@
 #include "daemon/trainer/in_force.h"
 #include "daemon/trainer/label_check.h"
 #include "daemon/trainer/mailbox.h"
-#include "daemon/trainer/meter.h"
 #include "daemon/trainer/saver.h"
 #include "daemon/trainer/summaries.h"
 #include "session/evaluator.h"
 #include "session/saved_run.h"
+
+/* Running totals, whose differences give recent rates. */
+struct meter_reading {
+    double seconds, input_seconds, communication_seconds;
+    int64_t steps;
+};
 
 struct run {
     const struct trainer_request *request;
     struct mailbox *mailbox;
     struct collective *ranks;
     bool leader;
+    const char *dir; /* the run directory: read and write it by this path, and never by the job's */
 
     struct in_force in_force;
     struct run_state state;
@@ -51,11 +57,11 @@ struct run {
     bool rate_changed;  /* since the checkpoint that it started from */
     bool no_steps_left; /* had finished, and has no steps left: it is only measured anew */
     bool paused;
-    bool diverged;               /* the variables are no good */
-    unsigned timed_actions;      /* whose timers have fired, and that are not done yet */
-    double l2_loss;              /* as last measured */
-    struct pipeline_stats input; /* as of this step, before its batch */
-    struct meter meter;
+    bool diverged;                     /* the variables are no good */
+    unsigned timed_actions;            /* whose timers have fired, and that are not done yet */
+    double l2_loss;                    /* as last measured */
+    struct pipeline_stats input;       /* as of this step, before its batch */
+    struct meter_reading older, newer; /* the rates cover the time from `older` on */
     struct figures figures;
 };
 
@@ -69,11 +75,8 @@ enum td_status run_job(const struct trainer_request *request, struct mailbox *ma
                        struct td_error *err);
 /* Notes the pipeline's position, for a save made after the next batch has been taken. */
 enum td_status run_mark_position(struct run *run, struct td_error *err);
-/* Hands a snapshot to the saver. `order` is as for saver_submit. Nothing on a follower. */
-enum td_status run_save(struct run *run, struct order *order, struct td_error *err);
 /* The key, max_steps or patience, that allows no further step; or NULL. */
-const char *run_limit_reached(const struct run *run);
-/* Whether max_steps or patience allows no further step. */
+const char *limit_reached(const struct job *job, const struct run_state *state);
 bool run_at_limit(const struct run *run);
 
 /* start.c, for the leader. TD_END if the job had finished and there is nothing to do. */
@@ -103,6 +106,8 @@ void run_count_examples(struct run *run);
 void run_restart_meter(struct run *run);
 /* Brings `figures` up to date, and shows them on the live status. */
 void run_show_figures(struct run *run);
+/* So that `status` tells of a run even if the start goes no further. `job` was in force in it. */
+void run_show_saved(struct run *run, const struct saved_run *saved, const struct job *job);
 
 /* steps.c. Trains until the job ends, and saves. */
 enum td_status run_steps(struct run *run, struct td_error *err);

@@ -5,28 +5,27 @@
 #include <string.h>
 #include <time.h>
 
-#include "base/files.h"
 #include "base/json.h"
 #include "base/log.h"
+#include "daemon/trainer/run.h"
 #include "model/checkpoint/store.h"
 
 enum { RETRY_SECONDS = 1, ATTEMPTS_TO_WAIT_FOR = 3 };
 
 struct saver {
     /* fixed after create */
-    char folder[PATH_MAX];
-    int keep;
     struct mailbox *mailbox;
     const struct variable *variables;
     int variable_count;
     struct arena arena;
     struct thread thread;
+    struct store store; /* the saver thread's */
 
     /* The snapshot: the saver thread's while `writing`, else guarded by mutex. */
     struct bundle_tensor *tensors; /* the variables' copies, then the description */
     struct run_description description;
     struct best best;
-    struct event_log *events;
+    struct event_log *events; /* synced first, so that a resume finds no gap; or NULL */
     struct order *order;
 
     pthread_mutex_t mutex;
@@ -83,14 +82,12 @@ static enum td_status write_snapshot(struct saver *saver, struct td_error *err)
         (void)event_log_sync(saver->events, err);
 
     int64_t step = saver->description.step;
-    char prefix[PATH_MAX];
-    struct store_policy policy = {saver->keep, saver->best.step};
-    enum td_status st = store_prefix(saver->folder, step, prefix, err);
+    char path[PATH_MAX], prefix[PATH_MAX];
+    enum td_status st = store_prefix(saver->store.folder, step, path, err);
+    text_unalias(prefix, sizeof prefix, path);
     if (st == TD_OK)
-        st = make_directories(saver->folder, err);
-    if (st == TD_OK)
-        st = store_save(saver->folder, step, saver->tensors,
-                        saver->variable_count + RUN_DESCRIPTION_TENSORS, policy, err);
+        st = store_save(&saver->store, step, saver->best.step, saver->tensors,
+                        saver->variable_count + RUN_DESCRIPTION_TENSORS, err);
     if (st != TD_OK)
         td_error_prefix(err, "saving step %" PRId64, step);
     show_result(saver, st, prefix, err);
@@ -110,7 +107,8 @@ static bool wait_for_work(struct saver *saver)
             return false;
         if (!saver->unsaved)
             pthread_cond_wait(&saver->changed, &saver->mutex);
-        else if (pthread_cond_timedwait(&saver->changed, &saver->mutex, &retry) && saver->unsaved)
+        else if (pthread_cond_clockwait(&saver->changed, &saver->mutex, CLOCK_MONOTONIC, &retry) &&
+                 saver->unsaved)
             break;
     }
     return true;
@@ -159,34 +157,19 @@ static enum td_status plan_snapshot(struct saver *saver, struct td_error *err)
     return saver->arena.failed ? td_no_memory(err) : TD_OK;
 }
 
-enum td_status saver_create(const char *run_dir, int keep, const struct model *model,
-                            struct best best, struct mailbox *mailbox, struct saver **out,
-                            struct td_error *err)
+enum td_status saver_create(const struct run *run, struct saver **out, struct td_error *err)
 {
-    struct saver *saver = *out = calloc(1, sizeof *saver);
+    struct saver *saver = *out = malloc(sizeof *saver);
     if (!saver)
         return td_no_memory(err);
-    saver->keep = keep;
-    saver->mailbox = mailbox;
-    saver->variables = model_variables(model, &saver->variable_count);
-    saver->durable_best = best;
-    pthread_mutex_init(&saver->mutex, NULL);
-    pthread_condattr_t monotonic;
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&saver->changed, &monotonic);
-    pthread_condattr_destroy(&monotonic);
-
-    enum td_status st = path_format(saver->folder, err, "%s/" CHECKPOINTS_FOLDER, run_dir);
-    if (st == TD_OK)
-        st = plan_snapshot(saver, err);
-    if (st == TD_OK)
-        st = thread_start(&saver->thread, "saver", saver_main, saver, err);
-    if (st != TD_OK) {
-        saver_destroy(saver);
-        *out = NULL;
-    }
-    return st;
+    *saver = (struct saver){.mailbox = run->mailbox,
+                            .mutex = PTHREAD_MUTEX_INITIALIZER,
+                            .changed = PTHREAD_COND_INITIALIZER,
+                            .durable_best = run->state.best};
+    saver->variables = model_variables(run->model, &saver->variable_count);
+    TD_TRY(store_open(&saver->store, run->dir, run->in_force.job->keep, err));
+    TD_TRY(plan_snapshot(saver, err));
+    return thread_start(&saver->thread, "saver", saver_main, saver, err);
 }
 
 void saver_destroy(struct saver *saver)
@@ -198,8 +181,7 @@ void saver_destroy(struct saver *saver)
     pthread_cond_broadcast(&saver->changed);
     pthread_mutex_unlock(&saver->mutex);
     thread_join(&saver->thread);
-    pthread_cond_destroy(&saver->changed);
-    pthread_mutex_destroy(&saver->mutex);
+    store_close(&saver->store);
     run_description_free(&saver->description);
     arena_free(&saver->arena);
     free(saver);
@@ -221,18 +203,20 @@ static enum td_status require_finite(const struct saver *saver, int64_t step, st
     return TD_OK;
 }
 
-static enum td_status take_snapshot(struct saver *saver, const struct save_request *request,
-                                    struct td_error *err)
+static enum td_status take_snapshot(struct run *run, struct order *order, struct td_error *err)
 {
-    struct run_state *state = request->state;
+    struct saver *saver = run->saver;
+    struct run_state *state = &run->state;
+    json_decref(state->overrides);
+    state->overrides = json_incref(run->in_force.overrides);
     if (state->best.step >= 0 && state->best.step != state->step)
         state->best = saver->durable_best;
     saver->unsaved = false;
 
     struct run_description *description = &saver->description;
-    TD_TRY(run_description_encode(description, request->job, state, request->derived, err));
+    TD_TRY(run_description_encode(description, run->in_force.own, state, &run->derived, err));
     buffer_clear(&description->pipeline);
-    buffer_append(&description->pipeline, request->position->data, request->position->size);
+    buffer_append(&description->pipeline, run->position.data, run->position.size);
     TD_TRY(buffer_status(&description->pipeline, err));
     run_description_tensors(description, saver->tensors + saver->variable_count);
     for (int i = 0; i < saver->variable_count; i++)
@@ -240,21 +224,24 @@ static enum td_status take_snapshot(struct saver *saver, const struct save_reque
                saver->tensors[i].size_bytes);
 
     saver->best = state->best;
-    saver->events = request->events;
-    saver->order = request->order;
+    saver->events = summaries_log(run->summaries);
+    saver->order = order;
     saver->attempts = 0;
     saver->unsaved = true;
     return TD_OK;
 }
 
-enum td_status saver_submit(struct saver *saver, const struct save_request *request,
-                            struct td_error *err)
+enum td_status run_save(struct run *run, struct order *order, struct td_error *err)
 {
-    TD_TRY(require_finite(saver, request->state->step, err));
+    struct saver *saver = run->saver;
+    if (!run->leader)
+        return TD_OK;
+    TD_TRY(run_mark_position(run, err));
+    TD_TRY(require_finite(saver, run->state.step, err));
     pthread_mutex_lock(&saver->mutex);
     while (saver->writing || (saver->unsaved && saver->attempts == 0))
         pthread_cond_wait(&saver->changed, &saver->mutex);
-    enum td_status st = take_snapshot(saver, request, err);
+    enum td_status st = take_snapshot(run, order, err);
     pthread_cond_broadcast(&saver->changed);
     pthread_mutex_unlock(&saver->mutex);
     return st;

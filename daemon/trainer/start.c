@@ -1,233 +1,226 @@
-/* Decides what starting a job means this time: resume, start afresh, refuse, or nothing at all.
- * Nothing in the run directory is moved until the job has been found able to run. */
+/* The start of a run: surveys the run directory, has start_decide say what to do, and does it.
+ * Nothing in the directory is moved until the job has been found able to run. */
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/files.h"
 #include "base/log.h"
-#include "daemon/trainer/mend.h"
-#include "daemon/trainer/previous.h"
-#include "daemon/trainer/run.h"
-#include "daemon/trainer/warm.h"
+#include "daemon/trainer/start_survey.h"
+#include "model/checkpoint/store.h"
 #include "session/init_from.h"
+#include "session/previous.h"
 
 #define ANOTHER_RUN "start anew with --fresh, or with --warm to keep the layers that still fit"
 
-static void show_kernels(struct run *run, const char *name)
+static enum td_status mark_warm_start(const struct run *run, bool pending, struct td_error *err)
 {
-    struct live_status *live = mailbox_lock(run->mailbox);
-    snprintf(live->kernels, sizeof live->kernels, "%s", name);
-    mailbox_unlock(run->mailbox);
+    char path[PATH_MAX];
+    TD_TRY(path_format(path, err, "%s/" WARM_START_FILE, run->dir));
+    if (pending == path_exists(path))
+        return TD_OK;
+    return pending ? replace_file(path, "", 0, err) : remove_tree(path, err);
 }
 
-/* So that `status` tells of the run even if this start goes no further. */
-static void show_saved(struct run *run, const struct saved_run *saved)
+/* Completes what a kill or damage left undone: the list names `saved`, and `keep` checkpoints stay.
+ * That cannot wait for the next save, since a run that has finished or is replaced makes none. */
+static enum td_status repair_checkpoints(const struct run *run, const struct saved_run *saved,
+                                         int keep, struct td_error *err)
 {
-    const struct run_state *state = &saved->state;
-    run->figures.step = state->step;
-    run->figures.total_steps = state->finished ? state->step : -1;
-    run->figures.epoch = state->epoch;
-    run->figures.loss = state->loss;
-    run->figures.best_step = state->best.step;
-    run->figures.skipped_records = state->skipped_records;
-    mailbox_show_figures(run->mailbox, &run->figures);
-    mailbox_show_evaluation(run->mailbox, state->evaluation);
-    show_kernels(run, state->kernels);
-    struct live_status *live = mailbox_lock(run->mailbox);
-    snprintf(live->last_checkpoint, sizeof live->last_checkpoint, "%s",
-             saved->bundle ? bundle_prefix(saved->bundle) : "");
-    mailbox_unlock(run->mailbox);
+    struct store store;
+    TD_TRY(store_open(&store, run->dir, keep, err));
+    enum td_status st = store_set_aside_after(store.folder, saved->state.step, err);
+    /* A full disk must not keep a job from starting. */
+    if (st == TD_OK &&
+        store_settle(&store, saved->state.step, saved->state.best.step, err) != TD_OK)
+        log_warning("the list of checkpoints may be out of date: %s", err->message);
+    store_close(&store);
+    return st;
+}
+
+/* For a run that goes on, or stays finished. A lower `keep` waits for the next save. */
+static enum td_status keep_run(const struct run *run, const struct saved_run *saved,
+                               struct td_error *err)
+{
+    TD_TRY(repair_checkpoints(run, saved, MAX(run->request->job->keep, saved->job->keep), err));
+    return mark_warm_start(run, false, err);
 }
 
 /* The last part of every start, once the variables are in place. */
 static enum td_status launch(struct run *run, struct td_error *err)
 {
-    const struct job *job = run->in_force.job;
     struct run_state *state = &run->state;
     const char *kernels = engine_kernels_name(run->engine);
     if (state->kernels[0] && strcmp(state->kernels, kernels) != 0)
         log_info("The kernels changed from %s to %s, so results differ by rounding", state->kernels,
                  kernels);
     snprintf(state->kernels, sizeof state->kernels, "%s", kernels);
-    show_kernels(run, kernels);
+    memcpy(mailbox_lock(run->mailbox)->kernels, state->kernels, sizeof state->kernels);
+    mailbox_unlock(run->mailbox);
     run_note_data(run);
     state->finished = state->input_ended = false;
 
     TD_TRY(run_start_pipeline(run, err));
     char records[PATH_MAX];
-    TD_TRY(path_format(records, err, "%s/" RECORDS_FOLDER, job->run_dir));
+    TD_TRY(path_format(records, err, "%s/" RECORDS_FOLDER, run->dir));
     dataset_remove_stale(records);
     TD_TRY(summaries_create(run, &run->summaries, err));
-    return saver_create(job->run_dir, job->keep, run->model, state->best, run->mailbox, &run->saver,
-                        err);
+    return saver_create(run, &run->saver, err);
 }
 
-/* A run that ended before its first checkpoint has left only events. The same job writes them over
- * again; another job must not, since TensorBoard would keep the old settings. */
-static enum td_status clear_unsaved_run(const struct job *job, struct td_error *err)
+static void warn_of_moved_classes(const struct class_names *was, const struct class_names *now)
 {
-    char path[PATH_MAX];
-    TD_TRY(path_format(path, err, "%s/" STARTED_JOB_FILE, job->run_dir));
-    struct buffer text = {0};
-    struct job *before = NULL;
-    bool differs = false;
-    if (read_file(path, SIZE_MAX / 8, &text, err) == TD_OK &&
-        job_parse(path, buffer_text(&text), &before, err) == TD_OK) {
-        struct differences changes = differences_between(before, job);
-        differs = changes.worst == KEY_FRESH || changes.learning_rate || changes.training_source;
-    }
-    job_destroy(before);
-    buffer_free(&text);
-    return differs ? previous_add(job->run_dir, err) : TD_OK;
+    int i = 0;
+    while (was->count == now->count && i < now->count && strcmp(was->names[i], now->names[i]) == 0)
+        i++;
+    if (was->count == now->count && i < now->count)
+        log_warning("--warm: output %d was trained for the class \"%s\", and now stands for \"%s\"",
+                    i, was->names[i], now->names[i]);
 }
 
-static enum td_status start_afresh(struct run *run, enum start_mode mode, struct td_error *err)
+/* The layers that still fit, from the run that is there or else the latest that has a checkpoint.
+ */
+static enum td_status load_warm_variables(struct run *run, const struct saved_run *old,
+                                          struct td_error *err)
+{
+    struct saved_run earlier = {0};
+    enum td_status st = old->bundle ? TD_OK : previous_open_newest(run->dir, &earlier, err);
+    old = old->bundle ? old : &earlier;
+    saved_run_warn(&earlier);
+    if (st == TD_OK)
+        st = init_from_matching(run->model, old->bundle, err);
+    if (st == TD_OK)
+        warn_of_moved_classes(&old->derived.classes, &run->derived.classes);
+    if (st == TD_END)
+        log_warning("--warm: there is no earlier checkpoint to start from");
+    saved_run_close(&earlier);
+    return st == TD_END ? TD_OK : st;
+}
+
+static enum td_status initialize_variables(struct run *run, struct td_error *err)
+{
+    const char *checkpoint = run->request->job->model.init_from;
+    model_initialize(run->model);
+    return checkpoint ? init_from_checkpoint(run->model, checkpoint, err) : TD_OK;
+}
+
+static enum td_status begin(struct run *run, struct start_plan plan, const struct saved_run *old,
+                            struct td_error *err)
 {
     const struct job *job = run->request->job;
-    show_saved(run, &(struct saved_run){.state = run->state});
-    TD_TRY(in_force_create(job, NULL, &run->in_force, err));
+    run_show_saved(run, &(struct saved_run){.state = run->state}, job);
     if (!run->data)
         TD_TRY(run_open_data(run, NULL, &run->data, err));
     TD_TRY(derived_from_data(job, run->data, &run->mailbox->progress, &run->derived, err));
     TD_TRY(run_build_model(run, err));
-
-    bool replacing = mode != START_MODE_RESUME;
-    bool warm = replacing ? mode == START_MODE_WARM : warm_is_pending(job->run_dir);
-    if (replacing)
-        mend_list(job->run_dir);
-    model_initialize(run->model);
-    if (job->model.init_from)
-        TD_TRY(init_from_checkpoint(run->model, job->model.init_from, err));
-    if (warm)
-        TD_TRY(warm_variables(run, err));
+    TD_TRY(initialize_variables(run, err));
+    if (plan.warm)
+        TD_TRY(load_warm_variables(run, old, err));
     model_reset_averages(run->model);
 
-    if (replacing) {
+    if (plan.replace) {
         TD_TRY(run_try_data(run, err));
-        TD_TRY(warm_set_pending(job->run_dir, warm, err));
+        if (old->bundle)
+            TD_TRY(repair_checkpoints(run, old, INT_MAX, err));
+        TD_TRY(mark_warm_start(run, plan.warm, err));
+        TD_TRY(previous_add(run->dir, err));
     }
-    TD_TRY(replacing ? previous_add(job->run_dir, err) : clear_unsaved_run(job, err));
     TD_TRY(launch(run, err));
     TD_TRY(label_check_start(&run->label_check, &run->data_options, run->data, err));
-    return warm ? warm_save(run, err) : TD_OK;
+    if (!plan.warm)
+        return TD_OK;
+    /* Should this save fail, the saver goes on trying, and a resume removes the mark. */
+    TD_TRY(run_save(run, NULL, err));
+    return saver_wait(run->saver, err) == TD_OK ? mark_warm_start(run, false, err) : TD_OK;
 }
 
-/* After the last daemon, once `saved` is known to be the run that goes on or stays finished. */
-static enum td_status clear_up(const struct job *job, const struct saved_run *saved,
-                               struct td_error *err)
+/* As when the run has fallen back to an older checkpoint. */
+static void forget_lost_best(struct run *run)
 {
-    TD_TRY(mend_checkpoints(job, saved, err));
-    return warm_set_pending(job->run_dir, false, err);
+    char index[64];
+    int64_t step = run->state.best.step;
+    snprintf(index, sizeof index, CHECKPOINTS_FOLDER "/" STORE_STEM "%" PRId64 BUNDLE_INDEX_SUFFIX,
+             step);
+    if (step < 0 || path_exists_in(run->dir, index))
+        return;
+    log_warning("the best checkpoint, of step %" PRId64
+                ", is gone: the next evaluation picks another",
+                step);
+    run->state.best = run_state_initial().best;
 }
 
-static enum td_status nothing_to_do(const struct run *run)
+static enum td_status resume(struct run *run, struct start_survey *survey, struct td_error *err)
 {
-    const char *limit = run_limit_reached(run);
-    bool cosine = run->derived.decay_steps > 0;
-    log_info("The job has already finished, at step %" PRId64
-             ", by %s; %s, or start anew with --fresh",
-             run->state.step, limit ? limit : "pipeline.num_epochs",
-             cosine ? "train it further with --warm" : "raise that to continue it");
-    return TD_END;
-}
-
-/* `before` is the job that was in force when `saved` was written. */
-static enum td_status resume(struct run *run, struct saved_run *saved, const struct job *before,
-                             struct td_error *err)
-{
-    const struct job *job = run->in_force.job;
-    struct differences changes = differences_between(before, job);
-    if (changes.worst == KEY_FRESH)
-        return td_fail(err, TD_BAD_JOB, "%s%s, which a run cannot resume from: " ANOTHER_RUN,
-                       changes.worst_change.message,
-                       changes.count > 1 ? " (and more changed)" : "");
-    differences_log(before, job);
+    struct saved_run *saved = &survey->saved;
     const char *key;
     json_t *value;
     json_object_foreach(run->in_force.overrides, key, value)
         log_info("%s stays %s, from `trainctl set`", key,
                  *json_string_value(value) ? json_string_value(value) : "unset");
-
     TD_TRY(run_description_decode(&saved->description, &run->state, &run->derived, err));
-    run->rate_changed = changes.learning_rate;
-    int64_t epochs = job->pipeline.num_epochs;
-    bool drained = run->state.input_ended && epochs > 0 && epochs <= before->pipeline.num_epochs;
-    bool no_steps_left = run->state.finished && (drained || run_at_limit(run));
-    run->no_steps_left = no_steps_left;
-    if (changes.measure)
+    run->rate_changed = survey->facts.changes.learning_rate;
+    if (survey->facts.changes.measure)
         run_forget_scores(run);
-    bool same_task = !changes.measure && !changes.learning_rate;
-    if (no_steps_left && same_task && !changes.any_source)
-        return nothing_to_do(run);
-
-    TD_TRY(run_open_data(run, &run->derived.classes, &run->data, err));
-    struct fingerprints data = dataset_fingerprints(run->data);
-    if (no_steps_left && same_task && fingerprints_equal(data, run->state.data))
-        return nothing_to_do(run);
-    if (no_steps_left && changes.training_source && data.train != run->state.data.train)
-        return td_fail(
-            err, TD_BAD_JOB,
-            "data.train changed, but the job has no steps left: raise its limit, or " ANOTHER_RUN);
     TD_TRY(run_build_model(run, err));
     TD_TRY(saved_run_restore(saved, run->model, err));
-    TD_TRY(clear_up(job, saved, err));
-    mend_best(job->run_dir, &run->state.best);
+    TD_TRY(keep_run(run, saved, err));
+    forget_lost_best(run);
     run->position = saved->description.pipeline;
     saved->description.pipeline = (struct buffer){0};
     return launch(run, err);
 }
 
-/* With start = auto, a finished run starts afresh if its job or its data has changed. */
-static enum td_status start_automatically(struct run *run, const struct saved_run *saved,
-                                          struct td_error *err)
+static enum td_status stay_finished(const struct run *run, const struct start_survey *survey,
+                                    struct td_error *err)
 {
-    const struct job *job = run->request->job;
-    differences_log(saved->job, job);
-    TD_TRY(run_open_data(run, NULL, &run->data, err));
-    bool new_job = differences_between(saved->job, job).beyond_place;
-    if (!new_job && fingerprints_equal(dataset_fingerprints(run->data), saved->state.data)) {
+    const struct saved_run *saved = &survey->saved;
+    const char *limit = limit_reached(run->in_force.job, &saved->state);
+    bool cosine = saved->derived.decay_steps > 0;
+    if (survey->facts.retrainable)
         log_info("The job has already finished, and neither it nor its data has changed");
-        return TD_END;
+    else
+        log_info("The job has already finished, at step %" PRId64
+                 ", by %s; %s, or start anew with --fresh",
+                 saved->state.step, limit ? limit : "pipeline.num_epochs",
+                 cosine ? "train it further with --warm" : "raise that to continue it");
+    TD_TRY(keep_run(run, saved, err));
+    return TD_END;
+}
+
+static enum td_status act(struct run *run, struct start_survey *survey, struct td_error *err)
+{
+    const struct differences *changes = &survey->facts.changes;
+    struct start_plan plan = start_decide(&survey->facts);
+    switch (plan.action) {
+    case START_NEEDS_DATA:
+        TD_TRY(start_survey_data(run, survey, err));
+        return act(run, survey, err);
+    case START_BEGIN:
+        if (plan.retrain)
+            log_info("The %s has changed: starting afresh from step 0",
+                     changes->beyond_place ? "job" : "data");
+        return begin(run, plan, &survey->saved, err);
+    case START_CONTINUE:
+    case START_MEASURE:
+        run->no_steps_left = plan.action == START_MEASURE;
+        return resume(run, survey, err);
+    case START_NOTHING:
+        return stay_finished(run, survey, err);
+    case START_REFUSE_JOB:
+        return td_fail(err, TD_BAD_JOB, "%s%s, which a run cannot resume from: " ANOTHER_RUN,
+                       changes->worst_change.message,
+                       changes->count > 1 ? " (and more changed)" : "");
+    case START_REFUSE_DATA:
+        return td_fail(
+            err, TD_BAD_JOB,
+            "data.train changed, but the job has no steps left: raise its limit, or " ANOTHER_RUN);
+    case START_REFUSE_CHECKPOINTS:
+        break;
     }
-    log_info("The %s has changed: starting afresh from step 0", new_job ? "job" : "data");
-    return start_afresh(run, START_MODE_FRESH, err);
-}
-
-static enum td_status take_up(struct run *run, struct saved_run *saved,
-                              const struct in_force *before, struct td_error *err)
-{
-    const struct job *job = run->request->job;
-    struct model_options model = derived_model_options(before->job, &saved->derived);
-    run->figures.learning_rate = schedule_rate(&model.schedule, saved->state.step);
-    mailbox_show_figures(run->mailbox, &run->figures);
-    if (saved->state.finished && job->start == START_AUTO)
-        return start_automatically(run, saved, err);
-    /* Overrides are fitted only to a job that can resume: to another, they may not even apply. */
-    TD_TRY(differences_between(saved->job, job).worst == KEY_FRESH
-               ? in_force_create(job, NULL, &run->in_force, err)
-               : in_force_revise(before, job, &run->in_force, err));
-    return resume(run, saved, before->job, err);
-}
-
-static enum td_status start_from_saved(struct run *run, struct saved_run *saved,
-                                       struct td_error *err)
-{
-    const struct job *job = run->request->job;
-    log_info("Run directory %s: resuming from step %" PRId64, job->run_dir, saved->state.step);
-    job_log_warnings(job);
-    saved_run_warn(saved);
-    show_saved(run, saved);
-
-    struct in_force before;
-    enum td_status st = in_force_create(saved->job, saved->state.overrides, &before, err);
-    if (st == TD_OK)
-        st = take_up(run, saved, &before, err);
-    in_force_free(&before);
-    if (st == TD_END)
-        TD_TRY(clear_up(job, saved, err));
-    return st;
+    return td_fail(err, survey->problem,
+                   "%s: %s; nothing was changed, and --fresh would set this run aside", run->dir,
+                   survey->error.message);
 }
 
 static enum td_status require_data_apart(const struct job *job, struct td_error *err)
@@ -246,24 +239,11 @@ static enum td_status require_data_apart(const struct job *job, struct td_error 
 
 enum td_status run_start(struct run *run, struct td_error *err)
 {
-    const char *run_dir = run->request->job->run_dir;
-    enum start_mode mode = run->request->mode;
     TD_TRY(require_data_apart(run->request->job, err));
-    TD_TRY(previous_recover(run_dir, err));
-
-    struct saved_run saved = {0};
-    enum td_status st =
-        mode == START_MODE_RESUME ? saved_run_open_newest(run_dir, &saved, err) : TD_END;
-    if (st == TD_OK) {
-        st = start_from_saved(run, &saved, err);
-    } else if (st == TD_END) {
-        log_info("Run directory %s: starting from step 0", run_dir);
-        job_log_warnings(run->request->job);
-        st = start_afresh(run, mode, err);
-    } else if (st == TD_BAD_DATA) {
-        td_error_set(err, "%s: %s; nothing was changed, and --fresh would set this run aside",
-                     run_dir, err->message);
-    }
-    saved_run_close(&saved);
+    struct start_survey survey;
+    enum td_status st = start_survey(run, &survey, err);
+    if (st == TD_OK)
+        st = act(run, &survey, err);
+    saved_run_close(&survey.saved);
     return st;
 }

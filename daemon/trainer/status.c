@@ -1,4 +1,4 @@
-#include "daemon/trainer/status.h"
+#include "daemon/trainer/mailbox.h"
 
 #include "base/json.h"
 

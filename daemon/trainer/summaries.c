@@ -109,13 +109,13 @@ static void log_variables(struct summaries *summaries)
 }
 
 /* A hint for the next start, and no part of the run's state: losing it does no harm. */
-static void note_started_job(const struct job *job, const char *text)
+static void note_started_job(const char *run_dir, const char *text)
 {
     char path[PATH_MAX];
     struct td_error err;
-    if (path_format(path, &err, "%s/train", job->run_dir) != TD_OK ||
+    if (path_format(path, &err, "%s/train", run_dir) != TD_OK ||
         (mkdir(path, 0777) != 0 && errno != EEXIST) ||
-        path_format(path, &err, "%s/" STARTED_JOB_FILE, job->run_dir) != TD_OK)
+        path_format(path, &err, "%s/" STARTED_JOB_FILE, run_dir) != TD_OK)
         return;
     FILE *file = fopen(path, "we");
     if (file) {
@@ -133,7 +133,7 @@ static enum td_status log_job(struct summaries *summaries, struct td_error *err)
     if (st == TD_OK)
         summary_text(now_in(summaries, STREAM_TRAIN), "job", text.data);
     if (st == TD_OK && run->state.step == 0)
-        note_started_job(run->in_force.job, text.data);
+        note_started_job(run->dir, text.data);
     buffer_free(&text);
     return st == TD_OK ? summarize_settings(summaries->log, run, err) : st;
 }
@@ -153,7 +153,7 @@ enum td_status summaries_open(struct summaries *summaries, struct td_error *err)
         [STREAM_VALIDATION] = state->step + evaluated,
         [STREAM_TEST] = state->step + tested,
     };
-    TD_TRY(event_log_open(run->in_force.job->run_dir, first_steps, &summaries->log, err));
+    TD_TRY(event_log_open(run->dir, first_steps, &summaries->log, err));
     mailbox_lock(run->mailbox)->events = summaries->log;
     mailbox_unlock(run->mailbox);
 

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "daemon/trainer/run.h"
-#include "daemon/trainer/status.h"
 
 struct trainer {
     struct trainer_request request;

@@ -14,6 +14,7 @@ struct trainer_request {
     const char *const *overrides;
     int override_count;
     struct job *job; /* the trainer takes it, whatever the result */
+    const char *dir; /* a path that is tied to the locked run directory; NULL for the job's own */
     enum start_mode mode;
     struct collective *ranks;
     /* Called from any thread when a reply is ready, or the state or the intervals have changed. */

@@ -11,22 +11,20 @@
 #include "base/files.h"
 #include "base/log.h"
 
-#define STEM "model.ckpt-"
-
 enum td_status store_prefix(const char *folder, int64_t step, char prefix[static PATH_MAX],
                             struct td_error *err)
 {
-    return path_format(prefix, err, "%s/" STEM "%" PRId64, folder, step);
+    return path_format(prefix, err, "%s/" STORE_STEM "%" PRId64, folder, step);
 }
 
 /* The step of the file model.ckpt-STEP`suffix`, or -1 for any other name. */
 static int64_t step_of(const char *name, const char *suffix)
 {
-    if (strncmp(name, STEM, strlen(STEM)) != 0)
+    if (strncmp(name, STORE_STEM, strlen(STORE_STEM)) != 0)
         return -1;
-    int64_t step = strtoll(name + strlen(STEM), NULL, 10);
+    int64_t step = strtoll(name + strlen(STORE_STEM), NULL, 10);
     char expected[NAME_MAX + 1];
-    snprintf(expected, sizeof expected, STEM "%" PRId64 "%s", step, suffix);
+    snprintf(expected, sizeof expected, STORE_STEM "%" PRId64 "%s", step, suffix);
     return step >= 0 && strcmp(name, expected) == 0 ? step : -1;
 }
 
@@ -76,15 +74,18 @@ static bool file_holds(const char *path, const struct buffer *text)
     return same;
 }
 
-static enum td_status write_state_file(const char *folder, int64_t step, const int64_t *kept,
-                                       int count, struct td_error *err)
+/* Names `step` as the newest, and lists the first `most` of those that stay. */
+static enum td_status write_state_file(const struct store *store, int64_t step, int most,
+                                       struct td_error *err)
 {
     char path[PATH_MAX];
-    TD_TRY(path_format(path, err, "%s/" STORE_STATE_FILE, folder));
+    TD_TRY(path_format(path, err, "%s/" STORE_STATE_FILE, store->folder));
     struct buffer text = {0};
-    buffer_printf(&text, "model_checkpoint_path: \"" STEM "%" PRId64 "\"\n", step);
-    for (int i = count - 1; i >= 0; i--)
-        buffer_printf(&text, "all_model_checkpoint_paths: \"" STEM "%" PRId64 "\"\n", kept[i]);
+    buffer_printf(&text, "model_checkpoint_path: \"" STORE_STEM "%" PRId64 "\"\n", step);
+    for (int i = store->count - 1; i >= 0; i--)
+        if (i < most || store->steps[i] == store->best_step)
+            buffer_printf(&text, "all_model_checkpoint_paths: \"" STORE_STEM "%" PRId64 "\"\n",
+                          store->steps[i]);
     enum td_status st = buffer_status(&text, err);
     if (st == TD_OK && !file_holds(path, &text))
         st = replace_file(path, text.data, text.size, err);
@@ -92,66 +93,111 @@ static enum td_status write_state_file(const char *folder, int64_t step, const i
     return st;
 }
 
-static enum td_status remove_others(const char *folder, const char *suffix, const int64_t *kept,
-                                    int kept_count, struct td_error *err)
+static enum td_status remove_file(const char *folder, int64_t step, const char *suffix,
+                                  struct td_error *err)
+{
+    char path[PATH_MAX];
+    TD_TRY(path_format(path, err, "%s/" STORE_STEM "%" PRId64 "%s", folder, step, suffix));
+    return unlink(path) == 0 || errno == ENOENT ? TD_OK
+                                                : td_fail_errno(err, TD_IO, "removing %s", path);
+}
+
+/* Removes the files with this suffix, but for those of the first `spared` of the store's steps. */
+static enum td_status sweep(const struct store *store, const char *suffix, int spared,
+                            struct td_error *err)
 {
     int64_t *steps;
     int count;
-    enum td_status st = list_files(folder, suffix, &steps, &count, err);
-    for (int i = 0; i < count && st == TD_OK; i++) {
-        if (kept_count &&
-            bsearch(&steps[i], kept, (size_t)kept_count, sizeof *kept, compare_newest_first))
-            continue;
-        char path[PATH_MAX];
-        st = path_format(path, err, "%s/" STEM "%" PRId64 "%s", folder, steps[i], suffix);
-        if (st == TD_OK && unlink(path) != 0 && errno != ENOENT)
-            st = td_fail_errno(err, TD_IO, "removing %s", path);
+    enum td_status st = list_files(store->folder, suffix, &steps, &count, err);
+    for (int i = 0; i < count && st == TD_OK; i++)
+        if (!spared ||
+            !bsearch(&steps[i], store->steps, (size_t)spared, sizeof *steps, compare_newest_first))
+            st = remove_file(store->folder, steps[i], suffix, err);
+    free(steps);
+    return st;
+}
+
+/* Removes the steps from `count` up to `end`. Indexes go first, so that no checkpoint ever lacks
+ * its data. With `thorough`, the folder is also searched for what killed saves have left. */
+static enum td_status prune(const struct store *store, int end, bool thorough, struct td_error *err)
+{
+    for (int i = store->count; i < end; i++) {
+        TD_TRY(remove_file(store->folder, store->steps[i], BUNDLE_INDEX_SUFFIX, err));
+        TD_TRY(remove_file(store->folder, store->steps[i], BUNDLE_DATA_SUFFIX, err));
     }
-    free(steps);
-    return st;
+    if (!thorough)
+        return TD_OK;
+    TD_TRY(sweep(store, BUNDLE_DATA_SUFFIX, store->count, err));
+    TD_TRY(sweep(store, BUNDLE_INDEX_SUFFIX ATOMIC_FILE_SUFFIX, 0, err));
+    return sweep(store, BUNDLE_DATA_SUFFIX ATOMIC_FILE_SUFFIX, 0, err);
 }
 
-/* Indexes go first, so that no listed checkpoint ever lacks its data. */
-static enum td_status prune(const char *folder, const int64_t *kept, int count,
+static enum td_status list_and_prune(struct store *store, int64_t step, int64_t best_step,
+                                     bool thorough, struct td_error *err)
+{
+    int64_t *steps = store->steps;
+    int end = store->count;
+    store->best_step = best_step;
+    store->count = end < store->keep ? end : store->keep;
+    for (int i = store->count; i < end; i++) {
+        int64_t old = steps[i];
+        if (old == step || old == best_step) {
+            steps[i] = steps[store->count];
+            steps[store->count++] = old;
+        }
+    }
+    TD_TRY(write_state_file(store, step, thorough ? INT_MAX : STORE_LISTED_BY_A_SAVE, err));
+    store->list_is_short = !thorough;
+    if (prune(store, end, thorough, err) != TD_OK)
+        log_warning("old checkpoints stay for now: %s", err->message);
+    return TD_OK;
+}
+
+enum td_status store_settle(struct store *store, int64_t step, int64_t best_step,
                             struct td_error *err)
 {
-    TD_TRY(remove_others(folder, BUNDLE_INDEX_SUFFIX, kept, count, err));
-    TD_TRY(remove_others(folder, BUNDLE_DATA_SUFFIX, kept, count, err));
-    TD_TRY(remove_others(folder, BUNDLE_INDEX_SUFFIX ATOMIC_FILE_SUFFIX, NULL, 0, err));
-    return remove_others(folder, BUNDLE_DATA_SUFFIX ATOMIC_FILE_SUFFIX, NULL, 0, err);
+    free(store->steps);
+    TD_TRY(store_list(store->folder, &store->steps, &store->count, err));
+    return list_and_prune(store, step, best_step, true, err);
 }
 
-enum td_status store_settle(const char *folder, int64_t step, struct store_policy policy,
-                            struct td_error *err)
-{
-    int64_t *steps;
-    int listed, kept = 0;
-    TD_TRY(store_list(folder, &steps, &listed, err));
-    for (int i = 0; i < listed; i++)
-        if (i < policy.keep || steps[i] == step || steps[i] == policy.best_step)
-            steps[kept++] = steps[i];
-
-    enum td_status st = write_state_file(folder, step, steps, kept, err);
-    if (st == TD_OK && prune(folder, steps, kept, err) != TD_OK)
-        log_warning("old checkpoints stay until the next save: %s", err->message);
-    free(steps);
-    return st;
-}
-
-enum td_status store_save(const char *folder, int64_t step, const struct bundle_tensor *tensors,
-                          int count, struct store_policy policy, struct td_error *err)
+enum td_status store_save(struct store *store, int64_t step, int64_t best_step,
+                          const struct bundle_tensor *tensors, int count, struct td_error *err)
 {
     char prefix[PATH_MAX];
-    TD_TRY(store_prefix(folder, step, prefix, err));
-    TD_TRY(make_directories(folder, err));
+    TD_TRY(store_prefix(store->folder, step, prefix, err));
+    TD_TRY(make_directories(store->folder, err));
     TD_TRY(bundle_write(prefix, tensors, count, err));
-    return store_settle(folder, step, policy, err);
+    if (store->count < STORE_LISTED_BY_A_SAVE || step <= store->steps[0])
+        return store_settle(store, step, best_step, err);
+    int64_t *steps = realloc(store->steps, ((size_t)store->count + 1) * sizeof *steps);
+    if (!steps)
+        return td_no_memory(err);
+    memmove(steps + 1, steps, (size_t)store->count++ * sizeof *steps);
+    steps[0] = step;
+    store->steps = steps;
+    return list_and_prune(store, step, best_step, false, err);
 }
 
-static enum td_status set_file_aside(const char *prefix, const char *suffix, struct td_error *err)
+enum td_status store_open(struct store *store, const char *run_dir, int keep, struct td_error *err)
+{
+    *store = (struct store){.keep = keep};
+    return path_format(store->folder, err, "%s/" CHECKPOINTS_FOLDER, run_dir);
+}
+
+void store_close(struct store *store)
+{
+    struct td_error unused; /* the next start completes the list too */
+    if (store->list_is_short && store->count > 0)
+        (void)store_settle(store, store->steps[0], store->best_step, &unused);
+    free(store->steps);
+}
+
+static enum td_status set_aside(const char *folder, int64_t step, const char *suffix,
+                                struct td_error *err)
 {
     char from[PATH_MAX], to[PATH_MAX];
-    TD_TRY(path_format(from, err, "%s%s", prefix, suffix));
+    TD_TRY(path_format(from, err, "%s/" STORE_STEM "%" PRId64 "%s", folder, step, suffix));
     TD_TRY(path_format(to, err, "%s.damaged", from));
     for (int copy = 2; path_exists(to); copy++)
         TD_TRY(path_format(to, err, "%s.damaged.%d", from, copy));
@@ -159,10 +205,16 @@ static enum td_status set_file_aside(const char *prefix, const char *suffix, str
 }
 
 /* The index goes last: data without one would be pruned. */
-enum td_status store_set_aside(const char *folder, int64_t step, struct td_error *err)
+enum td_status store_set_aside_after(const char *folder, int64_t step, struct td_error *err)
 {
-    char prefix[PATH_MAX];
-    TD_TRY(store_prefix(folder, step, prefix, err));
-    TD_TRY(set_file_aside(prefix, BUNDLE_DATA_SUFFIX, err));
-    return set_file_aside(prefix, BUNDLE_INDEX_SUFFIX, err);
+    int64_t *steps;
+    int count;
+    enum td_status st = store_list(folder, &steps, &count, err);
+    for (int i = 0; st == TD_OK && i < count && steps[i] > step; i++) {
+        st = set_aside(folder, steps[i], BUNDLE_DATA_SUFFIX, err);
+        if (st == TD_OK)
+            st = set_aside(folder, steps[i], BUNDLE_INDEX_SUFFIX, err);
+    }
+    free(steps);
+    return st;
 }

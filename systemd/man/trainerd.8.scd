@@ -46,7 +46,8 @@ error. *trainctl*(1) controls the job, and TensorBoard shows its run directory.
 
 *SIGHUP*
 	Read the job file again, as *trainctl reload* does. A rejected file is logged
-	and changes nothing.
+	and changes nothing. If SIGHUP is ignored at the start, as under *nohup*(1),
+	it stays ignored.
 
 # SERVICES
 

@@ -1,15 +1,13 @@
-#include "daemon/trainer/previous.h"
+#include "session/previous.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/files.h"
 #include "base/log.h"
-
-/* Parts gather here, and the folder then takes its number. While it exists, a move is under way. */
-#define STAGING "%s/previous/moving"
 
 static bool starts_in_part(const char *path)
 {
@@ -40,11 +38,9 @@ static enum td_status last_number_below(const char *run_dir, long limit, long *l
     char path[PATH_MAX];
     *last = 0;
     TD_TRY(path_format(path, err, "%s/previous", run_dir));
-    if (!path_exists(path))
-        return TD_OK;
     DIR *folder = opendir(path);
     if (!folder)
-        return td_fail_errno(err, TD_IO, "listing %s", path);
+        return errno == ENOENT ? TD_OK : td_fail_errno(err, TD_IO, "listing %s", path);
     for (const struct dirent *entry; (entry = readdir(folder));) {
         char *end;
         long number = strtol(entry->d_name, &end, 10);
@@ -58,10 +54,10 @@ static enum td_status last_number_below(const char *run_dir, long limit, long *l
 static enum td_status move_part(const char *run_dir, const char *name, struct td_error *err)
 {
     char from[PATH_MAX], to[PATH_MAX];
-    TD_TRY(path_format(to, err, STAGING, run_dir));
+    TD_TRY(path_format(to, err, "%s/" PREVIOUS_STAGING, run_dir));
     TD_TRY(make_directories(to, err));
     TD_TRY(path_format(from, err, "%s/%s", run_dir, name));
-    TD_TRY(path_format(to, err, STAGING "/%s", run_dir, name));
+    TD_TRY(path_format(to, err, "%s/" PREVIOUS_STAGING "/%s", run_dir, name));
     return rename_durably(from, to, err);
 }
 
@@ -81,13 +77,10 @@ static enum td_status move_parts(const char *run_dir, struct td_error *err)
     return st;
 }
 
-/* Gives `folder` the run's new place, or "" if there was nothing to move. */
-static enum td_status move_run(const char *run_dir, char folder[static PATH_MAX],
-                               struct td_error *err)
+enum td_status previous_add(const char *run_dir, struct td_error *err)
 {
-    char staging[PATH_MAX];
-    folder[0] = '\0';
-    TD_TRY(path_format(staging, err, STAGING, run_dir));
+    char staging[PATH_MAX], folder[PATH_MAX];
+    TD_TRY(path_format(staging, err, "%s/" PREVIOUS_STAGING, run_dir));
     TD_TRY(move_parts(run_dir, err));
     if (!path_exists(staging))
         return TD_OK;
@@ -95,37 +88,23 @@ static enum td_status move_run(const char *run_dir, char folder[static PATH_MAX]
     TD_TRY(sync_directory(run_dir, err));
     TD_TRY(last_number_below(run_dir, INT_MAX, &last, err));
     TD_TRY(path_format(folder, err, "%s/previous/%ld", run_dir, last + 1));
-    return rename_durably(staging, folder, err);
-}
-
-enum td_status previous_recover(const char *run_dir, struct td_error *err)
-{
-    char path[PATH_MAX];
-    TD_TRY(path_format(path, err, STAGING, run_dir));
-    return path_exists(path) ? move_run(run_dir, path, err) : TD_OK;
-}
-
-enum td_status previous_add(const char *run_dir, struct td_error *err)
-{
-    char folder[PATH_MAX];
-    TD_TRY(move_run(run_dir, folder, err));
-    if (folder[0])
-        log_info("Moved the earlier run to %s", folder);
+    TD_TRY(rename_durably(staging, folder, err));
+    log_info("Moved the earlier run to %s", folder);
     return TD_OK;
 }
 
 enum td_status previous_open_newest(const char *run_dir, struct saved_run *out,
                                     struct td_error *err)
 {
-    *out = (struct saved_run){0};
+    char folder[PATH_MAX];
+    TD_TRY(path_format(folder, err, "%s/" PREVIOUS_STAGING, run_dir));
     for (long number = INT_MAX;;) {
-        char folder[PATH_MAX];
+        enum td_status st = saved_run_open_newest(folder, out, err);
+        if (st != TD_END)
+            return st;
         TD_TRY(last_number_below(run_dir, number, &number, err));
         if (number == 0)
             return TD_END;
         TD_TRY(path_format(folder, err, "%s/previous/%ld", run_dir, number));
-        enum td_status st = saved_run_open_newest(folder, out, err);
-        if (st != TD_END)
-            return st;
     }
 }
