@@ -29,6 +29,13 @@ CONDITION(with_crop, job->pipeline.fit == FIT_CROP, "`fit = crop`");
 CONDITION(with_own_target, !job->pipeline.target_is_input, "`source = data`");
 CONDITION(with_classes, job->pipeline.classes, "`classes`");
 CONDITION(with_shape, !job->pipeline.classes, "a target that is not `classes`");
+CONDITION(with_colour,
+          job->pipeline.input.shape.channels == 3 || job->pipeline.input.shape.channels == 4,
+          "an input of 3 or 4 channels");
+CONDITION(with_recoloring,
+          !job->pipeline.classes && (job->pipeline.augment.brightness > 0 ||
+          job->pipeline.augment.contrast > 0 || job->pipeline.augment.saturation > 0),
+          "`brightness`, `contrast` or `saturation`, and a target that is not `classes`");
 CONDITION(with_shuffle, job->pipeline.shuffle, "`shuffle = yes`");
 CONDITION(with_momentum, job->model.optimizer == OPTIMIZER_MOMENTUM, "`optimizer = momentum`");
 CONDITION(with_adam, job->model.optimizer == OPTIMIZER_ADAM, "`optimizer = adam`");
@@ -58,6 +65,14 @@ static void derive_target_raw_type(struct job *job, struct layer_options *layer)
     (void)layer;
     job->pipeline.target.raw_type =
         job->pipeline.classes ? SAMPLE_UINT8 : job->pipeline.input.raw_type;
+}
+
+static void derive_recolor_target(struct job *job, struct layer_options *layer)
+{
+    (void)layer;
+    struct pipeline_options *pipeline = &job->pipeline;
+    pipeline->augment.recolor_target =
+        pipeline->target.shape.channels == pipeline->input.shape.channels;
 }
 
 /* Small examples get more than three batches, so that producers can hand them over in runs. */
@@ -157,9 +172,10 @@ const struct option option_table[] = {
      .help = "Subtracted after the mapping onto `range`; `auto` measures the training data."},
     {KEY(INPUT, "stddev", CHANNELS, pipeline.input.stddev, FRESH), POSITIVE,
      .help = "Divides what `mean` leaves; `auto` measures the training data."},
-    {KEY(INPUT, "fit", CHOICE, pipeline.fit, FRESH), CHOICES("exact", "resize", "crop"),
-     .fallback = "exact",
-     .help = "Whether an image of another size is refused, resized, or has windows cut from it."},
+    {KEY(INPUT, "fit", CHOICE, pipeline.fit, FRESH),
+     CHOICES("exact", "resize", "crop", "pad", "center_crop"), .fallback = "exact",
+     .help = "Whether an image of another size is refused, is stretched, or has windows cut from "
+             "it. `pad` and `center_crop` scale it and keep its aspect ratio."},
     {KEY(INPUT, "crops", INT, pipeline.crops, FRESH), WITHIN(1, 65536), .when = &with_crop,
      .fallback = "1", .help = "Windows cut from each decoded image in training."},
 
@@ -197,6 +213,24 @@ const struct option option_table[] = {
      .help = "Turns square examples by a random number of quarter turns."},
     {KEY(AUGMENT, "shift", INT, pipeline.augment.shift, FRESH), NOT_NEGATIVE, .fallback = "0",
      .help = "Moves examples at random by up to this many pixels."},
+    {KEY(AUGMENT, "rotate", NUMBER, pipeline.augment.rotate, FRESH), WITHIN(0, 180),
+     .fallback = "0", .help = "Turns examples at random by up to this many degrees, either way."},
+    {KEY(AUGMENT, "zoom", NUMBER, pipeline.augment.zoom, FRESH), BELOW_ONE, .fallback = "0",
+     .help = "Scales examples by a random factor: 0.2 gives from 0.8 to 1.2."},
+    {KEY(AUGMENT, "brightness", NUMBER, pipeline.augment.brightness, FRESH), WITHIN(0, 1),
+     .fallback = "0", .help = "Multiplies the values by a random factor, as for `zoom`."},
+    {KEY(AUGMENT, "contrast", NUMBER, pipeline.augment.contrast, FRESH), WITHIN(0, 1),
+     .fallback = "0", .help = "Likewise for each value's distance from its channel's mean."},
+    {KEY(AUGMENT, "saturation", NUMBER, pipeline.augment.saturation, FRESH), WITHIN(0, 1),
+     .when = &with_colour, .fallback = "0",
+     .help = "Likewise for each colour's distance from its grey."},
+    {KEY(AUGMENT, "recolor_target", BOOL, pipeline.augment.recolor_target, FRESH),
+     .when = &with_recoloring, .derive = derive_recolor_target,
+     .default_help = "`yes` if it has as many channels as the input",
+     .help = "Whether those three also change a target that is a picture."},
+    {KEY(AUGMENT, "blur", NUMBER, pipeline.augment.blur, FRESH), WITHIN(0, MAX_BLUR_PIXELS),
+     .fallback = "0",
+     .help = "Blurs the input with a Gaussian of a random deviation, up to this many pixels."},
     {KEY(AUGMENT, "noise", NUMBER, pipeline.augment.noise, FRESH), NOT_NEGATIVE, .fallback = "0",
      .help = "The deviation of Gaussian noise, in 255ths of full scale. It goes on the input only "
              "and is not clipped."},

@@ -103,12 +103,22 @@ static enum td_status check_augment(const struct checker *checker)
     const struct pipeline_options *pipeline = &checker->job->pipeline;
     const struct augment_options *augment = &pipeline->augment;
     struct shape input = pipeline->input.shape, target = pipeline->target.shape;
-    if (input.rank == 1 && (augment->flip || augment->rotate90 || augment->shift))
-        return refuse(checker, SECTION_AUGMENT,
-                      augment->flip    ? "flip"
-                      : augment->shift ? "shift"
-                                       : "rotate90",
-                      "needs an input with a height and a width");
+    const struct {
+        const char *key;
+        bool suits;
+    } needs[] = {
+        {"flip", !augment->flip || input.rank > 1},
+        {"shift", !augment->shift || input.rank > 1},
+        {"rotate90", !augment->rotate90 || input.rank > 1},
+        {"rotate", augment->rotate == 0 || (input.height > 1 && input.width > 1)},
+        {"zoom", augment->zoom == 0 || input.rank > 1},
+        {"contrast", augment->contrast == 0 || input.rank > 1},
+        {"blur", augment->blur == 0 || input.rank > 1},
+    };
+    for (size_t i = 0; i < COUNT_OF(needs); i++)
+        if (!needs[i].suits)
+            return refuse(checker, SECTION_AUGMENT, needs[i].key,
+                          "needs an input with a height and a width");
     if (augment->rotate90 && (input.height != input.width || target.height != target.width))
         return refuse(checker, SECTION_AUGMENT, "rotate90", "needs square images, not %s",
                       shape_format(input.height != input.width ? input : target).text);

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/random.h"
-#include "pipeline/augment.h"
 #include "pipeline/noise.h"
+#include "pipeline/render.h"
 
 enum { VALUES_PER_TASK = 4096 };
 
@@ -43,20 +43,24 @@ static enum td_status reserve(struct block *block, size_t count, struct td_error
 }
 
 /* False, with `placed` failed, if memory runs out. */
-static bool convert(const struct samples *samples, const struct placement *placement,
+static bool convert(const struct samples *samples, const struct change *change, bool discrete,
                     struct buffer *placed, const struct tensor_options *tensor,
                     struct scaling *scaling, float *out)
 {
+    if (scaling->type != samples->type)
+        scaling_init(scaling, tensor, samples->type);
+    if (change && !discrete && change_computes_values(change)) {
+        render_change(samples, change, scaling, placed, out);
+        return !placed->failed;
+    }
     const void *data = samples->data;
-    if (placement) {
+    if (change) {
         placed->size = 0;
         if (!buffer_extend(placed, samples_size_bytes(samples)))
             return false;
-        augment_place(samples, *placement, placed->data);
+        augment_place(samples, &change->placement, placed->data);
         data = placed->data;
     }
-    if (scaling->type != samples->type)
-        scaling_init(scaling, tensor, samples->type);
     scaling_apply(scaling, data, shape_size(samples->shape), out);
     return true;
 }
@@ -72,15 +76,15 @@ static void add_example(const struct assembler *assembler, struct workbench *ben
     const struct pipeline_options *options = &assembler->plan->options;
     const struct element *element = assembler->elements[row];
     int64_t example = assembler->first_example + (int64_t)row;
-    bool moved = assembler->training && augment_moves_pixels(&options->augment);
-    struct placements placements;
-    if (moved)
-        placements = augment_choose(options, example);
+    bool changed = assembler->training && augment_changes_pixels(&options->augment);
+    struct changes changes;
+    if (changed)
+        changes = augment_choose(options, example);
 
     size_t input_size = shape_size(element->input.shape);
     float *input = (float *)assembler->inputs.values + row * input_size;
-    if (!convert(&element->input, moved ? &placements.input : NULL, &bench->placed, &options->input,
-                 &bench->input_scaling, input))
+    if (!convert(&element->input, changed ? &changes.input : NULL, false, &bench->placed,
+                 &options->input, &bench->input_scaling, input))
         return;
     if (options->augment.noise > 0) {
         uint64_t key =
@@ -92,8 +96,8 @@ static void add_example(const struct assembler *assembler, struct workbench *ben
         return;
     }
     const struct samples *target = target_samples(options, element);
-    convert(target, moved ? &placements.target : NULL, &bench->placed, &options->target,
-            &bench->target_scaling,
+    convert(target, changed ? &changes.target : NULL, target_of(options)->discrete, &bench->placed,
+            &options->target, &bench->target_scaling,
             (float *)assembler->targets.values + row * shape_size(target->shape));
 }
 

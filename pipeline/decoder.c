@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "pipeline/codec/transform.h"
+#include "pipeline/fit.h"
 #include "pipeline/windows.h"
 
 enum { TARGET_ALIGNMENT = 16 }; /* within an element's storage */
@@ -131,7 +132,7 @@ static bool needs_conversion(const struct decoder *decoder, enum tensor_role rol
     const struct tensor_feature *tensor = &decoder->tensors[role];
     struct shape wanted = options_of(decoder, role)->shape;
     return tensor->format != FORMAT_UNKNOWN || tensor->shape.channels != wanted.channels ||
-           (decoder->plan->options.fit == FIT_RESIZE && !shape_equal(tensor->shape, wanted));
+           (fit_resizes(decoder->plan->options.fit) && !shape_equal(tensor->shape, wanted));
 }
 
 bool decoder_is_slow(const struct decoder *decoder)
@@ -284,10 +285,12 @@ static enum td_status convert(struct decoder *decoder, enum tensor_role role, st
             return td_no_memory(err);
         memcpy(out->data, view.data, samples_size_bytes(&view));
     }
-    struct shape wanted = options_of(decoder, role)->shape;
-    TD_TRY(image_set_channels(out, wanted.channels, err));
-    return fit_of(decoder, role) == FIT_RESIZE ? image_resize(out, wanted.height, wanted.width, err)
-                                               : TD_OK;
+    const struct pipeline_options *options = &decoder->plan->options;
+    struct fitting fitting =
+        role == ROLE_INPUT ? fitting_of_input(options) : fitting_of_target(options);
+    return fit_resizes(fit_of(decoder, role))
+               ? fit_samples(out, fitting, err)
+               : image_set_channels(out, fitting.shape.channels, err);
 }
 
 static enum td_status cut_role(struct decoder *decoder, enum tensor_role role,

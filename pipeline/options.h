@@ -45,14 +45,19 @@ struct tensor_options {
     struct channel_values mean, stddev;
 };
 
-enum fit { FIT_EXACT, FIT_RESIZE, FIT_CROP };
+enum fit { FIT_EXACT, FIT_RESIZE, FIT_CROP, FIT_PAD, FIT_CENTER_CROP };
 enum flip { FLIP_NONE, FLIP_HORIZONTAL, FLIP_VERTICAL, FLIP_BOTH };
+
+enum { MAX_BLUR_PIXELS = 10 };
 
 struct augment_options {
     enum flip flip;
     bool rotate90;
     int shift;
-    double noise;
+    double rotate, zoom;                     /* degrees, and a fraction */
+    double brightness, contrast, saturation; /* fractions */
+    bool recolor_target;
+    double blur, noise; /* deviations */
 };
 
 /* A row for each file in pipeline/target, under the name that job files use. */

@@ -15,16 +15,20 @@ struct taps {
     float *weights;
 };
 
-static struct taps *make_filter(int from, int to, struct arena *arena)
+/* Makes `to` places of the `length` that begins at `start` among `from`. */
+static struct taps *make_filter(int from, double start, double length, int to, bool nearest,
+                                struct arena *arena)
 {
-    double step = (double)from / to, radius = fmax(step, 1);
+    double step = length / to, radius = nearest ? 1 : fmax(step, 1);
     size_t most = 2 * (size_t)ceil(radius) + 1;
     struct taps *filter = arena_alloc(arena, (size_t)to, sizeof *filter);
     float *weights = arena_alloc(arena, (size_t)to * most, sizeof *weights);
     for (int i = 0; filter && weights && i < to; i++, weights += most) {
-        double centre = (i + 0.5) * step - 0.5, total = 0;
+        double centre = start + (i + 0.5) * step - 0.5, total = 0;
         double first = fmax(ceil(centre - radius), 0),
                last = fmin(floor(centre + radius), from - 1);
+        if (nearest)
+            first = last = fmin(floor(centre + 0.5), from - 1);
         filter[i] = (struct taps){(size_t)first, (size_t)(last - first) + 1, weights};
         for (size_t k = 0; k < filter[i].count; k++) {
             weights[k] = (float)(radius - fabs(first + (double)k - centre));
@@ -77,19 +81,37 @@ static void filter_row(const float *sums, const struct taps *columns, size_t y, 
         }
 }
 
-enum td_status image_resize(struct samples *image, int height, int width, struct td_error *err)
+static void copy_nearest(const struct samples *from, size_t row, const struct taps *columns,
+                         size_t y, struct samples *to)
+{
+    size_t bytes = (size_t)to->shape.channels * sample_type_info(to->type).size_bytes,
+           width = (size_t)to->shape.width;
+    const char *start = (const char *)from->data + row * (size_t)from->shape.width * bytes;
+    for (size_t x = 0; x < width; x++)
+        memcpy((char *)to->data + (y * width + x) * bytes, start + columns[x].first * bytes, bytes);
+}
+
+enum td_status image_resize_region(struct samples *image, struct region region, int height,
+                                   int width, bool nearest, struct td_error *err)
 {
     struct shape shape = image->shape;
-    if (shape.height == height && shape.width == width)
+    if (shape.height == height && shape.width == width && region.height == height &&
+        region.width == width)
         return TD_OK;
     struct arena arena = {0};
-    const struct taps *rows = make_filter(shape.height, height, &arena);
-    const struct taps *columns = make_filter(shape.width, width, &arena);
+    const struct taps *rows =
+        make_filter(shape.height, region.top, region.height, height, nearest, &arena);
+    const struct taps *columns =
+        make_filter(shape.width, region.left, region.width, width, nearest, &arena);
     float *sums = arena_alloc(&arena, (size_t)shape.width * (size_t)shape.channels, sizeof *sums);
     struct samples out = {image->type, shape_of_image(height, width, shape.channels), NULL};
     enum td_status st = arena.failed ? td_no_memory(err) : image_allocate(&out, err);
     if (st == TD_OK) {
         for (size_t y = 0; y < (size_t)height; y++) {
+            if (nearest) {
+                copy_nearest(image, rows[y].first, columns, y, &out);
+                continue;
+            }
             sum_rows(image, rows[y], sums);
             filter_row(sums, columns, y, &out);
         }
@@ -98,4 +120,10 @@ enum td_status image_resize(struct samples *image, int height, int width, struct
     }
     arena_free(&arena);
     return st;
+}
+
+enum td_status image_resize(struct samples *image, int height, int width, struct td_error *err)
+{
+    struct region whole = {0, 0, image->shape.height, image->shape.width};
+    return image_resize_region(image, whole, height, width, false, err);
 }

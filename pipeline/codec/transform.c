@@ -86,6 +86,20 @@ void image_crop(struct samples *image, struct window window)
     image->shape = shape_of_image(window.height, window.width, image->shape.channels);
 }
 
+enum td_status image_pad(struct samples *image, int top, int left, int height, int width,
+                         struct td_error *err)
+{
+    struct samples out = {image->type, shape_of_image(height, width, image->shape.channels), NULL};
+    TD_TRY(image_allocate(&out, err));
+    memset(out.data, 0, samples_size_bytes(&out));
+    size_t bytes = pixel_bytes(image), row_bytes = (size_t)image->shape.width * bytes;
+    for (size_t y = 0; y < (size_t)image->shape.height; y++)
+        memcpy((char *)out.data + (((size_t)top + y) * (size_t)width + (size_t)left) * bytes,
+               (const char *)image->data + y * row_bytes, row_bytes);
+    replace(image, out);
+    return TD_OK;
+}
+
 struct window stored_window(struct window upright, struct shape stored, int orientation)
 {
     struct window window = upright;

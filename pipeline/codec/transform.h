@@ -15,6 +15,20 @@ enum td_status image_set_channels(struct samples *image, int channels, struct td
  * nothing aliases, treating every channel alike. Does nothing to a picture of that size. */
 enum td_status image_resize(struct samples *image, int height, int width, struct td_error *err);
 
+/* A part of a picture, in pixels from its top left corner. */
+struct region {
+    double top, left, height, width;
+};
+
+/* The same for a region inside the picture. With `nearest`, each pixel is a copy of the nearest
+ * one, for values that must not be blended. */
+enum td_status image_resize_region(struct samples *image, struct region region, int height,
+                                   int width, bool nearest, struct td_error *err);
+
+/* Puts the picture at `top`, `left` on a ground of zeros that has room for it. */
+enum td_status image_pad(struct samples *image, int top, int left, int height, int width,
+                         struct td_error *err);
+
 /* `window` must lie inside the picture. */
 void image_crop(struct samples *image, struct window window);
 

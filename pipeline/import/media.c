@@ -6,7 +6,6 @@
 
 #include "pipeline/codec/sound.h"
 #include "pipeline/codec/transform.h"
-#include "pipeline/fit.h"
 
 static enum td_status require_finite(const struct samples *samples, struct td_error *err)
 {
@@ -34,14 +33,14 @@ static enum td_status flatten(struct samples *image, struct shape shape, struct 
     return TD_OK;
 }
 
-enum td_status media_fit_image(struct samples *image, struct shape shape, enum fit fit,
-                               struct td_error *err)
+enum td_status media_fit_image(struct samples *image, struct fitting fitting, struct td_error *err)
 {
+    struct shape shape = fitting.shape;
     TD_TRY(require_finite(image, err));
     if (shape.rank == 1 || image->shape.rank == 1)
         return flatten(image, shape, err);
-    if (fit != FIT_CROP)
-        return fit_samples(image, shape, fit, err);
+    if (fitting.fit != FIT_CROP)
+        return fit_samples(image, fitting, err);
     return image_set_channels(image, shape.channels, err);
 }
 
@@ -76,7 +75,7 @@ enum td_status media_fit_sound(struct samples *sound, int rate, const struct ten
                        frames, sound->shape.width);
     if (sound->shape.width < frames)
         return pad_with_silence(sound, frames, err);
-    if (fit == FIT_RESIZE)
+    if (fit_resizes(fit))
         sound->shape.width = frames;
     return TD_OK;
 }

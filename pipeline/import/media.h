@@ -3,15 +3,14 @@
 #pragma once
 
 #include "base/status.h"
-#include "pipeline/options.h"
+#include "pipeline/fit.h"
 
-/* Converts the channels of a decoded picture; then FIT_EXACT checks its size, FIT_RESIZE changes
- * it and FIT_CROP leaves it. A shape without height and width takes a picture of as many values.
+/* Converts the channels of a decoded picture; then FIT_EXACT checks its size, FIT_CROP leaves it
+ * and the others change it. A shape without height and width takes a picture of as many values.
  * NaN and infinity are errors. */
-enum td_status media_fit_image(struct samples *image, struct shape shape, enum fit fit,
-                               struct td_error *err);
+enum td_status media_fit_image(struct samples *image, struct fitting fitting, struct td_error *err);
 
 /* Checks the rate of a decoded sound and converts its channels. Unless the fit is exact, a short
- * one is padded with silence; FIT_RESIZE also cuts a long one. */
+ * one is padded with silence; all but FIT_CROP also cut a long one. */
 enum td_status media_fit_sound(struct samples *sound, int rate, const struct tensor_options *tensor,
                                enum fit fit, struct td_error *err);

@@ -43,11 +43,11 @@ static enum td_status require_room(struct appearance seen, int channels, struct 
 }
 
 static enum td_status decode(const struct content *content, enum file_format format,
-                             const struct tensor_options *tensor, enum fit fit,
+                             const struct tensor_options *tensor, struct fitting fitting,
                              struct stored_tensor *out, struct td_error *err)
 {
     const struct part *part = &content->part;
-    if (part->form == PART_PICTURE && fit == FIT_CROP && tensor->shape.rank > 1 &&
+    if (part->form == PART_PICTURE && fitting.fit == FIT_CROP && tensor->shape.rank > 1 &&
         content->item->pages == 1) {
         struct appearance seen;
         TD_TRY(content_probe(content, &seen, err));
@@ -59,12 +59,12 @@ static enum td_status decode(const struct content *content, enum file_format for
     }
     int rate = 0;
     TD_TRY(content_decode(content, &out->samples, &rate, err));
-    return part->form == PART_SOUND ? media_fit_sound(&out->samples, rate, tensor, fit, err)
-                                    : media_fit_image(&out->samples, tensor->shape, fit, err);
+    return part->form == PART_SOUND ? media_fit_sound(&out->samples, rate, tensor, fitting.fit, err)
+                                    : media_fit_image(&out->samples, fitting, err);
 }
 
 static enum td_status load(const struct source_item *item, const struct part *part,
-                           const struct tensor_options *tensor, enum fit fit,
+                           const struct tensor_options *tensor, struct fitting fitting,
                            struct stored_tensor *out, struct td_error *err)
 {
     struct content content;
@@ -74,7 +74,7 @@ static enum td_status load(const struct source_item *item, const struct part *pa
     bool own_file = file.data && item->pages == 1; /* so no other thread has it */
     if (own_file && !content.file.mapped && !part->file->digest)
         part->file->digest = digest_of_bytes(file);
-    TD_TRY(content_close(&content, decode(&content, format, tensor, fit, out, err), err));
+    TD_TRY(content_close(&content, decode(&content, format, tensor, fitting, out, err), err));
     if (own_file)
         part->file->read_as = format;
     return TD_OK;
@@ -158,9 +158,10 @@ enum td_status stored_item_append(const struct import *import, const struct sour
         return buffer_status(out, err);
     }
     struct stored_tensor input = {0}, target = {0};
-    enum td_status st = load(item, &item->input, &options->input, options->fit, &input, err);
+    enum td_status st =
+        load(item, &item->input, &options->input, fitting_of_input(options), &input, err);
     if (st == TD_OK && item->target.form)
-        st = load(item, &item->target, &options->target, options->fit, &target, err);
+        st = load(item, &item->target, &options->target, fitting_of_target(options), &target, err);
     if (st == TD_OK && (st = append_example(import, item, &input, &target, out, err)) != TD_OK)
         part_error_prefix(item, &item->input, err);
     free(input.samples.data);
@@ -170,13 +171,14 @@ enum td_status stored_item_append(const struct import *import, const struct sour
     return st;
 }
 
-static enum td_status check_array(const struct part *part, struct shape shape, enum fit fit,
+static enum td_status check_array(const struct part *part, struct fitting fitting,
                                   struct td_error *err)
 {
     if (part->form != PART_ARRAY)
         return TD_OK;
+    struct shape shape = fitting.shape;
     struct samples blank = {part->type, part->shape, calloc(part->bytes.size, 1)};
-    enum td_status st = blank.data ? media_fit_image(&blank, shape, fit, err) : td_no_memory(err);
+    enum td_status st = blank.data ? media_fit_image(&blank, fitting, err) : td_no_memory(err);
     if (st == TD_OK && (blank.shape.height < shape.height || blank.shape.width < shape.width))
         st = td_fail(err, TD_BAD_DATA, "%s is smaller than the shape, %s",
                      shape_format(part->shape).text, shape_format(shape).text);
@@ -187,6 +189,6 @@ static enum td_status check_array(const struct part *part, struct shape shape, e
 enum td_status stored_item_check_arrays(const struct pipeline_options *options,
                                         const struct source_item *item, struct td_error *err)
 {
-    TD_TRY(check_array(&item->input, options->input.shape, options->fit, err));
-    return check_array(&item->target, options->target.shape, options->fit, err);
+    TD_TRY(check_array(&item->input, fitting_of_input(options), err));
+    return check_array(&item->target, fitting_of_target(options), err);
 }

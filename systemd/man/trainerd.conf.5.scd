@@ -138,8 +138,8 @@ has begun:
 	Takes a number above 0, one per channel, or *auto*.
 
 *fit* (*exact*; fresh)
-	Whether an image of another size is refused, resized, or has windows cut from it.
-	Takes *exact*, *resize* or *crop*.
+	Whether an image of another size is refused, is stretched, or has windows cut from it. *pad* and *center\_crop* scale it and keep its aspect ratio.
+	Takes *exact*, *resize*, *crop*, *pad* or *center\_crop*.
 
 *crops* (*1*; fresh)
 	Windows cut from each decoded image in training. Only with *fit = crop*.
@@ -204,6 +204,34 @@ has begun:
 *shift* (*0*; fresh)
 	Moves examples at random by up to this many pixels.
 	Takes a whole number of at least 0.
+
+*rotate* (*0*; fresh)
+	Turns examples at random by up to this many degrees, either way.
+	Takes a number from 0 to 180.
+
+*zoom* (*0*; fresh)
+	Scales examples by a random factor: 0.2 gives from 0.8 to 1.2.
+	Takes a number from 0 to below 1.
+
+*brightness* (*0*; fresh)
+	Multiplies the values by a random factor, as for *zoom*.
+	Takes a number from 0 to 1.
+
+*contrast* (*0*; fresh)
+	Likewise for each value's distance from its channel's mean.
+	Takes a number from 0 to 1.
+
+*saturation* (*0*; fresh)
+	Likewise for each colour's distance from its grey. Only with an input of 3 or 4 channels.
+	Takes a number from 0 to 1.
+
+*recolor\_target* (*yes* if it has as many channels as the input; fresh)
+	Whether those three also change a target that is a picture. Only with *brightness*, *contrast* or *saturation*, and a target that is not *classes*.
+	Takes *yes* or *no*.
+
+*blur* (*0*; fresh)
+	Blurs the input with a Gaussian of a random deviation, up to this many pixels.
+	Takes a number from 0 to 10.
 
 *noise* (*0*; fresh)
 	The deviation of Gaussian noise, in 255ths of full scale. It goes on the input only and is not clipped.

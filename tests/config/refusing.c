@@ -123,6 +123,8 @@ Test(refusing, keys_that_contradict_each_other)
         BY_SET(CLASSIFIER, "sound is", "input.sample_rate=8000"),
         BY_SET(CLASSIFIER, "square", "input.shape=8x9", "augment.rotate90=yes"),
         BY_SET(CLASSIFIER, "height and a width", "input.shape=9", "augment.flip=both"),
+        BY_SET(CLASSIFIER, "height and a width", "input.shape=1x9x1", "augment.rotate=5"),
+        BY_SET(CLASSIFIER, "height and a width", "input.shape=9", "augment.blur=1"),
         BY_SET(CLASSIFIER, "leave nothing", "augment.shift=8"),
         BY_SET(CLASSIFIER, "2 weights for 3 classes", "train.class_weights=1 2"),
         BY_SET(CLASSIFIER, "all of them are 0", "train.class_weights=0 0 0"),

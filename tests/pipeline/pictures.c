@@ -100,7 +100,12 @@ Test(pictures, evaluation_takes_the_centre_or_the_whole_and_moves_nothing)
 {
     rig.options.fit = FIT_CROP;
     rig.options.crops = 7;
-    rig.options.augment = (struct augment_options){FLIP_BOTH, true, 2, 0};
+    rig.options.augment = (struct augment_options){.flip = FLIP_BOTH,
+                                                   .rotate90 = true,
+                                                   .shift = 2,
+                                                   .rotate = 30,
+                                                   .brightness = 0.5,
+                                                   .blur = 1};
     rig.request.mode = PIPELINE_EVALUATE;
     write_pairs(10, 6, 8, 1);
     cr_assert_eq(count_variants(1), 1);
@@ -196,7 +201,8 @@ static void augment_fully(void)
     rig.options.crops = 3;
     rig.options.batch_size = 4;
     rig.options.num_epochs = 2;
-    rig.options.augment = (struct augment_options){FLIP_BOTH, true, 1, 25};
+    rig.options.augment =
+        (struct augment_options){.flip = FLIP_BOTH, .rotate90 = true, .shift = 1, .noise = 25};
 }
 
 Test(pictures, all_of_it_repeats_across_a_resume)

@@ -45,10 +45,13 @@ static enum td_status fit(struct item *item, const struct pipeline_options *opti
         return td_fail(err, TD_BAD_DATA,
                        "expected %s, found %s; resize it, or train the model with fit = resize",
                        shape_format(wanted).text, shape_format(samples->shape).text);
-    TD_TRY(media_fit_image(samples, wanted, item->whole ? FIT_CROP : options->fit, err));
+    struct fitting fitting = fitting_of_input(options);
+    if (item->whole)
+        fitting.fit = FIT_CROP;
+    TD_TRY(media_fit_image(samples, fitting, err));
     if (item->whole || shape_equal(samples->shape, wanted))
         return TD_OK;
-    TD_TRY(fit_samples(samples, wanted, options->fit, err));
+    TD_TRY(fit_samples(samples, fitting, err));
     /* The window waits for its batch; the rest of the picture need not. */
     void *window = realloc(samples->data, samples_size_bytes(samples));
     if (window)

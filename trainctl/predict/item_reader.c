@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "pipeline/fit.h"
 #include "pipeline/import/source_reader.h"
 #include "session/tiler.h"
 
@@ -31,7 +32,7 @@ static enum td_status open_next_file(struct item_reader *reader, struct td_error
     if (input->left_out)
         return TD_END;
     /* A model that learned from resized pictures knows things at that scale only. */
-    bool resized = trained->options.fit == FIT_RESIZE && input->kind != SOURCE_SOUNDS;
+    bool resized = fit_resizes(trained->options.fit) && input->kind != SOURCE_SOUNDS;
     reader->whole = input->output && !resized && takes_any_size(trained->model, &trained->options);
     reader->options = (struct pipeline_options){
         .input = trained->options.input,
