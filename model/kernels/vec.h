@@ -31,6 +31,10 @@
 #define UNROLL _Pragma("GCC unroll 32")
 #endif
 
+/* Makes the compiler forget what it knows of an integer. It would else compute all the offsets of
+ * an unrolled loop beforehand, which are too many for the registers. */
+#define FORGET(variable) __asm__ volatile("" : "+r"(variable))
+
 typedef float vec __attribute__((vector_size(VEC_WIDTH * sizeof(float))));
 /* Also what a comparison gives: -1 where it holds, else 0. */
 typedef int32_t ivec __attribute__((vector_size(VEC_WIDTH * sizeof(float))));

@@ -18,6 +18,15 @@
 #define LARGE_FILTER_CYCLES 24.0
 #define LARGE_FILTER_FLOATS 1e6
 
+/* A weight gradient copies the tensor that its vectors run along. Where each value then serves only
+ * one tap, copying the narrower one saves this much. */
+#define NARROW_PANEL_SAVING 0.9
+
+static bool is_pointwise(const struct correlation *c)
+{
+    return c->y.taps == 1 && c->x.taps == 1;
+}
+
 static double vectors(const struct kernels *kernels, ptrdiff_t floats)
 {
     return divide_up(floats, kernels->width);
@@ -115,6 +124,8 @@ struct conv_choice conv_choose(const struct conv_request *request)
     choice.backward = choose_direct(kernels, &adjoint, &backward);
     double plain = c->transposed ? INFINITY : direct_cycles(kernels, c);
     double exchanged = adjoint.transposed ? INFINITY : direct_cycles(kernels, &adjoint);
+    if (is_pointwise(c) && c->output_channels >= 2 * c->input_channels)
+        exchanged *= NARROW_PANEL_SAVING;
     choice.gradient_of_adjoint = exchanged < plain;
     double both =
         (request->input_gradient ? backward : 0) + (request->learns ? fmin(plain, exchanged) : 0);

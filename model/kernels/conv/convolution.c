@@ -3,23 +3,23 @@
 #include <assert.h>
 
 /* Each of these returns the scratch that a worker needs. */
-static size_t plan_route(struct convolution *conv, struct conv_route *route,
+static size_t plan_route(const struct convolution *conv, struct conv_route *route,
                          enum conv_algorithm algorithm, const struct correlation *c, bool learns)
 {
     const struct conv_request *request = &conv->request;
     route->algorithm = algorithm;
     if (algorithm == CONV_WINOGRAD) {
         route->winograd = winograd_plan_of(request->kernels, c, learns, request->max_batch);
-        route->packed_at = reserve(&conv->packed_bytes, route->winograd.packed_bytes);
+        route->packed_bytes = route->winograd.packed_bytes;
         return route->winograd.worker_bytes;
     }
     if (algorithm == CONV_WINNERS) {
         route->winners = winners_adjoint_plan_of(request->kernels, &request->correlation);
-        route->packed_at = reserve(&conv->packed_bytes, route->winners.packed_bytes);
+        route->packed_bytes = route->winners.packed_bytes;
         return route->winners.worker_bytes;
     }
     route->direct = direct_plan_of(request->kernels, c, algorithm == CONV_THIN, request->pools);
-    route->packed_at = reserve(&conv->packed_bytes, route->direct.packed_bytes);
+    route->packed_bytes = route->direct.packed_bytes;
     return route->direct.worker_bytes;
 }
 
@@ -64,6 +64,13 @@ void convolution_plan(struct convolution *conv, const struct conv_request *reque
     if (request->learns)
         conv->backward_worker_bytes =
             larger(conv->backward_worker_bytes, plan_gradient(conv, &adjoint));
+    conv->forward.packed_at =
+        reserve(request->learns ? &conv->forward_shared_bytes : &conv->packed_bytes,
+                conv->forward.packed_bytes);
+    if (request->input_gradient)
+        conv->backward.packed_at =
+            reserve(request->learns ? &conv->backward_shared_bytes : &conv->packed_bytes,
+                    conv->backward.packed_bytes);
 }
 
 static void pack_route(const struct conv_route *route, struct pool *pool, const float *weights,
@@ -81,15 +88,20 @@ static void pack_route(const struct conv_route *route, struct pool *pool, const 
 void convolution_pack(const struct convolution *conv, struct pool *pool, const float *weights,
                       void *packed)
 {
-    if (conv->choice.forward == CONV_DEPTHWISE)
+    if (conv->packed_bytes == 0)
         return;
     pack_route(&conv->forward, pool, weights, packed);
     if (conv->request.input_gradient)
         pack_route(&conv->backward, pool, weights, packed);
 }
 
-static const float *packed_for(const struct conv_route *route, struct conv_filter filter)
+static const float *packed_for(const struct convolution *conv, const struct conv_route *route,
+                               const struct conv_team *team, struct conv_filter filter)
 {
+    if (conv->request.learns) {
+        pack_route(route, team->pool, filter.weights, team->shared_scratch);
+        filter.packed = team->shared_scratch;
+    }
     return (const float *)filter.packed + route->packed_at / sizeof(float);
 }
 
@@ -101,11 +113,12 @@ void convolution_forward(const struct convolution *conv, const struct conv_team 
     if (route->algorithm == CONV_DEPTHWISE)
         depthwise_forward(&route->depthwise, team, filter.weights, input, count, output);
     else if (route->algorithm == CONV_WINOGRAD)
-        winograd_run(
-            &route->winograd, team,
-            &(struct winograd_pass){packed_for(route, filter), input, count, output, NULL, NULL});
+        winograd_run(&route->winograd, team,
+                     &(struct winograd_pass){packed_for(conv, route, team, filter), input, count,
+                                             output, NULL, NULL});
     else
-        direct_run(&route->direct, team, packed_for(route, filter), input, count, output);
+        direct_run(&route->direct, team, packed_for(conv, route, team, filter), input, count,
+                   output);
 }
 
 void convolution_backward(const struct convolution *conv, const struct conv_team *team,
@@ -129,13 +142,15 @@ void convolution_backward(const struct convolution *conv, const struct conv_team
         if (conv->request.learns)
             winners_gradient_run(&conv->gradient.winners, team, pass->input, &gradient, &targets);
         if (store)
-            winners_adjoint_run(&route->winners, team, packed_for(route, filter), &gradient, store);
+            winners_adjoint_run(&route->winners, team, packed_for(conv, route, team, filter),
+                                &gradient, store);
         return;
     }
     if (conv->choice.backward == CONV_WINOGRAD) {
         winograd_run(&route->winograd, team,
-                     &(struct winograd_pass){packed_for(route, filter), pass->output_gradient,
-                                             pass->count, store, pass->input, &targets});
+                     &(struct winograd_pass){store ? packed_for(conv, route, team, filter) : NULL,
+                                             pass->output_gradient, pass->count, store, pass->input,
+                                             &targets});
         return;
     }
     if (conv->request.learns && conv->choice.gradient_of_adjoint)
@@ -145,6 +160,6 @@ void convolution_backward(const struct convolution *conv, const struct conv_team
         direct_gradient_run(&conv->gradient.direct, team, pass->input, pass->output_gradient,
                             pass->count, &targets);
     if (store)
-        direct_run(&route->direct, team, packed_for(route, filter), pass->output_gradient,
-                   pass->count, store);
+        direct_run(&route->direct, team, packed_for(conv, route, team, filter),
+                   pass->output_gradient, pass->count, store);
 }

@@ -21,7 +21,7 @@ struct conv_route {
         struct winograd_plan winograd;
         struct winners_adjoint_plan winners;
     };
-    size_t packed_at;
+    size_t packed_at, packed_bytes; /* in `packed`, or if the layer learns in shared scratch */
 };
 
 struct convolution {
@@ -33,7 +33,8 @@ struct convolution {
         struct winners_gradient_plan winners;
     } gradient;
 
-    /* Memory that the caller provides. `packed` lasts, and is zero at first. */
+    /* Memory that the caller provides. `packed` lasts. A layer that learns has none: its weights
+     * change with every step, so each pass packs what it needs into scratch. */
     size_t packed_bytes, forward_worker_bytes, forward_shared_bytes;
     size_t backward_worker_bytes, backward_shared_bytes;
 };

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { SLICE_CHANNELS = 128, LEAST_PART_CELLS = 49 };
+enum { LEAST_SLICE_CHANNELS = 64, LEAST_PART_CELLS = 49 };
 
 bool depthwise_applies(const struct correlation *c)
 {
@@ -21,13 +21,18 @@ static const struct correlation *plain_of(const struct depthwise_plan *plan)
     return plan->forward.transposed ? &plan->adjoint : &plan->forward;
 }
 
+static int most_slices(const struct correlation *c)
+{
+    return larger(1, c->groups / LEAST_SLICE_CHANNELS);
+}
+
 static int count_parts(const struct depthwise_plan *plan, int count)
 {
     const struct correlation *c = plain_of(plan);
     ptrdiff_t lines = (ptrdiff_t)count * c->y.outputs;
     ptrdiff_t most = smaller(lines, lines * c->x.outputs / LEAST_PART_CELLS);
     return gradient_sums_parts(&plan->sums,
-                               smaller(divide_up(count_tasks(c, count), plan->slices), most));
+                               smaller(divide_up(count_tasks(c, count), most_slices(c)), most));
 }
 
 struct depthwise_plan depthwise_plan_of(const struct kernels *kernels, const struct correlation *c,
@@ -37,7 +42,6 @@ struct depthwise_plan depthwise_plan_of(const struct kernels *kernels, const str
         .kernels = kernels,
         .forward = *c,
         .adjoint = correlation_adjoint(c),
-        .slices = larger(1, c->groups / SLICE_CHANNELS),
     };
     struct correlation side_by_side = *plain_of(&plan);
     side_by_side.output_channels = c->groups;
@@ -55,7 +59,7 @@ struct job {
     const float *weights, *input;
     const struct conv_store *store;
     const struct gradient_targets *targets;
-    int count, parts;
+    int count, parts, slices;
 };
 
 struct task {
@@ -163,7 +167,7 @@ static void foresee(const struct task *task, const struct images *images, ptrdif
 {
     ptrdiff_t total = images->count * images->height, row = images->width * images->channels;
     struct range lines = range_share((struct range){rows, total}, index, shares);
-    if (images->values && range_end(lines) <= total && task->job->plan->slices == 1)
+    if (images->values && range_end(lines) <= total && task->job->slices == 1)
         lookahead_add(task->ahead, images->values,
                       (struct range){lines.first * row, lines.count * row});
 }
@@ -186,7 +190,7 @@ static void foresee_line(const struct task *task, const float *const inputs[2], 
 
 static struct task task_of(const struct job *job, int index, int worker, struct lookahead *ahead)
 {
-    int channels = job->plan->forward.groups, slices = job->plan->slices;
+    int channels = job->plan->forward.groups, slices = job->slices;
     struct range lines =
         range_share((struct range){0, divide_up(channels, LINE_FLOATS)}, index % slices, slices);
     ptrdiff_t first = lines.first * LINE_FLOATS;
@@ -203,7 +207,7 @@ static void forward_task(void *context, int index, int worker)
     struct lookahead ahead;
     struct task task = task_of(job, index, worker, &ahead);
     struct range all = {0, (ptrdiff_t)job->count * c->y.outputs};
-    struct range lines = range_share(all, index / job->plan->slices, job->parts);
+    struct range lines = range_share(all, index / job->slices, job->parts);
     for (ptrdiff_t i = lines.first; i < range_end(lines); i++) {
         foresee_line(&task, (const float *[]){job->input, NULL}, job->store->values, i, all.count,
                      1);
@@ -216,10 +220,11 @@ void depthwise_forward(const struct depthwise_plan *plan, const struct conv_team
                        const struct conv_store *output)
 {
     const struct correlation *c = &plan->forward;
-    int parts = power_of_two_within(
-        smaller(divide_up(count_tasks(c, count), plan->slices), (ptrdiff_t)count * c->y.outputs));
-    pool_run(team->pool, parts * plan->slices, forward_task,
-             &(struct job){plan, team, weights, input, output, NULL, count, parts});
+    int tasks = count_tasks(c, count);
+    int parts = power_of_two_within(smaller(tasks, (ptrdiff_t)count * c->y.outputs));
+    int slices = team_slices(team, parts, smaller(most_slices(c), tasks / parts));
+    pool_run(team->pool, parts * slices, forward_task,
+             &(struct job){plan, team, weights, input, output, NULL, count, parts, slices});
 }
 
 static void clear_sums(const struct task *task, float *part)
@@ -237,7 +242,7 @@ static void backward_task(void *context, int index, int worker)
     const float *gradient = job->targets->output_gradient;
     struct lookahead ahead;
     struct task task = task_of(job, index, worker, &ahead);
-    int part = index / plan->slices;
+    int part = index / job->slices;
     struct range all = {0, (ptrdiff_t)job->count * plain_of(plan)->y.outputs};
     struct range input_lines = {0, (ptrdiff_t)job->count * plan->forward.y.inputs};
     struct range lines = range_share(all, part, job->parts);
@@ -264,8 +269,10 @@ void depthwise_backward(const struct depthwise_plan *plan, const struct conv_tea
                         const struct gradient_targets *targets)
 {
     int parts = count_parts(plan, count);
-    pool_run(team->pool, parts * plan->slices, backward_task,
-             &(struct job){plan, team, weights, input, input_gradient, targets, count, parts});
+    int slices = team_slices(team, parts, most_slices(&plan->forward));
+    pool_run(
+        team->pool, parts * slices, backward_task,
+        &(struct job){plan, team, weights, input, input_gradient, targets, count, parts, slices});
     if (targets->weights)
         gradient_sums_finish(&plan->sums, team, targets, parts);
 }

@@ -8,7 +8,6 @@ struct depthwise_plan {
     const struct kernels *kernels;
     struct correlation forward, adjoint;
     struct gradient_sums sums;
-    int slices; /* of the channels */
     size_t shared_bytes, worker_bytes;
 };
 

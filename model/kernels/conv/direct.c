@@ -314,8 +314,8 @@ static void foresee(const struct sweep *s, struct range lines, struct range outp
                             c->x.outputs >> pooling, c->output_channels};
 
     lookahead_clear(s->ahead);
-    band_foresee_input(&s->band, job->input, job->count, lines, s->ahead);
-    if (job->slices == 1) { /* else the lines are shared with other threads */
+    if (job->slices == 1) { /* else the lines are shared with other tasks */
+        band_foresee_input(&s->band, job->input, job->count, lines, s->ahead);
         band_foresee_output(&s->band, &output, cell, lines, s->ahead);
         output.values = conv_store_companion(job->store);
         band_foresee_output(&s->band, &output, cell, lines, s->ahead);

@@ -16,7 +16,6 @@ struct direct_plan {
 bool direct_can_be_thin(const struct correlation *c);
 struct direct_plan direct_plan_of(const struct kernels *kernels, const struct correlation *c,
                                   bool thin, bool windows);
-/* `packed` is zero before the first call. */
 void direct_pack(const struct direct_plan *plan, struct pool *pool, const float *weights,
                  float *packed);
 void direct_run(const struct direct_plan *plan, const struct conv_team *team, const float *packed,

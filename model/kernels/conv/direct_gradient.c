@@ -99,8 +99,11 @@ static void stage_panel(const struct band *band, const float *gradient, int colu
                         ptrdiff_t padded, float *panel)
 {
     const struct correlation *c = band->correlation;
-    for (int i = 0; i < band->line_count; i++) {
+    /* Lines as wide as the image follow one another in the gradient. */
+    int together = band->layout->strips == 1 ? band->line_count : 1;
+    for (int i = 0; i < band->line_count; i += together) {
         struct band_line line = band->lines[i];
+        line.cells *= together;
         ptrdiff_t pixel = (line.image * c->y.outputs + line.y) * c->x.outputs + line.x;
         struct matrix_view from = {gradient + pixel * output_pixel(c), output_pixel(c), 1};
         band->kernels->conv->copy(panel, padded, from, line.cells, columns);
@@ -115,8 +118,10 @@ static void foresee(const struct job *job, const struct band *band, struct range
     struct images gradient = {job->output_gradient, job->count, c->y.outputs, c->x.outputs,
                               c->output_channels};
     lookahead_clear(ahead);
-    band_foresee_input(band, job->input, job->count, lines, ahead);
-    band_foresee_output(band, &gradient, (struct extent){1, 1}, lines, ahead);
+    if (job->plan->input_slices == 1) /* else most of it is for other tasks */
+        band_foresee_input(band, job->input, job->count, lines, ahead);
+    if (job->output_slices == 1)
+        band_foresee_output(band, &gradient, (struct extent){1, 1}, lines, ahead);
 }
 
 static void run_task(void *context, int task, int worker)

@@ -128,6 +128,7 @@ struct depthwise_run {
     int taps;
     int begin, end;          /* the inputs that lie within the image */
     ptrdiff_t input, filter; /* offsets of input 0 and tap 0 */
+    uint32_t inside;         /* the kernel's own: bit j says whether a tile's input j does */
 };
 
 /* Some channels of a row of cells, and the terms of their sums. Each of `rows` rows of the filter
@@ -136,7 +137,7 @@ struct depthwise_line {
     const float *input;
     ptrdiff_t first_input, first_weight; /* what the runs' offsets are added to */
     ptrdiff_t input_row, filter_row, input_step, filter_step;
-    const struct depthwise_run *runs;
+    struct depthwise_run *runs;
     int rows, run_count;
     int cells, first_channel, channels;
     ptrdiff_t target, target_step; /* the cells' pixels in the output */

@@ -21,7 +21,6 @@ struct winners_adjoint_plan {
 
 struct winners_adjoint_plan winners_adjoint_plan_of(const struct kernels *kernels,
                                                     const struct correlation *c);
-/* `packed` is zero before the first call. */
 void winners_adjoint_pack(const struct winners_adjoint_plan *plan, struct pool *pool,
                           const float *weights, float *packed);
 void winners_adjoint_run(const struct winners_adjoint_plan *plan, const struct conv_team *team,

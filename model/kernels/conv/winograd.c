@@ -1,4 +1,4 @@
-/* The packed filter is [point][panel][input][output in the panel], then a row of zeros. */
+/* The packed filter is [point][panel][input][output in the panel]. */
 #include "model/kernels/conv/winograd.h"
 
 #include <string.h>
@@ -36,6 +36,12 @@ static int count_parts(const struct winograd_plan *plan, int count)
     return gradient_sums_parts(&plan->sums, smaller(wanted, most));
 }
 
+/* A patch's row, for those that lie outside the image. */
+static size_t zeros_bytes(const struct correlation *c)
+{
+    return WINOGRAD_SIDE * larger(c->input_channels, c->output_channels) * sizeof(float);
+}
+
 struct winograd_plan winograd_plan_of(const struct kernels *kernels, const struct correlation *c,
                                       bool learns, int max_batch)
 {
@@ -61,11 +67,11 @@ struct winograd_plan winograd_plan_of(const struct kernels *kernels, const struc
     plan.slice_channels = smaller(plan.slice_channels, padded_outputs);
     plan.block_point =
         odd_lines(plan.block_squares * larger(plan.padded_inputs, plan.slice_channels));
-    ptrdiff_t zeros = WINOGRAD_SIDE * larger(c->input_channels, c->output_channels);
-    reserve(&plan.packed_bytes, (WINOGRAD_POINTS * plan.filter_point + zeros) * sizeof(float));
+    reserve(&plan.packed_bytes, WINOGRAD_POINTS * plan.filter_point * sizeof(float));
 
     size_t *size = &plan.worker_bytes, point_bytes = plan.block_point * sizeof(float);
     plan.patches_at = reserve(size, 2 * plan.block_squares * sizeof(struct patch));
+    plan.zeros_at = reserve(size, zeros_bytes(c));
     plan.spectra_at = reserve(size, (WINOGRAD_POINTS + 1) * point_bytes);
     if (learns) {
         /* Rows of the sums are the adjoint's outputs, so vectors run along the layer's outputs. */
@@ -149,6 +155,7 @@ struct block {
     const struct winograd_pass *pass;
     struct patch *patch_items, *square_items;
     struct patches patches, squares;
+    const float *zeros;
     /* The products for point p take the place of the inputs for p - 1, which are still in cache. */
     struct spectra inputs, products;
     struct spectra layer_inputs, gradient;
@@ -291,10 +298,9 @@ static void run_block(const struct block *b, bool first)
 {
     const struct winograd_pass *pass = b->pass;
     const struct conv_kernels *conv = b->plan->kernels->conv;
-    const float *zeros = pass->packed + WINOGRAD_POINTS * b->plan->filter_point;
-    conv->winograd_input(pass->input, &b->patches, zeros, b->inputs);
+    conv->winograd_input(pass->input, &b->patches, b->zeros, b->inputs);
     if (b->plan->learns)
-        conv->winograd_output_adjoint(pass->layer_input, &b->squares, zeros, b->layer_inputs);
+        conv->winograd_output_adjoint(pass->layer_input, &b->squares, b->zeros, b->layer_inputs);
     for (int point = 0; point < WINOGRAD_POINTS; point++) {
         if (pass->store)
             multiply_by_filter(b, point);
@@ -323,6 +329,7 @@ static struct block block_for(const struct job *job, int slice, int worker)
         .squares = {items + plan->block_squares, 0, plan->side,
                     (ptrdiff_t)(c->x.outputs >> pooling) * c->output_channels, c->output_channels,
                     outputs.first, outputs.count},
+        .zeros = memset(team_scratch(job->team, worker, plan->zeros_at), 0, zeros_bytes(c)),
         .inputs = {spectra + plan->block_point, plan->block_point, plan->padded_inputs},
         .products = {spectra, plan->block_point, plan->slice_channels},
         .layer_inputs = {team_scratch(job->team, worker, plan->squares_at),

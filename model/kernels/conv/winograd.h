@@ -23,14 +23,13 @@ struct winograd_plan {
     bool learns;
     struct gradient_sums sums;
     size_t packed_bytes, shared_bytes, worker_bytes;
-    size_t patches_at, spectra_at, squares_at, gradient_at; /* in worker scratch */
+    size_t patches_at, zeros_at, spectra_at, squares_at, gradient_at; /* in worker scratch */
 };
 
 bool winograd_applies(const struct correlation *c);
 /* With `learns`, `c` is the adjoint of a layer, whose gradients each run then gives too. */
 struct winograd_plan winograd_plan_of(const struct kernels *kernels, const struct correlation *c,
                                       bool learns, int max_batch);
-/* `packed` is zero before the first call. */
 void winograd_pack(const struct winograd_plan *plan, struct pool *pool, const float *weights,
                    float *packed);
 

@@ -287,7 +287,6 @@ void trial_run(struct trial *t, const struct kernels *kernels, struct conv_choic
     struct convolution conv;
     convolution_plan(&conv, &request, choice);
     struct tensor packed = tensor_create(conv.packed_bytes / sizeof(float));
-    memset(packed.values, 0, conv.packed_bytes);
     convolution_pack(&conv, pool, t->weights.values, packed.values);
     run_forward(t, &conv, pool, packed.values);
     run_backward(t, &conv, pool, packed.values);
