@@ -56,6 +56,7 @@ struct job {
 
     int64_t evaluate_examples; /* 0 for all */
     enum metric metric;
+    bool use_best;
     int patience; /* 0 for none */
 
     struct interval intervals[PERIODIC_COUNT];

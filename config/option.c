@@ -340,6 +340,9 @@ const struct option option_table[] = {
     {KEY(EVALUATE, "metric", CHOICE, metric, RESTART),
      .choices = metric_names, .fallback = "loss",
      .help = "What picks the best checkpoint."},
+    {KEY(EVALUATE, "use", BOOL, use_best, RESTART), CHOICES("last", "best"), .fallback = "last",
+     .help = "The checkpoint that a finished run tests and leaves in use. `best` needs validation "
+             "data, and `every` in steps or epochs."},
     {KEY(EVALUATE, "patience", INT, patience, RESTART), COUNT,
      .help = "Finishes the job after this many evaluations without a better one. Needs `every` in "
              "steps or epochs."},

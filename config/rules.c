@@ -197,12 +197,16 @@ static enum td_status check_evaluation(const struct checker *checker)
                       "`psnr` needs a target that is an image or a sound");
     TD_TRY(check_suits_target(checker, SECTION_EVALUATE, "metric", job->metric,
                               1u << METRIC_LOSS | target_of(&job->pipeline)->metrics));
-    if (!job->patience)
+    if (!job->patience && !job->use_best)
         return TD_OK;
     enum interval_unit unit = job->intervals[PERIODIC_EVALUATE].unit;
     if (unit != INTERVAL_STEPS && unit != INTERVAL_EPOCHS)
-        return refuse(checker, SECTION_EVALUATE, "patience",
+        return refuse(checker, SECTION_EVALUATE, job->patience ? "patience" : "use",
                       "needs `every` in steps or epochs, so that the run repeats");
+    if (job->use_best && !data->sources[SPLIT_VALIDATION])
+        return refuse(checker, SECTION_EVALUATE, "use",
+                      "`best` needs validation data: a model that is chosen on its test data "
+                      "seems better than it is");
     if (!data->sources[SPLIT_VALIDATION] && !data->sources[SPLIT_TEST] && data->test_fraction == 0)
         return refuse(checker, SECTION_EVALUATE, "patience",
                       "needs `validation`, `test` or `test_fraction` in [data]");

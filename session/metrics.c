@@ -49,7 +49,10 @@ struct evaluation metrics_finish(struct metrics *metrics, struct collective *ran
                              .confusion = scores->confusion};
     for (enum metric i = 0; i < METRIC_COUNT; i++)
         out.figures[i] = i == METRIC_LOSS ? scores->sums->loss / scores->sums->loss_terms : NAN;
-    target_of(scores->options)->conclude(scores, out.figures);
+    target_of(scores->options)->conclude(scores, &out);
+    double examples = scores->sums->examples, mean = scores->sums->example_losses / examples;
+    out.loss_error =
+        sqrt(fmax(0, scores->sums->example_squares / examples - mean * mean) / (examples - 1));
     for (enum metric i = METRIC_COUNT - 1; i > METRIC_LOSS; i--)
         out.main = isnan(out.figures[i]) ? out.main : i;
     return out;

@@ -8,16 +8,6 @@
 /* Beyond this, a confusion matrix is too large to read, and is left out. */
 enum { MAX_CONFUSION_CLASSES = 256 };
 
-struct evaluation {
-    int64_t examples, skipped_records;
-    /* NaN where the target has no such figure. The loss is without L2 and class weights. */
-    double figures[METRIC_COUNT];
-    enum metric main; /* the first figure after the loss, or the loss if there is none */
-    int classes;
-    const struct class_tally *tallies; /* [classes] */
-    const double *confusion;           /* [true class, predicted class], or NULL */
-};
-
 /* Sums over batches. */
 struct metrics;
 

@@ -21,7 +21,8 @@ void run_state_free(struct run_state *state)
 {
     json_decref(state->overrides);
     json_decref(state->evaluation);
-    state->overrides = state->evaluation = NULL;
+    json_decref(state->warnings);
+    state->overrides = state->evaluation = state->warnings = NULL;
 }
 
 enum field_type { FIELD_INTEGER, FIELD_REAL, FIELD_BOOLEAN, FIELD_OBJECT };
@@ -57,6 +58,7 @@ static const struct field {
     FIELD("variables_step", FIELD_INTEGER, variables_step),
     FIELD("overrides", FIELD_OBJECT, overrides),
     FIELD("evaluation", FIELD_OBJECT, evaluation),
+    FIELD("warnings", FIELD_OBJECT, warnings),
 #undef FIELD
 };
 

@@ -42,7 +42,8 @@ struct run_state {
     int64_t evaluated_step, tested_step, variables_step;
 
     json_t *overrides;  /* key to value, from `trainctl set`; or NULL */
-    json_t *evaluation; /* the last one, or NULL. Neither is ever changed in place. */
+    json_t *warnings;   /* of a finished run's model: name to text, or NULL */
+    json_t *evaluation; /* the last one, or NULL. None is changed once it is shown. */
 };
 
 struct run_state run_state_initial(void);

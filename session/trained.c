@@ -47,7 +47,8 @@ static enum td_status open_chosen(const struct trained_request *request, const c
         return td_fail(err, TD_BAD_DATA, "%s has no checkpoint", request->run_dir);
     TD_TRY(st);
     int64_t best = saved->state.best.step;
-    if (!request->best || best == saved->state.step)
+    bool chosen = saved->state.finished && saved->job->use_best && best >= 0;
+    if (!(request->best || chosen) || best == saved->state.step)
         return TD_OK;
     if (best < 0)
         return td_fail(err, TD_BAD_DATA,

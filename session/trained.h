@@ -6,7 +6,7 @@
 
 /* Where the model comes from: `prefix` if it is set, else `run_dir`. */
 struct trained_request {
-    const char *run_dir; /* its newest good checkpoint, or with `best` its best */
+    const char *run_dir; /* its model in use, or with `best` its best checkpoint */
     bool best;
     const char *prefix; /* or a file of a checkpoint, or a folder that holds one */
 

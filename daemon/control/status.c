@@ -35,6 +35,18 @@ bool status_has_ended(const json_t *status)
            status_is(status, "failed") || status_is(status, "dead");
 }
 
+bool status_uses_best(const json_t *status)
+{
+    double tested = status_number(json_object_get(status, "test"), "step");
+    return status_is(status, "finished") && tested == status_number(status, "best_step") &&
+           tested < status_number(status, "step");
+}
+
+const char *status_warning(const json_t *status, size_t index)
+{
+    return json_string_value(json_array_get(json_object_get(status, "warnings"), index));
+}
+
 enum td_status status_failure(const json_t *status, struct td_error *err)
 {
     if (!status_is(status, "failed"))

@@ -16,6 +16,10 @@ const char *status_text(const json_t *status, const char *key);
 bool status_is(const json_t *status, const char *state);
 /* Stopped, finished, failed or dead. */
 bool status_has_ended(const json_t *status);
+/* Whether a finished run's model in use is that of `best_step`, and not the last. */
+bool status_uses_best(const json_t *status);
+/* NULL past the last one. */
+const char *status_warning(const json_t *status, size_t index);
 /* The error that the job ended with; TD_OK unless its state is `failed`. */
 enum td_status status_failure(const json_t *status, struct td_error *err);
 

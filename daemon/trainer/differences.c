@@ -41,7 +41,8 @@ static void classify(void *context, const struct job_change *change)
         describe(change, &all->worst_change);
     }
     all->learning_rate |= strcmp(key, "train.learning_rate") == 0;
-    all->measure |= strcmp(key, "evaluate.metric") == 0 || strcmp(key, "evaluate.examples") == 0;
+    all->scoring |= strcmp(key, "evaluate.metric") == 0 || strcmp(key, "evaluate.examples") == 0;
+    all->measure |= all->scoring || strcmp(key, "evaluate.use") == 0;
     bool source = starts_with(key, "data.train") || starts_with(key, "data.validation") ||
                   (starts_with(key, "data.test") && strcmp(key, "data.test_fraction") != 0);
     all->training_source |= starts_with(key, "data.train");

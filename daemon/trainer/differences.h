@@ -10,7 +10,8 @@ struct differences {
     enum key_kind worst;
     struct td_error worst_change; /* the first of that kind, in words */
     bool learning_rate;
-    bool measure;                     /* how an evaluation is scored */
+    bool scoring;                     /* how an evaluation is scored */
+    bool measure;                     /* that, or which model is tested */
     bool training_source, any_source; /* by name: the contents may be the same */
     bool beyond_place; /* in more than its paths, and how it is started and on how many threads */
 };

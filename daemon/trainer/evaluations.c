@@ -1,18 +1,18 @@
-/* Evaluates during a run and at its end, and keeps the score: the best step, and patience. */
+/* Evaluates during a run, and keeps the score: the best step, and patience. */
 #include <inttypes.h>
 
 #include "base/json.h"
 #include "base/log.h"
 #include "daemon/trainer/run.h"
 
-static bool has_split(const struct run *run, enum split split)
+bool run_has_split(const struct run *run, enum split split)
 {
     return run->data->splits[split].file_count > 0;
 }
 
 static enum split watched_split(const struct run *run)
 {
-    return has_split(run, SPLIT_VALIDATION) ? SPLIT_VALIDATION : SPLIT_TEST;
+    return run_has_split(run, SPLIT_VALIDATION) ? SPLIT_VALIDATION : SPLIT_TEST;
 }
 
 static bool go_on(void *context, const char *activity, uint64_t done, uint64_t total)
@@ -22,19 +22,19 @@ static bool go_on(void *context, const char *activity, uint64_t done, uint64_t t
            mailbox->pauses_waiting == 0;
 }
 
-static enum td_status measure(struct run *run, enum split split, int64_t max_examples,
-                              struct evaluation *out, struct td_error *err)
+enum td_status run_measure(struct run *run, struct model *model, enum split split,
+                           int64_t max_examples, struct evaluation *out, struct td_error *err)
 {
     if (!run->evaluator) {
-        struct evaluator_request request = {run->model, run->engine, &run->data_options,
-                                            run->ranks};
+        struct evaluator_request request = {model ? model : run->model, run->engine,
+                                            &run->data_options, run->ranks};
         TD_TRY(collective_agree(run->ranks, evaluator_create(&request, &run->evaluator, err), err));
     }
     bool *named = &run->bad_records_named[split][max_examples > 0];
     struct evaluation_request request = {
         .source = &run->data->splits[split],
         .max_examples = max_examples,
-        .quiet = !run->leader || *named,
+        .quiet = !run->leader || *named || split == SPLIT_TRAIN,
         .progress = &(struct progress){go_on, run->mailbox},
     };
     enum td_status st = evaluator_run(run->evaluator, &request, out, err);
@@ -55,19 +55,18 @@ static void log_evaluation(int64_t step, enum split split, const struct evaluati
              result->figures[METRIC_LOSS], result->examples, plural(result->examples));
 }
 
-static enum td_status report(struct run *run, enum split split, const struct evaluation *result,
-                             struct td_error *err)
+enum td_status run_report(struct run *run, enum split split, int64_t step,
+                          const struct evaluation *result, struct td_error *err)
 {
     struct run_state *state = &run->state;
     json_t *json = evaluation_to_json(result, &run->derived.classes);
-    json = json_with(json, "step", json_integer(state->step));
+    json = json_with(json, "step", json_integer(step));
     json = json_with(json, "split", json_string(split_name(split)));
     TD_TRY(collective_agree(run->ranks, json ? TD_OK : td_no_memory(err), err));
     json_decref(state->evaluation);
     state->evaluation = json;
-    mailbox_show_evaluation(run->mailbox, json);
-    summaries_evaluation(run->summaries, split, result);
-    log_evaluation(state->step, split, result);
+    mailbox_show_results(run->mailbox, state);
+    log_evaluation(step, split, result);
     return TD_OK;
 }
 
@@ -94,7 +93,9 @@ static void keep_score(struct run *run, const struct evaluation *result, bool sc
         return;
     enum metric metric = run->in_force.job->metric;
     double score = metric == METRIC_LOSS ? -result->figures[metric] : result->figures[metric];
-    if (beats(score, state->best.score))
+    /* Of two equals, the one that has trained longer is the better one to use. */
+    if (beats(score, state->best.score) ||
+        (run->in_force.job->use_best && score == state->best.score))
         state->best = (struct best){state->step, score};
     if (scheduled && beats(score, state->patience_score)) {
         state->patience_score = score;
@@ -105,19 +106,20 @@ static void keep_score(struct run *run, const struct evaluation *result, bool sc
 }
 
 /* The evaluation that picks the best checkpoint. */
-static enum td_status watch(struct run *run, bool scheduled, bool last, struct td_error *err)
+static enum td_status watch(struct run *run, bool scheduled, bool last, struct evaluation *result,
+                            struct td_error *err)
 {
     enum split split = watched_split(run);
-    if (!has_split(run, split))
+    if (!run_has_split(run, split))
         return TD_OK;
     int64_t limit = run->in_force.job->evaluate_examples;
-    struct evaluation result;
-    TD_TRY(measure(run, split, limit, &result, err));
-    keep_score(run, &result, scheduled);
+    TD_TRY(run_measure(run, NULL, split, limit, result, err));
+    keep_score(run, result, scheduled);
     /* A tag has one point a step, and at the last step that belongs to the whole test set. */
     if (split == SPLIT_TEST && limit > 0 && (last || run_at_limit(run)))
         return TD_OK;
-    TD_TRY(report(run, split, &result, err));
+    TD_TRY(run_report(run, split, run->state.step, result, err));
+    summaries_evaluation(run->summaries, split, result);
     if (split == SPLIT_TEST && limit == 0)
         run->state.tested_step = run->state.step;
     return TD_OK;
@@ -125,22 +127,14 @@ static enum td_status watch(struct run *run, bool scheduled, bool last, struct t
 
 enum td_status run_evaluate(struct run *run, struct td_error *err)
 {
-    TD_TRY(watch(run, true, false, err));
+    TD_TRY(watch(run, true, false, &(struct evaluation){0}, err));
     /* An evaluation that outlasts its interval must not be followed at once by another. */
     run->mailbox->due_actions &= ~periodic_bit(PERIODIC_EVALUATE);
     return TD_OK;
 }
 
-enum td_status run_evaluate_last(struct run *run, bool scheduled, struct td_error *err)
+enum td_status run_evaluate_last(struct run *run, bool scheduled, struct evaluation *out,
+                                 struct td_error *err)
 {
-    struct run_state *state = &run->state;
-    if (state->evaluated_step != state->step)
-        TD_TRY(watch(run, scheduled, true, err));
-    if (state->tested_step == state->step || !has_split(run, SPLIT_TEST))
-        return TD_OK;
-    struct evaluation result;
-    TD_TRY(measure(run, SPLIT_TEST, 0, &result, err));
-    TD_TRY(report(run, SPLIT_TEST, &result, err));
-    state->tested_step = state->step;
-    return TD_OK;
+    return watch(run, scheduled, true, out, err);
 }

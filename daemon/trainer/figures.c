@@ -96,7 +96,7 @@ void run_show_saved(struct run *run, const struct saved_run *saved, const struct
     run->figures.best_step = state->best.step;
     run->figures.skipped_records = state->skipped_records;
     mailbox_show_figures(run->mailbox, &run->figures);
-    mailbox_show_evaluation(run->mailbox, state->evaluation);
+    mailbox_show_results(run->mailbox, state);
     struct live_status *live = mailbox_lock(run->mailbox);
     memcpy(live->kernels, state->kernels, sizeof live->kernels);
     text_unalias(live->last_checkpoint, sizeof live->last_checkpoint,

@@ -30,6 +30,7 @@ void mailbox_init(struct mailbox *mailbox, void (*wake)(void *context), void *co
 void mailbox_destroy(struct mailbox *mailbox)
 {
     json_decref(mailbox->live.evaluation);
+    json_decref(mailbox->live.warnings);
     pthread_cond_destroy(&mailbox->news);
     pthread_mutex_destroy(&mailbox->mutex);
 }
@@ -149,13 +150,15 @@ void mailbox_show_intervals(struct mailbox *mailbox, const struct job *job)
     mailbox->wake(mailbox->wake_context);
 }
 
-void mailbox_show_evaluation(struct mailbox *mailbox, json_t *evaluation)
+void mailbox_show_results(struct mailbox *mailbox, const struct run_state *state)
 {
     struct live_status *live = mailbox_lock(mailbox);
-    json_t *before = live->evaluation;
-    live->evaluation = json_incref(evaluation);
+    json_t *evaluation = live->evaluation, *warnings = live->warnings;
+    live->evaluation = json_incref(state->evaluation);
+    live->warnings = json_incref(state->warnings);
     mailbox_unlock(mailbox);
-    json_decref(before);
+    json_decref(evaluation);
+    json_decref(warnings);
 }
 
 void mailbox_show_figures(struct mailbox *mailbox, const struct figures *figures)

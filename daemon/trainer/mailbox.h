@@ -13,6 +13,7 @@
 #include "daemon/trainer/trainer.h"
 #include "events/event_log.h"
 #include "pipeline/pipeline.h"
+#include "session/run_state.h"
 
 /* What changes with every step. Integers are -1 and reals NaN while unknown. */
 struct figures {
@@ -38,7 +39,7 @@ struct live_status {
     } activity;
     char kernels[16];
     char last_checkpoint[PATH_MAX];
-    json_t *evaluation; /* other threads copy it, and never count references to it */
+    json_t *evaluation, *warnings; /* other threads copy them, and never count references */
     struct interval intervals[PERIODIC_COUNT];
     /* For the loop to cancel and to flush; NULL while they do not exist. */
     struct pipeline *pipeline;
@@ -86,6 +87,6 @@ void mailbox_reply(struct mailbox *mailbox, struct order *order, enum td_status 
 /* Each shows something on the live status. A final phase refuses all orders, waiting or to come. */
 void mailbox_show_phase(struct mailbox *mailbox, enum run_phase phase);
 void mailbox_show_intervals(struct mailbox *mailbox, const struct job *job);
-void mailbox_show_evaluation(struct mailbox *mailbox, json_t *evaluation);
+void mailbox_show_results(struct mailbox *mailbox, const struct run_state *state);
 /* Also ends the activity, and counts as a heartbeat. */
 void mailbox_show_figures(struct mailbox *mailbox, const struct figures *figures);

@@ -71,6 +71,15 @@ void trainer_dismiss(struct collective *ranks)
         ranks->broadcast(ranks, 0, &started, sizeof started, true);
 }
 
+void ranks_share_variables(struct run *run, struct model *model)
+{
+    struct collective *ranks = run->ranks;
+    int count;
+    const struct variable *variables = model_variables(model, &count);
+    for (int i = 0; ranks && i < count; i++)
+        ranks->broadcast(ranks, 0, variables[i].values, variables[i].count * sizeof(float), false);
+}
+
 enum td_status ranks_join(struct run *run, enum td_status status, struct td_error *err)
 {
     struct collective *ranks = run->ranks;
@@ -94,11 +103,7 @@ enum td_status ranks_join(struct run *run, enum td_status status, struct td_erro
         st = follow_start(run, &leader, err);
     run_description_free(&leader);
     TD_TRY(collective_agree(run->ranks, st, err));
-
-    int count;
-    const struct variable *variables = model_variables(run->model, &count);
-    for (int i = 0; i < count; i++)
-        ranks->broadcast(ranks, 0, variables[i].values, variables[i].count * sizeof(float), false);
+    ranks_share_variables(run, run->model);
     return TD_OK;
 }
 

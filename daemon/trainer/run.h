@@ -4,6 +4,7 @@
  *   assemble.c     builds the model and the pipeline  evaluations.c  evaluation, best and patience
  *   steps.c        the training loop and its end      summaries.c    what TensorBoard is told
  *   ranks.c        keeps several processes in step    figures.c      what `status` is told
+ *   conclusion.c   the model in use, and its test
  *
  * Rank 0, the leader, decides and writes. The other ranks follow: they only read and compute. */
 #pragma once
@@ -119,13 +120,27 @@ enum td_status run_take_orders(struct run *run, struct td_error *err);
 void run_forget_scores(struct run *run);
 /* TD_CANCELLED if a stop or a pause has abandoned it. */
 enum td_status run_evaluate(struct run *run, struct td_error *err);
-/* What a finished run ends with. `scheduled` says that an evaluation was due anyway. */
-enum td_status run_evaluate_last(struct run *run, bool scheduled, struct td_error *err);
+/* The same at the last step. `scheduled` says that an evaluation was due anyway. */
+enum td_status run_evaluate_last(struct run *run, bool scheduled, struct evaluation *out,
+                                 struct td_error *err);
+bool run_has_split(const struct run *run, enum split split);
+/* `model` is NULL for the run's own; another needs a new `evaluator`. */
+enum td_status run_measure(struct run *run, struct model *model, enum split split,
+                           int64_t max_examples, struct evaluation *out, struct td_error *err);
+/* To the log and the status, of the model of `step`. */
+enum td_status run_report(struct run *run, enum split split, int64_t step,
+                          const struct evaluation *result, struct td_error *err);
+
+/* conclusion.c. Once no steps are left: the last evaluation, the test, and warnings. */
+enum td_status run_conclude(struct run *run, bool scheduled, struct td_error *err);
 
 /* ranks.c. Every rank calls each of these at the same point. One process needs none of them. */
 
 /* The followers take up the run that the leader has started. `status` is run_start's. */
 enum td_status ranks_join(struct run *run, enum td_status status, struct td_error *err);
+
+/* Gives the followers the leader's variables. */
+void ranks_share_variables(struct run *run, struct model *model);
 
 struct directive {
     enum td_status status; /* anything but TD_OK ends the run */

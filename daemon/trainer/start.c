@@ -160,8 +160,10 @@ static enum td_status resume(struct run *run, struct start_survey *survey, struc
                  *json_string_value(value) ? json_string_value(value) : "unset");
     TD_TRY(run_description_decode(&saved->description, &run->state, &run->derived, err));
     run->rate_changed = survey->facts.changes.learning_rate;
-    if (survey->facts.changes.measure)
+    if (survey->facts.changes.scoring)
         run_forget_scores(run);
+    if (survey->facts.changes.measure)
+        run->state.tested_step = -1;
     TD_TRY(run_build_model(run, err));
     TD_TRY(saved_run_restore(saved, run->model, err));
     TD_TRY(keep_run(run, saved, err));

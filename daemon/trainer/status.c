@@ -30,6 +30,15 @@ static json_t *write_error_to_json(const struct live_status *live)
     return text_or_null(error.message);
 }
 
+static json_t *warnings_to_json(const struct live_status *live)
+{
+    json_t *list = json_array(), *warning;
+    const char *name;
+    json_object_foreach(live->warnings, name, warning) list =
+        json_appended(list, json_deep_copy(warning));
+    return list;
+}
+
 static double seconds_left(const struct live_status *live)
 {
     const struct figures *now = &live->figures;
@@ -71,6 +80,7 @@ json_t *status_to_json(struct mailbox *mailbox, const struct job *job, int ranks
         {"last_checkpoint", text_or_null(live->last_checkpoint)},
         {"best_step", count_or_null(now->best_step)},
         {"test", live->evaluation ? json_deep_copy(live->evaluation) : json_null()},
+        {"warnings", warnings_to_json(live)},
         {"kernels", text_or_null(live->kernels)},
         {"threads", json_integer(job->threads)},
         {"ranks", json_integer(ranks)},

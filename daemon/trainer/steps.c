@@ -160,7 +160,7 @@ static enum td_status finish(struct run *run, struct td_error *err)
     }
     TD_TRY(collective_agree(run->ranks, summaries_open(run->summaries, err), err));
     summaries_before_end(run->summaries);
-    TD_TRY(run_evaluate_last(run, due_actions(run) & periodic_bit(PERIODIC_EVALUATE), err));
+    TD_TRY(run_conclude(run, due_actions(run) & periodic_bit(PERIODIC_EVALUATE), err));
     state->finished = true;
     summaries_end(run->summaries);
     return TD_OK;
@@ -222,6 +222,9 @@ static enum td_status save_last(struct run *run, enum td_status outcome, struct 
 enum td_status run_steps(struct run *run, struct td_error *err)
 {
     run->first_step = run->figures.step = run->state.step;
+    json_decref(run->state.warnings); /* they were of the model as it had finished */
+    run->state.warnings = NULL;
+    mailbox_show_results(run->mailbox, &run->state);
     network_load_variables(run->network);
     run_count_examples(run);
     run_restart_meter(run);

@@ -24,17 +24,16 @@ static void score(struct scores *scores, const struct batch *batch, const float 
     for (int i = 0; i < batch->size; i++, logits += classes) {
         double log_sum;
         int label = batch->labels[i], predicted = most_likely_class(logits, classes, &log_sum);
-        scores->sums->loss += log_sum - logits[label];
+        scores_add_loss(scores, log_sum - logits[label], 1);
         scores->tallies[label].examples++;
         scores->tallies[label].correct += predicted == label;
         scores->tallies[predicted].predicted++;
         if (scores->confusion)
             scores->confusion[label * classes + predicted]++;
     }
-    scores->sums->loss_terms += batch->size;
 }
 
-static void conclude(const struct scores *scores, double figures[METRIC_COUNT])
+static void conclude(const struct scores *scores, struct evaluation *out)
 {
     double correct = 0, recalls = 0, present = 0;
     for (int i = 0; i < scores->options->classes; i++) {
@@ -43,8 +42,8 @@ static void conclude(const struct scores *scores, double figures[METRIC_COUNT])
         present += tally->examples > 0;
         recalls += tally->examples > 0 ? tally->correct / tally->examples : 0;
     }
-    figures[METRIC_ACCURACY] = correct / scores->sums->examples;
-    figures[METRIC_BALANCED_ACCURACY] = recalls / present;
+    out->figures[METRIC_ACCURACY] = correct / scores->sums->examples;
+    out->figures[METRIC_BALANCED_ACCURACY] = recalls / present;
 }
 
 static struct answer answer(float *logits, size_t classes)

@@ -18,8 +18,33 @@ struct scores {
     struct class_tally *tallies; /* [classes] */
     double *confusion;           /* [true class, predicted class], or NULL */
     struct score_sums {
-        double examples, loss, loss_terms, figure; /* the last is the kind's own */
+        double examples, loss, loss_terms;
+        double example_losses, example_squares; /* of each example's own mean loss */
+        double own[3];                          /* the kind's */
     } * sums;
+};
+
+/* Adds one example's loss, which is a sum of so many terms. */
+static inline void scores_add_loss(struct scores *scores, double loss, double terms)
+{
+    struct score_sums *sums = scores->sums;
+    double mean = terms > 0 ? loss / terms : 0;
+    sums->loss += loss;
+    sums->loss_terms += terms;
+    sums->example_losses += mean;
+    sums->example_squares += mean * mean;
+}
+
+struct evaluation {
+    int64_t examples, skipped_records;
+    /* NaN where the target has no such figure. The loss is without L2 and class weights. */
+    double figures[METRIC_COUNT];
+    enum metric main;     /* the first figure after the loss, or the loss if there is none */
+    double loss_error;    /* its standard error */
+    double constant_loss; /* about what a constant answer would get; or 0 */
+    int classes;
+    const struct class_tally *tallies; /* [classes] */
+    const double *confusion;           /* [true class, predicted class], or NULL */
 };
 
 /* What is said of an example: a class, or numbers. */
@@ -44,7 +69,7 @@ struct target {
     /* Example by example, so that the sums do not depend on the size of the batches. */
     void (*score)(struct scores *scores, const struct batch *batch, const float *outputs);
     /* Sets those of `metrics` that the sums give. */
-    void (*conclude)(const struct scores *scores, double figures[METRIC_COUNT]);
+    void (*conclude)(const struct scores *scores, struct evaluation *out);
     /* Turns one example's outputs into probabilities, in place. Without it, they are the answer. */
     struct answer (*answer)(float *outputs, size_t count);
 };

@@ -4,6 +4,8 @@
 #include "pipeline/scaling.h"
 #include "pipeline/target/target.h"
 
+enum { SUM_PSNR, SUM_TARGETS, SUM_TARGET_SQUARES };
+
 /* A perfect image counts as 100 dB, so that it cannot make the mean infinite. */
 #define LEAST_SQUARED_ERROR 1e-10
 
@@ -43,21 +45,28 @@ static void score(struct scores *scores, const struct batch *batch, const float 
     const struct tensor_options *target = &scores->options->target;
     const float *targets = batch->targets;
     for (int example = 0; example < batch->size; example++, targets += size, outputs += size) {
-        double sum = 0;
+        double sum = 0, values = 0, squares = 0;
         for (size_t i = 0; i < size; i++) {
             double error = (double)outputs[i] - targets[i];
             sum += scores->loss == LOSS_L1 ? fabs(error) : error * error;
+            values += targets[i];
+            squares += (double)targets[i] * targets[i];
         }
-        scores->sums->loss += sum;
-        scores->sums->loss_terms += (double)size;
-        scores->sums->figure +=
+        scores_add_loss(scores, sum, (double)size);
+        scores->sums->own[SUM_TARGETS] += values;
+        scores->sums->own[SUM_TARGET_SQUARES] += squares;
+        scores->sums->own[SUM_PSNR] +=
             target->shape.rank < 2 ? NAN : psnr_of(target, targets, outputs, batch->target_shape);
     }
 }
 
-static void conclude(const struct scores *scores, double figures[METRIC_COUNT])
+static void conclude(const struct scores *scores, struct evaluation *out)
 {
-    figures[METRIC_PSNR] = scores->sums->figure / scores->sums->examples;
+    const struct score_sums *sums = scores->sums;
+    double mean = sums->own[SUM_TARGETS] / sums->loss_terms;
+    double variance = fmax(0, sums->own[SUM_TARGET_SQUARES] / sums->loss_terms - mean * mean);
+    out->constant_loss = scores->loss == LOSS_L1 ? sqrt(variance) : variance;
+    out->figures[METRIC_PSNR] = sums->own[SUM_PSNR] / sums->examples;
 }
 
 const struct target target_values = {

@@ -99,7 +99,8 @@ yields to the jobs in _./runs_.
 
 # USING A TRAINED MODEL
 
-These need no daemon. They use the run's newest checkpoint, or its best with
+These need no daemon. They use the run's newest checkpoint, unless it finished
+under *use = best* in *[evaluate]*. They use its best with
 *--best*, or the one that *--checkpoint* _PREFIX_ names. With *-c* _JOB_
 *--checkpoint* _PREFIX_ they work on one that TensorFlow wrote.
 

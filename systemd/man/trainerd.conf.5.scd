@@ -421,6 +421,10 @@ has begun:
 	What picks the best checkpoint.
 	Takes *loss*, *accuracy*, *balanced\_accuracy* or *psnr*.
 
+*use* (*last*; restart)
+	The checkpoint that a finished run tests and leaves in use. *best* needs validation data, and *every* in steps or epochs.
+	Takes *last* or *best*.
+
 *patience* (unset; restart)
 	Finishes the job after this many evaluations without a better one. Needs *every* in steps or epochs.
 	Takes a whole number of at least 1.

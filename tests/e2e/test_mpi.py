@@ -85,6 +85,18 @@ def test_dropout_and_batch_norm_follow_one_process(ranks, job, run_dir, tmp_path
     assert_follows(run_dir, tmp_path / "single")
 
 
+def test_the_best_checkpoint_is_tested_by_all_ranks(job, run_dir, tmp_path):
+    """The validation labels are wrong, so the first weights stay the best."""
+    images, labels = jobs.quadrants(40)
+    wrong = jobs.write_labelled(tmp_path / "wrong.tfrecords", images, 3 - labels)
+    settings = {"data.validation": wrong, "evaluate.use": "best", "evaluate.every": "25 steps"}
+    start(2, job, run_dir, settings).wait()
+    status = programs.trainctl_json("status", "--run", run_dir)
+    found = programs.trainctl_json("evaluate", "--run", run_dir)
+    assert found["step"] == status["test"]["step"] == 0
+    assert found["loss"] == pytest.approx(status["test"]["loss"])
+
+
 def test_reader_follows_one_process(fashion_mnist, tmp_path):
     job = programs.EXAMPLES / "reader.conf"
     data = fashion_mnist / "t10k-images-idx3-ubyte.gz"

@@ -79,7 +79,8 @@ static void describe_evaluation(const json_t *status, struct buffer *out)
         snprintf(title, sizeof title, "%s ", metric_styles[i].title);
         add_number(out, title, status_number(test, metric_names[i]), metric_styles[i].unit);
     }
-    add_number(out, "best at step ", status_number(status, "best_step"), "");
+    add_number(out, "best at step ", status_number(status, "best_step"),
+               status_uses_best(status) ? " (in use)" : "");
 }
 
 static void describe_bottleneck(const json_t *status, struct buffer *out)
@@ -150,6 +151,8 @@ static enum td_status print_status(const json_t *status, struct td_error *err)
         if (text.size > 0)
             printf("%10s: %s\n", rows[i].label, text.data);
     }
+    for (size_t i = 0; status_warning(status, i); i++)
+        printf("%10s: %s\n", "Warning", status_warning(status, i));
     enum td_status st = buffer_status(&text, err);
     buffer_free(&text);
     return st;

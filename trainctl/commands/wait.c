@@ -1,6 +1,7 @@
 #include <math.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "base/system.h"
 #include "daemon/control/run_lock.h"
 #include "daemon/control/status.h"
@@ -76,6 +77,11 @@ static enum td_status run(const struct invocation *call, json_t *report, struct 
                        client.run_dir);
     if (!call->json)
         printf("Finished at step %.0f.\n", status_number(report, "step"));
+    if (!call->json && status_uses_best(report))
+        printf("The model in use is that of step %.0f, the best on validation data.\n",
+               status_number(report, "best_step"));
+    for (size_t i = 0; status_warning(report, i); i++)
+        log_warning("%s", status_warning(report, i));
     return TD_OK;
 }
 
