@@ -4,12 +4,13 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/trainerd
 python=$cache/venv/bin/python
+peer_python=$cache/peers/bin/python
 
 tool_packages=(gcc libc6-dev make cmake pkg-config protobuf-c-compiler)
 library_packages=(
     libuv1-dev libpng-dev zlib1g-dev libjpeg-dev libtiff-dev libexif-dev libstb-dev libisal-dev
     libprotobuf-c-dev libjansson-dev libcsv-dev libsndfile1-dev libsnappy-dev
-    libsystemd-dev libutf8proc-dev
+    libsystemd-dev libutf8proc-dev libcurl4-openssl-dev libmd-dev
 )
 build_packages=("${tool_packages[@]}" "${library_packages[@]}")
 mpi_packages=(libopenmpi-dev openmpi-bin)
@@ -70,6 +71,35 @@ need_modules() {
     "$python" -m pip install -q --disable-pip-version-check -c "$root/tests/constraints.txt" "$@" ||
         die "cannot install $*. The pinned versions are for Python 3.11: to use another" \
             "interpreter, remove $cache/venv and set TRAINERD_PYTHON"
+}
+
+# PyTorch, timm and JAX get an environment of their own, as they need another NumPy than TensorFlow.
+# need_peers NAME...: installs `torch`, which brings timm, or `jax` for $peer_python.
+need_peers() {
+    local folder=$cache/peers name
+    local -A conda=(
+        [torch]="pytorch-cpu=2.10.0 torchvision=0.25.0=cpu* timm=1.0.27 huggingface_hub=1.32.0"
+        [jax]="jax=0.10.2 jaxlib=0.10.2=cpu*"
+    ) pip=(
+        [torch]="torch==2.10.0 torchvision==0.25.0 timm==1.0.27 huggingface_hub==1.32.0"
+        [jax]="jax==0.10.2"
+    )
+    local present='import importlib.util as u, sys; assert u.find_spec(sys.argv[1])' words
+    for name in "$@"; do
+        "$peer_python" -c "$present" "${name/torch/timm}" 2>/dev/null && continue
+        say "Installing $name into $folder"
+        if command -v micromamba >/dev/null && [[ ! -f $folder/pyvenv.cfg ]]; then
+            read -ra words <<<"${conda[$name]}"
+            micromamba "$([[ -d $folder/conda-meta ]] && echo install || echo create)" -q -y \
+                -p "$folder" -c conda-forge python=3.12 "${words[@]}" >&2
+        else
+            [[ $name != torch ]] || say "PyPI's PyTorch brings gigabytes of GPU libraries; with" \
+                "micromamba installed, this script takes conda-forge's CPU build."
+            read -ra words <<<"${pip[$name]}"
+            [[ -x $peer_python ]] || "$python" -m venv "$folder"
+            "$peer_python" -m pip install -q --disable-pip-version-check "${words[@]}" >&2
+        fi
+    done
 }
 
 # configure FOLDER [CMAKE_OPTION...]

@@ -17,7 +17,7 @@ _trainerd_complete() {
         _trainerd_offer "$(compgen -G '/etc/trainerd/*.conf' | sed 's|.*/||; s|\.conf$||')" "$word"
         return
         ;;
-    -c | --config | -s | --socket | --run | --out | --data | --targets | --checkpoint | --set | --steps)
+    -c | --config | -s | --socket | --run | --out | --data | --targets | --checkpoint | --set | --steps | --revision)
         return
         ;;
     esac

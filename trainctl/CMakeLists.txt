@@ -16,6 +16,7 @@ const struct command *const commands[] = {
 };
 ]] @ONLY)
 
+add_subdirectory(hub)
 add_executable(trainctl ${sources} ${commands} ${CMAKE_CURRENT_BINARY_DIR}/command_table.c)
-target_link_libraries(trainctl PRIVATE td_control td_session td_export)
+target_link_libraries(trainctl PRIVATE td_control td_session td_export td_hub)
 install(TARGETS trainctl COMPONENT trainerd)

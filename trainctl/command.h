@@ -16,6 +16,7 @@ enum command_option {
     OPTION_TARGETS = 1 << 3,
     OPTION_CHECKPOINT = 1 << 4, /* and --best */
     OPTION_SKIP_EXISTING = 1 << 5,
+    OPTION_REVISION = 1 << 6,
 };
 
 /* Strings are NULL when the option was not given. */
@@ -25,7 +26,7 @@ struct invocation {
     int override_count;
     bool json;
 
-    const char *out, *data, *targets, *checkpoint;
+    const char *out, *data, *targets, *checkpoint, *revision;
     int64_t steps; /* 0 when not given */
     bool best, skip_existing;
 
@@ -51,6 +52,8 @@ struct command {
 /* In alphabetical order, ended by NULL. */
 extern const struct command *const commands[];
 
+/* With --job, makes the run directory's and the model cache's defaults those of that service. */
+enum td_status invocation_adopt_service(const struct invocation *call, struct td_error *err);
 /* The job that -c (with --set) or --job names; TD_BAD_USAGE if neither was given. */
 enum td_status invocation_load_job(const struct invocation *call, struct job **out,
                                    struct td_error *err);

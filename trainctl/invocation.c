@@ -6,27 +6,35 @@
 #include "trainctl/command.h"
 #include "trainctl/discover.h"
 
-/* Reads an instance's job file as its service would, with the same default for the run directory,
- * which is left in `state_dir`. */
-static enum td_status load_instance(const char *instance, char state_dir[static PATH_MAX],
-                                    struct job **out, struct td_error *err)
+enum td_status invocation_adopt_service(const struct invocation *call, struct td_error *err)
+{
+    if (!call->instance)
+        return TD_OK;
+    char state_dir[PATH_MAX];
+    TD_TRY(path_format(state_dir, err, TRAINERD_STATE_DIR "/%s", call->instance));
+    if (setenv("STATE_DIRECTORY", state_dir, 1) != 0 ||
+        setenv("HF_HUB_CACHE", TRAINERD_MODELS_DIR, 1) != 0)
+        return td_no_memory(err);
+    return TD_OK;
+}
+
+/* Reads an instance's job file as its service would. */
+static enum td_status load_instance(const struct invocation *call, struct job **out,
+                                    struct td_error *err)
 {
     char path[PATH_MAX];
-    TD_TRY(path_format(state_dir, err, TRAINERD_STATE_DIR "/%s", instance));
-    TD_TRY(path_format(path, err, TRAINERD_JOBS_DIR "/%s.conf", instance));
-    if (setenv("STATE_DIRECTORY", state_dir, 1) != 0)
-        return td_no_memory(err);
+    TD_TRY(invocation_adopt_service(call, err));
+    TD_TRY(path_format(path, err, TRAINERD_JOBS_DIR "/%s.conf", call->instance));
     return job_load(path, NULL, 0, out, err);
 }
 
 enum td_status invocation_load_job(const struct invocation *call, struct job **out,
                                    struct td_error *err)
 {
-    char state_dir[PATH_MAX];
     if (call->job_path)
         return job_load(call->job_path, call->overrides, call->override_count, out, err);
     if (call->instance)
-        return load_instance(call->instance, state_dir, out, err);
+        return load_instance(call, out, err);
     return td_fail(err, TD_BAD_USAGE, "this command needs a job file: give -c JOB or --job NAME");
 }
 
@@ -34,11 +42,10 @@ static enum td_status find_run_of_job(const struct invocation *call, char run_di
                                       struct td_error *err)
 {
     struct job *job = NULL;
-    enum td_status st = call->instance ? load_instance(call->instance, run_dir, &job, err)
-                                       : invocation_load_job(call, &job, err);
+    enum td_status st = invocation_load_job(call, &job, err);
     /* A service stays within reach while its job file is broken or gone. */
     if (st == TD_BAD_JOB && call->instance)
-        return TD_OK;
+        return path_format(run_dir, err, TRAINERD_STATE_DIR "/%s", call->instance);
     if (st == TD_BAD_JOB)
         return td_fail(err, st, "%s (--run DIR reaches a job without its file)", err->message);
     if (st == TD_OK) {

@@ -23,6 +23,7 @@ enum option_id {
     ID_BEST,
     ID_CHECKPOINT,
     ID_SKIP_EXISTING,
+    ID_REVISION,
 };
 
 static const struct option_row {
@@ -37,6 +38,7 @@ static const struct option_row {
     {ID_BEST, OPTION_CHECKPOINT, "best", NULL, "use the run's best checkpoint, not its newest"},
     {ID_CHECKPOINT, OPTION_CHECKPOINT, "checkpoint", "PREFIX", "use this checkpoint"},
     {ID_SKIP_EXISTING, OPTION_SKIP_EXISTING, "skip-existing", NULL, "keep outputs already there"},
+    {ID_REVISION, OPTION_REVISION, "revision", "REVISION", "a branch, tag or commit; else main"},
     {ID_RUN, 0, "run", "DIR", "the job with this run directory"},
     {ID_JOB, 0, "job", "NAME", "the job of the service trainerd@NAME"},
     {ID_CONFIG, 0, "config", "JOB", "the job in this file"},
@@ -79,6 +81,7 @@ static enum td_status store_option(struct command_line *line, const struct optio
     case ID_BEST: call->best = true; break;
     case ID_CHECKPOINT: call->checkpoint = value; break;
     case ID_SKIP_EXISTING: call->skip_existing = true; break;
+    case ID_REVISION: call->revision = value; break;
     case ID_STEPS: return parse_steps(value, &call->steps, err);
     case ID_OPERAND: break;
     }

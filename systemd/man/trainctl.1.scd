@@ -80,6 +80,13 @@ yields to the jobs in _./runs_.
 	and a plain folder a denoiser. Folders and files named train, val and test
 	keep those roles. With *--json*, the text is the member *job*.
 
+*pull* _MODEL_ [*--revision* _REVISION_]
+	Download a pretrained model, such as timm/resnet18.a1_in1k, into the Hugging
+	Face cache, and print its folder. With *--job*, it goes into the services'
+	cache, _/var/cache/trainerd_. Obeys *HF_HOME*, *HF_HUB_CACHE*, *HF_ENDPOINT*,
+	*HF_TOKEN*, *HF_HUB_OFFLINE* and *https_proxy*. A broken download is resumed.
+	With *--json*, the folder is the member *folder*.
+
 *inspect* _PATH_...
 	List the features of record files, folders or globs, or the variables of a
 	checkpoint or run directory. Damage is named, and the exit status is 65.

@@ -12,5 +12,6 @@ foreach(source ${sources})
         add_library(fuzz_${name} OBJECT ${source})
     endif()
     target_compile_options(fuzz_${name} PRIVATE -Wno-missing-prototypes)
-    target_link_libraries(fuzz_${name} PRIVATE td_config td_import td_checkpoint td_control)
+    target_link_libraries(fuzz_${name} PRIVATE td_config td_import td_checkpoint td_control
+                          td_pretrained)
 endforeach()

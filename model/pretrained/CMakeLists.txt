@@ -1,0 +1,1 @@
+td_library(td_pretrained USES td_base PACKAGES jansson)

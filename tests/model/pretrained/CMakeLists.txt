@@ -1,0 +1,1 @@
+td_unit_tests(pretrained td_pretrained)
