@@ -28,7 +28,8 @@ struct topology_layer {
     struct shape output;
     struct topology_variable variables[MAX_LAYER_VARIABLES];
     int variable_count;
-    bool has_gradient; /* the backward pass reaches it */
+    bool has_gradient;  /* the backward pass reaches it */
+    bool follows_input; /* its output grows with the network's input */
 };
 
 struct topology {

@@ -34,6 +34,7 @@ enum value_type {
     VALUE_GLOB,          /* const char *: a path that may hold wildcards */
     VALUE_SHAPE,         /* struct shape */
     VALUE_EXTENT,        /* struct extent */
+    VALUE_PADDING,       /* `padding` and `pad` of struct layer_options */
     VALUE_RANGE,         /* struct value_range */
     VALUE_CHANNELS,      /* struct channel_values */
     VALUE_CLASS_WEIGHTS, /* struct class_weights */

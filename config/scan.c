@@ -41,13 +41,13 @@ bool scan_separator(const char **text)
     return *text > start;
 }
 
-int scan_sizes(const char *text, int *sizes, int room)
+int scan_sizes(const char *text, int least, int *sizes, int room)
 {
     static const char times[] = "\u00d7";
     for (int count = 0; count < room;) {
         char *end;
         long size = strtol(text, &end, 10);
-        if (size < 1 || size > INT_MAX)
+        if (end == text || size < least || size > INT_MAX)
             return 0;
         sizes[count++] = (int)size;
         text = end + strspn(end, BLANKS);

@@ -10,8 +10,8 @@ bool scan_number(const char **text, double *number);
 bool looks_grouped(const char *text);
 /* Spaces, a comma, or both. */
 bool scan_separator(const char **text);
-/* All of `text` as up to `room` positive sizes, as in `28x28x1`. Returns how many, or 0. */
-int scan_sizes(const char *text, int *sizes, int room);
+/* All of `text` as up to `room` sizes from `least` on, as in `28x28x1`. Returns how many, or 0. */
+int scan_sizes(const char *text, int least, int *sizes, int room);
 
 /* These append a short spelling that reads back exactly. */
 void print_number(double number, struct buffer *out);

@@ -143,7 +143,7 @@ static bool parse_shape(const struct value *value, const char *text, void *field
 {
     (void)value;
     int sizes[3] = {1, 1, 1};
-    int rank = scan_sizes(text, sizes, 3);
+    int rank = scan_sizes(text, 1, sizes, 3);
     struct shape *shape = field;
     *shape =
         rank == 1 ? shape_of_vector(sizes[0]) : (struct shape){sizes[0], sizes[1], sizes[2], rank};
@@ -162,7 +162,7 @@ static void format_shape(const struct value *value, const void *field, struct bu
 static bool parse_extent(const struct value *value, const char *text, void *field)
 {
     int sizes[2];
-    int count = scan_sizes(text, sizes, 2);
+    int count = scan_sizes(text, 0, sizes, 2);
     if (count == 0)
         return false;
     *(struct extent *)field = (struct extent){sizes[0], sizes[count - 1]};
@@ -177,6 +177,21 @@ static void format_extent(const struct value *value, const void *field, struct b
     buffer_printf(out, "%d", extent->height);
     if (extent->width != extent->height)
         buffer_printf(out, "x%d", extent->width);
+}
+
+static bool parse_padding(const struct value *value, const char *text, void *field)
+{
+    int index = find_word(value->option->choices, text);
+    *(int *)field = index < 0 ? PADDING_EXPLICIT : index;
+    return index >= 0 || parse_extent(value, text, &value->layer->pad);
+}
+
+static void format_padding(const struct value *value, const void *field, struct buffer *out)
+{
+    if (value->layer->padding == PADDING_EXPLICIT)
+        format_extent(value, &value->layer->pad, out);
+    else
+        format_choice(value, field, out);
 }
 
 static bool parse_range(const struct value *value, const char *text, void *field)
@@ -353,6 +368,7 @@ static const struct {
     [VALUE_GLOB] = {parse_text, format_text, "a path or glob", ""},
     [VALUE_SHAPE] = {parse_shape, format_shape, "`HxWxC`, `HxW` or `N`, up to 256 megapixels", ""},
     [VALUE_EXTENT] = {parse_extent, format_extent, "`N` or `HxW`, each", ""},
+    [VALUE_PADDING] = {parse_padding, format_padding, "", ", or `N` or `HxW` up to 32768"},
     [VALUE_RANGE] = {parse_range, format_range, "two numbers, the lower first", ""},
     [VALUE_CHANNELS] = {parse_channels, format_channels, "a number",
                         ", one per channel, or `auto`"},
@@ -382,7 +398,7 @@ static void describe_bounds(struct bounds bounds, struct buffer *out)
 void value_describe(const struct option *option, struct buffer *out)
 {
     buffer_printf(out, "%s", option->choices ? "" : types[option->type].before);
-    describe_bounds(option->bounds, out);
+    describe_bounds(option->choices ? (struct bounds){0} : option->bounds, out);
     for (const char *const *choice = option->choices; choice && *choice; choice++)
         buffer_printf(out, "%s`%s`",
                       choice == option->choices ? ""

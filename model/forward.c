@@ -33,9 +33,13 @@ static void activate_range(void *context, size_t first, size_t end, int worker)
 {
     (void)worker;
     const struct layer_call *call = context;
+    const struct elementwise_kernels *kernels = call->layer->kernels->elementwise;
+    enum activation f = call->layer->options->activation;
     float *values = call->pass->output + first;
-    call->layer->kernels->elementwise->activate(call->layer->options->activation, values, values,
-                                                one_run(end - first));
+    if (call->pass->slopes)
+        kernels->activate_with_slopes(f, values, call->pass->slopes + first, one_run(end - first));
+    else
+        kernels->activate(f, values, values, one_run(end - first));
 }
 
 static void show(const struct step_observer *observer, int layer, bool pre, const float *values,
@@ -52,12 +56,16 @@ static void run_layer(struct stage *stage, struct pass pass, const struct step_o
     struct layer *layer = &stage->layer;
     enum activation activation = layer->options->activation;
     size_t elements = pass.count * shape_size(pass.unpooled ? layer->shape : stage->output_shape);
-    pass.activation = stage->needs.fuses_activation && !observer ? activation : ACTIVATION_NONE;
+    struct pass own = pass;
+    bool fuses =
+        !observer && (pass.slopes ? stage->needs.fuses_slopes : stage->needs.fuses_activation);
+    own.activation = fuses ? activation : ACTIVATION_NONE;
+    own.slopes = fuses ? pass.slopes : NULL;
     if (pass.count > 0 || stage->ops->joins_ranks)
-        stage->ops->forward(layer, &pass);
+        stage->ops->forward(layer, &own);
     if (activation != ACTIVATION_NONE || layer->variables[0].count > 0)
         show(observer, layer->index, true, pass.output, elements);
-    if (pass.activation != activation)
+    if (own.activation != activation)
         layer_run(layer, &pass, elements, 1, activate_range);
     show(observer, layer->index, false, pass.output, elements);
 }
@@ -70,6 +78,7 @@ static void run_stage(const struct network *network, struct stage *stage, int co
     struct pass pass = stage_pass(network, stage, BUFFER_FORWARD_SCRATCH, request);
     pass.count = count;
     pass.output = stage_buffer(network, stage, BUFFER_OUTPUT);
+    pass.slopes = stage_buffer(network, stage, BUFFER_SLOPES);
     if (!observer || !layer->max_pool) {
         run_layer(stage, pass, observer);
         return;

@@ -56,9 +56,7 @@ struct loss_sum loss_and_gradient(struct network *network, const struct batch *b
         .classes = (int)shape_size(last->output_shape),
         .class_weights = options->class_weights.count > 0 ? options->class_weights.values : NULL,
         .scale = (float)(1 / global_count),
-        .sink = {.gradient = stage_buffer(network, last, BUFFER_OUTPUT_GRADIENT),
-                 .values = outputs,
-                 .through = last->layer.options->activation},
+        .sink = stage_sink(network, last),
     };
     pool_run_ranges(network->request.engine->pool, count, call.terms_per_task, sum_range, &call);
 

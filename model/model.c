@@ -21,6 +21,11 @@ static const char *const activation_ops[] = {
     [ACTIVATION_LEAKY_RELU] = "LeakyRelu",
     [ACTIVATION_SIGMOID] = "Sigmoid",
     [ACTIVATION_TANH] = "Tanh",
+    [ACTIVATION_GELU] = "Gelu",
+    [ACTIVATION_SILU] = "Silu",
+    [ACTIVATION_HARD_SWISH] = "HardSwish",
+    [ACTIVATION_HARD_SIGMOID] = "HardSigmoid",
+    [ACTIVATION_RELU6] = "Relu6",
 };
 
 static const char *const loss_ops[] = {
@@ -102,8 +107,13 @@ static enum td_status create_topology(struct model *model, struct shape input, s
         arena_alloc(&model->arena, options->layer_count, sizeof *layers);
     if (!layers)
         return td_no_memory(err);
-    for (int i = 0; i < options->layer_count; i++)
-        layers[i] = topology_of_layer(&options->layers[i], &model->layers[i]);
+    for (int i = 0; i < options->layer_count; i++) {
+        struct topology_layer *layer = &layers[i];
+        *layer = topology_of_layer(&options->layers[i], &model->layers[i]);
+        for (const int *from = layer->from; from < layer->from + layer->from_count; from++)
+            layer->follows_input |= *from == TOPOLOGY_INPUT || layers[*from].follows_input;
+        layer->follows_input &= !layer_reach(&options->layers[i]).whole_image;
+    }
     model->topology = (struct topology){
         .input = input,
         .layers = layers,

@@ -9,6 +9,7 @@
 enum stage_buffer {
     BUFFER_OUTPUT,
     BUFFER_UNPOOLED, /* for observers of a layer that has absorbed a max-pool */
+    BUFFER_SLOPES,   /* of an activation that keeps them */
     BUFFER_OUTPUT_GRADIENT,
     BUFFER_VARIABLE_GRADIENTS,
     BUFFER_SAVED,
@@ -27,8 +28,11 @@ struct stage {
     struct stage *maker;
     struct shape output_shape; /* of BUFFER_OUTPUT */
     bool has_gradient;
-    bool activation_undone; /* a reader has taken the output gradient through the activation */
-    size_t gradient_count;  /* floats in BUFFER_VARIABLE_GRADIENTS, padding included */
+    /* What the output gradient must be taken through before `backward`, and whether a reader does
+     * it. */
+    enum activation through;
+    bool activation_undone;
+    size_t gradient_count; /* floats in BUFFER_VARIABLE_GRADIENTS, padding included */
     float *gradients;
 };
 
@@ -52,6 +56,21 @@ static inline void *stage_buffer(const struct network *network, const struct sta
 {
     const struct loan *loan = &stage->loans[which];
     return loan->bytes > 0 ? network->memory + loan->offset : NULL;
+}
+
+/* The buffer from which the slope of `through` follows. */
+static inline enum stage_buffer gate_of(const struct stage *stage)
+{
+    return activation_keeps_slopes(stage->through) ? BUFFER_SLOPES : BUFFER_OUTPUT;
+}
+
+/* Takes a gradient through the stage's activation, into its output gradient. */
+static inline struct gradient_sink stage_sink(const struct network *network,
+                                              const struct stage *stage)
+{
+    return (struct gradient_sink){.gradient = stage_buffer(network, stage, BUFFER_OUTPUT_GRADIENT),
+                                  .values = stage_buffer(network, stage, gate_of(stage)),
+                                  .through = stage->through};
 }
 
 /* The stage that holds the network's result. */

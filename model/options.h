@@ -19,7 +19,12 @@
     ROW(LAYER_DROPOUT, dropout)                                                                    \
     ROW(LAYER_BATCH_NORM, batch_norm)                                                              \
     ROW(LAYER_ADD, add)                                                                            \
-    ROW(LAYER_CONCAT, concat)
+    ROW(LAYER_CONCAT, concat)                                                                      \
+    ROW(LAYER_LAYER_NORM, layer_norm)                                                              \
+    ROW(LAYER_MULTIPLY, multiply)                                                                  \
+    ROW(LAYER_SCALE, scale)                                                                        \
+    ROW(LAYER_UPSAMPLE, upsample)                                                                  \
+    ROW(LAYER_PIXEL_SHUFFLE, pixel_shuffle)
 
 #define LAYER_CONSTANT(constant, name) constant,
 enum layer_type { LAYER_TYPES(LAYER_CONSTANT) LAYER_TYPE_COUNT };
@@ -30,11 +35,26 @@ enum activation {
     ACTIVATION_LEAKY_RELU,
     ACTIVATION_SIGMOID,
     ACTIVATION_TANH,
+    ACTIVATION_GELU,
+    ACTIVATION_SILU,
+    ACTIVATION_HARD_SWISH,
+    ACTIVATION_HARD_SIGMOID,
+    ACTIVATION_RELU6,
+    ACTIVATION_COUNT,
 };
 
 #define LEAKY_RELU_ALPHA 0.2f
 
-enum padding { PADDING_SAME, PADDING_VALID };
+/* These fall before they rise, so their slope does not follow from their output. The forward pass
+ * works it out from their input, and keeps it for the backward pass. */
+static inline bool activation_keeps_slopes(enum activation f)
+{
+    return f == ACTIVATION_GELU || f == ACTIVATION_SILU || f == ACTIVATION_HARD_SWISH;
+}
+
+enum padding { PADDING_SAME, PADDING_VALID, PADDING_EXPLICIT };
+enum statistics { STATISTICS_BATCH, STATISTICS_STORED };
+enum interpolation { INTERPOLATION_NEAREST, INTERPOLATION_BILINEAR };
 
 struct extent {
     int height, width;
@@ -48,7 +68,13 @@ struct layer_options {
     int from_count;
     int units, filters;
     struct extent kernel, size, stride;
+    int groups;             /* 0 means 1 */
+    struct extent dilation; /* likewise */
     enum padding padding;
+    struct extent pad; /* cells at each edge; 0 unless PADDING_EXPLICIT */
+    struct extent factor;
+    enum interpolation interpolation;
+    enum statistics statistics;
     bool bias;
     enum activation activation; /* any type of layer may have one */
     double keep_probability;

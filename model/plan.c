@@ -102,14 +102,15 @@ static void connect_input(const struct network *network, struct stage *stage, in
     struct readers readers = readers_of(network, stage->layer.options->from[index]);
     input->accumulate = !is_reading(readers.first_to_send, stage, index);
     if (is_reading(readers.last_to_send, stage, index))
-        input->through = source->layer.options->activation;
+        input->through = source->through;
 }
 
 /* The max-pool that a stage could absorb, or NULL. */
 static struct stage *pool_to_offer(const struct network *network, const struct stage *stage)
 {
     struct readers readers = readers_of(network, stage->layer.index);
-    if (readers.count != 1 || !readers.any_sends)
+    if (readers.count != 1 || !readers.any_sends ||
+        activation_keeps_slopes(stage->layer.options->activation))
         return NULL;
     struct stage *reader = &network->stages[readers.first_to_send.layer];
     const struct layer_options *options = reader->layer.options;
@@ -128,6 +129,8 @@ static void plan_layer(const struct network *network, struct stage *stage)
         layer->pooled_shape = pool->layer.shape;
     }
     stage->ops->plan(layer, &stage->needs);
+    if (stage->has_gradient && !stage->needs.undoes_activation)
+        stage->through = layer->options->activation;
     if (pool && stage->needs.absorbs_max_pool) {
         pool->maker = stage;
         stage->output_shape = pool->layer.shape;
@@ -157,6 +160,8 @@ static void lend_forward(const struct network *network, struct stage *stage)
 {
     int time = forward_time(stage);
     lend(stage, BUFFER_OUTPUT, tensor_bytes(network, stage->output_shape), time);
+    if (activation_keeps_slopes(stage->through))
+        lend(stage, BUFFER_SLOPES, stage->loans[BUFFER_OUTPUT].bytes, time);
     lend(stage, BUFFER_SAVED, stage->needs.saved_bytes, time);
     lend(stage, BUFFER_FORWARD_SCRATCH, scratch_bytes(network, stage->needs.forward), time);
     if (stage->layer.max_pool && network->request.training)
@@ -179,8 +184,10 @@ static void lend_backward(struct network *network, struct stage *stage)
         struct stage *source = source_of(network, stage, i);
         if (input->wants_gradient)
             use_at(&source->loans[BUFFER_OUTPUT_GRADIENT], time);
-        if (source && (stage->needs.backward_reads_input || input->through != ACTIVATION_NONE))
+        if (source && stage->needs.backward_reads_input)
             use_at(&source->loans[BUFFER_OUTPUT], time);
+        if (input->through != ACTIVATION_NONE && !stage->needs.ignores_gate)
+            use_at(&source->loans[gate_of(source)], time);
     }
 
     for (int i = 0; i < MAX_LAYER_VARIABLES; i++)
@@ -204,10 +211,11 @@ static void lend_all(struct network *network)
         if (!stage->has_gradient)
             continue;
         lend_backward(network, stage);
-        if (stage->layer.options->activation != ACTIVATION_NONE && !stage->activation_undone)
-            use_at(&stage->loans[BUFFER_OUTPUT], backward_time(network, stage));
+        if (stage->through != ACTIVATION_NONE && !stage->activation_undone)
+            use_at(&stage->loans[gate_of(stage)], backward_time(network, stage));
     }
     use_at(&last->loans[BUFFER_OUTPUT], 2 * network->stage_count);
+    use_at(&last->loans[BUFFER_SLOPES], loss_time(network));
     if (last->has_gradient)
         use_at(&last->loans[BUFFER_OUTPUT_GRADIENT], loss_time(network));
     else if (network->request.training)
@@ -301,8 +309,10 @@ static void bind_buffers(const struct network *network, struct stage *stage)
         const struct stage *source = source_of(network, stage, i);
         if (source)
             layer->inputs[i].values = stage_buffer(network, source, BUFFER_OUTPUT);
-        if (source && layer->inputs[i].wants_gradient)
+        if (source && layer->inputs[i].wants_gradient) {
             layer->inputs[i].gradient = stage_buffer(network, source, BUFFER_OUTPUT_GRADIENT);
+            layer->inputs[i].gate = stage_buffer(network, source, gate_of(source));
+        }
     }
     float *gradient = stage->gradients;
     for (int i = 0; gradient && i < MAX_LAYER_VARIABLES; i++) {

@@ -23,15 +23,16 @@ static double trace_clock(const struct step *step)
     return step->request->trace ? monotonic_seconds() : 0;
 }
 
+struct undo_call {
+    const struct elementwise_kernels *kernels;
+    struct gradient_sink sink;
+};
+
 static void undo_activation_range(void *context, size_t first, size_t end, int worker)
 {
     (void)worker;
-    const struct layer_call *call = context;
-    struct gradient_sink sink = {.gradient = call->pass->output_gradient,
-                                 .values = call->pass->output,
-                                 .through = call->layer->options->activation};
-    call->layer->kernels->elementwise->send(sink.gradient + first, sink, first,
-                                            one_run(end - first));
+    const struct undo_call *call = context;
+    call->kernels->send(call->sink.gradient + first, call->sink, first, one_run(end - first));
 }
 
 static bool updates_itself(const struct step *step, const struct stage *stage)
@@ -45,10 +46,10 @@ static void run_backward(const struct step *step, struct stage *stage)
     struct pass pass = stage_pass(step->network, stage, BUFFER_BACKWARD_SCRATCH, step->request);
     pass.output_gradient = stage_buffer(step->network, stage, BUFFER_OUTPUT_GRADIENT);
     pass.update = updates_itself(step, stage) ? &step->update : NULL;
-    if (layer->options->activation != ACTIVATION_NONE && !stage->activation_undone) {
-        pass.output = stage_buffer(step->network, stage, BUFFER_OUTPUT);
-        layer_run(layer, &pass, pass.count * shape_size(stage->output_shape), 1,
-                  undo_activation_range);
+    if (stage->through != ACTIVATION_NONE && !stage->activation_undone) {
+        struct undo_call call = {layer->kernels->elementwise, stage_sink(step->network, stage)};
+        pool_run_ranges(layer->pool, pass.count * shape_size(stage->output_shape),
+                        ELEMENTS_PER_TASK, undo_activation_range, &call);
     }
     if (pass.count > 0 || stage->ops->joins_ranks)
         stage->ops->backward(layer, &pass);

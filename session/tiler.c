@@ -8,7 +8,7 @@
 #include "base/buffer.h"
 #include "model/layers/layer.h"
 #include "pipeline/codec/image.h"
-#include "pipeline/windows.h"
+#include "pipeline/target/target.h"
 
 enum { ROWS, COLUMNS };
 
@@ -147,8 +147,8 @@ bool takes_any_size(const struct model *model, const struct pipeline_options *op
 {
     const struct topology *topology = model_topology(model);
     struct shape output = topology->layers[topology->layer_count - 1].output;
-    return !options->classes && shape_is_spatial(options->target.shape) &&
-           shape_equal(output, options->target.shape) && model_is_fully_convolutional(model);
+    return shape_is_spatial(options->target.shape) &&
+           shape_equal(output, target_output_shape(options)) && model_is_fully_convolutional(model);
 }
 
 enum td_status tiler_create(struct model *model, struct engine *engine, struct tiler **out,
@@ -185,12 +185,15 @@ struct extent tiler_alignment(const struct tiler *tiler)
     return (struct extent){(int)tiler->axes[ROWS].alignment, (int)tiler->axes[COLUMNS].alignment};
 }
 
-bool tiler_keeps_size(const struct tiler *tiler)
+static int enlargement(const struct axis *axis)
 {
-    bool keeps = true;
-    for (const struct axis *axis = tiler->axes; axis <= &tiler->axes[COLUMNS]; axis++)
-        keeps &= axis->reach.up == axis->reach.down && axis->trained == axis->trained_output;
-    return keeps;
+    bool exact = axis->reach.down == 1 && axis->trained * axis->reach.up == axis->trained_output;
+    return exact ? (int)axis->reach.up : 0;
+}
+
+struct extent tiler_enlargement(const struct tiler *tiler)
+{
+    return (struct extent){enlargement(&tiler->axes[ROWS]), enlargement(&tiler->axes[COLUMNS])};
 }
 
 void tiler_load_variables(struct tiler *tiler)

@@ -20,8 +20,8 @@ enum td_status tiler_create(struct model *model, struct engine *engine, struct t
                             struct td_error *err);
 void tiler_destroy(struct tiler *tiler);
 
-/* Whether every output has its input's height and width. */
-bool tiler_keeps_size(const struct tiler *tiler);
+/* Every output's size over its input's, or 0 where that is not one whole number. */
+struct extent tiler_enlargement(const struct tiler *tiler);
 /* Sizes that differ from the trained ones by multiples of these need no mirroring. */
 struct extent tiler_alignment(const struct tiler *tiler);
 

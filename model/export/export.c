@@ -1,5 +1,7 @@
 #include "model/export/export.h"
 
+#include <math.h>
+
 #include "model/layers/layer.h"
 
 /* The input, or a layer's output, in each form that has been asked for. */
@@ -12,18 +14,14 @@ struct tensor {
 struct exporter {
     const struct model *model;
     bool free_size;
-    struct extent alignment;
+    struct extent alignment, enlargement;
     struct onnx_graph graph;
     struct tensor *tensors; /* by layer, from TOPOLOGY_INPUT */
 };
 
-/* Whether the layer's output grows with the input. Its first source stands for all of them. */
-static bool follows_input(const struct model_options *options, int layer)
+static bool follows_input(const struct topology *topology, int layer)
 {
-    for (; layer != TOPOLOGY_INPUT; layer = options->layers[layer].from[0])
-        if (layer_reach(&options->layers[layer]).whole_image)
-            return false;
-    return true;
+    return layer == TOPOLOGY_INPUT || topology->layers[layer].follows_input;
 }
 
 bool export_has_free_size(const struct export_request *request)
@@ -32,17 +30,17 @@ bool export_has_free_size(const struct export_request *request)
     const struct topology *topology = model_topology(request->model);
     for (int i = 0; i < options->layer_count; i++) {
         const struct layer_options *layer = &options->layers[i];
-        bool grows = follows_input(options, layer->from[0]);
+        bool grows = follows_input(topology, layer->from[0]);
         if (grows && layer_types[layer->type]->onnx_form == FORM_FLAT)
             return false;
-        for (int j = 1; j < layer->from_count; j++)
-            if (follows_input(options, layer->from[j]) != grows)
+        for (int j = 1; j < layer->from_count && !layer_types[layer->type]->broadcasts; j++)
+            if (follows_input(topology, layer->from[j]) != grows)
                 return false;
     }
     int last = options->layer_count - 1;
     bool image_target =
         request->target.rank > 1 && shape_equal(request->target, topology->layers[last].output);
-    return topology->input.rank > 1 && (image_target || !follows_input(options, last));
+    return topology->input.rank > 1 && (image_target || !follows_input(topology, last));
 }
 
 static const char *transpose(struct onnx_graph *graph, const char *value, enum onnx_form to)
@@ -103,15 +101,51 @@ static const char *add_variable(struct exporter *exporter, int layer, const char
                : onnx_floats(&exporter->graph, name, variable->values, variable->dimensions);
 }
 
-/* `op` is TensorFlow's name for the activation, which is also ONNX's. */
-static const char *add_activation(struct onnx_graph *graph, enum activation activation,
-                                  const char *op, const char *value)
+static const char *add_hard_sigmoid(struct onnx_graph *graph, const char *x)
 {
-    if (op)
-        value = onnx_node(graph, op, NAMES(value));
-    if (activation == ACTIVATION_LEAKY_RELU)
+    const char *y = onnx_node(graph, "HardSigmoid", NAMES(x));
+    onnx_set_float(graph, "alpha", 1.f / 6);
+    return y;
+}
+
+static const char *add_gelu(struct onnx_graph *graph, const char *x)
+{
+    const char *y = onnx_binary(graph, "Div", x, onnx_float(graph, (float)M_SQRT2));
+    y = onnx_node(graph, "Erf", NAMES(y));
+    y = onnx_binary(graph, "Mul", x, onnx_binary(graph, "Add", y, onnx_float(graph, 1)));
+    return onnx_binary(graph, "Mul", y, onnx_float(graph, 0.5f));
+}
+
+static const char *add_activation(struct onnx_graph *graph, enum activation f, const char *x)
+{
+    switch (f) {
+    case ACTIVATION_RELU:
+        return onnx_node(graph, "Relu", NAMES(x));
+    case ACTIVATION_LEAKY_RELU:
+        x = onnx_node(graph, "LeakyRelu", NAMES(x));
         onnx_set_float(graph, "alpha", LEAKY_RELU_ALPHA);
-    return value;
+        return x;
+    case ACTIVATION_SIGMOID:
+        return onnx_node(graph, "Sigmoid", NAMES(x));
+    case ACTIVATION_TANH:
+        return onnx_node(graph, "Tanh", NAMES(x));
+    case ACTIVATION_GELU:
+        return add_gelu(graph, x);
+    case ACTIVATION_SILU:
+        return onnx_binary(graph, "Mul", x, onnx_node(graph, "Sigmoid", NAMES(x)));
+    case ACTIVATION_HARD_SWISH:
+        return onnx_binary(graph, "Mul", x, add_hard_sigmoid(graph, x));
+    case ACTIVATION_HARD_SIGMOID:
+        return add_hard_sigmoid(graph, x);
+    case ACTIVATION_RELU6: {
+        const char *low = onnx_float(graph, 0), *high = onnx_float(graph, 6);
+        return onnx_node(graph, "Clip", NAMES(x, low, high));
+    }
+    case ACTIVATION_NONE:
+    case ACTIVATION_COUNT:
+        break;
+    }
+    return x;
 }
 
 static void add_layer(struct exporter *exporter, int index)
@@ -138,8 +172,7 @@ static void add_layer(struct exporter *exporter, int index)
 
     exporter->tensors[index] = (struct tensor){described->output, form, {0}};
     exporter->tensors[index].names[form] =
-        add_activation(graph, layer->activation, described->activation_op,
-                       layer_types[layer->type]->write_onnx(&call));
+        add_activation(graph, layer->activation, layer_types[layer->type]->write_onnx(&call));
 }
 
 static struct onnx_port port_for(const char *name, struct shape shape, const char *free_height,
@@ -194,12 +227,13 @@ static void add_outputs(struct exporter *exporter, struct shape target)
     }
     const char *value = in_form(graph, last, target.rank == 1 ? FORM_FLAT : FORM_CHANNELS_LAST);
     if (mirrors_out(exporter))
-        value = onnx_cut_back(graph, value, "input");
+        value = onnx_cut_back(graph, value, "input", exporter->enlargement);
     if (target.rank == 2) {
         const char *axes = onnx_integers(graph, INTS(3));
         value = onnx_node(graph, "Squeeze", NAMES(value, axes));
     }
-    bool varies = exporter->free_size && follows_input(options, options->layer_count - 1);
+    bool varies = exporter->free_size &&
+                  follows_input(model_topology(exporter->model), options->layer_count - 1);
     struct onnx_port port =
         port_for("output", target, varies ? "output_height" : NULL, varies ? "output_width" : NULL);
     onnx_output(graph, &port, value);
@@ -214,7 +248,8 @@ enum td_status export_onnx(const struct export_request *request, struct buffer *
 {
     struct exporter exporter = {.model = request->model,
                                 .free_size = export_has_free_size(request),
-                                .alignment = request->alignment};
+                                .alignment = request->alignment,
+                                .enlargement = request->enlargement};
     struct onnx_graph *graph = &exporter.graph;
     int count = model_options(request->model)->layer_count;
     struct tensor *tensors = arena_alloc(&graph->arena, (size_t)count + 1, sizeof *tensors);

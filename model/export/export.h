@@ -13,8 +13,9 @@ struct export_request {
     const struct export_property *metadata;
     int metadata_count;
     /* For a free size: the multiples by which it must differ from the model's own, or zeros. With
-     * them, other sizes are mirrored out, and the output is cut back to the input's size. */
-    struct extent alignment;
+     * them, other sizes are mirrored out, and the output is cut back to the input's size times
+     * `enlargement`. */
+    struct extent alignment, enlargement;
 };
 
 /* Whether the exported model takes any height and width. */

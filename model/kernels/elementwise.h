@@ -7,7 +7,7 @@
 #include "model/options.h"
 
 /* Where a gradient g goes: gradient = (g + (accumulate ? gradient : 0)) * f'(values), with f the
- * activation `through`, which made `values`. */
+ * activation `through`, which made `values`. If f keeps slopes, `values` are those. */
 struct gradient_sink {
     float *gradient;
     const float *values;
@@ -29,10 +29,19 @@ struct strided {
 struct elementwise_kernels {
     /* y = f(x) */
     void (*activate)(enum activation f, const float *x, float *y, struct strided runs);
+    /* x = f(x), for an activation that keeps slopes. Both are laid out by `from_stride`. */
+    void (*activate_with_slopes)(enum activation f, float *x, float *slopes, struct strided runs);
     /* Sends g to the sink, starting at its element `first`. */
     void (*send)(const float *g, struct gradient_sink sink, size_t first, struct strided runs);
     /* y = f(a + b) */
     void (*add)(enum activation f, const float *a, const float *b, float *y, size_t count);
+    /* Sends x[row][i] * factors[i] to the sink, starting at its element `first`. */
+    void (*multiply)(const float *x, const float *factors, struct gradient_sink sink, size_t first,
+                     size_t rows, size_t width);
+    /* sums[i] = the sum of a[row][i] * b[row][i] */
+    void (*sum_products)(const float *a, const float *b, float *sums, size_t rows, size_t width);
+    /* totals[i] = the sum of x[row][i], in the order of the rows */
+    void (*total)(const float *x, double *totals, size_t rows, size_t width);
     /* Sends x[first..end) to the same elements of the sink: dropped, or scaled up. */
     void (*dropout)(const struct dropout_mask *mask, const float *x, struct gradient_sink sink,
                     size_t first, size_t end);

@@ -8,6 +8,7 @@
 #include "model/kernels/normalization.h"
 #include "model/kernels/pooling.h"
 #include "model/kernels/product.h"
+#include "model/kernels/upsampling.h"
 
 struct conv_kernels;
 
@@ -22,6 +23,7 @@ struct kernels {
     const struct pooling_kernels *pooling;
     const struct product_kernels *product;
     const struct update_kernels *update;
+    const struct upsampling_kernels *upsampling;
 
     const struct conv_kernels *conv; /* conv/primitives.h */
 };

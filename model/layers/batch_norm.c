@@ -1,6 +1,6 @@
 /* y = gamma * (x - mean) / sqrt(variance + epsilon) + beta for each channel, as TensorFlow's
- * FusedBatchNorm. A layer that learns uses the statistics of the whole batch, over all ranks;
- * otherwise it uses the moving ones. */
+ * FusedBatchNorm. A layer that learns uses the statistics of the whole batch, over all ranks,
+ * unless it is told to use the stored ones, as any other does. */
 #include <math.h>
 #include <string.h>
 
@@ -21,13 +21,19 @@ static enum td_status describe(const struct layer_options *options, const struct
                                struct layer_description *out, struct td_error *err)
 {
     (void)options, (void)err;
-    static const enum variable_kind kinds[] = {KIND_GAMMA, KIND_BETA, KIND_MOVING_MEAN,
-                                               KIND_MOVING_VARIANCE};
-    out->output = inputs[0];
-    out->variable_count = COUNT_OF(kinds);
-    for (int i = 0; i < out->variable_count; i++)
-        out->variables[i] = (struct variable_spec){kinds[i], {1, {inputs[0].channels}}, 0};
+    describe_per_channel(inputs[0], 4, out);
     return TD_OK;
+}
+
+static bool measures(const struct layer *layer)
+{
+    return layer->learns && layer->options->statistics == STATISTICS_BATCH;
+}
+
+/* Working slopes out again from x is faster than moving them through memory. */
+static bool finds_slopes(const struct layer *layer)
+{
+    return layer->learns && activation_keeps_slopes(layer->options->activation);
 }
 
 static void plan(struct layer *layer, struct layer_needs *needs)
@@ -47,6 +53,7 @@ static void plan(struct layer *layer, struct layer_needs *needs)
         needs->forward.worker_bytes = 2 * b->period * sizeof(float);
         needs->backward = needs->forward;
     }
+    needs->undoes_activation = finds_slopes(layer);
     needs->backward_reads_input = needs->fuses_activation = needs->fuses_input_gradient = true;
 }
 
@@ -82,8 +89,12 @@ static void sum_range(void *context, size_t first, size_t end, int worker)
     const struct kernels *kernels = call->layer->kernels;
     struct normalization n = normalization(call->layer);
     float *rows = memset(pass_scratch(call->pass, worker), 0, 2 * b->period * sizeof *rows);
-    kernels->normalization->sum(&n, call->pass->output_gradient, rows, rows + b->period, first,
-                                end);
+    float *g = call->pass->output_gradient;
+    if (g && finds_slopes(call->layer))
+        kernels->normalization->sum_through(&n, call->layer->options->activation, g, rows,
+                                            rows + b->period, first, end);
+    else
+        kernels->normalization->sum(&n, g, rows, rows + b->period, first, end);
 
     float *sums =
         (float *)call->pass->shared_scratch + first / b->elements_per_sum * 2 * b->channels;
@@ -102,12 +113,8 @@ static void sum_channels(const struct layer *layer, const struct pass *pass)
     size_t elements = output_elements(layer, pass);
     struct layer_call call = {layer, pass};
     pool_run_ranges(layer->pool, elements, b->elements_per_sum, sum_range, &call);
-
-    const float *sums = pass->shared_scratch;
-    memset(b->totals, 0, 2 * b->channels * sizeof *b->totals);
-    for (size_t first = 0; first < elements; first += b->elements_per_sum)
-        for (size_t i = 0; i < 2 * b->channels; i++)
-            b->totals[i] += *sums++;
+    size_t parts = (elements + b->elements_per_sum - 1) / b->elements_per_sum;
+    layer->kernels->elementwise->total(pass->shared_scratch, b->totals, parts, 2 * b->channels);
 }
 
 static double pixels(const struct layer *layer, int examples)
@@ -174,10 +181,10 @@ static void forward(struct layer *layer, const struct pass *pass)
 {
     const struct batch_norm *b = layer->state;
     const struct layer_variable *v = layer->variables;
-    if (layer->learns)
+    if (measures(layer))
         measure_batch(layer, pass);
     for (size_t c = 0; c < b->channels; c++) {
-        if (!layer->learns)
+        if (!measures(layer))
             set_statistics(layer, c, v[MOVING_MEAN].values[c], v[MOVING_VARIANCE].values[c]);
         b->scale[c] = (float)(v[GAMMA].values[c] * b->inverse_deviation[c]);
         b->offset[c] = v[BETA].values[c];
@@ -198,7 +205,7 @@ static void backward_range(void *context, size_t first, size_t end, int worker)
 }
 
 /* dx = scale * (dy - mean(dy) - d * mean(dy * d) / (variance + epsilon)). The means are what the
- * batch's statistics add, so a frozen layer leaves its totals at zero. */
+ * batch's statistics add, so they are zero with stored ones. */
 static void backward(struct layer *layer, const struct pass *pass)
 {
     const struct batch_norm *b = layer->state;
@@ -212,8 +219,10 @@ static void backward(struct layer *layer, const struct pass *pass)
     }
     if (!layer->inputs[0].gradient)
         return;
-    if (layer->learns)
+    if (measures(layer))
         collective_sum(pass->ranks, b->totals, 2 * b->channels);
+    else
+        memset(b->totals, 0, 2 * b->channels * sizeof *b->totals);
     double n = pixels(layer, pass->global_count);
     for (size_t c = 0; c < b->channels; c++) {
         double inverse_variance = b->inverse_deviation[c] * b->inverse_deviation[c];
@@ -232,7 +241,7 @@ static const char *write_onnx(const struct onnx_layer *layer)
     return output;
 }
 
-DEFINE_LAYER(batch_norm, "FusedBatchNormV3", "decay epsilon" VARIABLE_KEYS, describe,
+DEFINE_LAYER(batch_norm, "FusedBatchNormV3", "decay epsilon statistics" VARIABLE_KEYS, describe,
              reach_one_pixel, write_onnx, plan, forward, backward,
              .state_bytes = sizeof(struct batch_norm), .joins_ranks = true,
              .onnx_form = FORM_FLAT_OR_FIRST, .prepare = prepare);

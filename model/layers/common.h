@@ -36,10 +36,20 @@ static inline size_t output_elements(const struct layer *layer, const struct pas
     return (size_t)pass->count * shape_size(layer->shape);
 }
 
+static inline size_t output_pixels(const struct layer *layer, const struct pass *pass)
+{
+    return (size_t)pass->count * layer->shape.height * layer->shape.width;
+}
+
+/* Gives the layer its input's shape, and the first `count` of gamma, beta and the moving mean and
+ * variance, each with a value for every channel. */
+void describe_per_channel(struct shape input, int count, struct layer_description *out);
+enum td_status describe_enlarged(struct shape input, struct extent factor, int channels,
+                                 struct layer_description *out, struct td_error *err);
+
 static inline struct gradient_sink input_sink(const struct layer_input *input)
 {
-    return (struct gradient_sink){input->gradient, input->values, input->accumulate,
-                                  input->through};
+    return (struct gradient_sink){input->gradient, input->gate, input->accumulate, input->through};
 }
 
 static inline struct update_target variable_target(const struct layer_variable *variable)

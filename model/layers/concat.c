@@ -23,8 +23,7 @@ static enum td_status describe(const struct layer_options *options, const struct
 
 static void run_pixels(const struct layer *layer, const struct pass *pass, pool_range_task *task)
 {
-    size_t channels = layer->shape.channels;
-    layer_run(layer, pass, output_elements(layer, pass) / channels, channels, task);
+    layer_run(layer, pass, output_pixels(layer, pass), layer->shape.channels, task);
 }
 
 static void forward_pixels(void *context, size_t first, size_t end, int worker)

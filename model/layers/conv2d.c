@@ -1,5 +1,6 @@
 /* conv2d and conv2d_transpose. The second is the first's adjoint, so they differ only in which side
- * of one correlation they are given. Weights are [y, x, large side's channels, small side's]. */
+ * of one correlation they are given. Weights are [y, x, large side's channels, small side's].
+ * With groups, the third has the channels of one group. */
 #include <limits.h>
 #include <math.h>
 
@@ -8,26 +9,37 @@
 
 enum { WEIGHTS, BIASES };
 
-static struct conv_axis axis_of(int large, int taps, int stride, enum padding padding)
+static int at_least_one(int number)
 {
-    struct window_axis window = window_axis(large, taps, stride, padding);
-    return (struct conv_axis){large, window.outputs, taps, stride, window.padding, 1};
+    return number > 1 ? number : 1;
+}
+
+/* From the kernel's first cell to its last. */
+static struct extent span_of(const struct layer_options *options)
+{
+    return (struct extent){(options->kernel.height - 1) * at_least_one(options->dilation.height) +
+                               1,
+                           (options->kernel.width - 1) * at_least_one(options->dilation.width) + 1};
 }
 
 static struct correlation shrinking(const struct layer_options *options, struct shape large,
                                     int small_channels)
 {
-    return correlation_of(
-        axis_of(large.height, options->kernel.height, options->stride.height, options->padding),
-        axis_of(large.width, options->kernel.width, options->stride.width, options->padding),
-        large.channels, small_channels, 1);
+    struct window window = window_on(large, options, span_of(options));
+    struct conv_axis y = {large.height,           window.y.outputs,
+                          options->kernel.height, options->stride.height,
+                          window.y.padding,       at_least_one(options->dilation.height)};
+    struct conv_axis x = {large.width,           window.x.outputs,
+                          options->kernel.width, options->stride.width,
+                          window.x.padding,      at_least_one(options->dilation.width)};
+    return correlation_of(y, x, large.channels, small_channels, at_least_one(options->groups));
 }
 
 static void describe_variables(const struct layer_options *options, const struct correlation *c,
                                double fan_in, struct layer_description *out)
 {
     out->variables[out->variable_count++] = (struct variable_spec){
-        KIND_WEIGHTS, {4, {c->y.taps, c->x.taps, c->input_channels, c->output_channels}}, fan_in};
+        KIND_WEIGHTS, {4, {c->y.taps, c->x.taps, c->input_channels, output_pixel(c)}}, fan_in};
     if (options->bias)
         out->variables[out->variable_count++] =
             (struct variable_spec){.kind = KIND_BIASES, .dimensions = {1, {options->filters}}};
@@ -38,19 +50,27 @@ static enum td_status describe_plain(const struct layer_options *options,
                                      const struct shape *inputs, struct layer_description *out,
                                      struct td_error *err)
 {
+    int groups = at_least_one(options->groups);
+    if (inputs[0].channels % groups != 0 || options->filters % groups != 0)
+        return td_fail(err, TD_BAD_JOB,
+                       "groups = %d must divide both its input's %d channels and its %d filters",
+                       groups, inputs[0].channels, options->filters);
     struct correlation c = shrinking(options, inputs[0], options->filters);
     if (c.y.outputs == 0 || c.x.outputs == 0)
-        return td_fail(err, TD_BAD_JOB,
-                       "a kernel of %dx%d does not fit an input of %s with padding = valid",
-                       c.y.taps, c.x.taps, shape_format(inputs[0]).text);
+        return td_fail(err, TD_BAD_JOB, "a kernel of %dx%d does not fit an input of %s with %s",
+                       span_of(options).height, span_of(options).width,
+                       shape_format(inputs[0]).text, padding_words(options));
     out->output = shape_of_image(c.y.outputs, c.x.outputs, options->filters);
-    describe_variables(options, &c, (double)c.y.taps * c.x.taps * inputs[0].channels, out);
+    describe_variables(options, &c, (double)c.y.taps * c.x.taps * c.input_channels, out);
     return TD_OK;
 }
 
-/* Of the sizes that conv2d would map back to `small`, the one that Keras takes. */
-static int64_t enlarged(int small, int taps, int stride, enum padding padding)
+/* Of the sizes that conv2d would map back to `small`, the one that Keras takes, or PyTorch if the
+ * padding is a number. */
+static int64_t enlarged(int small, int taps, int stride, enum padding padding, int pad)
 {
+    if (padding == PADDING_EXPLICIT)
+        return (int64_t)(small - 1) * stride + taps - 2 * pad;
     return (int64_t)small * stride +
            (padding == PADDING_VALID && taps > stride ? taps - stride : 0);
 }
@@ -60,8 +80,13 @@ static enum td_status describe_transposed(const struct layer_options *options,
                                           struct td_error *err)
 {
     struct extent kernel = options->kernel, stride = options->stride;
-    int64_t height = enlarged(inputs[0].height, kernel.height, stride.height, options->padding);
-    int64_t width = enlarged(inputs[0].width, kernel.width, stride.width, options->padding);
+    int64_t height = enlarged(inputs[0].height, kernel.height, stride.height, options->padding,
+                              options->pad.height);
+    int64_t width =
+        enlarged(inputs[0].width, kernel.width, stride.width, options->padding, options->pad.width);
+    if (height < 1 || width < 1)
+        return td_fail(err, TD_BAD_JOB, "its padding leaves nothing of an input of %s",
+                       shape_format(inputs[0]).text);
     if (height > INT_MAX / 2 || width > INT_MAX / 2)
         return td_fail(err, TD_BAD_JOB, "a stride of %dx%d makes an input of %s too large",
                        stride.height, stride.width, shape_format(inputs[0]).text);
@@ -97,8 +122,9 @@ static void plan(struct layer *layer, struct layer_needs *needs)
         .input_gradient = layer->inputs[0].wants_gradient,
         .learns = layer->learns,
     };
-    request.pools = layer->max_pool && is_2x2(layer->max_pool->size) &&
-                    is_2x2(layer->max_pool->stride) && conv_can_pool(&request.correlation);
+    request.pools = layer->max_pool && layer->max_pool->padding != PADDING_EXPLICIT &&
+                    is_2x2(layer->max_pool->size) && is_2x2(layer->max_pool->stride) &&
+                    conv_can_pool(&request.correlation);
     bool keeps_winners = request.pools && (request.learns || request.input_gradient);
     struct convolution *conv = layer->state;
     convolution_plan(conv, &request, conv_choose(&request));
@@ -158,7 +184,7 @@ static void backward(struct layer *layer, const struct pass *pass)
         .input_gradient = {.values = input->gradient,
                            .accumulate = input->accumulate,
                            .through = input->through,
-                           .gate = input->values},
+                           .gate = input->gate},
         .weight_gradient = layer->variables[WEIGHTS].gradient,
         .bias_gradient = layer->options->bias ? layer->variables[BIASES].gradient : NULL,
     };
@@ -167,7 +193,7 @@ static void backward(struct layer *layer, const struct pass *pass)
 
 static struct layer_reach reach(const struct layer_options *options)
 {
-    struct extent size = options->kernel;
+    struct extent size = span_of(options);
     if (options->type == LAYER_CONV2D)
         return window_reach(options, size);
     return (struct layer_reach){.up = options->stride, .border = {size.height - 1, size.width - 1}};
@@ -175,13 +201,14 @@ static struct layer_reach reach(const struct layer_options *options)
 
 static const char *write_onnx(const struct onnx_layer *layer)
 {
-    return layer->options->type == LAYER_CONV2D ? onnx_slide(layer, "Conv", layer->options->kernel)
-                                                : onnx_conv_transpose(layer);
+    if (layer->options->type == LAYER_CONV2D)
+        return onnx_slide(layer, "Conv", span_of(layer->options));
+    return onnx_conv_transpose(layer);
 }
 
 #define KEYS "filters kernel stride padding bias" VARIABLE_KEYS
-DEFINE_LAYER(conv2d, "Conv2D", KEYS, describe_plain, reach, write_onnx, plan, forward, backward,
-             .state_bytes = sizeof(struct convolution), .prepare = prepare);
+DEFINE_LAYER(conv2d, "Conv2D", KEYS " groups dilation", describe_plain, reach, write_onnx, plan,
+             forward, backward, .state_bytes = sizeof(struct convolution), .prepare = prepare);
 DEFINE_LAYER(conv2d_transpose, "Conv2DBackpropInput", KEYS, describe_transposed, reach, write_onnx,
              plan, forward, backward, .state_bytes = sizeof(struct convolution),
              .prepare = prepare);

@@ -53,6 +53,9 @@ struct layer_needs {
     struct scratch_size forward, backward;
     bool backward_reads_input; /* else the inputs' values may be gone by then */
     bool fuses_activation;     /* `forward` honours pass->activation */
+    bool fuses_slopes;         /* and pass->slopes */
+    bool undoes_activation;    /* `backward` gets the gradient after the activation, not before */
+    bool ignores_gate;         /* `backward` honours `through` without reading `gate` */
     bool fuses_input_gradient; /* `backward` honours `through` (`accumulate` is never optional) */
     bool fuses_update;         /* `backward` honours pass->update, for all its variables */
     bool absorbs_max_pool;     /* accepts the offer in layer->max_pool */
@@ -64,11 +67,13 @@ struct layer_input {
 
     /* Set after `plan`. */
     const float *values;
-    /* NULL unless wanted. `backward` stores (g + (accumulate ? gradient : 0)) * f'(values), where
-     * f is the activation `through`, which made `values`. */
+    /* NULL unless wanted. `backward` stores (g + (accumulate ? gradient : 0)) * f', where f is the
+     * activation `through`, which made `values`. f' follows from `gate`: the values or the slopes.
+     */
     float *gradient;
     bool accumulate;
     enum activation through;
+    const float *gate;
 };
 
 struct layer_variable {
@@ -113,6 +118,7 @@ struct pass {
     /* `forward` only */
     float *output;
     enum activation activation; /* to apply in the store, with the bits of a separate pass */
+    float *slopes;              /* like `output`, for an activation that keeps them, or NULL */
     bool unpooled; /* for an observer: ignore the absorbed max-pool, and leave `saved` alone */
 
     /* `backward` only: with respect to the values before the activation. The layer may
@@ -165,6 +171,7 @@ struct layer_ops {
     /* The rest is optional. */
     size_t state_bytes;
     bool joins_inputs; /* takes two or more; the others take one */
+    bool broadcasts;   /* one of them may be a vector, which then holds for every pixel */
     bool joins_ranks;  /* uses pass->ranks, so is called even on a rank with no examples */
     enum onnx_form onnx_form;
     /* Derives `packed` from the variables. Called whenever they have changed. */

@@ -12,11 +12,9 @@ static struct pooling geometry(const struct layer_options *options, struct shape
     }
     p.size = options->size;
     p.stride = options->stride;
-    struct window_axis y =
-        window_axis(input.height, p.size.height, p.stride.height, options->padding);
-    struct window_axis x = window_axis(input.width, p.size.width, p.stride.width, options->padding);
-    p.padding = (struct extent){y.padding, x.padding};
-    p.output = shape_of_image(y.outputs, x.outputs, input.channels);
+    struct window window = window_on(input, options, p.size);
+    p.padding = (struct extent){window.y.padding, window.x.padding};
+    p.output = shape_of_image(window.y.outputs, window.x.outputs, input.channels);
     return p;
 }
 
@@ -26,11 +24,15 @@ static enum td_status describe(const struct layer_options *options, const struct
     if (inputs[0].rank == 1)
         return td_fail(err, TD_BAD_JOB, "pooling needs an image, but its input is a vector of %d",
                        inputs[0].channels);
+    if (options->padding == PADDING_EXPLICIT &&
+        (options->pad.height >= options->size.height || options->pad.width >= options->size.width))
+        return td_fail(err, TD_BAD_JOB,
+                       "its padding must be less than its size, or some windows would be empty");
     out->output = geometry(options, inputs[0]).output;
     if (shape_size(out->output) == 0)
-        return td_fail(err, TD_BAD_JOB,
-                       "a window of %dx%d does not fit its input of %s with padding = valid",
-                       options->size.height, options->size.width, shape_format(inputs[0]).text);
+        return td_fail(err, TD_BAD_JOB, "a window of %dx%d does not fit its input of %s with %s",
+                       options->size.height, options->size.width, shape_format(inputs[0]).text,
+                       padding_words(options));
     return TD_OK;
 }
 
@@ -41,7 +43,11 @@ static bool keeps_winners(const struct layer *layer)
 
 static void plan(struct layer *layer, struct layer_needs *needs)
 {
-    *(struct pooling *)layer->state = geometry(layer->options, layer->inputs[0].shape);
+    struct pooling *p = layer->state;
+    const struct layer_input *input = &layer->inputs[0];
+    *p = geometry(layer->options, input->shape);
+    needs->ignores_gate = p->rectified =
+        keeps_winners(layer) && input->through == ACTIVATION_RELU && !input->accumulate;
     if (keeps_winners(layer))
         needs->saved_bytes = layer->max_batch * shape_size(layer->shape) * sizeof(int32_t);
     needs->fuses_input_gradient = true;
@@ -60,8 +66,6 @@ static void forward(struct layer *layer, const struct pass *pass)
 {
     struct pooling *p = layer->state;
     p->winners = keeps_winners(layer) ? layer->saved : NULL;
-    p->rectified =
-        p->winners && layer->inputs[0].through == ACTIVATION_RELU && !layer->inputs[0].accumulate;
     layer_run(layer, pass, (size_t)pass->count * p->output.height,
               shape_size(p->input) / p->output.height, forward_rows);
 }

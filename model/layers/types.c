@@ -1,4 +1,5 @@
 /* The tables of layer types, and the parts that several types share. */
+#include <limits.h>
 #include <string.h>
 
 #include "model/layers/common.h"
@@ -39,4 +40,23 @@ void plan_one_pass(struct layer *layer, struct layer_needs *needs)
 {
     (void)layer;
     needs->fuses_activation = needs->fuses_input_gradient = true;
+}
+
+void describe_per_channel(struct shape input, int count, struct layer_description *out)
+{
+    out->output = input;
+    out->variable_count = count;
+    for (int i = 0; i < count; i++)
+        out->variables[i] = (struct variable_spec){KIND_GAMMA + i, {1, {input.channels}}, 0};
+}
+
+enum td_status describe_enlarged(struct shape input, struct extent factor, int channels,
+                                 struct layer_description *out, struct td_error *err)
+{
+    if (input.height > INT_MAX / 2 / factor.height || input.width > INT_MAX / 2 / factor.width)
+        return td_fail(err, TD_BAD_JOB, "a factor of %dx%d makes an input of %s too large",
+                       factor.height, factor.width, shape_format(input).text);
+    out->output =
+        shape_of_image(input.height * factor.height, input.width * factor.width, channels);
+    return TD_OK;
 }

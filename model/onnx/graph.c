@@ -54,6 +54,11 @@ const char *onnx_node(struct onnx_graph *graph, const char *op, const char *cons
     return output;
 }
 
+const char *onnx_binary(struct onnx_graph *graph, const char *op, const char *a, const char *b)
+{
+    return onnx_node(graph, op, NAMES(a, b));
+}
+
 static void add_constant(struct onnx_graph *graph, const char *name, Onnx__DataType type,
                          const void *values, struct dimensions dimensions)
 {
@@ -75,6 +80,12 @@ const char *onnx_floats(struct onnx_graph *graph, const char *name, const float 
     name = new_name(graph, name);
     add_constant(graph, name, ONNX__DATA_TYPE__FLOAT, values, dimensions);
     return name;
+}
+
+const char *onnx_float(struct onnx_graph *graph, float value)
+{
+    return onnx_floats(graph, "number", copy(graph, &value, 1, sizeof value),
+                       (struct dimensions){0});
 }
 
 const char *onnx_integers(struct onnx_graph *graph, const int64_t *values, int count)

@@ -6,7 +6,7 @@
 #include "base/buffer.h"
 #include "base/topology.h"
 
-enum { ONNX_OPSET = 13 };
+enum { ONNX_OPSET = 13, ONNX_FLOAT = 1 /* the number of the type */ };
 
 struct export_property {
     const char *key, *value; /* UTF-8 */
@@ -22,6 +22,8 @@ struct onnx_graph {
 /* Each returns the name of the value that it adds. */
 const char *onnx_node(struct onnx_graph *graph, const char *op, const char *const *inputs,
                       int count);
+const char *onnx_binary(struct onnx_graph *graph, const char *op, const char *a, const char *b);
+const char *onnx_float(struct onnx_graph *graph, float value);
 const char *onnx_floats(struct onnx_graph *graph, const char *name, const float *values,
                         struct dimensions dimensions);
 /* A vector. The values are copied. */

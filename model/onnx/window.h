@@ -18,7 +18,7 @@ struct onnx_layer {
 
 /* One node that takes all the inputs. */
 const char *onnx_operator(const struct onnx_layer *layer, const char *op);
-/* `op` is Conv, MaxPool or AveragePool. */
+/* `op` is Conv, MaxPool or AveragePool. `size` is from the window's first cell to its last. */
 const char *onnx_slide(const struct onnx_layer *layer, const char *op, struct extent size);
 const char *onnx_conv_transpose(const struct onnx_layer *layer);
 
@@ -26,5 +26,6 @@ const char *onnx_conv_transpose(const struct onnx_layer *layer);
  * of `alignment`. */
 const char *onnx_mirror_out(struct onnx_graph *graph, const char *value, int axis, int trained,
                             int alignment);
-/* Keeps the height and width that `original` has. Both have their channels last. */
-const char *onnx_cut_back(struct onnx_graph *graph, const char *value, const char *original);
+/* Keeps the height and width that `original` has, times `factor`. Both have their channels last. */
+const char *onnx_cut_back(struct onnx_graph *graph, const char *value, const char *original,
+                          struct extent factor);

@@ -271,10 +271,10 @@ has begun:
 
 *type* (required; fresh)
 	What the layer computes.
-	Takes *dense*, *conv2d*, *conv2d\_transpose*, *max\_pool*, *avg\_pool*, *global\_avg\_pool*, *dropout*, *batch\_norm*, *add* or *concat*.
+	Takes *dense*, *conv2d*, *conv2d\_transpose*, *max\_pool*, *avg\_pool*, *global\_avg\_pool*, *dropout*, *batch\_norm*, *add*, *concat*, *layer\_norm*, *multiply*, *scale*, *upsample* or *pixel\_shuffle*.
 
 *from* (the previous layer; fresh)
-	The earlier layer, or *input*, that feeds it. *add* and *concat* take two or more.
+	The earlier layer, or *input*, that feeds it. *add* and *concat* take two or more, and *multiply* takes two.
 	Takes names of earlier layers, or *input*.
 
 *units* (required; fresh)
@@ -298,8 +298,24 @@ has begun:
 	Takes *N* or *HxW*, each from 1 to 32768.
 
 *padding* (*same*; fresh)
-	As in TensorFlow: *same* pads the edges and *valid* does not. For *conv2d*, *conv2d\_transpose*, *max\_pool* and *avg\_pool*.
-	Takes *same* or *valid*.
+	As in TensorFlow, *same* pads the edges and *valid* does not. A number adds that many cells at each edge, as in PyTorch. For *conv2d*, *conv2d\_transpose*, *max\_pool* and *avg\_pool*.
+	Takes *same* or *valid*, or *N* or *HxW* up to 32768.
+
+*groups* (*1*; fresh)
+	Cuts the channels into this many parts, which are convolved separately. For *conv2d*.
+	Takes a whole number from 1 to 1000000.
+
+*dilation* (*1*; fresh)
+	The distance between the pixels that a filter reads. For *conv2d*.
+	Takes *N* or *HxW*, each from 1 to 4096.
+
+*factor* (*2*; fresh)
+	How many times larger the image becomes. For *upsample* and *pixel\_shuffle*.
+	Takes *N* or *HxW*, each from 1 to 1024.
+
+*interpolation* (*nearest*; fresh)
+	Whether a new pixel repeats the nearest one or blends the four around it. For *upsample*.
+	Takes *nearest* or *bilinear*.
 
 *bias* (*yes*; fresh)
 	Adds a trained bias to each output channel. For *dense*, *conv2d* and *conv2d\_transpose*.
@@ -307,7 +323,7 @@ has begun:
 
 *activation* (*none*; fresh)
 	Applied to the output. *leaky\_relu* has a slope of 0.2.
-	Takes *none*, *relu*, *leaky\_relu*, *sigmoid* or *tanh*.
+	Takes *none*, *relu*, *leaky\_relu*, *sigmoid*, *tanh*, *gelu*, *silu*, *hard\_swish*, *hard\_sigmoid* or *relu6*.
 
 *keep\_probability* (required; fresh)
 	The chance that a value is kept in training. For *dropout*.
@@ -317,16 +333,20 @@ has begun:
 	The decay of the moving mean and variance. For *batch\_norm*.
 	Takes a number from 0 to below 1.
 
+*statistics* (*batch*; fresh)
+	With *stored*, training uses the moving mean and variance and leaves them unchanged. For *batch\_norm*.
+	Takes *batch* or *stored*.
+
 *epsilon* (*0.001*; fresh)
-	Added to the variance. For *batch\_norm*.
+	Added to the variance. For *batch\_norm* and *layer\_norm*.
 	Takes a number above 0.
 
 *trainable* (*yes*; fresh)
-	With *no*, training leaves the layer's variables as they start. For *dense*, *conv2d*, *conv2d\_transpose* and *batch\_norm*.
+	With *no*, training leaves the layer's variables as they start. For *dense*, *conv2d*, *conv2d\_transpose*, *batch\_norm*, *layer\_norm* and *scale*.
 	Takes *yes* or *no*.
 
 *init\_from* (the layer's name; fresh)
-	Where another checkpoint keeps the layer's variables: a scope, or names such as *weights:W1 biases:b1*, or *none* to start the layer afresh. For *dense*, *conv2d*, *conv2d\_transpose* and *batch\_norm*.
+	Where another checkpoint keeps the layer's variables: a scope, or names such as *weights:W1 biases:b1*, or *none* to start the layer afresh. For *dense*, *conv2d*, *conv2d\_transpose*, *batch\_norm*, *layer\_norm* and *scale*.
 	Takes text.
 
 ## [train]

@@ -9,7 +9,7 @@ static const struct topology_layer layers[] = {
      {8, 8, 4, 3},
      {{"weights", {4, {3, 3, 1, 4}}, false}},
      1,
-     false},
+     .has_gradient = false},
     {"loss",
      "Conv2D",
      "Relu",
@@ -18,7 +18,7 @@ static const struct topology_layer layers[] = {
      {8, 8, 4, 3},
      {{"weights", {4, {3, 3, 4, 4}}, true}, {"biases", {1, {4}}, true}},
      2,
-     true},
+     .has_gradient = true},
     {"gradients", "AddN", NULL, (int[]){0, 1, 1}, 3, {8, 8, 4, 3}, .has_gradient = true},
     {"optimizer",
      "MatMul",
@@ -28,7 +28,7 @@ static const struct topology_layer layers[] = {
      {1, 1, 10, 1},
      {{"weights", {2, {256, 10}}, true}},
      1,
-     true},
+     .has_gradient = true},
 };
 
 static const struct topology topology = {

@@ -117,19 +117,21 @@ def test_every_example_job(job, run_dir):
 
 
 @pytest.mark.parametrize("size", [(37, 53), (36, 50), (1, 3)])
-def test_a_u_net_takes_any_size_as_predict_does(size):
+@pytest.mark.parametrize("factor", [1, 3])
+def test_a_u_net_takes_any_size_as_predict_does(size, factor):
     layers = {
         "down": {"type": "conv2d", "filters": 4, "kernel": 4, "stride": 4, "activation": "tanh"},
         "up": {"type": "conv2d_transpose", "filters": 1, "kernel": 5, "stride": 4},
         "sum": {"type": "add", "from": "input up"},
+        "large": {"type": "upsample", "factor": factor, "interpolation": "bilinear"},
     }
-    model = export_network(layers, [8, 8, 1], [8, 8, 1])
+    model = export_network(layers, [8, 8, 1], [8 * factor, 8 * factor, 1])
     picture = np.random.default_rng(0).random(size, np.float32)
     Image.fromarray(picture).save("picture.tif")
     programs.trainctl("predict", "--run", "run", "picture.tif", "--out", "out")
     (result,) = Path("out").iterdir()
     theirs = model(picture[None, :, :, None])
-    assert theirs.shape == (1, *size, 1)
+    assert theirs.shape == (1, size[0] * factor, size[1] * factor, 1)
     np.testing.assert_allclose(theirs[0, :, :, 0], np.array(Image.open(result)), atol=TOLERANCE)
 
 
@@ -160,6 +162,34 @@ def test_every_layer_type_at_any_size(moving_average):
         "probabilities": ["batch", 3],
     }
     for batch, height, width in [(1, 11, 13), (7, 8, 8), (2, 30, 17)]:
+        model.assert_agrees(batch, height, width, 2)
+
+
+MOBILE_BLOCKS = {
+    "stem": {"type": "conv2d", "filters": 8, "kernel": 3, "stride": 2, "padding": "1x2"},
+    "deep": {"type": "conv2d", "filters": 8, "kernel": 3, "groups": 8, "dilation": "2x1"},
+    "norm": {"type": "batch_norm", "statistics": "stored", "activation": "silu"},
+    "mean": {"type": "global_avg_pool"},
+    "less": {"type": "conv2d", "filters": 3, "kernel": 1, "activation": "relu6"},
+    "gate": {"type": "dense", "units": 8, "activation": "hard_sigmoid"},
+    "gated": {"type": "multiply", "from": "gate norm"},
+    "even": {"type": "layer_norm", "activation": "gelu"},
+    "gamma": {"type": "scale", "activation": "hard_swish"},
+    "both": {"type": "multiply", "from": "gamma stem"},
+    "far": {"type": "conv2d", "filters": 12, "kernel": 3, "groups": 2, "dilation": 2, "stride": 2},
+    "most": {"type": "max_pool", "size": 3, "stride": 2, "padding": 1},
+    "spread": {"type": "pixel_shuffle"},
+    "smooth": {"type": "upsample", "factor": "3x2", "interpolation": "bilinear"},
+    "soft": {"type": "avg_pool", "size": 3, "stride": 3, "padding": 1},
+    "blocks": {"type": "upsample", "factor": "4x3"},
+    "up": {"type": "conv2d_transpose", "filters": 1, "kernel": 4, "stride": 2, "padding": 1},
+}
+
+
+def test_mobile_blocks_at_any_size():
+    model = export_network(MOBILE_BLOCKS, [11, 13, 2], [32, 18, 1], loss="mse")
+    assert model.shapes["input"] == ["batch", "height", "width", 2]
+    for batch, height, width in [(1, 11, 13), (3, 8, 8), (2, 30, 17)]:
         model.assert_agrees(batch, height, width, 2)
 
 

@@ -1,6 +1,7 @@
 /* Every layer on every set of kernels: outputs against the reference, and gradients against the
  * reference's finite differences. */
 #include "base/random.h"
+#include "model/layers/layer.h"
 #include "tests/model/kernels/sets/sets.h"
 #include "tests/model/reference.h"
 
@@ -112,7 +113,7 @@ static int edge_channels(int seed)
 
 static enum activation some_activation(int seed)
 {
-    return seed % (ACTIVATION_TANH + 1);
+    return seed % ACTIVATION_COUNT;
 }
 
 /* Puts the layer between two that learn, so that its input gradient shows. */
@@ -221,8 +222,101 @@ Test(gradients, dropout)
 
 Test(gradients, batch_norm)
 {
-    for (int seed = 0; seed < 9; seed++)
-        check_layer(seed, (struct layer_options){BATCH_NORM});
+    for (int seed = 0; seed < 20; seed++)
+        check_layer(seed, (struct layer_options){BATCH_NORM, .statistics = seed / 10});
+}
+
+Test(gradients, layer_norm_and_scale)
+{
+    for (int seed = 0; seed < 18; seed++) {
+        check_layer(seed, (struct layer_options){LAYER_NORM});
+        check_layer(seed, (struct layer_options){.type = LAYER_SCALE});
+    }
+}
+
+Test(gradients, multiply)
+{
+    for (int seed = 0; seed < 12; seed++) {
+        check_layer(seed, (struct layer_options){.type = LAYER_MULTIPLY, FROM(0, 0)});
+        int channels = edge_channels(seed), other = seed % 3 ? 2 : 3;
+        check((struct design){
+            .options = {LAYERS(
+                            {CONV(channels, 1, 1), .activation = some_activation(seed)},
+                            {.type = LAYER_GLOBAL_AVG_POOL},
+                            {DENSE(channels), .activation = some_activation(seed + 3)},
+                            {CONV(channels, 1, 1), FROM(TOPOLOGY_INPUT)},
+                            {.type = LAYER_MULTIPLY, FROM(seed % 2 * other, !(seed % 2) * other)}),
+                        .loss = LOSS_MSE, .seed = seed},
+            .input = shape_of_image(3, 2, 2),
+            .target = shape_of_image(3, 2, channels),
+            .batch_size = 3,
+        });
+    }
+}
+
+Test(gradients, sums_for_each_channel_over_many_tasks)
+{
+    check((struct design){
+        .options = {LAYERS({.type = LAYER_SCALE}, {LAYER_NORM}, {.type = LAYER_GLOBAL_AVG_POOL},
+                           {.type = LAYER_SCALE}, {.type = LAYER_MULTIPLY, FROM(1, 3)}),
+                    .loss = LOSS_MSE},
+        .input = shape_of_image(19, 23, 41),
+        .target = shape_of_image(19, 23, 41),
+        .batch_size = 2,
+    });
+}
+
+Test(gradients, upsample_and_pixel_shuffle)
+{
+    for (int seed = 0; seed < 12; seed++) {
+        check_layer(seed, (struct layer_options){.type = LAYER_UPSAMPLE,
+                                                 .factor = {draw(seed, 3, 4), draw(seed, 4, 3)},
+                                                 .interpolation = seed % 2});
+        int factor = 1 + seed % 3, channels = 1 + seed / 3;
+        check((struct design){
+            .options = {LAYERS({CONV(channels * factor * factor, 1, 1),
+                                .activation = some_activation(seed)},
+                               {.type = LAYER_PIXEL_SHUFFLE, .factor = {factor, factor}}),
+                        .loss = LOSS_MSE, .seed = seed},
+            .input = shape_of_image(2, 3, 2),
+            .target = shape_of_image(2 * factor, 3 * factor, channels),
+            .batch_size = 2,
+        });
+    }
+}
+
+Test(gradients, groups_dilation_and_explicit_padding)
+{
+    for (int seed = 0; seed < 18; seed++) {
+        int groups = seed % 4 ? edge_channels(seed) : 1, stride = draw(seed, 3, 2);
+        struct layer_options conv = {CONV(groups * draw(seed, 4, 2), 3, stride), .groups = groups,
+                                     .dilation = {draw(seed, 5, 2), draw(seed, 6, 2)}};
+        if (seed % 3) {
+            conv.padding = PADDING_EXPLICIT;
+            conv.pad = (struct extent){draw(seed, 7, 4), draw(seed, 8, 2)};
+        }
+        check_layer(seed, conv);
+    }
+    for (int seed = 0; seed < 8; seed++) {
+        int size = 2 + seed / 2 % 2;
+        check_layer(seed, (struct layer_options){
+                              POOL(seed % 2 ? LAYER_MAX_POOL : LAYER_AVG_POOL, size, 2 + seed / 6),
+                              PAD(1)});
+        check_layer(seed, (struct layer_options){UPCONV(3, draw(seed, 3, 4), 2), PAD(seed % 3)});
+    }
+}
+
+/* A convolution may pool before it activates only if the activation keeps the order. */
+Test(gradients, every_activation_before_a_max_pool)
+{
+    for (int f = 0; f < ACTIVATION_COUNT; f++)
+        check((struct design){
+            .options = {LAYERS({CONV(9, 3, 1), .activation = f}, {POOL(LAYER_MAX_POOL, 2, 2)}),
+                        .loss = LOSS_MSE, .seed = f},
+            .input = shape_of_image(4, 6, 2),
+            .target = shape_of_image(2, 3, 9),
+            .batch_size = 2,
+        });
 }
 
 Test(gradients, one_layer_added_or_joined_to_itself)
@@ -236,12 +330,12 @@ Test(gradients, one_layer_added_or_joined_to_itself)
 Test(gradients, whole_graph_with_frozen_layers)
 {
     static const unsigned frozen[] = {
-        0, 1 << 0, 1 << 2, 1 << 0 | 1 << 2 | 1 << 8, 1 << 4 | 1 << 11, ~0u};
-    struct design design = every_layer;
-    design.input = shape_of_image(6, 4, 2);
-    design.batch_size = 2;
-    for (size_t i = 0; i < COUNT_OF(frozen); i++) {
-        design.frozen = frozen[i];
+        0, 1 << 0, 1 << 2, 1 << 0 | 1 << 2 | 1 << 8, 1 << 4 | 1 << 7 | 1 << 11, ~0u};
+    for (size_t i = 0; i < 2 * COUNT_OF(frozen); i++) {
+        struct design design = i % 2 ? mobile_blocks : every_layer;
+        design.input = shape_of_image(6, 4, 2);
+        design.batch_size = 2;
+        design.frozen = frozen[i / 2];
         check(design);
     }
 }
@@ -263,21 +357,22 @@ Test(gradients, random_graphs)
 {
     enum { COUNT = 9 };
     static const struct layer_options kinds[] = {
-        {CONV(3, 3, 1)},     {UPCONV(3, 2, 1)},
-        {BATCH_NORM},        {DROPOUT(0.7)},
-        {.type = LAYER_ADD}, {POOL(LAYER_MAX_POOL, 2, 1)},
-        {.type = LAYER_ADD}, {POOL(LAYER_AVG_POOL, 3, 1)},
+        {CONV(3, 3, 1)},       {UPCONV(3, 2, 1)},
+        {BATCH_NORM},          {DROPOUT(0.7)},
+        {.type = LAYER_ADD},   {POOL(LAYER_MAX_POOL, 2, 1)},
+        {.type = LAYER_ADD},   {POOL(LAYER_AVG_POOL, 3, 1)},
+        {.type = LAYER_SCALE}, {.type = LAYER_MULTIPLY},
     };
     for (int seed = 0; seed < 30; seed++) {
         struct layer_options layers[COUNT];
         int from[COUNT][2];
         for (int i = 0; i < COUNT; i++) {
             layers[i] = kinds[i == 0 ? 0 : draw(seed, 4 * i, COUNT_OF(kinds)) - 1];
-            layers[i].activation = some_activation(draw(seed, 4 * i + 1, 5));
+            layers[i].activation = some_activation(draw(seed, 4 * i + 1, ACTIVATION_COUNT));
             from[i][0] = i - draw(seed, 4 * i + 2, i > 0 ? 2 : 1);
             from[i][1] = i - draw(seed, 4 * i + 3, i + 1);
             layers[i].from = from[i];
-            layers[i].from_count = layers[i].type == LAYER_ADD ? 2 : 1;
+            layers[i].from_count = layer_types[layers[i].type]->joins_inputs ? 2 : 1;
         }
         check((struct design){
             .options = {.layers = layers, .layer_count = COUNT, .loss = LOSS_MSE, .seed = seed},

@@ -27,6 +27,7 @@ static void check_threads(const struct design *design)
 Test(network, bits_do_not_depend_on_threads)
 {
     check_threads(&every_layer);
+    check_threads(&mobile_blocks);
 }
 
 Test(network, bits_of_large_dense_layers_do_not_depend_on_threads)
@@ -49,12 +50,12 @@ static void count_calls(void *context, int layer, bool pre, const float *values,
     calls[layer][pre]++;
 }
 
-Test(network, observers_see_every_layer_and_change_no_bits)
+static void check_observers(const struct design *design)
 {
     int calls[RIG_MAX_LAYERS][2] = {0};
     struct rig plain, watched;
-    train(&plain, &every_layer, 2, NULL);
-    train(&watched, &every_layer, 2, &(struct step_observer){count_calls, calls});
+    train(&plain, design, 2, NULL);
+    train(&watched, design, 2, &(struct step_observer){count_calls, calls});
     assert_same_variables(&plain, &watched, 0);
     const struct topology *topology = model_topology(plain.model);
     for (int i = 0; i < topology->layer_count; i++) {
@@ -64,6 +65,12 @@ Test(network, observers_see_every_layer_and_change_no_bits)
     }
     rig_close(&plain);
     rig_close(&watched);
+}
+
+Test(network, observers_see_every_layer_and_change_no_bits)
+{
+    check_observers(&every_layer);
+    check_observers(&mobile_blocks);
 }
 
 Test(network, a_short_batch_trains_as_in_a_network_made_for_it)
@@ -80,29 +87,36 @@ Test(network, a_short_batch_trains_as_in_a_network_made_for_it)
     rig_close(&roomy);
 }
 
-Test(network, inference_of_an_example_does_not_depend_on_its_batch)
+static void check_batches(const struct design *design)
 {
     struct rig rig;
-    train(&rig, &every_layer, 2, NULL);
-    rig_switch_to_inference(&rig, every_layer.input, every_layer.batch_size);
-    size_t bytes = shape_size(every_layer.target) * sizeof(float);
+    train(&rig, design, 2, NULL);
+    rig_switch_to_inference(&rig, design->input, design->batch_size);
+    size_t bytes = shape_size(design->target) * sizeof(float);
     char *together = arena_alloc(&rig.arena, rig.batch.size, bytes);
     memcpy(together, network_infer(rig.network, rig.batch.inputs, rig.batch.size),
            rig.batch.size * bytes);
     for (int i = 0; i < rig.batch.size; i++) {
-        const float *input = rig.batch.inputs + i * shape_size(every_layer.input);
+        const float *input = rig.batch.inputs + i * shape_size(design->input);
         cr_assert_eq(memcmp(network_infer(rig.network, input, 1), together + i * bytes, bytes), 0);
     }
     rig_close(&rig);
 }
 
+Test(network, inference_of_an_example_does_not_depend_on_its_batch)
+{
+    check_batches(&every_layer);
+    check_batches(&mobile_blocks);
+}
+
 Test(network, a_nan_reaches_the_loss)
 {
-    for (int i = 0; i < 15; i++) {
+    for (int i = 0; i < 3 * ACTIVATION_COUNT; i++) {
         struct design design = {
-            .options = {LAYERS({CONV(3, 1, 1), .activation = i % 5}, {POOL(LAYER_MAX_POOL, 2, 2)},
-                               {POOL(LAYER_MAX_POOL, 2, 2), .activation = i % 5}, {DROPOUT(0.01)},
-                               {DENSE(3), .activation = i % 5}),
+            .options = {LAYERS({CONV(3, 1, 1), .activation = i % ACTIVATION_COUNT},
+                               {POOL(LAYER_MAX_POOL, 2, 2)},
+                               {POOL(LAYER_MAX_POOL, 2, 2), .activation = i % ACTIVATION_COUNT},
+                               {DROPOUT(0.01)}, {DENSE(3), .activation = i % ACTIVATION_COUNT}),
                         .loss = i % 3, .optimizer = OPTIMIZER_SGD},
             .input = shape_of_image(4, 4, 1),
             .target = shape_of_vector(3),
@@ -112,7 +126,7 @@ Test(network, a_nan_reaches_the_loss)
             struct rig rig;
             rig_open(&rig, &design, *set, 1, NULL);
             float *inputs = rig_random(&rig, 16, 1);
-            inputs[i] = NAN;
+            inputs[i % 16] = NAN;
             rig.batch.inputs = inputs;
             cr_assert(isnan(rig_step(&rig, NULL).data_loss), "%s, case %d", (*set)->name, i);
             rig_close(&rig);

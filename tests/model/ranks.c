@@ -80,9 +80,8 @@ static void *train(void *argument)
     return NULL;
 }
 
-static void check(int size, int batch_size)
+static void check_design(struct design design, int size, int batch_size)
 {
-    struct design design = every_layer;
     design.batch_size = batch_size;
     struct rank alone = {0};
     rig_open(&alone.rig, &design, NULL, 1, NULL);
@@ -116,6 +115,12 @@ static void check(int size, int batch_size)
         rig_close(&world.ranks[i].rig);
     rig_close(&alone.rig);
     pthread_barrier_destroy(&world.barrier);
+}
+
+static void check(int size, int batch_size)
+{
+    check_design(every_layer, size, batch_size);
+    check_design(mobile_blocks, size, batch_size);
 }
 
 Test(ranks, one_gives_the_bits_of_a_single_process)

@@ -18,10 +18,14 @@ static size_t size_of(struct tensor t)
     return t.count * shape_size(t.shape);
 }
 
-static int padding_before(enum padding padding, int inputs, int outputs, int size, int stride)
+/* The place along one axis of cell `tap` of the window that gives output `index`. */
+static int place(enum padding padding, int pad, int inputs, int outputs, int size, int stride,
+                 int dilation, int index, int tap)
 {
-    int missing = (outputs - 1) * stride + size - inputs;
-    return padding == PADDING_SAME && missing > 0 ? missing / 2 : 0;
+    dilation += dilation == 0;
+    int missing = (outputs - 1) * stride + (size - 1) * dilation + 1 - inputs;
+    return index * stride + tap * dilation -
+           (padding == PADDING_SAME && missing > 0 ? missing / 2 : pad);
 }
 
 /* The pixel of `image` under cell `tap` of the window that gives `pixel` of `result`, or NULL. */
@@ -29,11 +33,11 @@ static double *under(const struct layer_options *layer, struct extent size, stru
                      struct tensor result, int pixel, int tap)
 {
     struct shape in = image.shape, out = result.shape;
-    int y =
-        pixel / out.width % out.height * layer->stride.height + tap / size.width -
-        padding_before(layer->padding, in.height, out.height, size.height, layer->stride.height);
-    int x = pixel % out.width * layer->stride.width + tap % size.width -
-            padding_before(layer->padding, in.width, out.width, size.width, layer->stride.width);
+    int y = place(layer->padding, layer->pad.height, in.height, out.height, size.height,
+                  layer->stride.height, layer->dilation.height, pixel / out.width % out.height,
+                  tap / size.width);
+    int x = place(layer->padding, layer->pad.width, in.width, out.width, size.width,
+                  layer->stride.width, layer->dilation.width, pixel % out.width, tap % size.width);
     if (y < 0 || y >= in.height || x < 0 || x >= in.width)
         return NULL;
     return at(image, pixel / out.width / out.height, y, x);
@@ -50,7 +54,8 @@ static void convolve(const struct layer_options *layer, const double *w, struct 
 {
     bool transposed = layer->type == LAYER_CONV2D_TRANSPOSE;
     struct tensor image = transposed ? y : x, result = transposed ? x : y;
-    int in = image.shape.channels, out = result.shape.channels;
+    int groups = layer->groups ? layer->groups : 1;
+    int in = image.shape.channels / groups, out = result.shape.channels;
     for (int pixel = 0; pixel < pixels(result); pixel++) {
         for (int tap = 0; tap < layer->kernel.height * layer->kernel.width; tap++) {
             double *cell = under(layer, layer->kernel, image, result, pixel, tap);
@@ -60,7 +65,8 @@ static void convolve(const struct layer_options *layer, const double *w, struct 
                     if (transposed)
                         cell[i] += weight * result.values[pixel * out + o];
                     else
-                        result.values[pixel * out + o] += weight * cell[i];
+                        result.values[pixel * out + o] +=
+                            weight * cell[o / (out / groups) * in + i];
                 }
             }
         }
@@ -109,6 +115,57 @@ static void batch_norm(double *const *v, double epsilon, bool measure, struct te
     }
 }
 
+static void layer_norm(double *const *v, double epsilon, struct tensor x, struct tensor y)
+{
+    size_t channels = x.shape.channels;
+    for (size_t first = 0; first < size_of(x); first += channels) {
+        double mean = 0, variance = 0;
+        for (size_t c = 0; c < channels; c++)
+            mean += x.values[first + c] / (double)channels;
+        for (size_t c = 0; c < channels; c++)
+            variance += pow(x.values[first + c] - mean, 2) / (double)channels;
+        for (size_t c = 0; c < channels; c++)
+            y.values[first + c] =
+                v[0][c] * (x.values[first + c] - mean) / sqrt(variance + epsilon) + v[1][c];
+    }
+}
+
+/* Element i of `y`, in an operand that may have one pixel. */
+static double operand(struct tensor t, struct tensor y, size_t i)
+{
+    return t.values[i / shape_size(y.shape) * shape_size(t.shape) + i % shape_size(t.shape)];
+}
+
+/* How much of input `cell` is in output `index`, along one axis. */
+static double share(enum interpolation interpolation, int factor, int cells, int cell, int index)
+{
+    if (interpolation == INTERPOLATION_NEAREST)
+        return index / factor == cell;
+    double centre = fmin(fmax((index + 0.5) / factor, 0.5), cells - 0.5);
+    return fmax(0, 1 - fabs(centre - (cell + 0.5)));
+}
+
+static void enlarge(const struct layer_options *layer, struct tensor x, struct tensor y)
+{
+    struct extent f = layer->factor;
+    for (int pixel = 0; pixel < pixels(y); pixel++) {
+        int n = pixel / y.shape.width / y.shape.height;
+        int row = pixel / y.shape.width % y.shape.height, column = pixel % y.shape.width;
+        double *out = at(y, n, row, column);
+        for (int c = 0; layer->type == LAYER_PIXEL_SHUFFLE && c < y.shape.channels; c++)
+            out[c] =
+                at(x, n, row / f.height,
+                   column / f.width)[(c * f.height + row % f.height) * f.width + column % f.width];
+        for (int i = 0; layer->type == LAYER_UPSAMPLE && i < x.shape.height * x.shape.width; i++) {
+            int r = i / x.shape.width, s = i % x.shape.width;
+            double weight = share(layer->interpolation, f.height, x.shape.height, r, row) *
+                            share(layer->interpolation, f.width, x.shape.width, s, column);
+            for (int c = 0; weight > 0 && c < y.shape.channels; c++)
+                out[c] += weight * at(x, n, r, s)[c];
+        }
+    }
+}
+
 static struct tensor tensor_of(const struct reference *r, int layer)
 {
     const struct topology *topology = model_topology(r->rig->model);
@@ -139,6 +196,16 @@ static double activate(enum activation activation, double x)
         return 1 / (1 + exp(-x));
     case ACTIVATION_TANH:
         return tanh(x);
+    case ACTIVATION_GELU:
+        return x * erfc(-x / sqrt(2)) / 2;
+    case ACTIVATION_SILU:
+        return x / (1 + exp(-x));
+    case ACTIVATION_HARD_SWISH:
+        return x * fmin(fmax(x + 3, 0), 6) / 6;
+    case ACTIVATION_HARD_SIGMOID:
+        return fmin(fmax(x + 3, 0), 6) / 6;
+    case ACTIVATION_RELU6:
+        return fmin(fmax(x, 0), 6);
     default:
         return x;
     }
@@ -156,7 +223,18 @@ static void run_layer(const struct reference *r, int index)
     else if (layer->type == LAYER_CONV2D || layer->type == LAYER_CONV2D_TRANSPOSE)
         convolve(layer, v[0], x, y);
     else if (layer->type == LAYER_BATCH_NORM)
-        batch_norm(v, layer->epsilon, r->training && learns, x, y);
+        batch_norm(v, layer->epsilon,
+                   r->training && learns && layer->statistics == STATISTICS_BATCH, x, y);
+    else if (layer->type == LAYER_LAYER_NORM)
+        layer_norm(v, layer->epsilon, x, y);
+    else if (layer->type == LAYER_UPSAMPLE || layer->type == LAYER_PIXEL_SHUFFLE)
+        enlarge(layer, x, y);
+    else if (layer->type == LAYER_MULTIPLY)
+        for (size_t i = 0; i < size_of(y); i++)
+            y.values[i] = operand(x, y, i) * operand(tensor_of(r, layer->from[1]), y, i);
+    else if (layer->type == LAYER_SCALE)
+        for (size_t i = 0; i < size_of(y); i++)
+            y.values[i] = x.values[i] * v[0][i % y.shape.channels];
     else if (layer->type == LAYER_ADD || layer->type == LAYER_CONCAT ||
              layer->type == LAYER_DROPOUT)
         merge(r, layer, y);

@@ -19,6 +19,8 @@ enum { RIG_MAX_LAYERS = 16 };
 #define POOL(kind, k, s) .type = (kind), .size = {k, k}, .stride = {s, s}
 #define DROPOUT(p) .type = LAYER_DROPOUT, .keep_probability = (p)
 #define BATCH_NORM .type = LAYER_BATCH_NORM, .decay = 0.9, .epsilon = 1e-3
+#define LAYER_NORM .type = LAYER_LAYER_NORM, .epsilon = 1e-2
+#define PAD(n) .padding = PADDING_EXPLICIT, .pad = {n, n}
 #define LAYERS(...)                                                                                \
     .layers = (const struct layer_options[]){__VA_ARGS__},                                         \
     .layer_count = COUNT_OF(((const struct layer_options[]){__VA_ARGS__}))
@@ -61,5 +63,6 @@ float *rig_random(struct rig *rig, size_t count, uint64_t key);
 /* A tolerance of 0 asks for the same bits. */
 void assert_same_variables(const struct rig *a, const struct rig *b, double tolerance);
 
-/* A network with every type of layer, large enough to be cut into many tasks. */
-extern const struct design every_layer;
+/* Two networks that have every type of layer between them, large enough to be cut into many tasks.
+ */
+extern const struct design every_layer, mobile_blocks;

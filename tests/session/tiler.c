@@ -131,6 +131,20 @@ Test(tiler, tiles_equal_the_whole_image)
         {24, "36x36x2",
          LAYER("a", "type = avg_pool\nsize = 3\nstride = 2") UP("b", "4", "stride = 3")},
         {24, "20x20x2", CONV("a", "5", VALID) POOL("b", "size = 2") UP("c", "4", "stride = 2")},
+        {24, "24x24x2",
+         CONV("a", "3", "dilation = 3x5") CONV("b", "3", "groups = 2\ndilation = 2")},
+        {24, "6x6x2",
+         CONV("a", "7", "stride = 2\npadding = 3") POOL("b", "size = 3\nstride = 2\npadding = 1")},
+        {24, "30x22x2", CONV("a", "3", "padding = 4x0")},
+        {24, "48x48x2", UP("a", "4", "stride = 2\npadding = 1")},
+        {24, "72x96x2",
+         CONV("a", "1", "") LAYER("b", "type = upsample\nfactor = 3x4\ninterpolation = bilinear")},
+        {24, "24x24x2",
+         CONV("a", "3", "stride = 2") LAYER("b", "type = upsample")
+             LAYER("c", "type = layer_norm\nepsilon = 1")},
+        {24, "48x48x2",
+         LAYER("a", "type = conv2d\nkernel = 3\nfilters = 8") LAYER("b", "type = pixel_shuffle")
+             CONV("c", "3", "")},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         int side = cases[i].side;

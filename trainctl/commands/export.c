@@ -59,7 +59,7 @@ static json_t *metadata_json(const struct trained *trained)
 }
 
 /* Branches of different strides meet only at some sizes. The file then mirrors, as predict does. */
-static enum td_status find_alignment(const struct trained *trained, struct extent *out,
+static enum td_status find_alignment(const struct trained *trained, struct export_request *out,
                                      struct td_error *err)
 {
     const struct model_options *options = model_options(trained->model);
@@ -70,8 +70,9 @@ static enum td_status find_alignment(const struct trained *trained, struct exten
         return TD_OK;
     struct tiler *tiler;
     TD_TRY(tiler_create(trained->model, NULL, &tiler, err));
-    if (tiler_keeps_size(tiler))
-        *out = tiler_alignment(tiler);
+    out->enlargement = tiler_enlargement(tiler);
+    if (out->enlargement.height && out->enlargement.width)
+        out->alignment = tiler_alignment(tiler);
     tiler_destroy(tiler);
     return TD_OK;
 }
@@ -87,7 +88,7 @@ static enum td_status encode(const struct trained *trained, json_t *metadata, st
         .target = model_request_for(&trained->options, NULL, false).target,
         .metadata = properties,
     };
-    enum td_status st = find_alignment(trained, &request.alignment, err);
+    enum td_status st = find_alignment(trained, &request, err);
     const char *key;
     json_t *value;
     json_object_foreach(metadata, key, value)

@@ -1,7 +1,5 @@
 #include "model/kernels/simd/lanes.h"
 
-typedef uint32_t uvec __attribute__((vector_size(sizeof(vec))));
-
 KERNEL_INLINE void activate_runs(enum activation f, const float *x, float *y, struct strided runs)
 {
     const size_t whole = whole_vectors(runs.width);
@@ -16,7 +14,25 @@ KERNEL_INLINE void activate_runs(enum activation f, const float *x, float *y, st
 
 static void activate(enum activation f, const float *x, float *y, struct strided runs)
 {
-    WITH_CONSTANT_ACTIVATION(f, activate_runs(f, x, y, runs));
+    WITH_CONSTANT_FORWARD(f, activate_runs(f, x, y, runs));
+}
+
+KERNEL_INLINE void slope_lanes(enum activation f, float *x, float *slopes, size_t i, int lanes)
+{
+    vec slope, y = vec_activate_with_slope(f, vec_load_first(x + i, lanes), &slope);
+    vec_store_first(x + i, y, lanes);
+    vec_store_first(slopes + i, slope, lanes);
+}
+
+KERNEL_INLINE void slope_runs(enum activation f, float *x, float *slopes, struct strided runs)
+{
+    for (size_t row = 0; row < runs.rows; row++, x += runs.from_stride, slopes += runs.from_stride)
+        EACH_LANES(runs.width, slope_lanes, f, x, slopes);
+}
+
+static void activate_with_slopes(enum activation f, float *x, float *slopes, struct strided runs)
+{
+    WITH_CONSTANT_SLOPED(f, slope_runs(f, x, slopes, runs));
 }
 
 KERNEL_INLINE void send_runs(const float *g, struct gradient_sink sink, size_t first,
@@ -50,6 +66,53 @@ KERNEL_INLINE void add_run(enum activation f, const float *a, const float *b, fl
 static void add(enum activation f, const float *a, const float *b, float *y, size_t count)
 {
     WITH_CONSTANT_ACTIVATION(f, add_run(f, a, b, y, count));
+}
+
+KERNEL_INLINE void multiply_lanes(const float *x, const float *factors, struct gradient_sink sink,
+                                  size_t first, size_t i, int lanes)
+{
+    sink_store(sink, first + i, vec_load_first(x + i, lanes) * vec_load_first(factors + i, lanes),
+               lanes);
+}
+
+KERNEL_INLINE void multiply_rows(const float *x, const float *factors, struct gradient_sink sink,
+                                 size_t first, size_t rows, size_t width)
+{
+    for (; rows > 0; rows--, x += width, first += width)
+        EACH_LANES(width, multiply_lanes, x, factors, sink, first);
+}
+
+static void multiply(const float *x, const float *factors, struct gradient_sink sink, size_t first,
+                     size_t rows, size_t width)
+{
+    WITH_CONSTANT_ACTIVATION(sink.through, multiply_rows(x, factors, sink, first, rows, width));
+}
+
+KERNEL_INLINE void product_lanes(const float *a, const float *b, float *sums, size_t i, int lanes)
+{
+    vec sum = vec_fma(vec_load_first(a + i, lanes), vec_load_first(b + i, lanes),
+                      vec_load_first(sums + i, lanes));
+    vec_store_first(sums + i, sum, lanes);
+}
+
+static void sum_products(const float *a, const float *b, float *sums, size_t rows, size_t width)
+{
+    memset(sums, 0, width * sizeof *sums);
+    for (; rows > 0; rows--, a += width, b += width)
+        EACH_LANES(width, product_lanes, a, b, sums);
+}
+
+static void total(const float *restrict x, double *restrict totals, size_t rows, size_t width)
+{
+    memset(totals, 0, width * sizeof *totals);
+    for (; rows > 0; rows--, x += width) {
+        size_t i = 0;
+        for (; i < whole_vectors(width); i += VEC_WIDTH)
+            for (int lane = 0; lane < VEC_WIDTH; lane++) /* a length that compilers vectorise */
+                totals[i + lane] += x[i + lane];
+        for (; i < width; i++)
+            totals[i] += x[i];
+    }
 }
 
 /* Counter-based, like base/random.h, but in 32 bits so that every set has the
@@ -96,8 +159,12 @@ static double sum_of_squares(const float *x, size_t count)
 
 const struct elementwise_kernels PER_SET(elementwise_kernels) = {
     .activate = activate,
+    .activate_with_slopes = activate_with_slopes,
     .send = send,
     .add = add,
+    .multiply = multiply,
+    .sum_products = sum_products,
+    .total = total,
     .dropout = dropout,
     .sum_of_squares = sum_of_squares,
 };

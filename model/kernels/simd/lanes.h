@@ -34,3 +34,23 @@ KERNEL_INLINE void sink_store(struct gradient_sink sink, size_t at, vec g, int l
     ((f) == ACTIVATION_NONE   ? ((f) = ACTIVATION_NONE, (call))                                    \
      : (f) == ACTIVATION_RELU ? ((f) = ACTIVATION_RELU, (call))                                    \
                               : (call))
+
+/* The same for an activation that keeps slopes. */
+#define WITH_CONSTANT_SLOPED(f, call)                                                              \
+    ((f) == ACTIVATION_GELU   ? ((f) = ACTIVATION_GELU, (call))                                    \
+     : (f) == ACTIVATION_SILU ? ((f) = ACTIVATION_SILU, (call))                                    \
+                              : ((f) = ACTIVATION_HARD_SWISH, (call)))
+
+#define WITH_CONSTANT_FORWARD(f, call)                                                             \
+    (activation_keeps_slopes(f) ? WITH_CONSTANT_SLOPED(f, call) : WITH_CONSTANT_ACTIVATION(f, call))
+
+/* Calls `step(..., i, lanes)` for each vector of a run, with `lanes` a constant in all but the
+ * last. */
+#define EACH_LANES(count, step, ...)                                                               \
+    do {                                                                                           \
+        size_t i_ = 0;                                                                             \
+        for (; i_ < whole_vectors(count); i_ += VEC_WIDTH)                                         \
+            step(__VA_ARGS__, i_, VEC_WIDTH);                                                      \
+        if (i_ < (count))                                                                          \
+            step(__VA_ARGS__, i_, (int)((count)-i_));                                              \
+    } while (0)

@@ -67,7 +67,8 @@ KERNEL_INLINE vec window_max(const struct pooling *p, const float *image, struct
 /* Windows side by side, with every cell in one and no padding. */
 static bool is_tiling(const struct pooling *p)
 {
-    return p->size.height == p->stride.height && p->size.width == p->stride.width &&
+    return p->padding.height == 0 && p->padding.width == 0 && p->size.height == p->stride.height &&
+           p->size.width == p->stride.width &&
            p->output.height * p->size.height == p->input.height &&
            p->output.width * p->size.width == p->input.width;
 }

@@ -10,6 +10,7 @@ extern const struct normalization_kernels PER_SET(normalization_kernels);
 extern const struct pooling_kernels PER_SET(pooling_kernels);
 extern const struct product_kernels PER_SET(product_kernels);
 extern const struct update_kernels PER_SET(update_kernels);
+extern const struct upsampling_kernels PER_SET(upsampling_kernels);
 
 extern const struct conv_kernels PER_SET(conv_kernels);
 
@@ -24,6 +25,7 @@ const struct kernels PER_SET(kernels) = {
     .pooling = &PER_SET(pooling_kernels),
     .product = &PER_SET(product_kernels),
     .update = &PER_SET(update_kernels),
+    .upsampling = &PER_SET(upsampling_kernels),
 
     .conv = &PER_SET(conv_kernels),
 };

@@ -26,6 +26,44 @@ Test(elementwise, sigmoid_and_tanh_are_accurate_everywhere)
     }
 }
 
+/* The value and the slope of an activation that keeps slopes. */
+static void exact(enum activation f, double x, double *y, double *slope)
+{
+    double factor = fmin(fmax(x / 6 + 0.5, 0), 1), rise = fabs(x) < 3 ? 1.0 / 6 : 0;
+    if (f == ACTIVATION_GELU) {
+        factor = erfc(-x / M_SQRT2) / 2;
+        rise = exp(-x * x / 2) / sqrt(2 * M_PI);
+    } else if (f == ACTIVATION_SILU) {
+        factor = 1 / (1 + exp(-x));
+        rise = factor * (1 - factor);
+    }
+    *y = x * factor;
+    *slope = factor + x * rise;
+}
+
+Test(elementwise, kept_slopes_are_accurate_everywhere)
+{
+    enum { COUNT = 2001 };
+    static float x[COUNT], y[COUNT], alone[COUNT], slopes[COUNT];
+    for (int i = 1; i < COUNT; i++)
+        x[i] = (i % 2 ? 1e-4f : -1e-4f) * powf(1.01f, (float)i);
+    for (const struct kernels *const *set = test_kernel_sets(); *set; set++) {
+        for (int f = ACTIVATION_GELU; f <= ACTIVATION_HARD_SWISH; f++) {
+            memcpy(y, x, sizeof x);
+            (*set)->elementwise->activate_with_slopes(f, y, slopes, one_run(COUNT));
+            (*set)->elementwise->activate(f, x, alone, one_run(COUNT));
+            cr_assert_arr_eq(y, alone, sizeof y);
+            for (int i = 0; i < COUNT; i++) {
+                double value, slope;
+                exact(f, x[i], &value, &slope);
+                if (!(fabs(y[i] - value) <= 5e-7 * fabsf(x[i]) && fabs(slopes[i] - slope) <= 2e-6))
+                    cr_assert_fail("%s, %d at %g: %.9g and %.9g", (*set)->name, f, x[i], y[i],
+                                   slopes[i]);
+            }
+        }
+    }
+}
+
 enum { MASK_SIZE = 40001 };
 
 static void draw_mask(const struct kernels *set, uint64_t key, size_t first, float *mask)
