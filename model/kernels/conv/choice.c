@@ -6,7 +6,8 @@
 
 #include "model/kernels/conv/depthwise.h"
 #include "model/kernels/conv/direct.h"
-#include "model/kernels/conv/winograd.h"
+#include "model/kernels/conv/squares.h"
+#include "model/kernels/conv/winograd_large.h"
 
 #define FMA_CYCLES 0.5
 #define LOADING_FMA_CYCLES 0.7 /* one that needs a load of its own */
@@ -54,10 +55,14 @@ static double thin_cycles(const struct kernels *kernels, const struct correlatio
            sums * LANE_SUM_CYCLES;
 }
 
+static bool has_large_filter(const struct correlation *c)
+{
+    return (double)WINOGRAD_POINTS * c->input_channels * c->output_channels > LARGE_FILTER_FLOATS;
+}
+
 static double winograd_points(const struct correlation *c)
 {
-    int side = WINOGRAD_SIDE + 1 - c->y.taps;
-    return (double)WINOGRAD_POINTS * divide_up(c->y.outputs, side) * divide_up(c->x.outputs, side);
+    return (double)WINOGRAD_POINTS * count_squares(c, 1);
 }
 
 /* One product of `rows` by `columns` at every point, and the transform of what is `columns` wide.
@@ -65,9 +70,8 @@ static double winograd_points(const struct correlation *c)
 static double winograd_product_cycles(const struct kernels *kernels, const struct correlation *c,
                                       int rows, int columns, double filters_per_example)
 {
-    bool large = (double)WINOGRAD_POINTS * rows * columns > LARGE_FILTER_FLOATS;
-    double filter = WINOGRAD_POINTS * (large ? LARGE_FILTER_CYCLES : FILTER_CYCLES) * rows *
-                    vectors(kernels, columns);
+    double filter = WINOGRAD_POINTS * (has_large_filter(c) ? LARGE_FILTER_CYCLES : FILTER_CYCLES) *
+                    rows * vectors(kernels, columns);
     return winograd_points(c) * (rows * term_cycles(kernels, columns) +
                                  TRANSFORM_CYCLES * vectors(kernels, c->output_channels)) +
            filter * filters_per_example;
@@ -96,6 +100,16 @@ static enum conv_algorithm choose_direct(const struct kernels *kernels, const st
     return thin < wide ? CONV_THIN : CONV_DIRECT;
 }
 
+/* The two give the same outputs, so this choice may always look at the batch. Storing the filter's
+ * transform pays once there are about as many squares as channels. */
+static enum conv_algorithm choose_winograd(const struct correlation *c, bool learns, int batch)
+{
+    return has_large_filter(c) && count_squares(c, batch) < c->input_channels &&
+                   winograd_large_applies(c, learns)
+               ? CONV_WINOGRAD_LARGE
+               : CONV_WINOGRAD;
+}
+
 bool conv_can_pool(const struct correlation *c)
 {
     return correlation_is_dense(c) && c->y.padding < c->y.taps && c->x.padding < c->x.taps &&
@@ -117,7 +131,7 @@ struct conv_choice conv_choose(const struct conv_request *request)
     double forward, backward;
     choice.forward = choose_direct(kernels, c, &forward);
     if (winograd_cycles(kernels, c, true, false, filters) < forward)
-        choice.forward = CONV_WINOGRAD;
+        choice.forward = choose_winograd(c, false, request->max_batch);
     if (request->pools)
         return choice;
 
@@ -131,6 +145,6 @@ struct conv_choice conv_choose(const struct conv_request *request)
         (request->input_gradient ? backward : 0) + (request->learns ? fmin(plain, exchanged) : 0);
     if (winograd_cycles(kernels, &adjoint, request->input_gradient, request->learns, filters) <
         both)
-        choice.backward = CONV_WINOGRAD;
+        choice.backward = choose_winograd(&adjoint, request->learns, request->max_batch);
     return choice;
 }

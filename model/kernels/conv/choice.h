@@ -15,11 +15,12 @@ struct conv_request {
 };
 
 enum conv_algorithm {
-    CONV_DIRECT,    /* direct.h */
-    CONV_THIN,      /* direct.h, for very few outputs */
-    CONV_DEPTHWISE, /* depthwise.h: both passes, or neither */
-    CONV_WINOGRAD,  /* winograd.h */
-    CONV_WINNERS,   /* winners_gradient.h and winners_adjoint.h: the backward pass, if it pools */
+    CONV_DIRECT,         /* direct.h */
+    CONV_THIN,           /* direct.h, for very few outputs */
+    CONV_DEPTHWISE,      /* depthwise.h: both passes, or neither */
+    CONV_WINOGRAD,       /* winograd.h */
+    CONV_WINOGRAD_LARGE, /* winograd_large.h */
+    CONV_WINNERS, /* winners_gradient.h and winners_adjoint.h: the backward pass, if it pools */
 };
 
 struct conv_choice {

@@ -2,6 +2,18 @@
 
 #include <assert.h>
 
+static bool is_winograd(enum conv_algorithm algorithm)
+{
+    return algorithm == CONV_WINOGRAD || algorithm == CONV_WINOGRAD_LARGE;
+}
+
+static size_t shared_bytes_of(const struct conv_route *route)
+{
+    if (route->algorithm == CONV_WINOGRAD_LARGE)
+        return route->winograd_large.shared_bytes;
+    return route->algorithm == CONV_WINOGRAD ? route->winograd.shared_bytes : 0;
+}
+
 /* Each of these returns the scratch that a worker needs. */
 static size_t plan_route(const struct convolution *conv, struct conv_route *route,
                          enum conv_algorithm algorithm, const struct correlation *c, bool learns)
@@ -12,6 +24,11 @@ static size_t plan_route(const struct convolution *conv, struct conv_route *rout
         route->winograd = winograd_plan_of(request->kernels, c, learns, request->max_batch);
         route->packed_bytes = route->winograd.packed_bytes;
         return route->winograd.worker_bytes;
+    }
+    if (algorithm == CONV_WINOGRAD_LARGE) {
+        route->winograd_large =
+            winograd_large_plan_of(request->kernels, c, learns, request->max_batch);
+        return route->winograd_large.worker_bytes;
     }
     if (algorithm == CONV_WINNERS) {
         route->winners = winners_adjoint_plan_of(request->kernels, &request->correlation);
@@ -27,10 +44,6 @@ static size_t plan_gradient(struct convolution *conv, const struct correlation *
 {
     const struct conv_request *request = &conv->request;
     const struct correlation *c = &request->correlation;
-    if (conv->choice.backward == CONV_WINOGRAD) {
-        conv->backward_shared_bytes = conv->backward.winograd.shared_bytes;
-        return 0;
-    }
     if (conv->choice.backward == CONV_WINNERS) {
         conv->gradient.winners = winners_gradient_plan_of(request->kernels, c, request->max_batch);
         conv->backward_shared_bytes = conv->gradient.winners.shared_bytes;
@@ -58,10 +71,12 @@ void convolution_plan(struct convolution *conv, const struct conv_request *reque
     }
     struct correlation adjoint = correlation_adjoint(c);
     conv->forward_worker_bytes = plan_route(conv, &conv->forward, choice.forward, c, false);
-    if (request->input_gradient || (request->learns && choice.backward == CONV_WINOGRAD))
+    if (request->input_gradient || (request->learns && is_winograd(choice.backward)))
         conv->backward_worker_bytes =
             plan_route(conv, &conv->backward, choice.backward, &adjoint, request->learns);
-    if (request->learns)
+    conv->forward_shared_bytes = shared_bytes_of(&conv->forward);
+    conv->backward_shared_bytes = shared_bytes_of(&conv->backward);
+    if (request->learns && !is_winograd(choice.backward))
         conv->backward_worker_bytes =
             larger(conv->backward_worker_bytes, plan_gradient(conv, &adjoint));
     conv->forward.packed_at =
@@ -76,6 +91,8 @@ void convolution_plan(struct convolution *conv, const struct conv_request *reque
 static void pack_route(const struct conv_route *route, struct pool *pool, const float *weights,
                        float *packed)
 {
+    if (route->packed_bytes == 0)
+        return;
     packed += route->packed_at / sizeof(float);
     if (route->algorithm == CONV_WINOGRAD)
         winograd_pack(&route->winograd, pool, weights, packed);
@@ -112,6 +129,10 @@ void convolution_forward(const struct convolution *conv, const struct conv_team 
     const struct conv_route *route = &conv->forward;
     if (route->algorithm == CONV_DEPTHWISE)
         depthwise_forward(&route->depthwise, team, filter.weights, input, count, output);
+    else if (route->algorithm == CONV_WINOGRAD_LARGE)
+        winograd_large_run(
+            &route->winograd_large, team,
+            &(struct winograd_pass){filter.weights, input, count, output, NULL, NULL});
     else if (route->algorithm == CONV_WINOGRAD)
         winograd_run(&route->winograd, team,
                      &(struct winograd_pass){packed_for(conv, route, team, filter), input, count,
@@ -144,6 +165,12 @@ void convolution_backward(const struct convolution *conv, const struct conv_team
         if (store)
             winners_adjoint_run(&route->winners, team, packed_for(conv, route, team, filter),
                                 &gradient, store);
+        return;
+    }
+    if (conv->choice.backward == CONV_WINOGRAD_LARGE) {
+        winograd_large_run(&route->winograd_large, team,
+                           &(struct winograd_pass){filter.weights, pass->output_gradient,
+                                                   pass->count, store, pass->input, &targets});
         return;
     }
     if (conv->choice.backward == CONV_WINOGRAD) {

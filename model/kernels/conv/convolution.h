@@ -10,7 +10,7 @@
 #include "model/kernels/conv/direct.h"
 #include "model/kernels/conv/direct_gradient.h"
 #include "model/kernels/conv/winners_adjoint.h"
-#include "model/kernels/conv/winograd.h"
+#include "model/kernels/conv/winograd_large.h"
 
 /* One correlation, by any algorithm. */
 struct conv_route {
@@ -19,6 +19,7 @@ struct conv_route {
         struct direct_plan direct;
         struct depthwise_plan depthwise; /* `forward` has the plan of both passes */
         struct winograd_plan winograd;
+        struct winograd_large_plan winograd_large;
         struct winners_adjoint_plan winners;
     };
     size_t packed_at, packed_bytes; /* in `packed`, or if the layer learns in shared scratch */

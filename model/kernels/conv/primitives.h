@@ -166,6 +166,11 @@ struct spectra {
     ptrdiff_t point, row;
 };
 
+static inline float *spectrum_at(struct spectra spectra, int point)
+{
+    return spectra.values + point * spectra.point;
+}
+
 /* Square filters: tap [y][x] of filter t is the padded row at values + t * row + (y * side + x) *
  * tap. */
 struct small_filters {
@@ -182,7 +187,8 @@ struct point_product {
     ptrdiff_t b_row; /* 0 if b is packed in panels */
     float *c;
     ptrdiff_t c_row;
-    bool accumulate;
+    bool accumulate; /* the finished sums are added to c */
+    bool continues;  /* the sums start from c, so a product in pieces has the bits of a whole one */
     struct lookahead *ahead;
 };
 

@@ -17,6 +17,11 @@ static inline void *team_scratch(const struct conv_team *team, int worker, size_
     return team->worker_scratch + (size_t)worker * team->worker_stride_bytes + offset_bytes;
 }
 
+static inline void *team_shared(const struct conv_team *team, size_t offset_bytes)
+{
+    return (char *)team->shared_scratch + offset_bytes;
+}
+
 /* How many tasks some work is worth: each should take microseconds. */
 static inline int tasks_worth(double multiply_adds)
 {

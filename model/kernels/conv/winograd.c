@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "model/kernels/conv/squares.h"
+
 enum {
     BLOCK_SQUARES = 24,
     LEARNING_BLOCK_SQUARES = 32,
@@ -19,14 +21,9 @@ bool winograd_applies(const struct correlation *c)
            c->y.taps == c->x.taps && (c->y.taps == 3 || c->y.taps == 5);
 }
 
-static ptrdiff_t count_squares(const struct winograd_plan *plan, int count)
-{
-    return (ptrdiff_t)count * plan->squares_y * plan->squares_x;
-}
-
 static int count_parts(const struct winograd_plan *plan, int count)
 {
-    ptrdiff_t squares = count_squares(plan, count);
+    ptrdiff_t squares = count_squares(&plan->correlation, count);
     int tasks = tasks_worth((double)squares * WINOGRAD_POINTS * plan->padded_inputs *
                             plan->correlation.output_channels);
     ptrdiff_t wanted = divide_up(tasks, plan->slices);
@@ -36,16 +33,10 @@ static int count_parts(const struct winograd_plan *plan, int count)
     return gradient_sums_parts(&plan->sums, smaller(wanted, most));
 }
 
-/* A patch's row, for those that lie outside the image. */
-static size_t zeros_bytes(const struct correlation *c)
-{
-    return WINOGRAD_SIDE * larger(c->input_channels, c->output_channels) * sizeof(float);
-}
-
 struct winograd_plan winograd_plan_of(const struct kernels *kernels, const struct correlation *c,
                                       bool learns, int max_batch)
 {
-    int side = WINOGRAD_SIDE + 1 - c->y.taps;
+    int side = square_side(c);
     ptrdiff_t padded_outputs = round_up(c->output_channels, kernels->width);
     struct winograd_plan plan = {
         .kernels = kernels,
@@ -71,7 +62,7 @@ struct winograd_plan winograd_plan_of(const struct kernels *kernels, const struc
 
     size_t *size = &plan.worker_bytes, point_bytes = plan.block_point * sizeof(float);
     plan.patches_at = reserve(size, 2 * plan.block_squares * sizeof(struct patch));
-    plan.zeros_at = reserve(size, zeros_bytes(c));
+    plan.zeros_at = reserve(size, patch_row_bytes(c));
     plan.spectra_at = reserve(size, (WINOGRAD_POINTS + 1) * point_bytes);
     if (learns) {
         /* Rows of the sums are the adjoint's outputs, so vectors run along the layer's outputs. */
@@ -153,7 +144,6 @@ struct job {
 struct block {
     const struct winograd_plan *plan;
     const struct winograd_pass *pass;
-    struct patch *patch_items, *square_items;
     struct patches patches, squares;
     const float *zeros;
     /* The products for point p take the place of the inputs for p - 1, which are still in cache. */
@@ -163,52 +153,10 @@ struct block {
     int pooling; /* 1 if the store halves the output, else 0 */
 };
 
-static struct patch patch_at(ptrdiff_t image, int y, int x, int side, int height, int width,
-                             int channels)
-{
-    return (struct patch){
-        .offset = ((image * height + y) * width + x) * channels,
-        .top = larger(0, -y),
-        .bottom = smaller(side, height - y),
-        .left = larger(0, -x),
-        .right = smaller(side, width - x),
-    };
-}
-
-static void list_squares(struct block *b, struct range squares)
-{
-    const struct winograd_plan *plan = b->plan;
-    const struct correlation *c = &plan->correlation;
-    ptrdiff_t row = squares.first / plan->squares_x, image = row / plan->squares_y;
-    int y = row % plan->squares_y * plan->side, x = squares.first % plan->squares_x * plan->side;
-    for (int t = 0; t < squares.count; t++) {
-        b->patch_items[t] = patch_at(image, y - c->y.padding, x - c->x.padding, WINOGRAD_SIDE,
-                                     c->y.inputs, c->x.inputs, c->input_channels);
-        b->square_items[t] =
-            patch_at(image, y >> b->pooling, x >> b->pooling, plan->side >> b->pooling,
-                     c->y.outputs >> b->pooling, c->x.outputs >> b->pooling, c->output_channels);
-        x += plan->side;
-        if (x >= c->x.outputs) {
-            x = 0;
-            y += plan->side;
-        }
-        if (y >= c->y.outputs) {
-            y = 0;
-            image++;
-        }
-    }
-    b->patches.count = b->squares.count = squares.count;
-}
-
 static const float *filter_at(const struct block *b, int point)
 {
-    return b->pass->packed + point * b->plan->filter_point +
+    return b->pass->filter + point * b->plan->filter_point +
            (ptrdiff_t)b->squares.first_channel * b->patches.channels;
-}
-
-static float *spectrum_at(struct spectra spectra, int point)
-{
-    return spectra.values + point * spectra.point;
 }
 
 static void multiply_by_filter(const struct block *b, int point)
@@ -311,25 +259,16 @@ static void run_block(const struct block *b, bool first)
         conv->winograd_output(b->products, &b->squares, pass->store);
 }
 
-static struct block block_for(const struct job *job, int slice, int worker)
+static struct block block_for(const struct job *job, int worker)
 {
     const struct winograd_plan *plan = job->plan;
     const struct correlation *c = &plan->correlation;
-    struct range outputs = panel_share(plan->kernels, c->output_channels, slice, job->slices);
     int pooling = job->pass->store && job->pass->store->pools;
-    struct patch *items = team_scratch(job->team, worker, plan->patches_at);
     float *spectra = team_scratch(job->team, worker, plan->spectra_at);
     return (struct block){
         .plan = plan,
         .pass = job->pass,
-        .patch_items = items,
-        .square_items = items + plan->block_squares,
-        .patches = {items, 0, WINOGRAD_SIDE, (ptrdiff_t)c->x.inputs * c->input_channels,
-                    c->input_channels, 0, c->input_channels},
-        .squares = {items + plan->block_squares, 0, plan->side,
-                    (ptrdiff_t)(c->x.outputs >> pooling) * c->output_channels, c->output_channels,
-                    outputs.first, outputs.count},
-        .zeros = memset(team_scratch(job->team, worker, plan->zeros_at), 0, zeros_bytes(c)),
+        .zeros = memset(team_scratch(job->team, worker, plan->zeros_at), 0, patch_row_bytes(c)),
         .inputs = {spectra + plan->block_point, plan->block_point, plan->padded_inputs},
         .products = {spectra, plan->block_point, plan->slice_channels},
         .layer_inputs = {team_scratch(job->team, worker, plan->squares_at),
@@ -356,12 +295,15 @@ static void run_task(void *context, int task, int worker)
     const struct winograd_plan *plan = job->plan;
     int part = task / job->slices, slice = task % job->slices;
     struct lookahead ahead;
-    struct block block = block_for(job, slice, worker);
+    struct block block = block_for(job, worker);
+    struct patch *room = team_scratch(job->team, worker, plan->patches_at);
+    struct range outputs =
+        panel_share(plan->kernels, plan->correlation.output_channels, slice, job->slices);
     block.ahead = &ahead;
     float *sums = plan->learns ? gradient_sums_part(&plan->sums, job->team, part) : NULL;
 
     /* Shared out in pairs, because tiles have an even number of rows. */
-    ptrdiff_t total = count_squares(plan, job->pass->count);
+    ptrdiff_t total = count_squares(&plan->correlation, job->pass->count);
     struct range pairs = range_share((struct range){0, divide_up(total, 2)}, part, job->parts);
     ptrdiff_t blocks = divide_up(pairs.count, plan->block_squares / 2);
     for (ptrdiff_t i = 0; i < blocks; i++) {
@@ -369,7 +311,11 @@ static void run_task(void *context, int task, int worker)
         struct range squares = {2 * share.first, smaller(2 * share.count, total - 2 * share.first)};
         if (sums && slice == 0)
             gradient_sums_add_biases(&plan->sums, sums, job->pass->targets, squares, total, i == 0);
-        list_squares(&block, squares);
+        struct square_list list = list_squares(&plan->correlation, squares, block.pooling, room);
+        block.patches = list.inputs;
+        block.squares = list.outputs;
+        block.squares.first_channel = outputs.first;
+        block.squares.channels = outputs.count;
         foresee(&block, squares, job->slices == 1);
         if (sums && i == blocks - 1 && job->slices == 1)
             lookahead_add(&ahead, sums, (struct range){0, plan->sums.biases_at});

@@ -34,7 +34,7 @@ void winograd_pack(const struct winograd_plan *plan, struct pool *pool, const fl
                    float *packed);
 
 struct winograd_pass {
-    const float *packed, *input;
+    const float *filter, *input; /* the filter as packed */
     int count;
     const struct conv_store *store; /* NULL if only the gradients are wanted */
     /* If the plan learns: */

@@ -14,10 +14,13 @@ KERNEL_INLINE void multiply_tile(const struct point_product *p, const struct pan
 {
     lookahead_step(p->ahead);
     struct tile tile;
-    tile_zero(&tile, rows, vectors);
+    float *c = panel->c + first * p->c_row;
+    if (p->continues)
+        tile_load(&tile, rows, vectors, c, p->c_row);
+    else
+        tile_zero(&tile, rows, vectors);
     tile_multiply(&tile, rows, vectors, p->a.values + first * p->a.row, p->a.row, p->a.column,
                   panel->b, panel->b_row, p->depth);
-    float *c = panel->c + first * p->c_row;
     if (p->accumulate) {
         UNROLL
         for (int i = 0; i < rows * vectors; i++)

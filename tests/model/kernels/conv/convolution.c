@@ -37,12 +37,15 @@ static int list_choices(const struct trial *trial, struct conv_choice *choices)
             (struct conv_choice){CONV_THIN, CONV_THIN, trial->forward.transposed || !strided};
     if (winograd_applies(&trial->forward))
         choices[count++] = (struct conv_choice){CONV_WINOGRAD, CONV_WINOGRAD, false};
+    struct correlation adjoint = correlation_adjoint(&trial->forward);
+    if (winograd_large_applies(&adjoint, !trial->shape.frozen))
+        choices[count++] = (struct conv_choice){CONV_WINOGRAD_LARGE, CONV_WINOGRAD_LARGE, false};
     for (int i = 0; i < count && trial->shape.pools; i++)
         choices[i].backward = CONV_WINNERS;
     return count;
 }
 
-enum { MOST_CHOICES = 3 };
+enum { MOST_CHOICES = 4 };
 
 static void check_shape(const struct trial_shape *shape)
 {
@@ -327,6 +330,22 @@ Test(convolution, bits_depend_on_neither_threads_nor_batch)
         }
         trial_destroy(&trial);
     }
+}
+
+/* The choice between them looks at the batch, which an example's bits must not depend on. */
+Test(convolution, both_winograd_algorithms_give_the_same_outputs)
+{
+    struct trial trial;
+    trial_create(&trial, &(struct trial_shape){2, 2, 5, 6, 150, 37, {3, 3}, {1, 1}, .bias = true});
+    struct tensor output = trial.results[OUTPUT];
+    float first[2 * 5 * 6 * 37];
+    for (const struct kernels *const *set = test_kernel_sets(); *set; set++) {
+        trial_run(&trial, *set, (struct conv_choice){.forward = CONV_WINOGRAD}, pools[0]);
+        memcpy(first, output.values, sizeof first);
+        trial_run(&trial, *set, (struct conv_choice){.forward = CONV_WINOGRAD_LARGE}, pools[0]);
+        cr_assert_arr_eq(first, output.values, sizeof first, "%s", (*set)->name);
+    }
+    trial_destroy(&trial);
 }
 
 /* The loss whose gradient at the output is the trial's. */

@@ -327,7 +327,8 @@ void trial_check(struct trial *t, const struct kernels *kernels, struct conv_cho
     const struct trial_shape *s = &t->shape;
     trial_run(t, kernels, choice, pool);
     for (int r = 0; r < RESULT_COUNT; r++) {
-        bool winograd = (r <= POOLED ? choice.forward : choice.backward) == CONV_WINOGRAD;
+        enum conv_algorithm algorithm = r <= POOLED ? choice.forward : choice.backward;
+        bool winograd = algorithm == CONV_WINOGRAD || algorithm == CONV_WINOGRAD_LARGE;
         double tolerance = winograd && r != BIAS_GRADIENT ? 3e-5 : 1e-5;
         double error = is_computed(s, r) ? relative_error(t, r) : 0;
         if (!(error <= tolerance))

@@ -1,0 +1,228 @@
+/* A round is the squares that are transformed together. A chunk is CHUNK_INPUTS of the input
+ * channels, and the transformed patches are [chunk][point][square][input in the chunk]. */
+#include "model/kernels/conv/winograd_large.h"
+
+#include <string.h>
+
+#include "model/kernels/conv/squares.h"
+
+enum { ROUND_SQUARES = 72, CHUNK_INPUTS = 64, TASK_PATCHES = 8 };
+
+bool winograd_large_applies(const struct correlation *c, bool learns)
+{
+    return winograd_applies(c) && (!learns || c->filter.input == 1);
+}
+
+static int count_chunks(const struct correlation *c)
+{
+    return divide_up(c->input_channels, CHUNK_INPUTS);
+}
+
+struct winograd_large_plan winograd_large_plan_of(const struct kernels *kernels,
+                                                  const struct correlation *c, bool learns,
+                                                  int max_batch)
+{
+    ptrdiff_t squares = smaller(ROUND_SQUARES, count_squares(c, max_batch));
+    ptrdiff_t columns = larger(LINE_FLOATS, 2 * (ptrdiff_t)kernels->width);
+    struct winograd_large_plan plan = {
+        .kernels = kernels,
+        .correlation = *c,
+        .learns = learns,
+        .columns = columns,
+        .input_point = odd_lines(squares * CHUNK_INPUTS),
+        .square_point = odd_lines(squares * columns),
+        .filter_point = odd_lines(CHUNK_INPUTS * columns),
+    };
+    size_t *size = &plan.shared_bytes, all_points = WINOGRAD_POINTS * sizeof(float);
+    plan.patches_at = reserve(size, 2 * squares * sizeof(struct patch));
+    plan.zeros_at = reserve(size, patch_row_bytes(c));
+    plan.inputs_at = reserve(size, count_chunks(c) * plan.input_point * all_points);
+    size = &plan.worker_bytes;
+    plan.taps_at = reserve(size, plan.filter_point * c->y.taps * c->x.taps * sizeof(float));
+    plan.filter_at = reserve(size, plan.filter_point * all_points);
+    plan.products_at = reserve(size, plan.square_point * all_points);
+    plan.squares_at = reserve(size, learns ? plan.square_point * all_points : 0);
+    return plan;
+}
+
+struct round {
+    const struct winograd_large_plan *plan;
+    const struct conv_team *team;
+    const struct winograd_pass *pass;
+    struct square_list squares;
+    const float *zeros;
+    float *inputs;
+    bool first;
+};
+
+static float *inputs_of(const struct round *round, ptrdiff_t chunk, int point)
+{
+    return round->inputs + (chunk * WINOGRAD_POINTS + point) * round->plan->input_point;
+}
+
+static void transform_task(void *context, int task, int worker)
+{
+    (void)worker;
+    const struct round *round = context;
+    const struct correlation *c = &round->plan->correlation;
+    const struct conv_kernels *conv = round->plan->kernels->conv;
+    const struct gradient_targets *targets = round->pass->targets;
+    int chunk = task % count_chunks(c);
+    struct range inputs = range_piece(c->input_channels, chunk, CHUNK_INPUTS);
+    struct patches patches = round->squares.inputs;
+    struct range share = range_piece(patches.count, task / count_chunks(c), TASK_PATCHES);
+    patches.items += share.first;
+    patches.count = share.count;
+    patches.first_channel = inputs.first;
+    patches.channels = inputs.count;
+    conv->winograd_input(round->pass->input, &patches, round->zeros,
+                         (struct spectra){inputs_of(round, chunk, 0) + share.first * CHUNK_INPUTS,
+                                          round->plan->input_point, CHUNK_INPUTS});
+    if (round->plan->learns && targets->biases && round->first && share.first == 0)
+        conv->add_rows(targets->biases + inputs.first, targets->output_gradient + inputs.first,
+                       c->input_channels, targets->pixels, inputs.count, false);
+}
+
+/* A task's view of the current chunk. */
+struct piece {
+    const struct round *round;
+    int chunk;
+    struct range inputs, outputs;
+    float *taps;
+    /* Once a point of the filter has been used, its gradient takes its place. */
+    struct spectra filter, products, layer_inputs;
+};
+
+static ptrdiff_t tap_offset(const struct piece *p, int tap)
+{
+    const struct correlation *c = &p->round->plan->correlation;
+    return c->filter.origin + tap / c->x.taps * c->filter.row + tap % c->x.taps * c->filter.column +
+           p->inputs.first * c->filter.input + p->outputs.first * c->filter.output;
+}
+
+static void transform_filter(const struct piece *p)
+{
+    const struct winograd_large_plan *plan = p->round->plan;
+    const struct correlation *c = &plan->correlation;
+    for (int tap = 0; tap < c->y.taps * c->x.taps; tap++) {
+        struct matrix_view from = {p->round->pass->filter + tap_offset(p, tap), c->filter.input,
+                                   c->filter.output};
+        plan->kernels->conv->copy(p->taps + tap * plan->filter_point, plan->columns, from,
+                                  p->inputs.count, p->outputs.count);
+    }
+    plan->kernels->conv->winograd_filter(
+        &(struct small_filters){p->taps, plan->columns, plan->filter_point, p->inputs.count,
+                                c->y.taps, p->outputs.count},
+        p->filter);
+}
+
+static void add_to_weight_gradient(const struct piece *p)
+{
+    const struct winograd_large_plan *plan = p->round->plan;
+    const struct correlation *c = &plan->correlation;
+    plan->kernels->conv->winograd_filter_adjoint(
+        (struct spectra){p->filter.values, p->filter.point, CHUNK_INPUTS},
+        &(struct small_filters){p->taps, CHUNK_INPUTS, plan->filter_point, p->outputs.count,
+                                c->y.taps, p->inputs.count});
+    for (int tap = 0; tap < c->y.taps * c->x.taps; tap++) {
+        float *to = p->round->pass->targets->weights + tap_offset(p, tap);
+        const float *from = p->taps + tap * plan->filter_point;
+        for (ptrdiff_t i = 0; i < p->outputs.count; i++)
+            plan->kernels->conv->add_rows(to + i * c->filter.output, from + i * CHUNK_INPUTS, 0, 1,
+                                          p->inputs.count, !p->round->first);
+    }
+}
+
+static void multiply_point(const struct piece *p, int point, struct lookahead *ahead)
+{
+    const struct winograd_large_plan *plan = p->round->plan;
+    const float *inputs = inputs_of(p->round, p->chunk, point);
+    int squares = p->round->squares.inputs.count;
+    if (p->round->pass->store)
+        plan->kernels->conv->winograd_multiply(&(struct point_product){
+            .a = {inputs, CHUNK_INPUTS, 1},
+            .rows = squares,
+            .depth = p->inputs.count,
+            .columns = p->outputs.count,
+            .b = spectrum_at(p->filter, point),
+            .b_row = p->filter.row,
+            .c = spectrum_at(p->products, point),
+            .c_row = p->products.row,
+            .continues = p->chunk > 0,
+            .ahead = ahead,
+        });
+    if (plan->learns)
+        plan->kernels->conv->winograd_multiply(&(struct point_product){
+            .a = {spectrum_at(p->layer_inputs, point), 1, p->layer_inputs.row},
+            .rows = p->outputs.count,
+            .depth = squares,
+            .columns = p->inputs.count,
+            .b = inputs,
+            .b_row = CHUNK_INPUTS,
+            .c = spectrum_at(p->filter, point),
+            .c_row = CHUNK_INPUTS,
+            .ahead = ahead,
+        });
+}
+
+static void multiply_task(void *context, int task, int worker)
+{
+    const struct round *round = context;
+    const struct winograd_large_plan *plan = round->plan;
+    const struct winograd_pass *pass = round->pass;
+    const struct correlation *c = &plan->correlation;
+    const struct conv_team *team = round->team;
+    struct piece p = {
+        .round = round,
+        .outputs = range_piece(c->output_channels, task, plan->columns),
+        .taps = team_scratch(team, worker, plan->taps_at),
+        .filter = {team_scratch(team, worker, plan->filter_at), plan->filter_point, plan->columns},
+        .products = {team_scratch(team, worker, plan->products_at), plan->square_point,
+                     plan->columns},
+        .layer_inputs = {team_scratch(team, worker, plan->squares_at), plan->square_point,
+                         plan->columns},
+    };
+    struct patches squares = round->squares.outputs;
+    squares.first_channel = p.outputs.first;
+    squares.channels = p.outputs.count;
+    if (plan->learns)
+        plan->kernels->conv->winograd_output_adjoint(pass->layer_input, &squares, round->zeros,
+                                                     p.layer_inputs);
+    struct lookahead ahead; /* stays empty: the processor foresees these reads by itself */
+    lookahead_clear(&ahead);
+    for (; p.chunk < count_chunks(c); p.chunk++) {
+        p.inputs = range_piece(c->input_channels, p.chunk, CHUNK_INPUTS);
+        if (pass->store)
+            transform_filter(&p);
+        for (int point = 0; point < WINOGRAD_POINTS; point++)
+            multiply_point(&p, point, &ahead);
+        if (plan->learns)
+            add_to_weight_gradient(&p);
+    }
+    if (pass->store)
+        plan->kernels->conv->winograd_output(p.products, &squares, pass->store);
+}
+
+void winograd_large_run(const struct winograd_large_plan *plan, const struct conv_team *team,
+                        const struct winograd_pass *pass)
+{
+    const struct correlation *c = &plan->correlation;
+    struct round round = {
+        .plan = plan,
+        .team = team,
+        .pass = pass,
+        .zeros = memset(team_shared(team, plan->zeros_at), 0, patch_row_bytes(c)),
+        .inputs = team_shared(team, plan->inputs_at),
+    };
+    struct range all = {0, count_squares(c, pass->count)};
+    ptrdiff_t rounds = divide_up(all.count, ROUND_SQUARES);
+    for (ptrdiff_t i = 0; i < rounds; i++) {
+        round.first = i == 0;
+        round.squares =
+            list_squares(c, range_share(all, i, rounds), pass->store && pass->store->pools,
+                         team_shared(team, plan->patches_at));
+        pool_run(team->pool, count_chunks(c) * divide_up(round.squares.inputs.count, TASK_PATCHES),
+                 transform_task, &round);
+        pool_run(team->pool, divide_up(c->output_channels, plan->columns), multiply_task, &round);
+    }
+}
