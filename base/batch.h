@@ -13,4 +13,7 @@ struct batch {
     const float *inputs;   /* [size, input_shape] */
     const float *targets;  /* [size, target_shape], or NULL for a classifier */
     const int32_t *labels; /* [size], or NULL */
+    /* [size], or NULL: for each example, what the network's fixed layers make of its input. With
+     * these, `inputs` may be NULL. */
+    float *const *features;
 };

@@ -52,7 +52,8 @@ struct job {
     struct pipeline_options pipeline;
     struct model_options model;
     const char *layer_names; /* in order, with spaces between */
-    int64_t max_steps;       /* -1 for no limit */
+    int kept_features_mb;
+    int64_t max_steps; /* -1 for no limit */
 
     int64_t evaluate_examples; /* 0 for all */
     enum metric metric;

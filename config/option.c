@@ -252,6 +252,9 @@ const struct option option_table[] = {
      .help = "The size of the queue. What exceeds `min_after_dequeue` is prefetch."},
     {KEY(PIPELINE, "allow_smaller_final_batch", BOOL, pipeline.allow_smaller_final_batch, FRESH),
      .fallback = "no", .help = "Trains on the last examples even if they do not fill a batch."},
+    {KEY(PIPELINE, "kept_features_mb", INT, kept_features_mb, RESTART), WITHIN(0, 1000000000),
+     .fallback = "1024",
+     .help = "MiB for keeping what frozen layers make of each example. It changes no result."},
 
     {LAYER_KEY(type, CHOICE), .choices = layer_type_names, .required = true,
      .help = "What the layer computes."},

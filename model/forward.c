@@ -93,19 +93,29 @@ static void run_stage(const struct network *network, struct stage *stage, int co
          pass.output, count * shape_size(stage->output_shape));
 }
 
-void network_forward(struct network *network, const float *inputs, int count,
-                     const struct step_request *request)
+void stage_forward(const struct network *network, struct stage *stage, const float *inputs,
+                   int count, const struct step_request *request)
 {
     assert(count <= network->request.max_batch);
+    for (int i = 0; i < stage->layer.input_count; i++)
+        if (stage->layer.options->from[i] == TOPOLOGY_INPUT)
+            stage->layer.inputs[i].values = inputs;
+    if (stage->maker == stage)
+        run_stage(network, stage, count, request);
+}
+
+void network_forward(struct network *network, const struct batch *batch,
+                     const struct step_request *request)
+{
     struct step_trace *trace = request ? request->trace : NULL;
+    bool skips_fixed = batch->features && !(request && request->observer);
     for (int i = 0; i < network->stage_count; i++) {
         struct stage *stage = &network->stages[i];
-        for (int j = 0; j < stage->layer.input_count; j++)
-            if (stage->layer.options->from[j] == TOPOLOGY_INPUT)
-                stage->layer.inputs[j].values = inputs;
         double start = trace ? monotonic_seconds() : 0;
-        if (stage->maker == stage)
-            run_stage(network, stage, count, request);
+        if (skips_fixed && stage->fixed)
+            features_copy(network, stage, batch->features, batch->size, false);
+        else
+            stage_forward(network, stage, batch->inputs, batch->size, request);
         if (trace) {
             size_t bytes = stage->maker->loans[BUFFER_OUTPUT].bytes + stage->needs.saved_bytes;
             trace->layers[i] = (struct layer_trace){.forward = {start, monotonic_seconds(), bytes}};
@@ -122,11 +132,16 @@ void network_load_variables(struct network *network)
     denormals_restore(mode);
 }
 
-const float *network_infer(struct network *network, const float *inputs, int count)
+const float *network_infer_batch(struct network *network, const struct batch *batch)
 {
     assert(!network->request.training);
     uint64_t mode = denormals_flush();
-    network_forward(network, inputs, count, NULL);
+    network_forward(network, batch, NULL);
     denormals_restore(mode);
     return stage_buffer(network, last_stage(network), BUFFER_OUTPUT);
+}
+
+const float *network_infer(struct network *network, const float *inputs, int count)
+{
+    return network_infer_batch(network, &(struct batch){.size = count, .inputs = inputs});
 }

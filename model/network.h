@@ -47,6 +47,23 @@ void network_load_variables(struct network *network);
  * the others in its batch. */
 const float *network_infer(struct network *network, const float *inputs, int count);
 
+/* The same for a batch, from its features if it has them. */
+const float *network_infer_batch(struct network *network, const struct batch *batch);
+
+/* A layer is fixed if it does not learn, is not random, and reads only the input and fixed layers.
+ * What the others read of the fixed ones are an example's features. Given those in its batch, the
+ * network skips the fixed layers, with the same bits. */
+struct network_features {
+    size_t count;         /* floats for each example */
+    double multiply_adds; /* that make them */
+    bool needs_inputs;    /* a layer that is not fixed reads the input */
+};
+
+struct network_features network_features(const struct network *network);
+/* Fills `features[i]` from row i of `inputs`. */
+void network_make_features(struct network *network, const float *inputs, int count,
+                           float *const *features);
+
 /* Sees a step's tensors, which are valid during the call. Watching changes no bits. */
 struct step_observer {
     /* Once per layer with `pre` false; layers with weights or an activation also with `pre` true,
@@ -60,7 +77,7 @@ struct step_request {
     int64_t step; /* updates made so far */
     double learning_rate;
     bool measure_l2;                      /* else l2_loss is left 0; the update is the same */
-    const struct step_observer *observer; /* or NULL */
+    const struct step_observer *observer; /* or NULL; it needs the batch's inputs */
     struct step_trace *trace;             /* or NULL; all but `input` is filled */
 };
 

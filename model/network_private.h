@@ -28,6 +28,8 @@ struct stage {
     struct stage *maker;
     struct shape output_shape; /* of BUFFER_OUTPUT */
     bool has_gradient;
+    bool fixed, gives_features;
+    size_t feature_offset; /* of its output among an example's features */
     /* What the output gradient must be taken through before `backward`, and whether a reader does
      * it. */
     enum activation through;
@@ -48,6 +50,7 @@ struct network {
      * first. */
     float *all_gradients;
     size_t all_gradient_count;
+    struct network_features features;
     struct loss_sum *loss_sums; /* one for each task of the loss */
 };
 
@@ -82,8 +85,17 @@ static inline struct stage *last_stage(const struct network *network)
 /* forward.c. `request` is NULL for inference. */
 struct pass stage_pass(const struct network *network, const struct stage *stage,
                        enum stage_buffer scratch, const struct step_request *request);
-void network_forward(struct network *network, const float *inputs, int count,
+void stage_forward(const struct network *network, struct stage *stage, const float *inputs,
+                   int count, const struct step_request *request);
+void network_forward(struct network *network, const struct batch *batch,
                      const struct step_request *request);
+
+/* features.c */
+/* Marks the fixed stages, once each stage's `maker` is settled. */
+void features_plan(struct network *network);
+/* Between a stage's output and the examples' features, if it gives any. */
+void features_copy(const struct network *network, const struct stage *stage, float *const *features,
+                   int count, bool outward);
 
 /* loss.c */
 size_t loss_task_count(const struct network *network);

@@ -293,6 +293,7 @@ static enum td_status plan(struct network *network, double *bytes, struct td_err
     for (int i = 0; i < count; i++)
         if (network->stages[i].maker == &network->stages[i])
             plan_layer(network, &network->stages[i]);
+    features_plan(network);
     lend_all(network);
     TD_TRY(loans_place(network->loans, count * STAGE_BUFFERS, &network->memory_bytes, err));
     *bytes = (double)(network->memory_bytes + network->all_gradient_count * sizeof(float));

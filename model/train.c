@@ -125,7 +125,7 @@ struct step_result network_train(struct network *network, const struct step_requ
     struct step step = {.network = network,
                         .request = request,
                         .update = optimizer_begin_step(network->request.model, request)};
-    network_forward(network, request->batch->inputs, request->batch->size, request);
+    network_forward(network, request->batch, request);
 
     double start = trace_clock(&step);
     const struct stage *last = last_stage(network);

@@ -84,7 +84,10 @@ static int read_record(struct feeder *feeder, struct hand *hand, struct element 
                                     .next_offset = first->next_offset};
         element->origin.crop += i;
     }
-    if (st == TD_OK && !(decoder_is_slow(&hand->decoder) && is_for_other_ranks(feeder, count)))
+    bool can_wait =
+        st == TD_OK && decoder_is_slow(&hand->decoder) &&
+        (is_for_other_ranks(feeder, count) || feature_cache_has(plan->features, &first->origin));
+    if (st == TD_OK && !can_wait)
         st = cut_or_defer(hand, count, &err);
     if (st == TD_OK) {
         feeder->ahead += count;

@@ -68,6 +68,7 @@ static enum td_status set_up(struct pipeline *pipeline, const struct pipeline_re
     pipeline->quiet = request->quiet;
     pipeline->max_examples = request->max_examples > 0 ? request->max_examples : INT64_MAX;
     plan->options = *options;
+    plan->features = request->features;
     plan->rank = request->rank;
     plan->ranks = request->ranks > 0 ? request->ranks : 1;
     if (pipeline->training)
@@ -198,6 +199,22 @@ static enum td_status draw_batch(struct pipeline *pipeline, struct td_error *err
     return pipeline->training ? intake_look_ahead(&pipeline->intake, err) : TD_OK;
 }
 
+/* Leaves the window alone, since most of what it lacks is kept as features. */
+static enum td_status load_only(struct pipeline *pipeline, struct element *const *elements,
+                                int count, struct td_error *err)
+{
+    int missing = 0;
+    for (int i = 0; i < count; i++)
+        if (!elements[i]->loaded)
+            pipeline->unloaded[missing++] = elements[i];
+    if (missing > 0)
+        TD_TRY(producers_load(pipeline->intake.producers, pipeline->unloaded, missing, err));
+    for (int i = 0; i < missing; i++)
+        if (!pipeline->unloaded[i]->loaded)
+            return element_error(pipeline->unloaded[i], err);
+    return TD_OK;
+}
+
 static enum td_status begin_share(struct pipeline *pipeline, struct batch *batch,
                                   struct td_error *err)
 {
@@ -206,11 +223,16 @@ static enum td_status begin_share(struct pipeline *pipeline, struct batch *batch
     int first = plan_share_start(plan, queue->batch_size, plan->rank);
     int end = plan_share_start(plan, queue->batch_size, plan->rank + 1);
     *batch = (struct batch){.size = end - first, .global_size = queue->batch_size, .first = first};
-    for (int i = first; i < end; i++)
-        if (!queue->batch[i]->loaded)
+    struct element *const *share = queue->batch + first;
+    if (plan->features) {
+        share = feature_cache_begin(plan->features, share, &batch->size);
+        TD_TRY(load_only(pipeline, share, batch->size, err));
+    }
+    for (int i = 0; i < batch->size; i++)
+        if (!share[i]->loaded)
             TD_TRY(load_missing(pipeline, err));
-    return assembler_begin(&pipeline->assembler, queue->batch + first,
-                           queue->draws - queue->batch_size + first, batch, err);
+    return assembler_begin(&pipeline->assembler, share, queue->draws - queue->batch_size + first,
+                           batch, err);
 }
 
 /* Others convert the batch while the consumer replaces what it has drawn. */
@@ -272,5 +294,7 @@ enum td_status pipeline_next(struct pipeline *pipeline, struct batch *batch, str
     if (pipeline->training)
         pipeline->whole_epochs = pipeline_whole_passes(pipeline, pipeline->queue.draws);
     pipeline->returned_at = monotonic_seconds();
+    if (pipeline->plan.features)
+        feature_cache_finish(pipeline->plan.features, batch);
     return TD_OK;
 }

@@ -7,6 +7,7 @@
 #include "base/buffer.h"
 #include "base/pool.h"
 #include "base/progress.h"
+#include "pipeline/feature_cache.h"
 #include "pipeline/options.h"
 #include "pipeline/source.h"
 
@@ -30,6 +31,8 @@ struct pipeline_request {
     /* Evaluation */
     int64_t max_examples; /* 0 for all */
     bool whole_images;    /* no cropping: one image per rank in a batch, each of its own shape */
+
+    struct feature_cache *features; /* borrowed; or NULL. Not with `whole_images`. */
 
     struct pool *threads; /* borrowed, to help with converting batches; or NULL */
     int rank, ranks;      /* every batch is cut into `ranks` shares; 0 and 0 for one process */

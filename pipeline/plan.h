@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 
+#include "pipeline/feature_cache.h"
 #include "pipeline/file_queue.h"
 #include "pipeline/target/target.h"
 
@@ -17,6 +18,7 @@ enum cut {
 struct plan {
     struct pipeline_options options; /* its strings are not to be used */
     struct file_queue files;
+    struct feature_cache *features; /* borrowed; or NULL */
 
     int64_t passes; /* INT64_MAX for no limit */
     bool shuffle;

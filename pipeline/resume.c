@@ -110,6 +110,7 @@ enum td_status pipeline_update_source(struct pipeline *pipeline, const struct so
     enum td_status st = file_queue_init(&other, source, err);
     if (st == TD_OK) {
         pipeline_stop_producers(pipeline);
+        feature_cache_clear(pipeline->plan.features);
         struct file_queue earlier = pipeline->plan.files;
         pipeline->plan.files = other;
         st = follow_files(pipeline, earlier.history, earlier.source.file_count, err);

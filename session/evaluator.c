@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pipeline/pipeline.h"
+#include "session/kept_features.h"
 #include "session/tiler.h"
 
 /* An example's result does not depend on its batch, so batches are sized to the cache instead of
@@ -17,7 +17,8 @@ struct evaluator {
     /* One or the other: batches of the model's shape, or whole images. */
     struct network *network;
     struct tiler *tiler;
-    struct buffer image; /* the tiler's output */
+    struct feature_cache *features; /* of the network, or NULL */
+    struct buffer image;            /* the tiler's output */
 };
 
 int inference_batch_size(const struct model *model)
@@ -59,6 +60,7 @@ void evaluator_destroy(struct evaluator *evaluator)
 {
     if (!evaluator)
         return;
+    feature_cache_destroy(evaluator->features);
     network_destroy(evaluator->network);
     tiler_destroy(evaluator->tiler);
     buffer_free(&evaluator->image);
@@ -110,8 +112,7 @@ static enum td_status add_next_batch(struct evaluator *evaluator, struct pipelin
         return TD_OK;
     if (evaluator->tiler)
         return add_whole_image(evaluator, &batch, &(struct progress){show_position, at}, err);
-    metrics_add(evaluator->metrics, &batch,
-                network_infer(evaluator->network, batch.inputs, batch.size));
+    metrics_add(evaluator->metrics, &batch, network_infer_batch(evaluator->network, &batch));
     return TD_OK;
 }
 
@@ -125,6 +126,17 @@ static uint64_t expected_examples(const struct evaluation_request *request)
     if (request->max_examples > 0 && (total < 0 || total > request->max_examples))
         total = request->max_examples;
     return total < 0 ? 0 : (uint64_t)total;
+}
+
+static enum td_status start_pipeline(struct evaluator *evaluator, size_t feature_bytes,
+                                     struct pipeline_request *input, struct pipeline **out,
+                                     struct td_error *err)
+{
+    if (feature_bytes > 0 && evaluator->network && !evaluator->features)
+        TD_TRY(kept_features_create(evaluator->network, input->options, input->mode, feature_bytes,
+                                    &evaluator->features, err));
+    input->features = feature_bytes > 0 ? evaluator->features : NULL;
+    return pipeline_start(input, out, err);
 }
 
 enum td_status evaluator_run(struct evaluator *evaluator, const struct evaluation_request *request,
@@ -142,7 +154,8 @@ enum td_status evaluator_run(struct evaluator *evaluator, const struct evaluatio
         .quiet = request->quiet,
     };
     struct pipeline *pipeline = NULL;
-    enum td_status st = collective_agree(ranks, pipeline_start(&input, &pipeline, err), err);
+    enum td_status st = start_pipeline(evaluator, request->feature_bytes, &input, &pipeline, err);
+    st = collective_agree(ranks, st, err);
     if (evaluator->tiler)
         tiler_load_variables(evaluator->tiler);
     else

@@ -17,6 +17,9 @@ struct evaluation_request {
     const struct source *source;
     int64_t max_examples; /* 0 for all */
     bool quiet;           /* skipped records are not logged */
+    /* For keeping the features of frozen layers until the next time, or 0. All requests that give
+     * any must be for the same, unchanged source. */
+    size_t feature_bytes;
     const struct progress *progress;
 };
 

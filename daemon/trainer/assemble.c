@@ -1,7 +1,10 @@
 /* Builds a run's moving parts from its job: data, model and pipeline. */
 #include "base/files.h"
+#include "base/log.h"
+#include "base/text.h"
 #include "daemon/trainer/run.h"
 #include "session/footprint.h"
+#include "session/kept_features.h"
 
 enum td_status run_open_data(struct run *run, const struct class_names *classes,
                              struct dataset **out, struct td_error *err)
@@ -39,6 +42,24 @@ void run_note_data(struct run *run)
     run->state.data = now;
 }
 
+/* They get no more than a quarter of the memory that the job leaves, and evaluation a quarter of
+ * that. */
+static enum td_status keep_features(struct run *run, double job_bytes, struct td_error *err)
+{
+    size_t bytes = (size_t)fmin(run->request->job->kept_features_mb * 0x1p20,
+                                ((double)available_memory_bytes() - job_bytes) / 4);
+    run->evaluation_feature_bytes = bytes / 4;
+    bytes -= run->evaluation_feature_bytes;
+    TD_TRY(kept_features_create(run->network, &run->data_options, PIPELINE_TRAIN, bytes,
+                                &run->features, err));
+    char each[16], all[16];
+    if (run->features)
+        log_info("Keeping the features of the frozen layers: %s for each example, up to %s",
+                 text_bytes(each, (double)(network_features(run->network).count * sizeof(float))),
+                 text_bytes(all, (double)bytes));
+    return TD_OK;
+}
+
 enum td_status run_build_model(struct run *run, struct td_error *err)
 {
     const struct job *job = run->request->job;
@@ -59,7 +80,8 @@ enum td_status run_build_model(struct run *run, struct td_error *err)
     };
     double bytes;
     TD_TRY(footprint_check(&network, &run->data_options, &bytes, err));
-    return network_create(&network, &run->network, err);
+    TD_TRY(network_create(&network, &run->network, err));
+    return keep_features(run, bytes, err);
 }
 
 static void show_pipeline(struct run *run)
@@ -78,7 +100,7 @@ void run_stop_pipeline(struct run *run)
     pipeline_destroy(pipeline);
 }
 
-static enum td_status start_pipeline(struct run *run, bool quiet, struct td_error *err)
+static enum td_status start_pipeline(struct run *run, bool trial, struct td_error *err)
 {
     run_stop_pipeline(run);
     struct pipeline_request request = {
@@ -87,10 +109,11 @@ static enum td_status start_pipeline(struct run *run, bool quiet, struct td_erro
         .mode = PIPELINE_TRAIN,
         .state = run->position.data,
         .state_size = run->position.size,
+        .features = trial ? NULL : run->features, /* a trial comes before the network is loaded */
         .threads = engine_pool(run->engine),
         .rank = collective_rank(run->ranks),
         .ranks = collective_size(run->ranks),
-        .quiet = quiet,
+        .quiet = trial || !run->leader,
     };
     TD_TRY(pipeline_start(&request, &run->pipeline, err));
     show_pipeline(run);
@@ -99,7 +122,7 @@ static enum td_status start_pipeline(struct run *run, bool quiet, struct td_erro
 
 enum td_status run_start_pipeline(struct run *run, struct td_error *err)
 {
-    TD_TRY(start_pipeline(run, !run->leader, err));
+    TD_TRY(start_pipeline(run, false, err));
     run->position_step = -1;
     return run_mark_position(run, err);
 }
@@ -117,6 +140,8 @@ enum td_status run_adopt_data(struct run *run, struct dataset *data, struct td_e
 {
     TD_TRY(pipeline_update_source(run->pipeline, &data->splits[SPLIT_TRAIN], err));
     label_check_end(&run->label_check, 0);
+    evaluator_destroy(run->evaluator); /* with the features of the old data */
+    run->evaluator = NULL;
     dataset_close(run->data);
     run->data = data;
     run->position_step = -1;

@@ -35,6 +35,7 @@ enum td_status run_measure(struct run *run, struct model *model, enum split spli
         .source = &run->data->splits[split],
         .max_examples = max_examples,
         .quiet = !run->leader || *named || split == SPLIT_TRAIN,
+        .feature_bytes = split == watched_split(run) ? run->evaluation_feature_bytes : 0,
         .progress = &(struct progress){go_on, run->mailbox},
     };
     enum td_status st = evaluator_run(run->evaluator, &request, out, err);

@@ -33,6 +33,7 @@ static void run_release(struct run *run)
     summaries_destroy(run->summaries);
     run_stop_pipeline(run);
     evaluator_destroy(run->evaluator);
+    feature_cache_destroy(run->features);
     network_destroy(run->network);
     model_destroy(run->model);
     engine_destroy(run->engine);

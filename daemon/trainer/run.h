@@ -47,6 +47,8 @@ struct run {
     struct engine *engine;
     struct model *model;
     struct network *network;
+    struct feature_cache *features;         /* of the training examples, or NULL */
+    size_t evaluation_feature_bytes;        /* what the evaluator may keep */
     struct evaluator *evaluator;            /* NULL until first needed */
     bool bad_records_named[SPLIT_COUNT][2]; /* by an evaluation of the whole split, and of a part */
 

@@ -47,6 +47,9 @@ static enum td_status take_batch(struct run *run, unsigned due, struct batch *ba
 {
     bool may_save =
         run->ranks || due & (periodic_bit(PERIODIC_EVALUATE) | periodic_bit(PERIODIC_CHECKPOINT));
+    unsigned shows_inputs = periodic_bit(PERIODIC_ACTIVATIONS) | periodic_bit(PERIODIC_IMAGES) |
+                            periodic_bit(PERIODIC_AUDIO);
+    feature_cache_want_inputs(run->features, run->leader && due & shows_inputs);
     enum td_status st = may_save ? run_mark_position(run, err) : TD_OK;
     if (st == TD_OK)
         st = pipeline_next(run->pipeline, batch, err);

@@ -59,4 +59,4 @@ static const char *write_onnx(const struct onnx_layer *layer)
 }
 
 DEFINE_LAYER(dropout, "Dropout", "keep_probability", describe, reach_one_pixel, write_onnx, plan,
-             forward, backward, .onnx_form = FORM_FLAT_OR_FIRST);
+             forward, backward, .random = true, .onnx_form = FORM_FLAT_OR_FIRST);

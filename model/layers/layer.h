@@ -163,7 +163,8 @@ struct layer_ops {
     const char *(*write_onnx)(const struct onnx_layer *layer);
     /* Chooses algorithms, fills `state` and states its needs. Allocates nothing. */
     void (*plan)(struct layer *layer, struct layer_needs *needs);
-    /* In inference, an example's bits must not depend on `count` or on its place in the batch. */
+    /* Unless the layer learns or is random, an example's bits must not depend on `count` or on its
+     * place in the batch. */
     void (*forward)(struct layer *layer, const struct pass *pass);
     /* Called if the layer learns or an input wants its gradient. */
     void (*backward)(struct layer *layer, const struct pass *pass);
@@ -173,6 +174,7 @@ struct layer_ops {
     bool joins_inputs; /* takes two or more; the others take one */
     bool broadcasts;   /* one of them may be a vector, which then holds for every pixel */
     bool joins_ranks;  /* uses pass->ranks, so is called even on a rank with no examples */
+    bool random;       /* uses pass->random_key */
     enum onnx_form onnx_form;
     /* Derives `packed` from the variables. Called whenever they have changed. */
     void (*prepare)(struct layer *layer);

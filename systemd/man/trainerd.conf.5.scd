@@ -267,6 +267,10 @@ has begun:
 	Trains on the last examples even if they do not fill a batch.
 	Takes *yes* or *no*.
 
+*kept\_features\_mb* (*1024*; restart)
+	MiB for keeping what frozen layers make of each example. It changes no result.
+	Takes a whole number from 0 to 1000000000.
+
 ## [layer NAME]
 
 *type* (required; fresh)

@@ -13,6 +13,7 @@ import pytest
 from PIL import Image
 
 from support import checkpoints, events, jobs, programs, records
+from support.mpi import MPIRUN, ONE_MACHINE, PROGRAM, start
 from support.sources import class_folders
 
 pytestmark = pytest.mark.mpi
@@ -23,19 +24,6 @@ LAYERS = {
     "dropout": {"type": "dropout", "keep_probability": 0.7},
     "logits": {"type": "dense", "units": jobs.CLASSES},
 }
-MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "mpi_yield_when_idle", "1"]
-ONE_MACHINE = [
-    "--mca",
-    "pml",
-    "ob1",
-    "--mca",
-    "btl",
-    "self,vader",
-    "--mca",
-    "oob_tcp_if_include",
-    "lo",
-]
-PROGRAM = programs.command("trainerd-mpi")
 ENDLESS = {"train.max_steps": ""}
 
 
@@ -48,11 +36,6 @@ def job(tmp_path):
         train={"max_steps": 50},
         augment={"noise": 5},
     )
-
-
-def start(ranks, job, run_dir, settings=None):
-    program = [*MPIRUN, *ONE_MACHINE, "-n", ranks, *PROGRAM]
-    return programs.Daemon(job, run_dir, settings, program=program)
 
 
 def losses(run_dir, folder="train"):
