@@ -135,7 +135,8 @@ const struct option option_table[] = {
      .help = "The training data: a record file, folder or glob, a folder of images or sounds, an "
              "IDX file or a CSV file."},
     {KEY(DATA, "train_targets", GLOB, pipeline.data.targets[SPLIT_TRAIN], RESTART),
-     .help = "The targets of `train`, paired with its files by name."},
+     .help = "The targets of `train`: files that are paired with its own by name, or a CSV file that "
+ "names them and has the columns of `[target] feature`."},
     {KEY(DATA, "validation", GLOB, pipeline.data.sources[SPLIT_VALIDATION], RESTART),
      .help = "The data for evaluations during the run."},
     {KEY(DATA, "validation_targets", GLOB, pipeline.data.targets[SPLIT_VALIDATION], RESTART),
@@ -147,10 +148,22 @@ const struct option option_table[] = {
      .when = &with_test, .help = "The targets of `test`."},
     {KEY(DATA, "pair", TEXT, pipeline.data.pair, RESTART),
      .help = "Two patterns, such as `*_noisy *_clean`, for inputs and targets whose names differ."},
+    {KEY(DATA, "label_pattern", TEXT, pipeline.data.label_pattern, FRESH),
+     .help = "A regular expression whose first group in each file's name is its class."},
     {KEY(DATA, "test_fraction", NUMBER, pipeline.data.test_fraction, FRESH), BELOW_ONE,
      .fallback = "0",
      .help = "The share of `train` to hold out as test data. A hash of name or content chooses, "
              "so new files never move old ones."},
+    {KEY(DATA, "validation_fraction", NUMBER, pipeline.data.validation_fraction, FRESH), BELOW_ONE,
+     .fallback = "0",
+     .help = "The share of `train` to hold out as validation data. It never moves test examples."},
+    {KEY(DATA, "split_by", CHOICE, pipeline.data.split_by, FRESH), CHOICES("name", "content"),
+     .fallback = "name",
+     .help = "What that hash covers. With `content`, copies of a file stay in one split, and "
+             "renaming or relabelling moves nothing."},
+    {KEY(DATA, "group", TEXT, pipeline.data.group, FRESH),
+     .help = "A regular expression. Files in whose names its first group is equal, such as those "
+             "of one patient, stay in one split."},
     {KEY(DATA, "on_error", CHOICE, pipeline.data.on_error, RESTART), CHOICES("stop", "skip"),
      .fallback = "stop", .help = "What a corrupt record or an unreadable file does to the job."},
 

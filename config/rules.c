@@ -32,6 +32,15 @@ static enum td_status check_data(const struct checker *checker)
     const struct data_options *data = &pipeline->data;
     if (data->test_fraction > 0 && data->sources[SPLIT_TEST])
         return refuse(checker, SECTION_DATA, "test_fraction", "give this or `test`, not both");
+    if (data->validation_fraction > 0 && data->sources[SPLIT_VALIDATION])
+        return refuse(checker, SECTION_DATA, "validation_fraction",
+                      "give this or `validation`, not both");
+    if (data->test_fraction + data->validation_fraction >= 1)
+        return refuse(checker, SECTION_DATA, "validation_fraction",
+                      "with test_fraction = %g, it leaves nothing to train on",
+                      data->test_fraction);
+    if (data->label_pattern && !target_is_label(pipeline))
+        return refuse(checker, SECTION_DATA, "label_pattern", "needs `classes` in [target]");
     if (data->pair && !has_two_wildcards(data->pair))
         return refuse(checker, SECTION_DATA, "pair",
                       "expected two patterns with one * each, such as `*_noisy *_clean`, "
@@ -203,11 +212,11 @@ static enum td_status check_evaluation(const struct checker *checker)
     if (unit != INTERVAL_STEPS && unit != INTERVAL_EPOCHS)
         return refuse(checker, SECTION_EVALUATE, job->patience ? "patience" : "use",
                       "needs `every` in steps or epochs, so that the run repeats");
-    if (job->use_best && !data->sources[SPLIT_VALIDATION])
+    if (job->use_best && !data_has_split(data, SPLIT_VALIDATION))
         return refuse(checker, SECTION_EVALUATE, "use",
                       "`best` needs validation data: a model that is chosen on its test data "
                       "seems better than it is");
-    if (!data->sources[SPLIT_VALIDATION] && !data->sources[SPLIT_TEST] && data->test_fraction == 0)
+    if (!data_has_split(data, SPLIT_VALIDATION) && !data_has_split(data, SPLIT_TEST))
         return refuse(checker, SECTION_EVALUATE, "patience",
                       "needs `validation`, `test` or `test_fraction` in [data]");
     return TD_OK;

@@ -14,13 +14,28 @@ static inline const char *split_name(enum split split)
 }
 
 enum on_error { ON_ERROR_STOP, ON_ERROR_SKIP };
+enum split_by { SPLIT_BY_NAME, SPLIT_BY_CONTENT };
 
 struct data_options {
     const char *sources[SPLIT_COUNT], *targets[SPLIT_COUNT]; /* absolute paths or globs */
-    const char *pair;
-    double test_fraction;
+    const char *pair, *label_pattern, *group;
+    double test_fraction, validation_fraction;
+    enum split_by split_by;
     enum on_error on_error;
 };
+
+/* As a source of its own, or as a share of `train`. */
+static inline bool data_has_split(const struct data_options *data, enum split split)
+{
+    double fraction = split == SPLIT_TEST ? data->test_fraction : data->validation_fraction;
+    return data->sources[split] ||
+           (split != SPLIT_TRAIN && fraction > 0 && data->sources[SPLIT_TRAIN]);
+}
+
+static inline bool data_is_divided(const struct data_options *data)
+{
+    return data->test_fraction > 0 || data->validation_fraction > 0;
+}
 
 enum { MAX_CHANNEL_VALUES = 256 };
 

@@ -10,7 +10,7 @@ tool_packages=(gcc libc6-dev make cmake pkg-config protobuf-c-compiler)
 library_packages=(
     libuv1-dev libpng-dev zlib1g-dev libjpeg-dev libtiff-dev libexif-dev libstb-dev libisal-dev
     libprotobuf-c-dev libjansson-dev libcsv-dev libsndfile1-dev libsnappy-dev
-    libsystemd-dev libutf8proc-dev libcurl4-openssl-dev libmd-dev
+    libsystemd-dev libutf8proc-dev libpcre2-dev libcurl4-openssl-dev libmd-dev
 )
 build_packages=("${tool_packages[@]}" "${library_packages[@]}")
 mpi_packages=(libopenmpi-dev openmpi-bin)

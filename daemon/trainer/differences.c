@@ -43,8 +43,9 @@ static void classify(void *context, const struct job_change *change)
     all->learning_rate |= strcmp(key, "train.learning_rate") == 0;
     all->scoring |= strcmp(key, "evaluate.metric") == 0 || strcmp(key, "evaluate.examples") == 0;
     all->measure |= all->scoring || strcmp(key, "evaluate.use") == 0;
-    bool source = starts_with(key, "data.train") || starts_with(key, "data.validation") ||
-                  (starts_with(key, "data.test") && strcmp(key, "data.test_fraction") != 0);
+    bool source = (starts_with(key, "data.train") || starts_with(key, "data.validation") ||
+                   starts_with(key, "data.test")) &&
+                  !strstr(key, "_fraction");
     all->training_source |= starts_with(key, "data.train");
     all->any_source |= source;
     all->beyond_place |= !source && strcmp(key, "run.dir") != 0 && strcmp(key, "run.start") != 0 &&

@@ -36,6 +36,21 @@ static uint64_t hash_tensor(uint64_t hash, const struct tensor_options *tensor)
     return hash_extend(hash_text(hash, tensor->feature), facts, sizeof facts);
 }
 
+static uint64_t hash_if_set(uint64_t hash, const char *key, const char *value)
+{
+    return value ? hash_text(hash_text(hash, key), value) : hash;
+}
+
+static uint64_t hash_division(uint64_t hash, const struct import *import)
+{
+    const struct data_options *data = &import->options->data;
+    if (data->validation_fraction > 0 && import->portion != PORTION_TEST)
+        hash = hash_extend(hash, &data->validation_fraction, sizeof data->validation_fraction);
+    if (data->split_by == SPLIT_BY_CONTENT)
+        hash = hash_if_set(hash, "content", import->input_feature);
+    return hash_if_set(hash, "group", data->group);
+}
+
 /* Of the files and the keys that shape the import. By content it is the source's origin, which runs
  * store: so a new key may count only where it is set. */
 static uint64_t import_key(const struct import *import, const struct class_names *known,
@@ -45,6 +60,8 @@ static uint64_t import_key(const struct import *import, const struct class_names
     double division[] = {by_content ? 0 : IMPORT_VERSION, import_mixes(import), import->portion,
                          import->portion == PORTION_ALL ? 0 : options->data.test_fraction};
     uint64_t hash = hash_extend(0, division, sizeof division);
+    if (import->portion != PORTION_ALL)
+        hash = hash_division(hash, import);
     hash = hash_listing(hash, &import->files->inputs, by_content);
     hash = hash_listing(hash, &import->files->targets, by_content);
     if (import->files->inputs.kind == SOURCE_RECORDS)
@@ -53,6 +70,7 @@ static uint64_t import_key(const struct import *import, const struct class_names
     int facts[] = {(int)options->fit, options->classes, options->target_is_input,
                    known ? known->count : -1};
     hash = hash_text(hash_extend(hash, facts, sizeof facts), options->data.pair);
+    hash = hash_if_set(hash, "label_pattern", options->data.label_pattern);
     for (int i = 0; known && i < known->count; i++)
         hash = hash_text(hash, known->names[i]);
     return hash_tensor(hash_tensor(hash, &options->input), &options->target);
@@ -80,8 +98,14 @@ static enum td_status require_records(const struct import *import, struct td_err
                        manifest->problems[0]);
     if (import->portion == PORTION_ALL)
         return td_fail(err, TD_BAD_DATA, "%s: holds no examples", source);
+    const struct data_options *data = &import->options->data;
+    if (import->portion == PORTION_VALIDATION ||
+        (import->portion == PORTION_KEPT && data->validation_fraction > data->test_fraction))
+        return td_fail(err, TD_BAD_DATA, "%s: validation_fraction = %g leaves no examples to %s on",
+                       source, data->validation_fraction,
+                       import->split == SPLIT_TRAIN ? "train" : "validate");
     return td_fail(err, TD_BAD_DATA, "%s: test_fraction = %g leaves no examples to %s on", source,
-                   import->options->data.test_fraction, split_name(import->split));
+                   data->test_fraction, split_name(import->split));
 }
 
 static enum td_status write_import(struct import *import, const char *dir, struct td_error *err)

@@ -80,10 +80,11 @@ static enum td_status prepare(struct opening *opening, struct import *import, st
 
 static enum portion portion_of(const struct data_options *data, enum split split)
 {
-    if (data->test_fraction <= 0 || !data->sources[SPLIT_TRAIN] || data->sources[SPLIT_TEST] ||
-        split == SPLIT_VALIDATION)
+    if (split == SPLIT_TRAIN)
+        return data_is_divided(data) ? PORTION_KEPT : PORTION_ALL;
+    if (data->sources[split])
         return PORTION_ALL;
-    return split == SPLIT_TRAIN ? PORTION_KEPT : PORTION_TEST;
+    return split == SPLIT_TEST ? PORTION_TEST : PORTION_VALIDATION;
 }
 
 static enum td_status open_split(struct opening *opening, enum split split, struct td_error *err)
@@ -98,7 +99,7 @@ static enum td_status open_split(struct opening *opening, enum split split, stru
         .known_classes = request->classes,
     };
     if ((request->splits && !(request->splits & 1u << split)) ||
-        (import.portion == PORTION_ALL && !request->options->data.sources[split]))
+        !data_has_split(&request->options->data, split))
         return TD_OK;
     if (!import.known_classes && dataset->splits[SPLIT_TRAIN].file_count > 0)
         import.known_classes = &dataset->classes;

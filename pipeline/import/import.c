@@ -45,11 +45,14 @@ enum td_status import_tolerate(struct import *import, enum td_status st, struct 
 static struct lots lots_of(const struct import *import)
 {
     double tested = import->options->data.test_fraction;
+    double held = tested + import->options->data.validation_fraction;
     switch (import->portion) {
     case PORTION_TEST:
         return (struct lots){0, tested};
+    case PORTION_VALIDATION:
+        return (struct lots){tested, held};
     case PORTION_KEPT:
-        return (struct lots){tested, ALL_LOTS.to};
+        return (struct lots){held, ALL_LOTS.to};
     default:
         return ALL_LOTS;
     }

@@ -6,7 +6,7 @@
 #include "pipeline/import/source_reader.h"
 
 /* What is wanted of the source. The numbers are part of an import's key. */
-enum portion { PORTION_ALL, PORTION_KEPT, PORTION_TEST };
+enum portion { PORTION_ALL, PORTION_KEPT, PORTION_TEST, PORTION_VALIDATION };
 
 struct import {
     const struct dataset_request *request;

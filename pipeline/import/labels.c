@@ -68,8 +68,23 @@ enum td_status labels_collect(struct labels *labels, struct table *table, int co
         float number;
         if (table_text(table, column, &text, err) != TD_OK || look_up(labels, text))
             continue;
-        labels->words += table_number(table, column, &number, err) != TD_OK;
+        if (table_number(table, column, &number, err) != TD_OK)
+            labels->words++;
+        else if (label_check(number, labels->classes, &(int32_t){0}, err) != TD_OK)
+            labels->out_of_range = true;
         TD_TRY(labels_add(labels, text, err));
+    }
+    return TD_OK;
+}
+
+enum td_status labels_collect_names(struct labels *labels, const struct listing *files,
+                                    struct pattern *pattern, struct td_error *err)
+{
+    for (int i = 0; i < files->file_count && labels->count < labels->classes + SPARE_LABELS; i++) {
+        const char *text;
+        enum td_status st = pattern_pick(pattern, files->files[i].name, &text, err);
+        if (st != TD_BAD_DATA)
+            TD_TRY(st == TD_OK ? labels_add(labels, text, err) : st);
     }
     return TD_OK;
 }
@@ -151,8 +166,9 @@ enum td_status labels_number(struct labels *labels, const char *source, struct t
 enum td_status labels_number_column(struct labels *labels, const char *source, struct td_error *err)
 {
     const struct class_names *known = labels->known;
+    bool misfits = labels->words > 0 || (labels->numbers_may_be_names && labels->out_of_range);
     bool names = (known && known->count > 0) || 2 * labels->words > labels->count ||
-                 (labels->words > 0 && !known && labels->count == labels->classes);
+                 (misfits && !known && labels->count == labels->classes);
     return names ? labels_number(labels, source, err) : TD_OK;
 }
 

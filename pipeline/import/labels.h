@@ -3,6 +3,8 @@
 
 #include "base/buffer.h"
 #include "base/progress.h"
+#include "pipeline/import/listing.h"
+#include "pipeline/import/pattern.h"
 #include "pipeline/import/table.h"
 #include "pipeline/target/class_names.h"
 
@@ -14,14 +16,16 @@ struct label_name {
     int number; /* -1 if there is no such class */
 };
 
-/* Set the first three, and zero the rest. */
+/* Set the first four, and zero the rest. */
 struct labels {
     int classes;                     /* the job's */
     const struct class_names *known; /* those of the training data, or NULL if this is it */
     bool training;
+    bool numbers_may_be_names; /* as 1, 2 and 3 are where `classes` is 3 */
 
     struct buffer distinct;   /* a struct label_name for each, in byte order */
     int count, words;         /* of those; and of those that are no numbers */
+    bool out_of_range;        /* some number among them is that of no class */
     bool numbered;            /* labels are names, and have been given numbers */
     struct class_names names; /* once numbered */
     struct arena arena;
@@ -34,6 +38,9 @@ enum td_status labels_add(struct labels *labels, const char *text, struct td_err
 /* Adds those of a column, from the rest of the table. Stops far beyond `classes`. */
 enum td_status labels_collect(struct labels *labels, struct table *table, int column,
                               const struct progress *progress, struct td_error *err);
+/* The same for what the pattern picks from the files' names. */
+enum td_status labels_collect_names(struct labels *labels, const struct listing *files,
+                                    struct pattern *pattern, struct td_error *err);
 
 /* Numbers the names as the training data does, or else in byte order. */
 enum td_status labels_number(struct labels *labels, const char *source, struct td_error *err);

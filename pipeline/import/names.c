@@ -60,3 +60,14 @@ void name_append_composed(struct buffer *out, const char *text, size_t size)
     out->failed |= length == UTF8PROC_ERROR_NOMEM;
     free(composed);
 }
+
+const char *name_composed(struct arena *arena, const char *text)
+{
+    struct buffer composed = {0};
+    if (text)
+        name_append_composed(&composed, text, strlen(text));
+    arena->failed |= composed.failed;
+    text = arena->failed ? NULL : arena_strdup(arena, composed.data);
+    buffer_free(&composed);
+    return text;
+}

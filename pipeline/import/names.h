@@ -2,6 +2,7 @@
  * with it; both spell the same name. Any thread. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/buffer.h"
 
 bool names_are_same(const char *a, const char *b);
@@ -10,3 +11,5 @@ bool names_are_alike(const char *a, const char *b);
 
 /* Appends the text with its accents joined (NFC). What is not UTF-8 is appended as it is. */
 void name_append_composed(struct buffer *out, const char *text, size_t size);
+/* The same as a copy; NULL if `text` is, or on failure. */
+const char *name_composed(struct arena *arena, const char *text);

@@ -10,7 +10,7 @@
 enum side { INPUT, TARGET };
 
 /* The text around the `*`, without any extension. */
-struct pattern {
+struct affixes {
     const char *prefix, *suffix;
 };
 
@@ -22,7 +22,7 @@ struct entry {
 
 struct matcher {
     const struct listing *listings[2];
-    struct pattern patterns[2];
+    struct affixes patterns[2];
     struct entry *entries;
     size_t entry_count;
     struct pairing *out;
@@ -43,17 +43,17 @@ static enum td_status parse_patterns(struct matcher *m, const char *text, struct
         if (format_of_name(star) != FORMAT_UNKNOWN)
             star[stem_length(star)] = '\0';
         *star = '\0';
-        m->patterns[side] = (struct pattern){word, star + 1};
+        m->patterns[side] = (struct affixes){word, star + 1};
     }
     return TD_OK;
 }
 
-static size_t pattern_length(struct pattern pattern)
+static size_t pattern_length(struct affixes pattern)
 {
     return strlen(pattern.prefix) + strlen(pattern.suffix);
 }
 
-static bool matches(struct pattern pattern, const char *name)
+static bool matches(struct affixes pattern, const char *name)
 {
     const char *base = basename(name);
     size_t length = stem_length(base), suffix = strlen(pattern.suffix);
@@ -72,21 +72,9 @@ static void add_problem(struct pairing *out, const char *message)
     out->problems[out->problem_count++] = message;
 }
 
-/* NULL if `text` is, or on failure. */
-static const char *compose(struct arena *arena, const char *text)
-{
-    struct buffer composed = {0};
-    if (text)
-        name_append_composed(&composed, text, strlen(text));
-    arena->failed |= composed.failed;
-    text = arena->failed ? NULL : arena_strdup(arena, composed.data);
-    buffer_free(&composed);
-    return text;
-}
-
 static void add_entry(struct matcher *m, enum side side, struct listed_file *file)
 {
-    struct pattern own = m->patterns[side], other = m->patterns[!side];
+    struct affixes own = m->patterns[side], other = m->patterns[!side];
     struct arena *arena = m->arena;
     bool shared = share_a_folder(m);
     /* In one folder, a name that fits both patterns belongs to the longer. */
@@ -103,7 +91,7 @@ static void add_entry(struct matcher *m, enum side side, struct listed_file *fil
     const char *key =
         arena_printf(arena, "%.*s%.*s", (int)(base - file->name), file->name,
                      (int)(stem_length(base) - pattern_length(own)), base + strlen(own.prefix));
-    m->entries[m->entry_count++] = (struct entry){compose(arena, key), side, file};
+    m->entries[m->entry_count++] = (struct entry){name_composed(arena, key), side, file};
 }
 
 static int compare_entries(const void *left, const void *right)
@@ -117,7 +105,7 @@ static int compare_entries(const void *left, const void *right)
 
 static void report_single(struct matcher *m, const struct entry *entry)
 {
-    struct pattern wanted = m->patterns[!entry->side];
+    struct affixes wanted = m->patterns[!entry->side];
     const char *base = basename(entry->key);
     add_problem(m->out, arena_printf(m->arena, "%s: has no partner: no %s named %.*s%s%s%s in %s",
                                      entry->file->path, entry->side == INPUT ? "target" : "input",

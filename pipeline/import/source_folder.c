@@ -1,4 +1,4 @@
-/* Pictures or sounds, by class or on their own. */
+/* Pictures or sounds: in a folder for each class, named for their class, or on their own. */
 #include "pipeline/import/source_folder.h"
 
 #include <fnmatch.h>
@@ -8,8 +8,7 @@
 #include "base/text.h"
 #include "pipeline/codec/image.h"
 
-/* What concerns the whole source is said once, with the lots that bad items fall among. */
-static void warn_once(const struct source_reader *reader, struct remark remark, const char *text)
+void folder_warn(const struct source_reader *reader, struct remark remark, const char *text)
 {
     if (source_wants(reader, 1))
         source_warn(&reader->request, remark, text);
@@ -17,14 +16,15 @@ static void warn_once(const struct source_reader *reader, struct remark remark, 
 
 static void warn_of_strangers(const struct source_reader *reader, const struct listing *listing)
 {
-    warn_once(reader, (struct remark){listing->stranger_count, listing->first_stranger},
-              listing->kind == SOURCE_SOUNDS
-                  ? "left out, as it is no WAV, FLAC, Ogg, AIFF or MP3 sound"
-                  : "left out, as it is no PNG, JPEG, TIFF or BMP picture");
+    folder_warn(reader, (struct remark){listing->stranger_count, listing->first_stranger},
+                listing->kind == SOURCE_SOUNDS
+                    ? "left out, as it is no WAV, FLAC, Ogg, AIFF or MP3 sound"
+                    : "left out, as it is no PNG, JPEG, TIFF or BMP picture");
 }
 
-void folder_begin(const struct source_reader *reader)
+enum td_status folder_begin(struct source_reader *reader, struct td_error *err)
 {
+    struct folder *folder = reader->state;
     const struct source_request *request = &reader->request;
     const struct listing *inputs = &request->files->inputs, *targets = &request->files->targets;
     warn_of_strangers(reader, inputs);
@@ -32,8 +32,9 @@ void folder_begin(const struct source_reader *reader)
         warn_of_strangers(reader, targets);
     if (inputs->kind == SOURCE_SOUNDS && !request->options->input.sample_rate &&
         request->split == SPLIT_TRAIN)
-        warn_once(reader, (struct remark){1, inputs->source},
-                  "set [input] sample_rate, or sounds of any rate are taken as alike");
+        folder_warn(reader, (struct remark){1, inputs->source},
+                    "set [input] sample_rate, or sounds of any rate are taken as alike");
+    return pattern_create("group", request->options->data.group, &folder->group, err);
 }
 
 void folder_add(struct source_reader *reader, struct folder_entry entry)
@@ -42,9 +43,16 @@ void folder_add(struct source_reader *reader, struct folder_entry entry)
     reader->total++;
 }
 
+void folder_add_problem(struct source_reader *reader, const char *message)
+{
+    folder_add(reader, (struct folder_entry){.problem = arena_strdup(&reader->arena, message)});
+}
+
 void folder_close(void *state)
 {
     struct folder *folder = state;
+    pattern_destroy(folder->group);
+    pattern_destroy(folder->label_pattern);
     buffer_free(&folder->entries);
     buffer_free(&folder->places[0]);
     buffer_free(&folder->places[1]);
@@ -63,6 +71,27 @@ static enum td_status list_pages(const struct source_reader *reader, const struc
     return st == TD_OK ? st : td_wrap(err, st, "%s", file->path);
 }
 
+static enum td_status draw_lot(struct source_reader *reader, struct listed_file *file,
+                               struct td_error *err)
+{
+    struct folder *folder = reader->state;
+    if (folder->group) {
+        const char *group = "";
+        enum td_status st = pattern_pick(folder->group, file->name, &group, err);
+        folder->lot = lot_of(group, strlen(group));
+        if (st != TD_BAD_DATA)
+            return st;
+        remark_add(&folder->ungrouped, file->path);
+    }
+    if (reader->request.options->data.split_by == SPLIT_BY_NAME) {
+        folder->lot = lot_of(file->name, stem_length(file->name));
+        return TD_OK;
+    }
+    enum td_status st = file_digest(file, reader->request.progress, err);
+    folder->lot = lot_of(&file->digest, sizeof file->digest);
+    return st;
+}
+
 /* The pages of a file, being much alike, share its lot. Leaves none of a file that is not wanted.
  */
 static enum td_status begin_file(struct source_reader *reader, const struct folder_entry *entry,
@@ -71,9 +100,10 @@ static enum td_status begin_file(struct source_reader *reader, const struct fold
     struct folder *folder = reader->state;
     struct pair files = entry->files;
     folder->page = folder->pages = 0;
-    folder->lot = entry->problem ? 1 : lot_of(files.input->name, stem_length(files.input->name));
+    folder->lot = 1;
     if (entry->problem)
         return td_fail(err, TD_BAD_DATA, "%s", entry->problem);
+    TD_TRY(draw_lot(reader, files.input, err));
     if (!source_wants(reader, folder->lot))
         return TD_OK;
     TD_TRY(list_pages(reader, files.input, &folder->places[0], err));
@@ -103,8 +133,10 @@ enum td_status folder_next(struct source_reader *reader, struct source_item *ite
     const struct folder_entry *entries = (const struct folder_entry *)folder->entries.data;
     if (folder->entries.failed || reader->arena.failed)
         return td_no_memory(err);
-    if (folder->page == folder->pages && reader->done == reader->total)
+    if (folder->page == folder->pages && reader->done == reader->total) {
+        folder_warn(reader, folder->ungrouped, "in no group, as `group` does not match its name");
         return TD_END;
+    }
     if (folder->page == folder->pages)
         TD_TRY(item_outcome(item, begin_file(reader, &entries[reader->done++], err)));
     item->lot = folder->lot;
@@ -116,6 +148,9 @@ enum td_status folder_next(struct source_reader *reader, struct source_item *ite
     item->input = page_of(&files->inputs, entry->files.input, &folder->places[0], page);
     if (entry->files.target)
         item->target = page_of(&files->targets, entry->files.target, &folder->places[1], page);
+    if (entry->values)
+        item->target = part_of_numbers(files->targets.files, entry->values,
+                                       reader->request.options->target.shape);
     item->label = entry->label;
     item->pages = folder->pages;
     item->index = folder->pages > 1 ? page + 1 : -1;
@@ -141,7 +176,7 @@ static void warn_of_splits(const struct source_reader *reader, const struct list
              "its folders \"%s\" and \"%s\" become classes; if they are splits, give each its own "
              "key in [data]",
              train, other);
-    warn_once(reader, (struct remark){1, inputs->source}, text);
+    folder_warn(reader, (struct remark){1, inputs->source}, text);
 }
 
 static enum td_status add_classes(struct source_reader *reader, const struct listing *inputs,
@@ -166,14 +201,42 @@ static enum td_status add_classes(struct source_reader *reader, const struct lis
         else
             return td_wrap(err, TD_BAD_DATA, "%s", inputs->source);
     }
-    warn_once(reader, loose, "left out, as it is in no class's folder");
+    folder_warn(reader, loose, "left out, as it is in no class's folder");
+    return TD_OK;
+}
+
+static enum td_status add_named_classes(struct source_reader *reader, const struct listing *inputs,
+                                        struct td_error *err)
+{
+    struct folder *folder = reader->state;
+    TD_TRY(pattern_create("label_pattern", reader->request.options->data.label_pattern,
+                          &folder->label_pattern, err));
+    TD_TRY(labels_collect_names(&reader->labels, inputs, folder->label_pattern, err));
+    TD_TRY(labels_number(&reader->labels, inputs->source, err));
+    for (int i = 0; i < inputs->file_count; i++) {
+        struct folder_entry entry = {.files.input = &inputs->files[i]};
+        const char *label;
+        enum td_status st = pattern_pick(folder->label_pattern, inputs->files[i].name, &label, err);
+        if (st == TD_OK)
+            st = labels_find(&reader->labels, label, &entry.label, err);
+        if (st == TD_OK) {
+            folder_add(reader, entry);
+        } else if (st == TD_BAD_DATA) {
+            td_error_prefix(err, "%s", inputs->files[i].path);
+            folder_add_problem(reader, err->message);
+        } else {
+            return st;
+        }
+    }
     return TD_OK;
 }
 
 static enum td_status open_folder(struct source_reader *reader, struct td_error *err)
 {
     const struct source_files *files = reader->request.files;
-    folder_begin(reader);
+    TD_TRY(folder_begin(reader, err));
+    if (files->wanted == WANT_LABEL && reader->request.options->data.label_pattern)
+        return add_named_classes(reader, &files->inputs, err);
     if (files->wanted == WANT_LABEL)
         return add_classes(reader, &files->inputs, err);
     for (int i = 0; i < files->inputs.file_count; i++)

@@ -3,11 +3,13 @@
 #pragma once
 
 #include "pipeline/import/pairs.h"
+#include "pipeline/import/pattern.h"
 #include "pipeline/import/source_reader.h"
 
 struct folder_entry {
     struct pair files; /* `target` may be NULL */
     int label;
+    const float *values; /* the target, if it is numbers */
     const char *problem; /* if set, this is a bad item and nothing else */
 };
 
@@ -16,12 +18,17 @@ struct folder {
     struct buffer places[2]; /* a uint64_t for each page of the current input, and of its target */
     int page, pages;
     double lot;
+    struct pattern *group, *label_pattern;
+    struct remark ungrouped;
 };
 
-/* Warns of the files that the listings left out. */
-void folder_begin(const struct source_reader *reader);
+/* The start of each `open`. */
+enum td_status folder_begin(struct source_reader *reader, struct td_error *err);
+/* For what concerns the whole source: of its portions, only one says it. */
+void folder_warn(const struct source_reader *reader, struct remark remark, const char *text);
 /* A failed allocation is reported by folder_next. */
 void folder_add(struct source_reader *reader, struct folder_entry entry);
+void folder_add_problem(struct source_reader *reader, const char *message);
 
 enum td_status folder_next(struct source_reader *reader, struct source_item *item,
                            struct td_error *err);

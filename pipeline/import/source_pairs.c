@@ -5,11 +5,11 @@ static enum td_status open_pairs(struct source_reader *reader, struct td_error *
 {
     const struct source_files *files = reader->request.files;
     struct pairing pairing;
-    folder_begin(reader);
+    TD_TRY(folder_begin(reader, err));
     TD_TRY(pairing_make(&files->inputs, &files->targets, reader->request.options->data.pair,
                         &reader->arena, &pairing, err));
     for (int i = 0; i < pairing.problem_count; i++)
-        folder_add(reader, (struct folder_entry){.problem = pairing.problems[i]});
+        folder_add_problem(reader, pairing.problems[i]);
     for (int i = 0; i < pairing.count; i++)
         folder_add(reader, (struct folder_entry){.files = pairing.pairs[i]});
     return TD_OK;

@@ -18,9 +18,35 @@ const char *source_kind_name(enum source_kind kind)
     return source_kinds[kind]->name;
 }
 
-static bool is_paired(const struct source_files *files)
+static const struct source_ops *ops_for(const struct source_files *files)
 {
-    return source_kind_is_media(files->inputs.kind) && files->wanted == WANT_TENSOR;
+    if (!source_kind_is_media(files->inputs.kind) || files->targets.file_count == 0)
+        return source_kinds[files->inputs.kind];
+    return files->targets.kind == SOURCE_CSV ? &source_label_table : &source_pairs;
+}
+
+static enum td_status refuse_targets(const struct listing *inputs, enum split split,
+                                     struct td_error *err)
+{
+    return td_fail(err, TD_BAD_JOB, "%s_targets has no use, as %s (%s) gives the targets itself",
+                   split_name(split), inputs->source, source_kind_name(inputs->kind));
+}
+
+static enum td_status list_targets(struct source_files *files, const char *targets,
+                                   enum split split, struct td_error *err)
+{
+    const struct listing *inputs = &files->inputs;
+    TD_TRY(listing_open(targets, &files->targets, err));
+    enum source_kind kind = files->targets.kind;
+    bool media = source_kind_is_media(inputs->kind);
+    if (media && kind == SOURCE_CSV)
+        return TD_OK;
+    if (media && files->wanted == WANT_LABEL)
+        return refuse_targets(inputs, split, err);
+    if (media != source_kind_is_media(kind))
+        return td_fail(err, TD_BAD_DATA, "%s: expected %s like %s, found %s", targets,
+                       source_kind_name(inputs->kind), inputs->source, source_kind_name(kind));
+    return TD_OK;
 }
 
 enum td_status source_files_complete(struct source_files *files,
@@ -29,34 +55,35 @@ enum td_status source_files_complete(struct source_files *files,
 {
     struct listing *inputs = &files->inputs;
     const struct source_ops *ops = source_kinds[inputs->kind];
-    const char *targets = options->data.targets[split], *key = split_name(split);
+    const struct data_options *data = &options->data;
+    const char *targets = data->targets[split];
+    bool media = source_kind_is_media(inputs->kind);
     files->wanted = target_is_label(options)   ? WANT_LABEL
                     : options->target_is_input ? WANT_NO_TARGET
                                                : WANT_TENSOR;
+    if (!media && split == SPLIT_TRAIN && (data->group || data->label_pattern))
+        return td_fail(err, TD_BAD_JOB, "%s needs a file for each example, but %s is %s",
+                       data->group ? "group" : "label_pattern", inputs->source, ops->name);
     if (inputs->kind == SOURCE_RECORDS)
         TD_TRY(record_files_choose(inputs, split, err));
-    bool paired = is_paired(files);
-    if (!paired && (!ops->find_targets || files->wanted == WANT_NO_TARGET))
-        return targets ? td_fail(err, TD_BAD_JOB,
-                                 "%s_targets has no use, as %s (%s) gives the targets itself", key,
-                                 inputs->source, ops->name)
-                       : TD_OK;
+    if (files->wanted == WANT_NO_TARGET || (!media && !ops->find_targets))
+        return targets ? refuse_targets(inputs, split, err) : TD_OK;
+    if (targets)
+        return list_targets(files, targets, split, err);
 
-    char found[PATH_MAX];
-    if (!targets && !paired) {
+    if (!media) {
+        char found[PATH_MAX];
         TD_TRY(ops->find_targets(inputs->files[0].path, found, err));
-        targets = found;
+        return list_targets(files, found, split, err);
     }
-    if (!targets && !options->data.pair)
-        return td_fail(err, TD_BAD_JOB,
-                       "%s has no targets: set [data] %s_targets or pair, or [target] classes, or "
-                       "[target] source = input",
-                       inputs->source, key);
-    TD_TRY(listing_open(targets ? targets : inputs->source, &files->targets, err));
-    if (paired != source_kind_is_media(files->targets.kind))
-        return td_fail(err, TD_BAD_DATA, "%s: expected %s like %s, found %s", files->targets.source,
-                       ops->name, inputs->source, source_kind_name(files->targets.kind));
-    return TD_OK;
+    if (files->wanted == WANT_LABEL)
+        return TD_OK;
+    if (data->pair)
+        return list_targets(files, inputs->source, split, err);
+    return td_fail(err, TD_BAD_JOB,
+                   "%s has no targets: set [data] %s_targets or pair, or [target] classes, or "
+                   "[target] source = input",
+                   inputs->source, split_name(split));
 }
 
 void source_files_close(struct source_files *files)
@@ -68,13 +95,12 @@ void source_files_close(struct source_files *files)
 enum td_status source_open(const struct source_request *request, struct source_reader *out,
                            struct td_error *err)
 {
-    const struct source_files *files = request->files;
     *out = (struct source_reader){
         .request = *request,
         .labels = {.classes = request->options->classes,
                    .known = request->known_classes,
                    .training = request->split == SPLIT_TRAIN},
-        .ops = is_paired(files) ? &source_pairs : source_kinds[files->inputs.kind],
+        .ops = ops_for(request->files),
     };
     out->state = arena_alloc(&out->arena, 1, out->ops->state_bytes);
     return out->state ? out->ops->open(out, err) : td_no_memory(err);

@@ -91,7 +91,11 @@ struct source_ops {
 
 extern const struct source_ops *const source_kinds[SOURCE_KIND_COUNT];
 extern const struct source_ops source_records, source_pictures, source_sounds, source_pairs,
-    source_idx, source_table;
+    source_label_table, source_idx, source_table;
+
+/* Appends the columns of the table `source` that hold the job's target. */
+enum td_status source_target_columns(struct source_reader *reader, const char *source,
+                                     struct columns *columns, struct td_error *err);
 
 /* The lot of what these bytes identify. */
 double lot_of(const void *identity, size_t size);

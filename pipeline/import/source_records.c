@@ -92,6 +92,18 @@ static enum td_status parse_record(struct source_reader *reader, struct source_i
     return TD_OK;
 }
 
+/* By content only the input counts, if it can be found. */
+static double lot_of_record(const struct source_reader *reader, struct byte_span record)
+{
+    const struct record_source *records = reader->state;
+    struct feature input;
+    if (reader->request.options->data.split_by == SPLIT_BY_CONTENT &&
+        example_find(record, records->keys, 1, &input, &(struct td_error){{0}}) == TD_OK &&
+        input.kind != FEATURE_ABSENT)
+        record = input.list;
+    return lot_of(record.data, record.size);
+}
+
 /* TD_END at the end of the open file. */
 static enum td_status read_record(struct source_reader *reader, struct listed_file *file,
                                   struct source_item *item, struct td_error *err)
@@ -109,7 +121,7 @@ static enum td_status read_record(struct source_reader *reader, struct listed_fi
     reader->done = records->earlier_bytes + record_reader_stored_offset(records->reader);
     item->input = (struct part){PART_RECORD, file, .place = record.offset,
                                 .bytes = {record.data, record.size}};
-    item->lot = lot_of(record.data, record.size);
+    item->lot = lot_of_record(reader, item->input.bytes);
     enum td_status st = reader->request.whole_records ? TD_OK : parse_record(reader, item, err);
     if (st == TD_BAD_DATA)
         part_error_prefix(item, &item->input, err);

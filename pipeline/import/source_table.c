@@ -7,16 +7,23 @@ struct table_source {
     float *row;
 };
 
-static enum td_status add_columns(struct source_reader *reader, const char *section,
-                                  const char *feature, size_t count, struct td_error *err)
+static enum td_status add_columns(struct source_reader *reader, const char *source,
+                                  const char *section, const char *feature, size_t count,
+                                  struct columns *columns, struct td_error *err)
 {
-    struct table_source *csv = reader->state;
-    const char *source = reader->request.files->inputs.source;
     if (!feature)
         return td_fail(err, TD_BAD_JOB, "%s: for a CSV file, [%s] feature must list the columns",
                        source, section);
-    enum td_status st = columns_append(&csv->columns, feature, count, &reader->arena, err);
+    enum td_status st = columns_append(columns, feature, count, &reader->arena, err);
     return st == TD_OK ? st : td_wrap(err, st, "%s is read as CSV: [%s]", source, section);
+}
+
+enum td_status source_target_columns(struct source_reader *reader, const char *source,
+                                     struct columns *columns, struct td_error *err)
+{
+    const struct tensor_options *target = &reader->request.options->target;
+    size_t count = reader->request.files->wanted == WANT_LABEL ? 1 : shape_size(target->shape);
+    return add_columns(reader, source, "target", target->feature, count, columns, err);
 }
 
 static enum td_status open_table(struct source_reader *reader, struct td_error *err)
@@ -25,12 +32,10 @@ static enum td_status open_table(struct source_reader *reader, struct td_error *
     const struct pipeline_options *options = reader->request.options;
     const struct source_files *files = reader->request.files;
     const char *path = files->inputs.files[0].path;
-    TD_TRY(add_columns(reader, "input", options->input.feature, shape_size(options->input.shape),
-                       err));
+    TD_TRY(add_columns(reader, files->inputs.source, "input", options->input.feature,
+                       shape_size(options->input.shape), &csv->columns, err));
     if (files->wanted != WANT_NO_TARGET)
-        TD_TRY(add_columns(reader, "target", options->target.feature,
-                           files->wanted == WANT_LABEL ? 1 : shape_size(options->target.shape),
-                           err));
+        TD_TRY(source_target_columns(reader, files->inputs.source, &csv->columns, err));
     csv->row = arena_alloc(&reader->arena, (size_t)csv->columns.count, sizeof *csv->row);
     TD_TRY(csv->row ? table_open(path, &csv->columns, &csv->table, err) : td_no_memory(err));
     if (files->wanted != WANT_LABEL)

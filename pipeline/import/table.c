@@ -96,8 +96,9 @@ static enum td_status map_columns(struct table *table, const struct columns *wan
 {
     table->width = table->row.count;
     int count = wanted ? wanted->count : table->width;
-    table->columns.names = (const char **)arena_alloc(&table->arena, (size_t)count, sizeof(char *));
-    table->positions = arena_alloc(&table->arena, (size_t)count, sizeof(int));
+    size_t most = (size_t)count + (size_t)table->width;
+    table->columns.names = (const char **)arena_alloc(&table->arena, most, sizeof(char *));
+    table->positions = arena_alloc(&table->arena, most, sizeof(int));
     for (int i = 0; i < count && !table->arena.failed; i++) {
         int position = i;
         int found = wanted ? header_match(&table->row, wanted->names[i], &position) : 1;
@@ -148,12 +149,28 @@ void table_close(struct table *table)
     free(table);
 }
 
+enum td_status table_include_all(struct table *table, struct td_error *err)
+{
+    bool *taken = arena_alloc(&table->arena, (size_t)table->width, sizeof *taken);
+    for (int i = 0; taken && i < table->columns.count; i++)
+        taken[table->positions[i]] = true;
+    for (int position = 0; taken && position < table->width; position++)
+        if (!taken[position])
+            add_column(table, position);
+    return table->arena.failed ? td_no_memory(err) : TD_OK;
+}
+
+const char *table_path(const struct table *table)
+{
+    return table->path;
+}
+
 const struct columns *table_columns(const struct table *table)
 {
     return &table->columns;
 }
 
-static const char *cell_of(const struct table *table, int column)
+const char *table_cell(const struct table *table, int column)
 {
     int position = table->positions[column];
     return position < table->row.count ? table->row.cells[position] : "";
@@ -165,7 +182,7 @@ static bool repeats_header(const struct table *table)
     bool has_word = false;
     for (int i = 0; i < table->columns.count; i++) {
         const char *name = table->columns.names[i];
-        if (strcmp(cell_of(table, i), name) != 0)
+        if (strcmp(table_cell(table, i), name) != 0)
             return false;
         has_word |= name[strspn(name, "0123456789+-.,")] != '\0';
     }
@@ -209,7 +226,7 @@ void table_error_prefix(const struct table *table, int column, struct td_error *
 enum td_status table_text(const struct table *table, int column, const char **out,
                           struct td_error *err)
 {
-    *out = cell_of(table, column);
+    *out = table_cell(table, column);
     if (table->is_totals)
         return td_fail(err, TD_BAD_DATA,
                        "%s: line %" PRId64 ": a row of totals is no example; remove it",

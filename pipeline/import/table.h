@@ -24,12 +24,18 @@ enum td_status table_open(const char *path, const struct columns *wanted, struct
 /* Accepts NULL. */
 void table_close(struct table *table);
 
+/* Adds the columns that are not there yet, named or not. Only before the first table_next. */
+enum td_status table_include_all(struct table *table, struct td_error *err);
+
+const char *table_path(const struct table *table);
 /* As the file spells them. */
 const struct columns *table_columns(const struct table *table);
 
 /* Goes to the next row that is not empty, or gives TD_END. A failure is the end of the file. */
 enum td_status table_next(struct table *table, struct td_error *err);
 
+/* A cell of the current row as it stands, perhaps empty. */
+const char *table_cell(const struct table *table, int column);
 /* Cells of the current row. TD_BAD_DATA, for an empty cell too, concerns this row alone. */
 enum td_status table_text(const struct table *table, int column, const char **out,
                           struct td_error *err);

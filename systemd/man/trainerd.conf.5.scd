@@ -72,7 +72,7 @@ has begun:
 	Takes a path or glob.
 
 *train\_targets* (unset; restart)
-	The targets of *train*, paired with its files by name.
+	The targets of *train*: files that are paired with its own by name, or a CSV file that names them and has the columns of *[target] feature*.
 	Takes a path or glob.
 
 *validation* (unset; restart)
@@ -95,9 +95,25 @@ has begun:
 	Two patterns, such as *\*\_noisy \*\_clean*, for inputs and targets whose names differ.
 	Takes text.
 
+*label\_pattern* (unset; fresh)
+	A regular expression whose first group in each file's name is its class.
+	Takes text.
+
 *test\_fraction* (*0*; fresh)
 	The share of *train* to hold out as test data. A hash of name or content chooses, so new files never move old ones.
 	Takes a number from 0 to below 1.
+
+*validation\_fraction* (*0*; fresh)
+	The share of *train* to hold out as validation data. It never moves test examples.
+	Takes a number from 0 to below 1.
+
+*split\_by* (*name*; fresh)
+	What that hash covers. With *content*, copies of a file stay in one split, and renaming or relabelling moves nothing.
+	Takes *name* or *content*.
+
+*group* (unset; fresh)
+	A regular expression. Files in whose names its first group is equal, such as those of one patient, stay in one split.
+	Takes text.
 
 *on\_error* (*stop*; restart)
 	What a corrupt record or an unreadable file does to the job.

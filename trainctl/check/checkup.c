@@ -109,12 +109,12 @@ static bool is_records(const char *source)
     return records;
 }
 
-/* test_fraction divides records by copying them. Bad ones are sought in the user's own files, so
+/* A fraction divides records by copying them. Bad ones are sought in the user's own files, so
  * that the messages name those. */
 static enum td_status read_undivided(struct checkup *checkup, struct td_error *err)
 {
     struct pipeline_options options = checkup->job->pipeline;
-    options.data.test_fraction = 0;
+    options.data.test_fraction = options.data.validation_fraction = 0;
     struct checked_split whole = {0};
     enum td_status st = open_and_survey(checkup, &options, SPLIT_TRAIN, &whole, err);
     survey_free(&whole.survey);
@@ -126,7 +126,8 @@ static enum td_status read_split(struct checkup *checkup, enum split split, stru
 {
     const struct pipeline_options *options = &checkup->job->pipeline;
     struct checked_split *checked = &checkup->splits[split];
-    bool copied = options->data.test_fraction > 0 && split != SPLIT_VALIDATION &&
+    bool copied = data_is_divided(&options->data) &&
+                  (split == SPLIT_TRAIN || !options->data.sources[split]) &&
                   is_records(options->data.sources[SPLIT_TRAIN]);
     if (copied && split == SPLIT_TRAIN)
         TD_TRY(read_undivided(checkup, err));
@@ -145,7 +146,7 @@ static bool is_wanted(const struct checkup *checkup, enum split split)
 {
     const struct data_options *data = &checkup->job->pipeline.data;
     return data->sources[split] ||
-           (split == SPLIT_TEST && data->test_fraction > 0 && checkup->splits[SPLIT_TRAIN].read);
+           (data_has_split(data, split) && checkup->splits[SPLIT_TRAIN].read);
 }
 
 static enum td_status read_data(struct checkup *checkup, struct td_error *err)

@@ -1,6 +1,6 @@
 #include "base/files.h"
 #include "base/json.h"
-#include "pipeline/import/listing.h"
+#include "pipeline/import/source_reader.h"
 #include "session/evaluator.h"
 #include "session/saved_run.h"
 #include "session/tiler.h"
@@ -19,8 +19,8 @@ struct evaluating {
 static enum td_status choose_own_split(struct evaluating *work, struct td_error *err)
 {
     const struct data_options *data = &work->options.data;
-    bool has_test = data->sources[SPLIT_TEST] || data->test_fraction > 0;
-    if (!has_test && !data->sources[SPLIT_VALIDATION])
+    bool has_test = data_has_split(data, SPLIT_TEST);
+    if (!has_test && !data_has_split(data, SPLIT_VALIDATION))
         return td_fail(err, TD_BAD_USAGE,
                        "the job has no test or validation data; give --data SOURCE");
     work->split = has_test ? SPLIT_TEST : SPLIT_VALIDATION;
@@ -45,17 +45,19 @@ static enum td_status choose_given_data(struct evaluating *work, const struct in
     options->data.sources[SPLIT_TEST] = call->data;
     options->data.targets[SPLIT_TEST] = call->targets;
 
-    struct listing listing;
-    TD_TRY(listing_open(call->data, &listing, err));
-    enum source_kind kind = listing.kind;
-    listing_close(&listing);
-    bool media = source_kind_is_media(kind);
-    bool paired = media && !target_is_label(options) && !options->target_is_input;
-    if (paired && !call->targets && !options->data.pair)
+    struct source_files files = {0};
+    enum td_status st = listing_open(call->data, &files.inputs, err);
+    if (st == TD_OK)
+        st = source_files_complete(&files, options, SPLIT_TEST, err);
+    enum source_kind kind = files.inputs.kind;
+    source_files_close(&files);
+    if (st == TD_BAD_JOB && !call->targets)
         return td_fail(err, TD_BAD_USAGE, "%s holds no targets; give --targets SOURCE", call->data);
-    if (call->targets && !paired && (kind != SOURCE_IDX || options->target_is_input))
+    if (st == TD_BAD_JOB)
         return td_fail(err, TD_BAD_USAGE, "--targets has no use, as %s (%s) gives the targets",
                        call->data, source_kind_name(kind));
+    TD_TRY(st);
+    bool media = source_kind_is_media(kind);
     /* Under `crop`, such a model is evaluated on whole pictures, whatever their size. */
     if (media && options->fit == FIT_EXACT && takes_any_size(work->chosen.trained->model, options))
         options->fit = FIT_CROP;
