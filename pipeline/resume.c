@@ -21,7 +21,7 @@ static void restart_pass(struct pipeline *pipeline)
 
 /* Carries the position over from the `earlier` files to those of the plan. */
 static enum td_status follow_files(struct pipeline *pipeline, const struct file_history *earlier,
-                                   int earlier_count, struct td_error *err)
+                                   int earlier_count, uint64_t earlier_origin, struct td_error *err)
 {
     int *moved_to = calloc((size_t)earlier_count, sizeof *moved_to);
     if (!moved_to)
@@ -41,9 +41,10 @@ static enum td_status follow_files(struct pipeline *pipeline, const struct file_
     } else {
         restart_pass(pipeline);
         file_queue_replace(files, earlier, earlier_count, at->pass);
+        bool same_files = earlier_origin != 0 && earlier_origin == files->source.origin;
         if (!pipeline->quiet)
-            log_info(
-                "The training data has changed: starting a new pass, and keeping the weights.");
+            log_info("The training data %s: starting a new pass, and keeping the weights.",
+                     same_files ? "is read differently" : "has changed");
     }
     free(moved_to);
     return TD_OK;
@@ -65,7 +66,7 @@ enum td_status pipeline_restore(struct pipeline *pipeline, const void *data, siz
             element->origin = state.window[i];
             shuffle_queue_push(&pipeline->queue, element);
         }
-        st = follow_files(pipeline, state.files, state.file_count, err);
+        st = follow_files(pipeline, state.files, state.file_count, state.source_origin, err);
     }
     arena_free(&arena);
     return st;
@@ -82,6 +83,7 @@ enum td_status pipeline_save(struct pipeline *pipeline, struct buffer *out, stru
         .draws = pipeline->queue.draws,
         .whole_epochs = pipeline->whole_epochs,
         .skipped_records = pipeline->intake.skipped_records,
+        .source_origin = pipeline->plan.files.source.origin,
     };
     if (!state.window)
         return td_no_memory(err);
@@ -113,7 +115,8 @@ enum td_status pipeline_update_source(struct pipeline *pipeline, const struct so
         feature_cache_clear(pipeline->plan.features);
         struct file_queue earlier = pipeline->plan.files;
         pipeline->plan.files = other;
-        st = follow_files(pipeline, earlier.history, earlier.source.file_count, err);
+        st = follow_files(pipeline, earlier.history, earlier.source.file_count,
+                          earlier.source.origin, err);
         if (st == TD_OK) {
             other = earlier;
             st = pipeline_start_producers(pipeline, err);

@@ -61,6 +61,7 @@ enum td_status pipeline_state_encode(const struct pipeline_state *state, struct 
     saved.last_pass_examples = state->position.last_pass_examples;
     saved.whole_epochs = state->whole_epochs;
     saved.skipped_records = state->skipped_records;
+    saved.source_origin = state->source_origin;
 
     struct arena arena = {0};
     saved.files = new_messages(&arena, &saved__file__descriptor, state->file_count);
@@ -167,6 +168,7 @@ enum td_status pipeline_state_decode(const void *data, size_t size, const struct
             .draws = saved->draws,
             .whole_epochs = saved->whole_epochs,
             .skipped_records = saved->skipped_records,
+            .source_origin = saved->source_origin,
         };
     }
     if (arena->failed)

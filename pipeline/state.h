@@ -11,6 +11,7 @@ struct pipeline_state {
     int window_size;
     struct intake_position position;
     int64_t draws, whole_epochs, skipped_records;
+    uint64_t source_origin;
 };
 
 enum td_status pipeline_state_encode(const struct pipeline_state *state, struct buffer *out,

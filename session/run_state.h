@@ -29,7 +29,8 @@ struct run_state {
     double loss, epoch;            /* NaN when unknown */
     int64_t passes, passes_before; /* whole epochs at this step, and at the one before */
     int64_t skipped_records;
-    struct fingerprints data;
+    struct fingerprints data;    /* of the records */
+    struct fingerprints origins; /* of the files that they were imported from, or 0 */
     char kernels[16];
 
     struct best best;

@@ -40,6 +40,9 @@ void run_note_data(struct run *run)
     if (now.test != before.test)
         run->state.tested_step = -1;
     run->state.data = now;
+    const struct source *splits = run->data->splits;
+    run->state.origins = (struct fingerprints){
+        splits[SPLIT_TRAIN].origin, splits[SPLIT_VALIDATION].origin, splits[SPLIT_TEST].origin};
 }
 
 /* They get no more than a quarter of the memory that the job leaves, and evaluation a quarter of

@@ -85,14 +85,28 @@ enum td_status start_survey(struct run *run, struct start_survey *out, struct td
     return st;
 }
 
+static bool has_changed(const struct dataset *data, enum split split, uint64_t fingerprint,
+                        uint64_t origin)
+{
+    enum data_change change = source_compare(&data->splits[split], fingerprint, origin);
+    if (change == DATA_READ_DIFFERENTLY)
+        log_warning("The files of the %s data are the same, but are now read differently",
+                    split_name(split));
+    return change == DATA_CHANGED;
+}
+
 enum td_status start_survey_data(struct run *run, struct start_survey *survey, struct td_error *err)
 {
     const struct saved_run *saved = &survey->saved;
     const struct class_names *classes = survey->facts.retrainable ? NULL : &saved->derived.classes;
     TD_TRY(run_open_data(run, classes, &run->data, err));
-    struct fingerprints now = dataset_fingerprints(run->data);
-    survey->facts.data = fingerprints_equal(now, saved->state.data) ? DATA_AS_BEFORE
-                         : now.train == saved->state.data.train     ? DATA_NEW_HELD_OUT
-                                                                    : DATA_NEW_TRAINING;
+    struct fingerprints records = saved->state.data, origins = saved->state.origins;
+    bool training = has_changed(run->data, SPLIT_TRAIN, records.train, origins.train);
+    bool held_out =
+        has_changed(run->data, SPLIT_VALIDATION, records.validation, origins.validation);
+    held_out |= has_changed(run->data, SPLIT_TEST, records.test, origins.test);
+    survey->facts.data = training   ? DATA_NEW_TRAINING
+                         : held_out ? DATA_NEW_HELD_OUT
+                                    : DATA_AS_BEFORE;
     return TD_OK;
 }

@@ -1,5 +1,6 @@
 """`trainctl import`, and the imports that a run keeps."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -106,3 +107,22 @@ def test_a_run_imports_once_and_drops_what_is_stale():
     write_idx("labels", 1 - noise(8) % 2)
     assert "Imported 8 train examples" in programs.train(job, "run", {}, "--fresh").stderr
     assert len(list(Path("run/records").glob("train-*"))) == 1
+
+
+def test_data_that_is_only_read_differently_has_not_changed(folder_job):
+    """Other fingerprints in the manifests stand for another release's decoders."""
+    settings = {"run.start": "auto", "train.max_steps": 3}
+    programs.train(folder_job, "run", settings)
+    for path in Path("run/records").glob("*/manifest.json"):
+        manifest = json.loads(path.read_text())
+        manifest["shards"][0]["fingerprint"] = "1"
+        path.write_text(json.dumps(manifest))
+    log = programs.train(folder_job, "run", settings).stderr
+    assert "train data are the same, but are now read differently" in log
+    assert "already finished" in log
+    log = programs.train(folder_job, "run", {"train.max_steps": 6}).stderr
+    assert "is read differently: starting a new pass" in log and "data has changed" not in log
+
+    write_flat("data/0/0.png", 200, side=8)
+    log = programs.train(folder_job, "run", {**settings, "train.max_steps": 6}).stderr
+    assert "The data has changed" in log and "read differently" not in log
