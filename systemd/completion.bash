@@ -17,6 +17,13 @@ _trainerd_complete() {
         _trainerd_offer "$(compgen -G '/etc/trainerd/*.conf' | sed 's|.*/||; s|\.conf$||')" "$word"
         return
         ;;
+    --task)
+        _trainerd_offer "classify restore regress" "$word"
+        return
+        ;;
+    --label | --labels | --label-pattern | --group)
+        return
+        ;;
     -c | --config | -s | --socket | --run | --out | --data | --targets | --checkpoint | --set | --steps | --revision)
         return
         ;;

@@ -17,6 +17,7 @@ enum command_option {
     OPTION_CHECKPOINT = 1 << 4, /* and --best */
     OPTION_SKIP_EXISTING = 1 << 5,
     OPTION_REVISION = 1 << 6,
+    OPTION_LABELS = 1 << 7, /* all that says how init reads the data */
 };
 
 /* Strings are NULL when the option was not given. */
@@ -27,6 +28,7 @@ struct invocation {
     bool json;
 
     const char *out, *data, *targets, *checkpoint, *revision;
+    const char *task, *label, *labels, *label_pattern, *group;
     int64_t steps; /* 0 when not given */
     bool best, skip_existing;
 

@@ -20,6 +20,11 @@ enum option_id {
     ID_STEPS,
     ID_DATA,
     ID_TARGETS,
+    ID_TASK,
+    ID_LABEL,
+    ID_LABELS,
+    ID_LABEL_PATTERN,
+    ID_GROUP,
     ID_BEST,
     ID_CHECKPOINT,
     ID_SKIP_EXISTING,
@@ -35,6 +40,12 @@ static const struct option_row {
     {ID_STEPS, OPTION_STEPS, "steps", "N", "stop after N batches"},
     {ID_DATA, OPTION_DATA, "data", "SOURCE", "the examples, instead of the job's"},
     {ID_TARGETS, OPTION_TARGETS, "targets", "SOURCE", "the targets that are paired with the data"},
+    {ID_TASK, OPTION_LABELS, "task", "TASK", "what to learn: classify, restore or regress"},
+    {ID_LABEL, OPTION_LABELS, "label", "COLUMN", "the target, by name or by position from 1"},
+    {ID_LABELS, OPTION_LABELS, "labels", "FILE.csv", "a table of file names and their targets"},
+    {ID_LABEL_PATTERN, OPTION_LABELS, "label-pattern", "REGEX",
+     "its first group is a file's class"},
+    {ID_GROUP, OPTION_LABELS, "group", "REGEX", "files with an equal first group stay together"},
     {ID_BEST, OPTION_CHECKPOINT, "best", NULL, "use the run's best checkpoint, not its newest"},
     {ID_CHECKPOINT, OPTION_CHECKPOINT, "checkpoint", "PREFIX", "use this checkpoint"},
     {ID_SKIP_EXISTING, OPTION_SKIP_EXISTING, "skip-existing", NULL, "keep outputs already there"},
@@ -78,6 +89,11 @@ static enum td_status store_option(struct command_line *line, const struct optio
     case ID_OUT: call->out = value; break;
     case ID_DATA: call->data = value; break;
     case ID_TARGETS: call->targets = value; break;
+    case ID_TASK: call->task = value; break;
+    case ID_LABEL: call->label = value; break;
+    case ID_LABELS: call->labels = value; break;
+    case ID_LABEL_PATTERN: call->label_pattern = value; break;
+    case ID_GROUP: call->group = value; break;
     case ID_BEST: call->best = true; break;
     case ID_CHECKPOINT: call->checkpoint = value; break;
     case ID_SKIP_EXISTING: call->skip_existing = true; break;

@@ -7,7 +7,7 @@
 #include "pipeline/import/names.h"
 #include "pipeline/label.h"
 
-enum { SHOWN_NAMES = 12, SPARE_LABELS = 1000 /* beyond the job's classes, are worth counting */ };
+enum { SHOWN_NAMES = 12 };
 
 struct class_names class_names_copy(struct class_names names, struct arena *arena)
 {
@@ -58,7 +58,7 @@ enum td_status labels_add(struct labels *labels, const char *text, struct td_err
 enum td_status labels_collect(struct labels *labels, struct table *table, int column,
                               const struct progress *progress, struct td_error *err)
 {
-    while (labels->count < labels->classes + SPARE_LABELS) {
+    while (labels->count < labels->classes + MOST_SPARE_LABELS) {
         if (!progress_update(progress, "reading labels", 0, 0))
             return TD_CANCELLED;
         enum td_status st = table_next(table, err);
@@ -80,7 +80,8 @@ enum td_status labels_collect(struct labels *labels, struct table *table, int co
 enum td_status labels_collect_names(struct labels *labels, const struct listing *files,
                                     struct pattern *pattern, struct td_error *err)
 {
-    for (int i = 0; i < files->file_count && labels->count < labels->classes + SPARE_LABELS; i++) {
+    for (int i = 0; i < files->file_count && labels->count < labels->classes + MOST_SPARE_LABELS;
+         i++) {
         const char *text;
         enum td_status st = pattern_pick(pattern, files->files[i].name, &text, err);
         if (st != TD_BAD_DATA)

@@ -11,6 +11,9 @@
 /* A failure sticks to the arena. */
 struct class_names class_names_copy(struct class_names names, struct arena *arena);
 
+/* Collecting stops at so many beyond the job's classes. */
+enum { MOST_SPARE_LABELS = 1000 };
+
 struct label_name {
     const char *text;
     int number; /* -1 if there is no such class */
@@ -35,7 +38,7 @@ void labels_free(struct labels *labels);
 
 /* Adds a name, unless it is there. */
 enum td_status labels_add(struct labels *labels, const char *text, struct td_error *err);
-/* Adds those of a column, from the rest of the table. Stops far beyond `classes`. */
+/* Adds those of a column, from the rest of the table. */
 enum td_status labels_collect(struct labels *labels, struct table *table, int column,
                               const struct progress *progress, struct td_error *err);
 /* The same for what the pattern picks from the files' names. */

@@ -84,7 +84,7 @@ static enum td_status draw_lot(struct source_reader *reader, struct listed_file 
         remark_add(&folder->ungrouped, file->path);
     }
     if (reader->request.options->data.split_by == SPLIT_BY_NAME) {
-        folder->lot = lot_of(file->name, stem_length(file->name));
+        folder->lot = lot_of_name(file);
         return TD_OK;
     }
     enum td_status st = file_digest(file, reader->request.progress, err);

@@ -120,6 +120,11 @@ double lot_of(const void *identity, size_t size)
     return (double)(hash_extend(0, identity, size) >> 11) * 0x1p-53;
 }
 
+double lot_of_name(const struct listed_file *file)
+{
+    return lot_of(file->name, stem_length(file->name));
+}
+
 bool source_wants(const struct source_reader *reader, double lot)
 {
     return lot >= reader->request.lots.from && lot < reader->request.lots.to;

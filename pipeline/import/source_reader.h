@@ -99,6 +99,7 @@ enum td_status source_target_columns(struct source_reader *reader, const char *s
 
 /* The lot of what these bytes identify. */
 double lot_of(const void *identity, size_t size);
+double lot_of_name(const struct listed_file *file);
 bool source_wants(const struct source_reader *reader, double lot);
 
 /* For a status that concerns one item: TD_BAD_DATA makes the item bad, and becomes TD_OK. */

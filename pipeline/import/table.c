@@ -67,7 +67,7 @@ enum td_status columns_append(struct columns *columns, const char *feature, size
     enum td_status st = TD_OK;
     if (!names || arena->failed || list.names.failed) {
         st = td_no_memory(err);
-    } else if (count != expected) {
+    } else if (count != expected && expected != ANY_COLUMN_COUNT) {
         st =
             td_fail(err, TD_BAD_JOB,
                     "feature = %.200s lists %zu column%s, but the job needs %zu; give the columns' "
@@ -158,6 +158,11 @@ enum td_status table_include_all(struct table *table, struct td_error *err)
         if (!taken[position])
             add_column(table, position);
     return table->arena.failed ? td_no_memory(err) : TD_OK;
+}
+
+int table_position(const struct table *table, int column)
+{
+    return table->positions[column];
 }
 
 const char *table_path(const struct table *table)

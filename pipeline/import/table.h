@@ -12,6 +12,7 @@ struct columns {
 
 /* Appends the columns that a job's `feature` lists: between commas (a name that has one is in
  * double quotes), or else between spaces. TD_BAD_JOB unless there are `expected` of them. */
+enum { ANY_COLUMN_COUNT = 0 };
 enum td_status columns_append(struct columns *columns, const char *feature, size_t expected,
                               struct arena *arena, struct td_error *err);
 
@@ -28,6 +29,8 @@ void table_close(struct table *table);
 enum td_status table_include_all(struct table *table, struct td_error *err);
 
 const char *table_path(const struct table *table);
+/* Where a column stands in a row, from 0. */
+int table_position(const struct table *table, int column);
 /* As the file spells them. */
 const struct columns *table_columns(const struct table *table);
 

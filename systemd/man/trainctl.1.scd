@@ -72,13 +72,20 @@ yields to the jobs in _./runs_.
 
 # PREPARING JOBS AND DATA
 
-*init* _DATA_ [*--targets* _DIR_]
+*init* _DATA_ [_OPTION_]...
 	Look at a source, and print a commented job that trains on it in minutes.
 	_DATA_ is a folder of pictures or sounds, an IDX or CSV file, or record
 	files: one, a folder or a quoted glob. A subfolder per class gives a
 	classifier, *--targets* a model that turns each file into its partner there,
 	and a plain folder a denoiser. Folders and files named train, val and test
 	keep those roles. With *--json*, the text is the member *job*.
+
+	Where the data can be read in several ways, a warning names the option that
+	settles it. *--task* is *classify*, *restore* or *regress*. *--label* _COLUMN_
+	names the target, by name or by position from 1. *--labels* _FILE.csv_ is a
+	table of file names and their targets. With *--label-pattern* _REGEX_, the
+	first group in each file's name is its class. With *--group* _REGEX_, files
+	whose first group is equal stay in one split.
 
 *pull* _MODEL_ [*--revision* _REVISION_]
 	Download a pretrained model, such as timm/resnet18.a1_in1k, into the Hugging

@@ -1,6 +1,5 @@
 """`trainctl init`: each kind of source gives a job that check accepts, and that learns."""
 
-import configparser
 import gzip
 import os
 import struct
@@ -14,8 +13,7 @@ from PIL import Image
 from support import jobs, scenes
 from support.programs import train, trainctl, trainctl_json
 from support.records import write_records
-
-JOB = Path("elsewhere/job.conf")  # not where init ran, nor beside the data
+from support.written_jobs import JOB, init, sign_folders
 
 
 @pytest.fixture
@@ -23,28 +21,10 @@ def rng():
     return np.random.default_rng(7)
 
 
-def init(*args):
-    """Saves the job, has check accept it, and returns its keys and check's report."""
-    text = trainctl("init", *args).stdout
-    JOB.parent.mkdir(exist_ok=True)
-    JOB.write_text(text)
-    parser = configparser.ConfigParser(inline_comment_prefixes="#", interpolation=None)
-    parser.read_string(text)
-    keys = {f"{name}.{key}": value for name in parser for key, value in parser[name].items()}
-    return keys, trainctl_json("check", "-c", JOB)
-
-
 def trained(steps):
     """The test scores after a run that is shorter than the job's own."""
     train(JOB, "run", {"train.max_steps": steps, "train.warmup_steps": steps // 10})
     return trainctl_json("status", "--run", "run")["test"]
-
-
-def sign_folders(folder, rng, counts, size=lambda: (24, 24)):
-    for kind, count in enumerate(counts):
-        for i in range(count):
-            picture = scenes.sign(rng, kind, *size())
-            scenes.save(picture, Path(folder, scenes.SIGNS[kind], f"{i}.png"))
 
 
 def noisy_pairs(rng, count, noisy_name, clean_name, side=64):

@@ -66,7 +66,9 @@ def test_numbers_are_classes_or_their_names(labels, classes, numbers):
 def test_a_table_of_numbers():
     write_pictures()
     write_table("age;file;weight", "{i},5;{i:03}.png;{rank}")
-    seen = user_files.seen("pictures", "4x4", None, 2, data=TABLE, target={"feature": "weight, age"})
+    seen = user_files.seen(
+        "pictures", "4x4", None, 2, data=TABLE, target={"feature": "weight, age"}
+    )
     assert seen.targets.tolist() == [[3 - i, i + 0.5] for i in range(4)]
 
 

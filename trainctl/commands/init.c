@@ -1,19 +1,60 @@
 /* Looks (init/look.h), chooses (init/choose.h) and prints (init/recipe.h). */
+#include <string.h>
+
+#include "base/log.h"
+#include "pipeline/import/file_names.h"
 #include "trainctl/command.h"
 #include "trainctl/init/choose.h"
 #include "trainctl/init/look.h"
+
+static enum td_status read_goal(const char *task, enum goal *out, struct td_error *err)
+{
+    static const char *const names[] = {
+        [GOAL_CLASSIFY] = "classify", [GOAL_RESTORE] = "restore", [GOAL_REGRESS] = "regress"};
+    for (*out = GOAL_CLASSIFY; *out < COUNT_OF(names); ++*out)
+        if (strcmp(task, names[*out]) == 0)
+            return TD_OK;
+    if (strcmp(task, "multilabel") == 0 || strcmp(task, "segment") == 0)
+        return td_fail(err, TD_BAD_USAGE, "init cannot write a job for --task %s yet", task);
+    return td_fail(err, TD_BAD_USAGE, "--task takes classify, restore or regress, not '%s'", task);
+}
+
+static enum td_status read_options(const struct invocation *call, struct asked *out,
+                                   struct td_error *err)
+{
+    *out = (struct asked){GOAL_UNSAID,  call->targets,       call->label,
+                          call->labels, call->label_pattern, call->group};
+    if (call->task)
+        TD_TRY(read_goal(call->task, &out->goal, err));
+    if (!!out->targets + !!out->labels + !!out->label_pattern > 1)
+        return td_fail(err, TD_BAD_USAGE,
+                       "give only one of --targets, --labels and --label-pattern");
+    if (out->targets && name_is_table(out->targets)) {
+        out->labels = out->targets;
+        out->targets = NULL;
+    }
+    if (out->label_pattern && (out->label || out->goal == GOAL_REGRESS))
+        return td_fail(err, TD_BAD_USAGE, "--label-pattern gives classes, and has no columns");
+    if (out->goal == GOAL_RESTORE && (out->labels || out->label_pattern))
+        return td_fail(err, TD_BAD_USAGE, "--task restore takes no labels");
+    return TD_OK;
+}
 
 static enum td_status run(const struct invocation *call, json_t *report, struct td_error *err)
 {
     struct findings findings = {.progress = progress_bar()};
     struct recipe recipe = {0};
     struct buffer job = {0};
-    enum td_status st = look_at(call->operands[0], call->targets, &findings, err);
+    TD_TRY(read_options(call, &findings.asked, err));
+    enum td_status st = look_at(call->operands[0], &findings, err);
     progress_bar_clear();
     if (st == TD_OK)
         st = choose_job(&findings, &recipe, err);
     if (st == TD_OK)
         st = recipe_print(&recipe, &job, err);
+    const struct buffer *warnings = &findings.warnings;
+    for (size_t at = 0; st == TD_OK && at < warnings->size; at += strlen(warnings->data + at) + 1)
+        log_warning("%s", warnings->data + at);
     if (st == TD_OK && !call->json)
         fputs(job.data, stdout);
     else if (st == TD_OK && json_object_set_new(report, "job", json_string(job.data)) != 0)
@@ -26,16 +67,17 @@ static enum td_status run(const struct invocation *call, json_t *report, struct 
 
 const struct command command_init = {
     .name = "init",
-    .synopsis = "DATA [--targets DIR]",
+    .synopsis = "DATA [OPTION]...",
     .summary = "Look at data, and print a job that trains on it.",
     .details = "DATA is a folder of pictures or sounds, an IDX or CSV file, or record files: one,\n"
                "a folder or a quoted glob. A subfolder per class gives a classifier, --targets a\n"
                "model that turns each file into the one of the same name there, and a plain\n"
                "folder a denoiser. Folders and files named train, val and test keep those roles.\n"
+               "Where the data can be read in several ways, a warning names the option to give.\n"
                "\n"
                "    trainctl init photos > job.conf && trainerd -c job.conf",
     .group = GROUP_DATA,
-    .options = OPTION_TARGETS,
+    .options = OPTION_TARGETS | OPTION_LABELS,
     .min_operands = 1,
     .max_operands = 1,
     .run = run,

@@ -124,6 +124,10 @@ static void write_preface(const struct choices *choices)
                             "A denoiser. The data, %s, has no classes or targets, so it serves as "
                             "the clean side and training adds the noise.",
                             examples);
+    const struct buffer *warnings = &findings->warnings;
+    for (size_t at = 0; at < warnings->size; at += strlen(warnings->data + at) + 1)
+        recipe_comment(recipe, RECIPE_PREFACE,
+                       recipe_format(recipe, "Warning: %s.", warnings->data + at));
     recipe_comment(recipe, RECIPE_PREFACE, purpose);
     if (findings->task == TASK_CLASSIFY)
         list_classes(choices);

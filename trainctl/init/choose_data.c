@@ -76,6 +76,16 @@ void choose_data(struct choices *choices)
     if (findings->pair)
         recipe_set(recipe, SECTION_DATA, "pair", findings->pair,
                    "the names of an input and of its target");
+    if (findings->label_pattern)
+        recipe_set(recipe, SECTION_DATA, "label_pattern", findings->label_pattern,
+                   "picks the class from each file's name");
+    if (findings->asked.group)
+        recipe_set(recipe, SECTION_DATA, "group", findings->asked.group,
+                   "files for which this picks the same stay in one split");
+    if (findings->split_by == SPLIT_BY_CONTENT &&
+        !(places[SPLIT_VALIDATION].inputs && places[SPLIT_TEST].inputs))
+        recipe_set(recipe, SECTION_DATA, "split_by", "content",
+                   "copies stay in one split, and relabelling moves nothing");
 
     choices->examples = findings->all.count;
     choices->tested = true;

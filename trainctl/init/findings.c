@@ -86,10 +86,15 @@ void findings_count(struct findings *findings, const struct sighting *sighting)
     findings->last_label = sighting->label;
     findings->all.count += examples;
     own->count += examples;
-    for (int i = FRACTION_COUNT - 1; i >= 0 && sighting->lot < fraction_at(i); i--) {
-        findings->all.held_out[i] += examples;
-        own->held_out[i] += examples;
-    }
+    struct tally *tallies[] = {own, &findings->all};
+    for (size_t each = 0; each < COUNT_OF(tallies); each++)
+        for (int i = 0; i < FRACTION_COUNT; i++) {
+            tallies[each]->held_out[i] += sighting->lot < fraction_at(i) ? examples : 0;
+            tallies[each]->held_out_by_name[i] +=
+                sighting->lot_by_name < fraction_at(i) ? examples : 0;
+        }
+    if (source_kind_is_media(findings->kind))
+        buffer_append(&findings->lots, &sighting->lot, sizeof sighting->lot);
 }
 
 bool findings_want_values(const struct findings *findings, const struct sighting *sighting)
@@ -132,20 +137,37 @@ void findings_add_values(struct findings *findings, const struct sighting *sight
         symmetry_add(&findings->symmetry, sighting->label, input);
 }
 
-void findings_note(struct findings *findings, const char *format, ...)
+TD_PRINTF(2, 0) static void add_sentence(struct buffer *list, const char *format, va_list args)
 {
     char text[1024];
+    vsnprintf(text, sizeof text, format, args);
+    buffer_append(list, text, strlen(text) + 1);
+}
+
+void findings_note(struct findings *findings, const char *format, ...)
+{
     va_list args;
     va_start(args, format);
-    vsnprintf(text, sizeof text, format, args);
+    add_sentence(&findings->notes, format, args);
     va_end(args);
-    buffer_append(&findings->notes, text, strlen(text) + 1);
+}
+
+void findings_warn(struct findings *findings, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    add_sentence(&findings->warnings, format, args);
+    va_end(args);
 }
 
 void findings_free(struct findings *findings)
 {
     buffer_free(&findings->tallies);
+    buffer_free(&findings->lots);
     buffer_free(&findings->notes);
+    buffer_free(&findings->warnings);
+    buffer_free(&findings->input.columns);
+    buffer_free(&findings->target.columns);
     arena_free(&findings->arena);
 }
 

@@ -17,11 +17,28 @@ static inline double fraction_at(int index)
     return (index + 1) / 20.0;
 }
 
+/* What is learned. */
 enum task {
     TASK_CLASSIFY,
     TASK_MAP,     /* to targets that the data holds */
     TASK_DENOISE, /* there are no targets */
 };
+
+/* What --task says. */
+enum goal { GOAL_UNSAID, GOAL_CLASSIFY, GOAL_RESTORE, GOAL_REGRESS };
+
+/* The options of `init` that say how to read the data; NULL where they were not given. */
+struct asked {
+    enum goal goal;
+    const char *targets, *label, *labels, *label_pattern, *group;
+};
+
+/* Whether a picture's target is a class or numbers, so that no other picture is one. */
+static inline bool asks_for_labels(const struct asked *asked)
+{
+    return asked->goal == GOAL_CLASSIFY || asked->goal == GOAL_REGRESS || asked->label ||
+           asked->labels || asked->label_pattern;
+}
 
 enum medium { MEDIUM_PICTURE, MEDIUM_SOUND, MEDIUM_NUMBERS };
 
@@ -29,6 +46,7 @@ enum medium { MEDIUM_PICTURE, MEDIUM_SOUND, MEDIUM_NUMBERS };
 struct side {
     enum medium medium;
     const char *feature;     /* or NULL, where the source has none */
+    struct buffer columns;   /* behind `feature`, in a table */
     bool encoded;            /* as pictures or sounds */
     bool raw;                /* bytes of a record, whose type the job must state */
     struct appearance guess; /* how to read what does not describe itself */
@@ -46,6 +64,7 @@ struct side {
 struct tally {
     int64_t count;
     int64_t held_out[FRACTION_COUNT];
+    int64_t held_out_by_name[FRACTION_COUNT]; /* of files, as with split_by = name */
     int sampled;
     double sampled_values;
 };
@@ -54,10 +73,13 @@ struct place {
     const char *inputs, *targets; /* absolute, or NULL */
 };
 
-/* Zero-initialise it. */
+/* Set `asked` and `progress`, and zero the rest. */
 struct findings {
+    struct asked asked;
+    const char *data; /* absolute */
     struct place places[SPLIT_COUNT];
-    const char *pair;
+    const char *pair, *label_pattern;
+    enum split_by split_by;
 
     enum source_kind kind;
     enum task task;
@@ -67,6 +89,7 @@ struct findings {
     struct buffer tallies;    /* [classes] of struct tally */
     const char **class_names; /* [classes], or NULL */
     int64_t label_changes;    /* from one training example to the next */
+    struct buffer lots;       /* a double for each training file */
     int last_label;
     struct symmetry symmetry;
 
@@ -79,7 +102,8 @@ struct findings {
 
     int64_t bad_items;
     struct td_error first_problem;
-    struct buffer notes; /* sentences for the user, each ended by a NUL */
+    struct buffer notes;    /* sentences for the user, each ended by a NUL */
+    struct buffer warnings; /* the same, where the data could be read in another way */
     const struct progress *progress;
     struct arena arena;
 };
@@ -88,7 +112,7 @@ struct sighting {
     enum split split;
     int label;
     int pages;
-    double lot;
+    double lot, lot_by_name;
     struct appearance input, target;
 };
 
@@ -106,6 +130,7 @@ void findings_add_values(struct findings *findings, const struct sighting *sight
                          const struct samples *input, const struct samples *target);
 
 void findings_note(struct findings *findings, const char *format, ...) TD_PRINTF(2, 3);
+void findings_warn(struct findings *findings, const char *format, ...) TD_PRINTF(2, 3);
 void findings_free(struct findings *findings);
 
 /* The commonest of each. */

@@ -1,6 +1,7 @@
-/* Pictures or sounds: by class, in pairs, or on their own. */
+/* Pictures or sounds: in pairs, with labels, or on their own. */
 #include <string.h>
 
+#include "trainctl/init/label_tables.h"
 #include "trainctl/init/look.h"
 #include "trainctl/init/pair_names.h"
 
@@ -30,6 +31,166 @@ static bool has_class_folders(const struct listing *listing)
     return listing->folder_count > 1 && 2 * within > listing->file_count;
 }
 
+/* What a pattern picks from the files' names. */
+struct picked {
+    int files, words;
+    char examples[200]; /* the first two words */
+};
+
+static enum td_status pick(const char *option, const char *text, const struct listing *files,
+                           struct picked *out, struct td_error *err)
+{
+    struct pattern *pattern;
+    enum td_status st = pattern_create(option, text, &pattern, err);
+    if (st != TD_OK)
+        return st == TD_BAD_JOB ? TD_BAD_USAGE : st;
+    struct labels labels = {0};
+    st = labels_collect_names(&labels, files, pattern, err);
+    *out = (struct picked){.words = labels.count};
+    for (int i = 0; st == TD_OK && i < files->file_count; i++)
+        out->files += pattern_pick(pattern, files->files[i].name, &(const char *){0}, err) == TD_OK;
+    const struct label_name *words = (const struct label_name *)labels.distinct.data;
+    if (labels.count > 1)
+        snprintf(out->examples, sizeof out->examples, "\"%.80s\" and \"%.80s\"", words[0].text,
+                 words[1].text);
+    labels_free(&labels);
+    pattern_destroy(pattern);
+    return st;
+}
+
+static enum td_status pick_asked(const char *option, const char *text, const struct listing *files,
+                                 struct picked *out, struct td_error *err)
+{
+    TD_TRY(pick(option, text, files, out, err));
+    return out->files > 0 ? TD_OK
+                          : td_fail(err, TD_BAD_DATA, "%s: %s matches no file's name, such as %s",
+                                    files->source, option, files->files[0].name);
+}
+
+static enum td_status check_groups(struct findings *findings, const struct listing *files,
+                                   struct td_error *err)
+{
+    struct picked groups;
+    TD_TRY(pick_asked("--group", findings->asked.group, files, &groups, err));
+    if (groups.files < files->file_count)
+        findings_warn(findings, "--group matches the names of only %d of %d files", groups.files,
+                      files->file_count);
+    return TD_OK;
+}
+
+static enum td_status classify_by_name(struct findings *findings, const char *pattern,
+                                       const struct listing *files, struct td_error *err)
+{
+    struct picked labels;
+    TD_TRY(pick_asked("--label-pattern", pattern, files, &labels, err));
+    if (labels.words >= MOST_SPARE_LABELS || (labels.words > 2 && labels.words == labels.files))
+        return td_fail(
+            err, TD_BAD_DATA,
+            "%s: --label-pattern picks too many different words to be classes, such as %s",
+            files->source, labels.examples);
+    findings->task = TASK_CLASSIFY;
+    findings->label_pattern = pattern;
+    return findings_need_classes(findings, labels.words, err);
+}
+
+/* A few words before or after the files' numbers may be classes. Sets `*out` to their pattern. */
+static enum td_status find_words(const struct listing *files, const char **out,
+                                 struct picked *picked, struct td_error *err)
+{
+    static const char *const patterns[] = {"^([^\\d/]+?)[-_. (]*\\d[^/]*$",
+                                           "\\d[-_. )]*+([^\\d/]+)\\.\\w+$"};
+    *out = NULL;
+    for (size_t i = 0; !*out && i < COUNT_OF(patterns); i++) {
+        TD_TRY(pick("", patterns[i], files, picked, err));
+        if (picked->words > 1 && 4 * picked->words <= picked->files &&
+            picked->words < MOST_SPARE_LABELS && 10 * picked->files >= 9 * files->file_count)
+            *out = patterns[i];
+    }
+    return TD_OK;
+}
+
+/* Nothing within the data gives labels for certain. */
+static enum td_status guess_plain_folder(struct findings *findings, const struct listing *files,
+                                         struct td_error *err)
+{
+    const char *pattern,
+        *above = arena_printf(&findings->arena, "%.*s",
+                              (int)(basename(findings->data) - findings->data) - 1, findings->data);
+    const char *table = above ? label_table_find(findings, above, files, SPLIT_TRAIN) : NULL;
+    struct picked words;
+    TD_TRY(find_words(files, &pattern, &words, err));
+    enum goal goal = findings->asked.goal;
+    if (table && asks_for_labels(&findings->asked))
+        return td_fail(err, TD_BAD_DATA,
+                       "%s: holds no labels; if they are in %s, give that as --labels",
+                       files->source, table);
+    if (goal == GOAL_REGRESS || findings->asked.label)
+        return td_fail(err, TD_BAD_DATA,
+                       "%s: holds no table that names its files; give one as --labels",
+                       files->source);
+    if (goal == GOAL_CLASSIFY && pattern)
+        return classify_by_name(findings, pattern, files, err);
+    if (goal == GOAL_CLASSIFY)
+        return td_fail(err, TD_BAD_DATA,
+                       "%s: has no subfolder for each class; give --labels or --label-pattern",
+                       files->source);
+    if (table)
+        findings_warn(findings,
+                      "%s names the files; if it holds their labels, give it as --labels, and "
+                      "otherwise give --task restore",
+                      table);
+    if (pattern)
+        findings_warn(findings,
+                      "the files' names have %d words, such as %s; if those are classes, give "
+                      "--label-pattern '%s', and otherwise --task restore",
+                      words.words, words.examples, pattern);
+    return TD_OK;
+}
+
+/* A table that nobody has named is used only if it has one reading. */
+static enum td_status guess_from_table(struct findings *findings, const char *table,
+                                       const struct listing *files, struct td_error *err)
+{
+    struct study study;
+    bool asked = asks_for_labels(&findings->asked);
+    enum td_status st = label_table_study(findings, table, files, &study, err);
+    if (st == TD_OK && (asked || !study.rival))
+        return label_table_adopt(findings, &study, files, err);
+    if (asked || (st != TD_OK && st != TD_BAD_DATA))
+        return st;
+    if (st == TD_OK)
+        findings_warn(findings,
+                      "%s names the files, and has several columns, such as %s and %s; to predict "
+                      "one, give it as --label, and otherwise give --task restore",
+                      table, study.rival->name, study.target->name);
+    else
+        findings_warn(findings, "this table is not used as --labels: %s", err->message);
+    return TD_OK;
+}
+
+static enum td_status guess_labels(struct findings *findings, const struct listing *files,
+                                   struct td_error *err)
+{
+    const struct asked *asked = &findings->asked;
+    if (asked->label_pattern)
+        return classify_by_name(findings, asked->label_pattern, files, err);
+    if (asked->labels)
+        return guess_from_table(findings, asked->labels, files, err);
+    const char *table = label_table_find(findings, findings->data, files, SPLIT_TRAIN);
+    if (!table && strcmp(files->source, findings->data) != 0)
+        table = label_table_find(findings, files->source, files, SPLIT_TRAIN);
+    if (!has_class_folders(files) || asked->goal == GOAL_REGRESS || asked->label)
+        return table ? guess_from_table(findings, table, files, err)
+                     : guess_plain_folder(findings, files, err);
+    if (table)
+        findings_warn(findings,
+                      "the subfolders are taken as the classes, though %s names the files; if that "
+                      "holds their labels, give it as --labels",
+                      table);
+    findings->task = TASK_CLASSIFY;
+    return findings_need_classes(findings, files->folder_count, err);
+}
+
 enum td_status guess_folder(struct findings *findings, const struct source_files *files,
                             struct td_error *err)
 {
@@ -38,6 +199,8 @@ enum td_status guess_folder(struct findings *findings, const struct source_files
     findings->input.encoded = true;
     findings->target = findings->input;
     findings->task = TASK_MAP;
+    if (findings->asked.group)
+        TD_TRY(check_groups(findings, inputs, err));
     if (findings->places[SPLIT_TRAIN].targets) {
         struct listing targets;
         TD_TRY(listing_open(findings->places[SPLIT_TRAIN].targets, &targets, err));
@@ -46,14 +209,13 @@ enum td_status guess_folder(struct findings *findings, const struct source_files
         return st;
     }
 
-    struct pair_names names;
-    TD_TRY(pair_names_find(inputs, inputs, &findings->arena, &names, err));
+    struct pair_names names = {0};
+    if (!asks_for_labels(&findings->asked))
+        TD_TRY(pair_names_find(inputs, inputs, &findings->arena, &names, err));
     if (3 * names.pairs > inputs->file_count) {
         findings->pair = names.patterns;
         return TD_OK;
     }
-    findings->task = has_class_folders(inputs) ? TASK_CLASSIFY : TASK_DENOISE;
-    return findings->task == TASK_CLASSIFY
-               ? findings_need_classes(findings, inputs->folder_count, err)
-               : TD_OK;
+    findings->task = TASK_DENOISE;
+    return findings->asked.goal == GOAL_RESTORE ? TD_OK : guess_labels(findings, inputs, err);
 }

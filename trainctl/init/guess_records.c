@@ -229,12 +229,14 @@ static enum td_status describe_target(const struct casting *casting,
     findings->task = TASK_CLASSIFY;
     findings->target.feature = target->name;
     size_t size = size_of(&target->feature);
-    if (size > 1 && size < MAX_CLASSES && reads_as_labels(casting, target->name, (int)size) &&
+    bool amounts = findings->asked.goal == GOAL_REGRESS;
+    if (!amounts && size > 1 && size < MAX_CLASSES &&
+        reads_as_labels(casting, target->name, (int)size) &&
         (target->feature.kind != FEATURE_BYTES || (size != 4 && size != 8))) {
         findings->one_hot = true;
         return findings_need_classes(findings, (int)size, err);
     }
-    if (reads_as_labels(casting, target->name, MAX_CLASSES)) {
+    if (!amounts && reads_as_labels(casting, target->name, MAX_CLASSES)) {
         /* Unless the job says so, four bytes among four classes would be taken for one-hot. */
         findings->target.raw = target->feature.kind == FEATURE_BYTES && size > 1;
         findings->target.guess.type = size == 4 ? SAMPLE_INT32 : SAMPLE_INT64;
@@ -272,12 +274,21 @@ static enum td_status assign_features(struct casting *casting, struct td_error *
     enum td_status st = example_visit(casting->records[0], collect, casting, err);
     if (st != TD_OK)
         return td_wrap(err, st, "%s", findings->places[SPLIT_TRAIN].inputs);
-    const struct named_feature *input = choose(casting, input_score, NULL);
-    const struct named_feature *target = choose(casting, target_score, input);
+    const struct named_feature *target = NULL;
+    const char *label = findings->asked.label;
+    for (int i = 0; label && i < casting->feature_count; i++)
+        if (strcmp(casting->features[i].name, label) == 0)
+            target = &casting->features[i];
+    if (label && !target)
+        return refuse(casting, "no feature has the name that --label gives", err);
+    const struct named_feature *input = choose(casting, input_score, target);
+    if (!label)
+        target = choose(casting, target_score, input);
     if (!input)
         return refuse(casting, "no feature holds a picture or numbers", err);
     TD_TRY(describe_side(casting, input, shape_stated_aside(casting), &findings->input, err));
-    if (has_label_of_text(casting) && (!target || !is_named_as_target(target)))
+    if (label ? is_text(&target->feature)
+              : has_label_of_text(casting) && (!target || !is_named_as_target(target)))
         return refuse(casting, "its labels are text, and a record's label must be a number", err);
     if (target)
         return describe_target(casting, target, err);

@@ -11,13 +11,17 @@ static struct pipeline_options draft_job(const struct findings *findings, enum s
 {
     const struct side *input = &findings->input, *target = &findings->target;
     struct pipeline_options job = {
-        .data.pair = findings->pair,
+        .data = {.pair = findings->pair,
+                 .label_pattern = findings->label_pattern,
+                 .group = findings->asked.group,
+                 .split_by = findings->split_by},
         .input = {input->feature, input->guess.shape, .raw_type = input->guess.type},
         .target = {target->feature, target->guess.shape, .raw_type = target->guess.type},
         .fit = input->guess.shape.rank > 1 ? FIT_RESIZE : FIT_EXACT,
         .target_is_input = findings->task == TASK_DENOISE,
     };
-    job.data.targets[split] = findings->places[split].targets;
+    for (enum split each = 0; each < SPLIT_COUNT; each++)
+        job.data.targets[each] = findings->places[each].targets;
     /* Other splits may have numbers of classes that the training data lacks. */
     bool settled = split == SPLIT_TRAIN || findings->class_names || findings->one_hot;
     int classes = settled ? findings_classes(findings) : 0;
@@ -55,6 +59,8 @@ static enum td_status look_at_item(struct findings *findings, enum split split,
     if (item->pages > 1 && item->index > 1)
         return TD_OK;
     struct sighting sighting = {split, item->label, item->pages, .lot = item->lot};
+    if (source_kind_is_media(findings->kind))
+        sighting.lot_by_name = lot_of_name(item->input.file);
     TD_TRY(findings_need_classes(findings, item->label + 1, err));
     bool wanted = findings_want_values(findings, &sighting);
     struct samples input = {0}, target = {0};
@@ -117,26 +123,67 @@ static enum td_status guess_arrays(struct findings *findings, struct source_file
     bool whole = sample_type_info(item.target.type).maximum > 0;
     if (!item.target.form)
         findings->task = TASK_DENOISE;
-    else if (whole && shape_size(item.target.shape) == 1)
+    else if (whole && shape_size(item.target.shape) == 1 && findings->asked.goal != GOAL_REGRESS)
         findings->task = TASK_CLASSIFY;
     findings->input.medium = medium_of(&item.input);
     findings->target.medium = medium_of(&item.target);
     return st == TD_END ? TD_OK : st;
 }
 
+/* The option that has no use with this kind of source, or NULL. */
+static const char *useless_option(const struct asked *asked, enum source_kind kind)
+{
+    if (source_kind_is_media(kind))
+        return NULL;
+    if (asked->labels || asked->label_pattern || asked->group)
+        return asked->labels ? "--labels" : asked->group ? "--group" : "--label-pattern";
+    if (source_kinds[kind]->find_targets)
+        return asked->label ? "--label" : NULL;
+    return asked->targets ? "--targets" : NULL;
+}
+
+/* Restoration passes over the labels of pictures. */
+static enum td_status meet_goal(struct findings *findings, struct td_error *err)
+{
+    enum goal goal = findings->asked.goal;
+    bool to_numbers = findings->task == TASK_MAP && findings->target.medium == MEDIUM_NUMBERS;
+    const char *source = findings->places[SPLIT_TRAIN].inputs;
+    if (goal == GOAL_CLASSIFY && findings->task != TASK_CLASSIFY)
+        return td_fail(err, TD_BAD_DATA, "%s: has no classes for --task classify", source);
+    if (goal == GOAL_REGRESS && !to_numbers)
+        return td_fail(err, TD_BAD_DATA, "%s: has no numbers to predict for --task regress",
+                       source);
+    if (goal == GOAL_RESTORE && findings->input.medium == MEDIUM_NUMBERS)
+        return td_fail(err, TD_BAD_DATA, "%s: has no pictures or sounds for --task restore",
+                       source);
+    if (goal == GOAL_RESTORE && (findings->task == TASK_CLASSIFY || to_numbers)) {
+        findings->task = TASK_DENOISE;
+        findings->target = (struct side){0};
+        buffer_clear(&findings->tallies);
+    }
+    return TD_OK;
+}
+
 static enum td_status guess(struct findings *findings, struct source_files *files,
                             struct td_error *err)
 {
     enum source_kind kind = findings->kind = files->inputs.kind;
+    const char *useless = useless_option(&findings->asked, kind);
+    if (useless)
+        return td_fail(err, TD_BAD_USAGE, "%s has no use, as %s (%s) %s", useless,
+                       files->inputs.source, source_kind_name(kind),
+                       findings->asked.group ? "has no file for each example"
+                                             : "gives the targets itself");
+    /* The other kinds are divided by their contents in any case. */
+    if (source_kind_is_media(kind) || kind == SOURCE_RECORDS)
+        findings->split_by = SPLIT_BY_CONTENT;
     if (source_kind_is_media(kind))
-        return guess_folder(findings, files, err);
-    if (source_kinds[kind]->find_targets)
-        return guess_arrays(findings, files, err);
-    if (findings->places[SPLIT_TRAIN].targets)
-        return td_fail(err, TD_BAD_USAGE,
-                       "--targets has no use, as %s (%s) gives the targets itself",
-                       files->inputs.source, source_kind_name(kind));
-    return (kind == SOURCE_CSV ? guess_table : guess_records)(findings, files, err);
+        TD_TRY(guess_folder(findings, files, err));
+    else if (source_kinds[kind]->find_targets)
+        TD_TRY(guess_arrays(findings, files, err));
+    else
+        TD_TRY((kind == SOURCE_CSV ? guess_table : guess_records)(findings, files, err));
+    return meet_goal(findings, err);
 }
 
 static enum td_status look_at_files(struct findings *findings, enum split split,
@@ -236,15 +283,19 @@ static enum td_status make_absolute(const char **path, struct arena *arena, stru
     return *path ? TD_OK : td_no_memory(err);
 }
 
-enum td_status look_at(const char *data, const char *targets, struct findings *findings,
-                       struct td_error *err)
+enum td_status look_at(const char *data, struct findings *findings, struct td_error *err)
 {
-    TD_TRY(make_absolute(&data, &findings->arena, err));
-    if (targets)
-        TD_TRY(make_absolute(&targets, &findings->arena, err));
-    TD_TRY(find_places(data, targets, findings, err));
+    const char **paths[] = {&findings->data, &findings->asked.targets, &findings->asked.labels};
+    findings->data = data;
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        if (*paths[i])
+            TD_TRY(make_absolute(paths[i], &findings->arena, err));
+    TD_TRY(find_places(findings, err));
     TD_TRY(look_at_split(findings, SPLIT_TRAIN, err));
     TD_TRY(require_examples(findings, err));
+    TD_TRY(review_split_by(findings, err));
     TD_TRY(look_at_other_splits(findings, err));
-    return findings->arena.failed ? td_no_memory(err) : buffer_status(&findings->notes, err);
+    return findings->arena.failed || findings->warnings.failed
+               ? td_no_memory(err)
+               : buffer_status(&findings->notes, err);
 }

@@ -4,16 +4,19 @@
 
 #include "trainctl/init/findings.h"
 
-/* `targets` may be NULL. A source that no job could train on is TD_BAD_DATA. Free `findings`
+/* A source that no job could train on is TD_BAD_DATA. Free `findings`
  * whatever the outcome. */
-enum td_status look_at(const char *data, const char *targets, struct findings *findings,
-                       struct td_error *err);
+enum td_status look_at(const char *data, struct findings *findings, struct td_error *err);
 
 /* The rest is for the files of this folder. */
 
 /* Sets `places`, from the names of the folders and files in `data`. */
-enum td_status find_places(const char *data, const char *targets, struct findings *findings,
-                           struct td_error *err);
+enum td_status find_places(struct findings *findings, struct td_error *err);
+/* Those that lie directly in the folder. Returns how many. */
+int find_tables(const char *folder, const char **paths, int most, struct arena *arena);
+
+/* Once the training data has been counted by content, which is best unless it divides badly. */
+enum td_status review_split_by(struct findings *findings, struct td_error *err);
 
 /* From the training data's `inputs`, each sets the task and how each side is stored. Where it knows
  * how many classes there are, it makes room for them. */

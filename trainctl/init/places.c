@@ -182,11 +182,22 @@ static void place_idx_companion(struct findings *findings, const char *path)
         findings->places[SPLIT_TEST].inputs = test;
 }
 
-enum td_status find_places(const char *data, const char *targets, struct findings *findings,
-                           struct td_error *err)
+int find_tables(const char *folder, const char **paths, int most, struct arena *arena)
 {
+    struct entries files = list_entries(folder, false, arena);
+    int count = 0;
+    for (int i = 0; i < files.count && count < most; i++)
+        if (name_is_table(files.items[i].name))
+            paths[count++] = files.items[i].path;
+    return count;
+}
+
+enum td_status find_places(struct findings *findings, struct td_error *err)
+{
+    const char *data = findings->data, *targets = findings->asked.targets;
     struct place *places = findings->places;
-    place_folder(findings, data, SPLIT_COUNT, targets ? ROLE_INPUTS : ROLE_UNSAID);
+    bool all_inputs = targets || asks_for_labels(&findings->asked);
+    place_folder(findings, data, SPLIT_COUNT, all_inputs ? ROLE_INPUTS : ROLE_UNSAID);
     if (targets) {
         place_folder(findings, targets, SPLIT_COUNT, ROLE_TARGETS);
     } else if (places[SPLIT_TRAIN].inputs == data) {

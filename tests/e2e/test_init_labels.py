@@ -1,0 +1,171 @@
+"""`trainctl init` on labels as people keep them, and where the data has several readings."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from support import jobs, scenes
+from support.programs import trainctl
+from support.records import write_records
+from support.written_jobs import JOB, init, sign_folders
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(7)
+
+
+def warning_of(*args):
+    """It is on standard error and at the top of the job, or nowhere."""
+    result = trainctl("init", *args)
+    assert result.stdout.startswith("# Warning: ") == ("warning: " in result.stderr)
+    return result.stderr
+
+
+def totals(report):
+    splits = [report[split] for split in ("train", "validation", "test") if report[split]]
+    return np.sum([split["class_counts"] for split in splits], axis=0).tolist()
+
+
+def write_lines(path, lines):
+    Path(path).write_text("\n".join(lines))
+
+
+def loose_signs(rng, name, numbers=range(24)):
+    for i in numbers:
+        scenes.save(scenes.sign(rng, i % 2, 8, 8), name.format(i=i, kind=scenes.SIGNS[i % 2]))
+
+
+def test_a_target_that_is_not_the_last_column():
+    write_lines("a.csv", [",grade,w,h", *(f"{i},{'ab'[i % 2]},{i % 5},{i}.5" for i in range(40))])
+    assert "it could be grade; say which with --label" in warning_of("a.csv")
+    for label in "Grade", "2":
+        keys, report = init("a.csv", "--label", label)
+        assert (keys["input.feature"], totals(report)) == ("w, h", [20, 20])
+    assert warning_of("a.csv", "--label", "grade") == ""
+    assert "--task regress" in warning_of("a.csv", "--label", "w")
+    assert init("a.csv", "--label", "w", "--task", "regress")[0]["target.shape"] == "1"
+
+
+def test_several_columns_to_predict():
+    write_lines("a.csv", ["a,b,c", *(f"{i % 2},{i % 5},{i}.5" for i in range(40))])
+    keys, _ = init("a.csv", "--label", "a, 3")
+    assert (keys["input.feature"], keys["target.feature"]) == ("b", "a, c")
+
+
+@pytest.mark.parametrize(
+    "args",
+    [["data"], ["data", "--labels", "data/a.csv"], ["data/pictures", "--targets", "data/a.csv"]],
+)
+@pytest.mark.parametrize("labels", [["ok", "bad"], ["0", "1"], ["1", "2"], ["-1", "1"]])
+def test_labels_in_a_table(rng, args, labels):
+    loose_signs(rng, "data/pictures/{i:04}.png")
+    write_lines("data/a.csv", ["id,kind", *(f"{i:04},{labels[i % 2]}" for i in range(24))])
+    assert warning_of(*args) == ""
+    _, report = init(*args)
+    assert (report["classes"], totals(report)) == (sorted(labels), [12, 12])
+    assert not report["errors"]
+
+
+def test_a_table_with_several_readings_is_pointed_out(rng):
+    loose_signs(rng, "data/{i}.png")
+    write_lines("data/a.csv", ["file,age,mass", *(f"{i}.png,{i}.5,{9 * i}" for i in range(24))])
+    assert "--label" in warning_of("data") and "target.source" in init("data")[0]
+    assert warning_of("data", "--task", "restore") == ""
+    keys, _ = init("data", "--label", "age")
+    assert (keys["target.feature"], keys["target.shape"]) == ("age", "1")
+    Path("data/a.csv").rename("a.csv")
+    assert "give it as --labels" in warning_of("data")
+
+
+@pytest.mark.parametrize(
+    ("folders", "tables", "tested"),
+    [
+        (("train", "test"), ("labels", "labels"), True),
+        (("train", "test"), ("train", "test"), True),
+        (("train", "test"), ("train/_classes", "test/_classes"), True),
+        (("images", "images"), ("train", "test"), True),
+        (("train", "test"), ("train", "sample_submission"), False),
+    ],
+)
+def test_each_split_gets_its_table(rng, folders, tables, tested):
+    rows = {table: ["file,label"] for table in tables}
+    for folder, table, numbers in zip(folders, tables, (range(24), range(24, 30))):
+        loose_signs(rng, f"data/{folder}/{{i}}.png", numbers)
+        rows[table] += [f"{i}.png,{'ab'[i % 2]}" for i in numbers]
+    for table, lines in rows.items():
+        write_lines(f"data/{table}.csv", lines)
+    keys, report = init("data")
+    assert totals(report) == ([15, 15] if tested else [12, 12])
+    assert ("data.test" in keys, "data.on_error" in keys) == (tested, False)
+
+
+def test_unlabelled_tests_that_are_numbered_anew_get_no_labels(rng):
+    loose_signs(rng, "data/train/{i}.png")
+    loose_signs(rng, "data/test/{i}.png", range(6))
+    write_lines("data/labels.csv", ["id,label", *(f"{i},{'ab'[i % 2]}" for i in range(24))])
+    assert "data.test" not in init("data")[0]
+
+
+@pytest.mark.parametrize("name", ["{kind}.{i}.png", "{i:03}_{kind}.png", "{kind} ({i}).png"])
+def test_labels_in_names(rng, name):
+    loose_signs(rng, f"data/{name}")
+    warning = warning_of("data")
+    assert "--task restore" in warning and "target.source" in init("data")[0]
+    suggested = warning.split("--label-pattern '")[1].split("'")[0]
+    for args in ["--label-pattern", suggested], ["--task", "classify"]:
+        _, report = init("data", *args)
+        assert (report["classes"], totals(report)) == (sorted(scenes.SIGNS[:2]), [12, 12])
+
+
+@pytest.mark.parametrize("args", [[], ["--group", r"^(\d+)_"]])
+def test_copies_and_groups_stay_on_one_side(rng, args):
+    for i in range(80):
+        seed = i if args else i // 4
+        picture = scenes.sign(np.random.default_rng(seed), 0, 8, 8)
+        scenes.save(picture, f"data/{i // 40}/{i // 4}_{i % 4}.png")
+    _, report = init("data", *args)
+    assert [count % 4 for count in report["test"]["class_counts"]] == [0, 0]
+    assert f"holds out {report['test']['examples']} " in JOB.read_text()
+
+
+def test_the_task_overrules_the_data(rng):
+    for name in "clean", "noisy":
+        loose_signs(rng, f"data/{name}/{{i}}.png")
+    assert init("data", "--task", "classify")[1]["classes"] == ["clean", "noisy"]
+    sign_folders("signs", rng, [6, 6])
+    assert init("signs", "--task", "restore")[0]["target.source"] == "input"
+    images, labels = jobs.quadrants(40)
+    rows = [{"image": x.tobytes(), "label": y, "count": y % 2} for x, y in zip(images, labels)]
+    write_records("a.tfrecords", rows)
+    assert init("a.tfrecords", "--task", "restore")[0]["target.source"] == "input"
+    assert init("a.tfrecords", "--task", "regress")[0]["target.shape"] == "1"
+    assert init("a.tfrecords", "--label", "count")[0]["target.classes"] == "2"
+
+
+@pytest.mark.parametrize(
+    ("args", "status", "cause"),
+    [
+        ("data --task guess", 64, "--task takes"),
+        ("data --task classify", 65, "give --labels or --label-pattern"),
+        ("data --task regress", 65, "give one as --labels"),
+        ("data --label-pattern (", 64, "missing closing parenthesis"),
+        ("data --label-pattern (x)", 65, "matches no file's name"),
+        (r"data --label-pattern (\d+)", 65, "too many different words"),
+        ("data --group (x)", 65, "matches no file's name"),
+        ("data --labels a.csv", 65, "no column names the files"),
+        ("data --labels tables/bare.csv", 65, "has no header"),
+        ("data --labels a.csv --label-pattern (x)", 64, "give only one of"),
+        ("a.csv --group (x)", 64, "--group has no use"),
+        ("a.csv --label z", 65, 'has no column "z" for --label, but x, kind'),
+        ("a.csv --task regress", 65, "holds words"),
+        ("a.csv --task restore", 65, "has no pictures or sounds"),
+    ],
+)
+def test_options_that_cannot_be_met(rng, args, status, cause):
+    loose_signs(rng, "data/{i}.png", range(6))
+    write_lines("a.csv", ["x,kind", *(f"{i}.5,{'ab'[i % 2]}" for i in range(10))])
+    Path("tables").mkdir()
+    write_lines("tables/bare.csv", [f"{i}.png,{'ab'[i % 2]}" for i in range(6)])
+    assert cause in trainctl("init", *args.split(), expect=status).stderr

@@ -1,0 +1,363 @@
+#include "trainctl/init/columns.h"
+
+#include <csv.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/checksum.h"
+#include "pipeline/import/header.h"
+#include "trainctl/init/words.h"
+
+/* Whole numbers are classes if they stay below these, in a column named as a label or in any. */
+enum { NAMED_CLASS_LIMIT = 1000, UNNAMED_CLASS_LIMIT = 12 };
+
+static bool marks_gap(const char *word)
+{
+    static const char *const marks[] = {"NA", "N/A", "#N/A", "NaN", "null", "?", "-"};
+    bool found = false;
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        found |= strcasecmp(word, marks[i]) == 0;
+    return found;
+}
+
+static void note_text(struct column *column, const char *text)
+{
+    if (column->different == FEW_VALUES)
+        return;
+    uint64_t hash = hash_extend(0, text, strlen(text));
+    for (int i = 0; i < column->different; i++)
+        if (column->hashes[i] == hash)
+            return;
+    column->hashes[column->different++] = hash;
+}
+
+static void add_cell(struct table *table, int index, struct column *column)
+{
+    struct td_error ignored;
+    const char *text;
+    float value;
+    if (table_text(table, index, &text, &ignored) != TD_OK)
+        return;
+    note_text(column, text);
+    if (table_number(table, index, &value, &ignored) != TD_OK) {
+        column->words++;
+        column->gaps += marks_gap(text);
+        return;
+    }
+    bool first = column->numbers++ == 0;
+    column->rises += !first && value == column->last + 1;
+    column->lowest = first ? value : fminf(column->lowest, value);
+    column->highest = first ? value : fmaxf(column->highest, value);
+    column->fractions |= value != floorf(value);
+    column->last = value;
+}
+
+static enum td_status study_rows(struct findings *findings, struct table *table,
+                                 struct study *study, struct td_error *err)
+{
+    const struct columns *names = table_columns(table);
+    study->count = names->count;
+    study->columns = arena_alloc(&findings->arena, (size_t)names->count, sizeof *study->columns);
+    bool all_numbers = true;
+    for (int i = 0; study->columns && i < names->count; i++) {
+        study->columns[i].name = arena_strdup(&findings->arena, names->names[i]);
+        study->columns[i].position = table_position(table, i) + 1;
+        all_numbers &= cell_looks_like_number(names->names[i]);
+    }
+    if (!study->columns || findings->arena.failed)
+        return td_no_memory(err);
+    if (all_numbers)
+        return td_fail(err, TD_BAD_DATA, "%s: has no header; add a row that names the columns",
+                       study->path);
+    enum td_status st;
+    while ((st = table_next(table, err)) == TD_OK) {
+        if (!progress_update(findings->progress, LOOKING, (uint64_t)study->rows++, 0))
+            return TD_CANCELLED;
+        for (int i = 0; i < names->count; i++)
+            add_cell(table, i, &study->columns[i]);
+    }
+    if (st == TD_END && study->rows == 0)
+        return td_fail(err, TD_BAD_DATA, "%s: has no rows below its header", study->path);
+    return st == TD_END ? TD_OK : st;
+}
+
+enum td_status study_table(struct findings *findings, const char *path, struct study *out,
+                           struct td_error *err)
+{
+    struct table *table;
+    *out = (struct study){.path = path};
+    TD_TRY(table_open(path, NULL, &table, err));
+    enum td_status st = study_rows(findings, table, out, err);
+    table_close(table);
+    return st;
+}
+
+static bool holds_words(const struct column *column)
+{
+    return column->words > column->numbers;
+}
+
+static bool numbers_the_rows(const struct column *column)
+{
+    bool counts = column->rises + 1 == column->numbers;
+    return (name_has_word(column->name, "id") && !column->fractions) ||
+           (counts && name_has_word(column->name, "index row no nr number unnamed"));
+}
+
+const char *column_objection(const struct column *column, int64_t rows)
+{
+    if (holds_words(column))
+        return "holds words, not numbers";
+    if (10 * column->numbers < 9 * rows)
+        return "has many empty cells";
+    return numbers_the_rows(column) ? "numbers the rows" : NULL;
+}
+
+void side_add_column(struct side *side, const struct column *column, struct arena *arena)
+{
+    const char *name = column->name;
+    size_t length = strlen(name), size = csv_write(NULL, 0, name, length);
+    char *quoted = strpbrk(name, ",\"\r\n") ? arena_alloc(arena, size + 1, 1) : NULL;
+    if (quoted)
+        csv_write(quoted, size, name, length);
+    buffer_printf(&side->columns, "%s%s", side->columns.size ? ", " : "", quoted ? quoted : name);
+    arena->failed |= side->columns.failed;
+    side->feature = buffer_text(&side->columns);
+    side->medium = MEDIUM_NUMBERS;
+    side->encoded = false;
+    side->guess.shape = shape_of_vector(side->guess.shape.channels + 1);
+}
+
+static int class_limit(const char *name)
+{
+    return name_has_word(name, "label labels class category") ? NAMED_CLASS_LIMIT
+                                                              : UNNAMED_CLASS_LIMIT;
+}
+
+static bool holds_classes(const struct column *column)
+{
+    float limit = (float)class_limit(column->name);
+    return holds_words(column) ||
+           (!column->fractions && column->lowest >= 0 && column->highest < limit &&
+            2 * column->highest < (float)column->numbers);
+}
+
+/* Among numbered classes, a word in one row of fifty is no slip but a class, such as "3+". */
+static bool holds_class_names(const struct column *column)
+{
+    int64_t names = column->words - column->gaps;
+    return holds_words(column) ||
+           (holds_classes(column) && names >= 3 && 50 * names >= column->numbers);
+}
+
+static bool holds_few_words(const struct column *column)
+{
+    return holds_words(column) && column->different < FEW_VALUES &&
+           2 * column->different <= column->words;
+}
+
+/* In a table of labels, other columns of unique words are names or remarks. */
+static bool may_be_target(const struct study *study, const struct column *column)
+{
+    bool remarks = study->of_labels && holds_words(column) && column->different == column->words;
+    return !column->aside && !remarks && !numbers_the_rows(column) &&
+           2 * (column->numbers + column->words) >= study->rows;
+}
+
+/* Whether a user might as well mean `other`. */
+static bool is_rival(const struct study *study, const struct column *other)
+{
+    const struct column *target = study->target;
+    int rank = name_label_rank(target->name);
+    if (other == target || !may_be_target(study, other) || other->different < 2)
+        return false;
+    if (rank > 0)
+        return name_label_rank(other->name) == rank;
+    return holds_few_words(other) || (!holds_classes(target) && !holds_words(other));
+}
+
+static void guess_target(struct study *study)
+{
+    struct column *target = NULL;
+    int best = 0;
+    for (struct column *each = study->columns; each < study->columns + study->count; each++) {
+        int rank = name_label_rank(each->name);
+        int score = each->aside ? 0 : rank > 0 ? 2 + rank : may_be_target(study, each) ? 2 : 1;
+        if (score > 0 && score >= best) {
+            best = score;
+            target = each;
+        }
+    }
+    if (!target)
+        return;
+    target->is_target = true;
+    study->target = target;
+    for (const struct column *each = study->columns; each < study->columns + study->count; each++)
+        if (is_rival(study, each) && (!study->rival || !holds_few_words(study->rival)))
+            study->rival = each;
+}
+
+/* By its name, as a job would find it, or else by its position; NULL if there is none. */
+static struct column *column_named(const struct study *study, const char *name)
+{
+    char *end;
+    long position = strtol(name, &end, 10);
+    struct column *alike = NULL, *placed = NULL;
+    for (struct column *each = study->columns; each < study->columns + study->count; each++) {
+        if (strcmp(each->name, name) == 0)
+            return each;
+        if (header_match(&(struct csv_row){&each->name, .count = 1}, name, &(int){0}))
+            alike = each;
+        if (!*end && each->position == position)
+            placed = each;
+    }
+    return alike ? alike : placed;
+}
+
+static enum td_status fail_on_column(const struct study *study, const char *name,
+                                     struct td_error *err)
+{
+    struct buffer list = {0};
+    for (int i = 0; i < study->count; i++)
+        buffer_printf(&list, "%s%s", i ? ", " : "", study->columns[i].name);
+    td_error_set(err, "%s: has no column \"%.80s\" for --label, but %.600s", study->path, name,
+                 buffer_text(&list));
+    buffer_free(&list);
+    return TD_BAD_DATA;
+}
+
+enum td_status study_find_target(struct findings *findings, struct study *study,
+                                 struct td_error *err)
+{
+    const char *label = findings->asked.label;
+    struct columns asked = {&label, label != NULL};
+    if (!label)
+        guess_target(study);
+    if (label && !column_named(study, label)) {
+        asked.count = 0;
+        TD_TRY(columns_append(&asked, label, ANY_COLUMN_COUNT, &findings->arena, err));
+    }
+    for (int i = 0; i < asked.count; i++) {
+        struct column *column = column_named(study, asked.names[i]);
+        if (!column)
+            return fail_on_column(study, asked.names[i], err);
+        if (column->aside)
+            return td_fail(err, TD_BAD_DATA, "%s: the column %s names the files, and is no target",
+                           study->path, column->name);
+        column->is_target = true;
+        study->target = study->target ? study->target : column;
+    }
+    return study->target ? TD_OK
+                         : td_fail(err, TD_BAD_DATA, "%s: has no column to predict", study->path);
+}
+
+/* Like 12%, $5 or 1,200. */
+static bool is_quantity(const char *word)
+{
+    static const char signs[] = "+- $\u00a3\u00a5\u20ac";
+    char first = word[strspn(word, signs)];
+    return first >= '0' && first <= '9';
+}
+
+static enum td_status require_plausible_classes(const struct labels *labels, const char *column,
+                                                int64_t rows, struct td_error *err)
+{
+    const char *example = NULL;
+    int classes = labels->count, quantities = 0;
+    bool too_many = classes >= NAMED_CLASS_LIMIT || 2 * (int64_t)classes > rows + 2;
+    for (int i = 0; i < classes; i++) {
+        const char *name = ((const struct label_name *)labels->distinct.data)[i].text;
+        quantities += is_quantity(name);
+        if (is_quantity(name) && name[strspn(name, "0123456789.-")])
+            example = name;
+    }
+    if (example && 2 * quantities > classes && (too_many || classes > class_limit(column)))
+        return td_fail(err, TD_BAD_DATA,
+                       "the column %s has numbers with a unit or a thousands separator, such as "
+                       "\"%.80s\"; save them plainly, or give --task classify if they are classes",
+                       column, example);
+    if (too_many)
+        return td_fail(err, TD_BAD_DATA,
+                       "the column %s has too many different words to be classes; name the column "
+                       "to predict with --label",
+                       column);
+    return TD_OK;
+}
+
+static enum td_status count_labels(const struct findings *findings, const struct study *study,
+                                   int *count, struct td_error *err)
+{
+    const struct column *target = study->target;
+    struct table *table;
+    struct labels labels = {0};
+    TD_TRY(table_open(study->path, NULL, &table, err));
+    enum td_status st =
+        labels_collect(&labels, table, (int)(target - study->columns), findings->progress, err);
+    bool trusted = labels.count < NAMED_CLASS_LIMIT &&
+                   (findings->asked.goal == GOAL_CLASSIFY || !holds_words(target));
+    if (st == TD_OK && !trusted &&
+        (st = require_plausible_classes(&labels, target->name, target->numbers + target->words,
+                                        err)) != TD_OK)
+        td_error_prefix(err, "%s", study->path);
+    *count = labels.count;
+    labels_free(&labels);
+    table_close(table);
+    return st;
+}
+
+/* Only in a table of labels can other numbers than 0, 1 and so on be the names of classes. */
+static enum td_status count_classes(struct findings *findings, const struct study *study,
+                                    struct td_error *err)
+{
+    const struct column *target = study->target;
+    bool numbered = !holds_class_names(target) && !target->fractions && target->lowest >= 0 &&
+                    target->highest < NAMED_CLASS_LIMIT;
+    int count = INT_MAX;
+    if (holds_class_names(target) || study->of_labels)
+        TD_TRY(count_labels(findings, study, &count, err));
+    else if (!numbered)
+        return td_fail(err, TD_BAD_DATA,
+                       "%s: the column %s has numbers from %g to %g, but classes are words, or "
+                       "whole numbers from 0",
+                       study->path, target->name, target->lowest, target->highest);
+    if (numbered && (target->words > 0 || (int)target->highest < count))
+        count = (int)target->highest + 1;
+    return findings_need_classes(findings, count, err);
+}
+
+enum td_status study_adopt_target(struct findings *findings, const struct study *study,
+                                  struct td_error *err)
+{
+    const struct column *target = study->target, *worded = NULL;
+    for (const struct column *each = study->columns; each < study->columns + study->count; each++)
+        if (each->is_target) {
+            side_add_column(&findings->target, each, &findings->arena);
+            worded = holds_words(each) ? each : worded;
+        }
+    enum goal asked = findings->asked.goal;
+    bool several = findings->target.guess.shape.channels > 1;
+    if (several && asked == GOAL_CLASSIFY)
+        return td_fail(err, TD_BAD_USAGE, "--task classify takes one column as --label");
+    bool classes =
+        holds_classes(target) || (study->of_labels && !target->fractions && target->different == 2);
+    bool classify = asked == GOAL_CLASSIFY || (asked != GOAL_REGRESS && !several && classes);
+    findings->task = classify ? TASK_CLASSIFY : TASK_MAP;
+    if (!classify && worded)
+        return td_fail(err, TD_BAD_DATA, "%s: the column %s holds words, not numbers to predict",
+                       study->path, worded->name);
+
+    if (study->rival)
+        findings_warn(findings,
+                      "the column %s of %s is taken as the target, though it could be %s; say "
+                      "which with --label",
+                      target->name, basename(study->path), study->rival->name);
+    if (classify && !asked && !holds_class_names(target) && target->different > 2 &&
+        class_limit(target->name) == UNNAMED_CLASS_LIMIT)
+        findings_warn(findings,
+                      "the whole numbers in the column %s are taken as classes; if they are "
+                      "amounts, give --task regress",
+                      target->name);
+    return classify ? count_classes(findings, study, err) : TD_OK;
+}
