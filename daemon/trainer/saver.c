@@ -12,17 +12,23 @@
 
 enum { RETRY_SECONDS = 1, ATTEMPTS_TO_WAIT_FOR = 3 };
 
+/* More than this is written straight from the model while the trainer waits. That takes about as
+ * long as one step of such a model, and a copy would add a fourth to the memory of its run. */
+enum { LARGEST_COPY_BYTES = 64 << 20 };
+
 struct saver {
     /* fixed after create */
     struct mailbox *mailbox;
     const struct variable *variables;
     int variable_count;
+    char *copy; /* room for them all, which costs no memory until it is used */
+    size_t copy_bytes;
     struct arena arena;
     struct thread thread;
     struct store store; /* the saver thread's */
 
     /* The snapshot: the saver thread's while `writing`, else guarded by mutex. */
-    struct bundle_tensor *tensors; /* the variables' copies, then the description */
+    struct bundle_tensor *tensors; /* the variables or their copies, then the description */
     struct run_description description;
     struct best best;
     struct event_log *events; /* synced first, so that a resume finds no gap; or NULL */
@@ -149,11 +155,12 @@ static enum td_status plan_snapshot(struct saver *saver, struct td_error *err)
             .type = BUNDLE_FLOAT,
             .rank = variable->dimensions.rank,
             .size_bytes = variable->count * sizeof(float),
-            .data = arena_alloc(&saver->arena, variable->count, sizeof(float)),
         };
+        saver->copy_bytes += saver->tensors[i].size_bytes;
         memcpy(saver->tensors[i].sizes, variable->dimensions.sizes,
                sizeof variable->dimensions.sizes);
     }
+    saver->copy = arena_alloc(&saver->arena, saver->copy_bytes, 1);
     return saver->arena.failed ? td_no_memory(err) : TD_OK;
 }
 
@@ -220,8 +227,7 @@ static enum td_status take_snapshot(struct run *run, struct order *order, struct
     TD_TRY(buffer_status(&description->pipeline, err));
     run_description_tensors(description, saver->tensors + saver->variable_count);
     for (int i = 0; i < saver->variable_count; i++)
-        memcpy((void *)saver->tensors[i].data, saver->variables[i].values,
-               saver->tensors[i].size_bytes);
+        saver->tensors[i].data = saver->variables[i].values;
 
     saver->best = state->best;
     saver->events = summaries_log(run->summaries);
@@ -229,6 +235,20 @@ static enum td_status take_snapshot(struct run *run, struct order *order, struct
     saver->attempts = 0;
     saver->unsaved = true;
     return TD_OK;
+}
+
+static void wait_for_an_attempt(struct saver *saver)
+{
+    while (saver->writing || (saver->unsaved && saver->attempts == 0))
+        pthread_cond_wait(&saver->changed, &saver->mutex);
+}
+
+static void copy_variables(struct saver *saver)
+{
+    char *to = saver->copy;
+    for (int i = 0; i < saver->variable_count; to += saver->tensors[i++].size_bytes)
+        saver->tensors[i].data =
+            memcpy(to, saver->variables[i].values, saver->tensors[i].size_bytes);
 }
 
 enum td_status run_save(struct run *run, struct order *order, struct td_error *err)
@@ -239,10 +259,13 @@ enum td_status run_save(struct run *run, struct order *order, struct td_error *e
     TD_TRY(run_mark_position(run, err));
     TD_TRY(require_finite(saver, run->state.step, err));
     pthread_mutex_lock(&saver->mutex);
-    while (saver->writing || (saver->unsaved && saver->attempts == 0))
-        pthread_cond_wait(&saver->changed, &saver->mutex);
+    wait_for_an_attempt(saver);
     enum td_status st = take_snapshot(run, order, err);
     pthread_cond_broadcast(&saver->changed);
+    if (saver->copy_bytes > LARGEST_COPY_BYTES)
+        wait_for_an_attempt(saver);
+    if (saver->unsaved)
+        copy_variables(saver);
     pthread_mutex_unlock(&saver->mutex);
     return st;
 }

@@ -13,9 +13,10 @@ enum td_status saver_create(const struct run *run, struct saver **out, struct td
 /* Completes a first attempt that is under way or waiting. Accepts NULL. */
 void saver_destroy(struct saver *saver);
 
-/* Waits for the save before, copies the run as it stands, and returns; nothing on a follower. The
- * run's `best` falls back if that checkpoint never reached the disk. Variables that are not finite
- * are TD_BAD_DATA. On TD_OK `order`, which may be NULL, is answered after the first attempt. */
+/* Waits for the save before, copies the run as it stands, and returns; nothing on a follower. A
+ * large model is copied only if a first attempt, which this waits for, has failed. The run's `best`
+ * falls back if that checkpoint never reached the disk. Variables that are not finite are
+ * TD_BAD_DATA. On TD_OK `order`, which may be NULL, is answered after the first attempt. */
 enum td_status run_save(struct run *run, struct order *order, struct td_error *err);
 
 /* Waits until the last save is durable, or has failed a few times. */

@@ -202,6 +202,31 @@ def test_a_failed_save_shows_in_the_status_and_is_tried_again(cramped, run_dir):
     cramped.stop()
 
 
+def test_a_large_model_is_saved_as_it_was_when_the_first_attempt_failed(job, run_dir, tmp_path):
+    """It is too large to be copied for a first attempt, and trains on before the second."""
+    settings = {"layer.hidden.units": 90_000, "pipeline.batch_size": 2, "evaluate.every": "never"}
+    settings |= {"train.optimizer": "adam", "summary.variables": "never"}
+    daemon = programs.Daemon(job, run_dir, settings | {"train.max_steps": ""})
+    daemon.wait_for_step(1)
+    daemon.ctl("pause")
+    limit_file_size(daemon, 1_000_000)
+    daemon.ctl("checkpoint", expect=74)
+    step = daemon.status()["step"]
+    daemon.ctl("resume")
+    daemon.wait_for_step(step + 1)
+    daemon.ctl("pause")
+    limit_file_size(daemon, resource.RLIM_INFINITY)
+    daemon.wait_for(lambda status: status["write_error"] is None, "the save to succeed")
+    late = checkpoints.variables(run_dir)
+    daemon.stop()
+
+    programs.train(job, tmp_path / "direct", settings | {"train.max_steps": step})
+    direct = checkpoints.variables(tmp_path / "direct")
+    assert late["global_step"] == step
+    assert 3 * direct["hidden/weights"].nbytes > 64 << 20
+    assert np.array_equal(late["hidden/weights"], direct["hidden/weights"])
+
+
 def test_a_lost_final_save_fails_the_job(cramped, run_dir):
     before = checkpoints.variables(run_dir)["global_step"]
     cramped.ctl("stop", expect=74)
