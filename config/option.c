@@ -38,7 +38,8 @@ CONDITION(with_recoloring,
           "`brightness`, `contrast` or `saturation`, and a target that is not `classes`");
 CONDITION(with_shuffle, job->pipeline.shuffle, "`shuffle = yes`");
 CONDITION(with_momentum, job->model.optimizer == OPTIMIZER_MOMENTUM, "`optimizer = momentum`");
-CONDITION(with_adam, job->model.optimizer == OPTIMIZER_ADAM, "`optimizer = adam`");
+CONDITION(with_adam, optimizer_is_adam(job->model.optimizer), "`optimizer = adam` or `adamw`");
+CONDITION(with_adamw, job->model.optimizer == OPTIMIZER_ADAMW, "`optimizer = adamw`");
 CONDITION(with_decay, job->model.schedule.kind != SCHEDULE_CONSTANT,
           "`schedule = exponential` or `cosine`");
 CONDITION(with_exponential, job->model.schedule.kind == SCHEDULE_EXPONENTIAL,
@@ -312,6 +313,8 @@ const struct option option_table[] = {
      .help = "Added to the variance."},
     {LAYER_KEY(trainable, BOOL), .fallback = "yes",
      .help = "With `no`, training leaves the layer's variables as they start."},
+    {LAYER_KEY(learning_rate_scale, NUMBER), NOT_NEGATIVE, .fallback = "1",
+     .help = "Multiplies the learning rate for this layer's variables."},
     {LAYER_KEY(init_from, TEXT), .default_help = "the layer's name",
      .help = "Where another checkpoint keeps the layer's variables: a scope, or names such as "
              "`weights:W1 biases:b1`, or `none` to start the layer afresh."},
@@ -322,8 +325,12 @@ const struct option option_table[] = {
     {KEY(TRAIN, "class_weights", CLASS_WEIGHTS, model.class_weights, FRESH), NOT_NEGATIVE,
      .when = &with_classes,
      .help = "How much each class counts in the loss; `balanced` makes up for their sizes."},
-    {KEY(TRAIN, "optimizer", CHOICE, model.optimizer, FRESH), CHOICES("adam", "sgd", "momentum"),
-     .fallback = "adam", .help = "The update rule, with TensorFlow's arithmetic."},
+    {KEY(TRAIN, "label_smoothing", NUMBER, model.label_smoothing, FRESH), BELOW_ONE,
+     .when = &with_classes, .fallback = "0",
+     .help = "The share of each training label that is spread evenly over all classes."},
+    {KEY(TRAIN, "optimizer", CHOICE, model.optimizer, FRESH),
+     CHOICES("adam", "sgd", "momentum", "adamw"), .fallback = "adam",
+     .help = "The update rule. `adamw` has PyTorch's arithmetic, and the others TensorFlow's."},
     {KEY(TRAIN, "learning_rate", NUMBER, model.schedule.learning_rate, LIVE), NOT_NEGATIVE,
      .fallback = "0.001", .help = "The base of the schedule."},
     {KEY(TRAIN, "momentum", NUMBER, model.momentum, FRESH), BELOW_ONE, .when = &with_momentum,
@@ -334,6 +341,12 @@ const struct option option_table[] = {
      .fallback = "0.999", .help = "The decay of the mean squared gradient."},
     {KEY(TRAIN, "epsilon", NUMBER, model.epsilon, FRESH), POSITIVE, .when = &with_adam,
      .fallback = "1e-8", .help = "Added to the root of the mean squared gradient."},
+    {KEY(TRAIN, "weight_decay", NUMBER, model.weight_decay, FRESH), NOT_NEGATIVE,
+     .when = &with_adamw, .fallback = "0",
+     .help = "Each step shrinks the weights by this times the learning rate. Biases and the "
+             "variables of norms do not decay."},
+    {KEY(TRAIN, "clip_norm", NUMBER, model.clip_norm, FRESH), NOT_NEGATIVE, .fallback = "0",
+     .help = "If above 0, the gradients are scaled down whenever their joint norm exceeds it."},
     {KEY(TRAIN, "schedule", CHOICE, model.schedule.kind, FRESH),
      CHOICES("constant", "exponential", "cosine"), .fallback = "constant",
      .help = "How the learning rate falls."},

@@ -55,6 +55,7 @@ struct loss_sum loss_and_gradient(struct network *network, const struct batch *b
         .labels = batch->labels,
         .classes = (int)shape_size(last->output_shape),
         .class_weights = options->class_weights.count > 0 ? options->class_weights.values : NULL,
+        .smoothing = (float)options->label_smoothing,
         .scale = (float)(1 / global_count),
         .sink = stage_sink(network, last),
     };

@@ -40,6 +40,7 @@ static const struct {
     [OPTIMIZER_ADAM] = {"ApplyAdam", {"Adam", "Adam_1"}},
     [OPTIMIZER_SGD] = {"ApplyGradientDescent", {NULL}},
     [OPTIMIZER_MOMENTUM] = {"ApplyMomentum", {"Momentum"}},
+    [OPTIMIZER_ADAMW] = {"ApplyAdamW", {"Adam", "Adam_1"}},
 };
 
 static void trace_gradients(struct model *model)
@@ -181,7 +182,7 @@ static enum td_status declare_variables(struct model *model, struct td_error *er
     for (int i = 0; i < model->topology.layer_count; i++)
         for (int j = 0; j < model->topology.layers[i].variable_count; j++)
             declare_family(model, i, j);
-    if (model->training && model->options->optimizer == OPTIMIZER_ADAM) {
+    if (model->training && optimizer_is_adam(model->options->optimizer)) {
         struct dimensions scalar = {0};
         model->beta_powers[0] = declare(model, "beta1_power", VARIABLE_SLOT, -1, scalar);
         model->beta_powers[1] = declare(model, "beta2_power", VARIABLE_SLOT, -1, scalar);

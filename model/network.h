@@ -83,6 +83,7 @@ struct step_request {
 
 struct step_result {
     double data_loss, l2_loss; /* over all ranks, before the update; the loss is their sum */
+    double gradient_norm;      /* of the data loss, before clipping; 0 without clip_norm */
     int correct;               /* classifiers: over all ranks */
     const float *outputs;      /* [batch->size, output shape], valid until the next call */
 };

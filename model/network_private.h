@@ -46,13 +46,19 @@ struct network {
     struct loan *loans; /* [stage_count, STAGE_BUFFERS] */
     char *memory;       /* that the loans share */
     size_t memory_bytes;
-    /* With ranks, variables' gradients outlive their layers' turns and lie here, last layer
-     * first. */
+    /* If the network keeps_gradients, they lie here, last layer first, with zeros between. */
     float *all_gradients;
     size_t all_gradient_count;
     struct network_features features;
     struct loss_sum *loss_sums; /* one for each task of the loss */
 };
+
+/* No layer can be updated until every variable's gradient is known: they are summed over ranks, or
+ * clipped together. */
+static inline bool keeps_gradients(const struct network *network)
+{
+    return network->request.ranks || network->request.model->options->clip_norm > 0;
+}
 
 static inline void *stage_buffer(const struct network *network, const struct stage *stage,
                                  enum stage_buffer which)
@@ -106,5 +112,9 @@ double l2_loss(const struct network *network);
 /* optimizer.c */
 /* Also moves Adam's powers on, so call it once a step. */
 struct update optimizer_begin_step(struct model *model, const struct step_request *request);
+/* Measures the kept gradients, makes `update` clip them, and returns their norm. */
+double optimizer_clip(const struct network *network, struct update *update);
+/* The step's update at one layer's own learning rate. */
+struct update optimizer_for_layer(const struct layer *layer, struct update update);
 /* Updates a layer's variables from their stored gradients. */
 void optimizer_apply(const struct layer *layer, const struct update *update);

@@ -7,6 +7,8 @@
 
 /* An update moves up to five arrays, and Adam takes a root and divides. */
 enum { UPDATE_COST = 2 };
+/* At most, for the gradients' norm. Their sums are added in order, whichever thread made them. */
+enum { NORM_TASKS = 256 };
 
 struct update optimizer_begin_step(struct model *model, const struct step_request *request)
 {
@@ -19,16 +21,59 @@ struct update optimizer_begin_step(struct model *model, const struct step_reques
         .beta1 = (float)options->beta1,
         .beta2 = (float)options->beta2,
         .epsilon = (float)options->epsilon,
+        .gradient_scale = 1,
         .l2 = (float)options->l2,
+        .decay = (float)(request->learning_rate * options->weight_decay),
         .average_rate = (float)(1 - fmin(options->moving_average, (1 + updates) / (10 + updates))),
     };
-    if (options->optimizer == OPTIMIZER_ADAM) {
+    if (optimizer_is_adam(options->optimizer)) {
         float *power1 = model->beta_powers[0]->values, *power2 = model->beta_powers[1]->values;
         update.rate *= sqrtf(1 - *power2) / (1 - *power1);
+        /* PyTorch adds epsilon after the correction for bias, and TensorFlow before it. */
+        if (options->optimizer == OPTIMIZER_ADAMW)
+            update.epsilon *= sqrtf(1 - *power2);
         *power1 *= update.beta1;
         *power2 *= update.beta2;
     }
     return update;
+}
+
+struct update optimizer_for_layer(const struct layer *layer, struct update update)
+{
+    update.rate *= (float)layer->options->learning_rate_scale;
+    update.decay *= (float)layer->options->learning_rate_scale;
+    return update;
+}
+
+struct norm_call {
+    const struct network *network;
+    size_t floats_per_task;
+    double squares[NORM_TASKS];
+};
+
+static void square_range(void *context, size_t first, size_t end, int worker)
+{
+    (void)worker;
+    struct norm_call *call = context;
+    const struct network *network = call->network;
+    call->squares[first / call->floats_per_task] =
+        network->request.engine->kernels->elementwise->sum_of_squares(
+            network->all_gradients + first, end - first);
+}
+
+double optimizer_clip(const struct network *network, struct update *update)
+{
+    size_t count = network->all_gradient_count;
+    size_t floats_per_task = (count / NORM_TASKS / ELEMENTS_PER_TASK + 1) * ELEMENTS_PER_TASK;
+    struct norm_call call = {network, floats_per_task, {0}};
+    pool_run_ranges(network->request.engine->pool, count, floats_per_task, square_range, &call);
+    double sum = 0;
+    for (int i = 0; i < NORM_TASKS; i++)
+        sum += call.squares[i];
+    double norm = sqrt(sum), limit = network->request.model->options->clip_norm;
+    if (norm > limit)
+        update->gradient_scale = (float)(limit / norm);
+    return norm;
 }
 
 struct update_call {

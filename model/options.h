@@ -80,12 +80,18 @@ struct layer_options {
     double keep_probability;
     double decay, epsilon;
     bool trainable;
+    double learning_rate_scale;
     const char *init_from;
 };
 
-enum optimizer { OPTIMIZER_ADAM, OPTIMIZER_SGD, OPTIMIZER_MOMENTUM };
+enum optimizer { OPTIMIZER_ADAM, OPTIMIZER_SGD, OPTIMIZER_MOMENTUM, OPTIMIZER_ADAMW };
 enum schedule { SCHEDULE_CONSTANT, SCHEDULE_EXPONENTIAL, SCHEDULE_COSINE };
 enum weight_init { WEIGHT_INIT_HE, WEIGHT_INIT_TRUNCATED_NORMAL };
+
+static inline bool optimizer_is_adam(enum optimizer optimizer)
+{
+    return optimizer == OPTIMIZER_ADAM || optimizer == OPTIMIZER_ADAMW;
+}
 
 struct class_weights {
     bool balanced; /* count is 0 until the classes have been counted */
@@ -107,8 +113,10 @@ struct model_options {
 
     enum loss loss;
     struct class_weights class_weights;
+    double label_smoothing;
     enum optimizer optimizer;
-    double momentum, beta1, beta2, epsilon;
+    double momentum, beta1, beta2, epsilon, weight_decay;
+    double clip_norm; /* 0 for no clipping */
     struct schedule_options schedule;
     double l2;
     double moving_average; /* the decay, or 0 for none */

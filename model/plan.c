@@ -193,7 +193,7 @@ static void lend_backward(struct network *network, struct stage *stage)
     for (int i = 0; i < MAX_LAYER_VARIABLES; i++)
         if (is_trained(network, stage, i))
             stage->gradient_count += padded_count(stage->layer.variables[i].count);
-    if (network->request.ranks)
+    if (keeps_gradients(network))
         network->all_gradient_count += stage->gradient_count;
     else if (!stage->needs.fuses_update)
         lend(stage, BUFFER_VARIABLE_GRADIENTS, stage->gradient_count * sizeof(float), time);
@@ -335,7 +335,7 @@ static enum td_status allocate(struct network *network, struct td_error *err)
     for (int i = network->stage_count - 1; i >= 0 && !arena->failed; i--) {
         struct stage *stage = &network->stages[i];
         stage->layer.packed = arena_alloc(arena, loan_aligned(stage->needs.packed_bytes), 1);
-        if (network->request.ranks) {
+        if (keeps_gradients(network)) {
             stage->gradients = gradients;
             gradients += stage->gradient_count;
         } else {

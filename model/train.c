@@ -1,5 +1,6 @@
-/* One step of training. Alone, a layer is updated as soon as its gradient is known. With ranks,
- * gradients are summed in buckets while the backward pass goes on, and the updates come last. */
+/* One step of training. A layer is updated as soon as its gradient is known, unless the network
+ * keeps_gradients: then the updates come last. With ranks, gradients are summed in buckets while
+ * the backward pass goes on. */
 #include <assert.h>
 #include <string.h>
 
@@ -37,7 +38,7 @@ static void undo_activation_range(void *context, size_t first, size_t end, int w
 
 static bool updates_itself(const struct step *step, const struct stage *stage)
 {
-    return stage->needs.fuses_update && !step->network->request.ranks;
+    return stage->needs.fuses_update && !keeps_gradients(step->network);
 }
 
 static void run_backward(const struct step *step, struct stage *stage)
@@ -45,7 +46,8 @@ static void run_backward(const struct step *step, struct stage *stage)
     struct layer *layer = &stage->layer;
     struct pass pass = stage_pass(step->network, stage, BUFFER_BACKWARD_SCRATCH, step->request);
     pass.output_gradient = stage_buffer(step->network, stage, BUFFER_OUTPUT_GRADIENT);
-    pass.update = updates_itself(step, stage) ? &step->update : NULL;
+    struct update update = optimizer_for_layer(layer, step->update);
+    pass.update = updates_itself(step, stage) ? &update : NULL;
     if (stage->through != ACTIVATION_NONE && !stage->activation_undone) {
         struct undo_call call = {layer->kernels->elementwise, stage_sink(step->network, stage)};
         pool_run_ranges(layer->pool, pass.count * shape_size(stage->output_shape),
@@ -62,8 +64,9 @@ static void update_stage(const struct step *step, struct stage *stage)
     if (!stage->layer.learns)
         return;
     double start = trace_clock(step);
+    struct update update = optimizer_for_layer(&stage->layer, step->update);
     if (!updates_itself(step, stage))
-        optimizer_apply(&stage->layer, &step->update);
+        optimizer_apply(&stage->layer, &update);
     if (stage->ops->prepare)
         stage->ops->prepare(&stage->layer);
     if (step->request->trace)
@@ -98,24 +101,21 @@ static void backward(struct step *step)
         if (network->request.ranks) {
             step->gradients_ready += stage->gradient_count;
             send_gradients(step, BUCKET_FLOATS);
-        } else {
+        } else if (!keeps_gradients(network)) {
             update_stage(step, stage);
         }
     }
 }
 
-static void finish_with_ranks(struct step *step, struct step_result *result)
+static void sum_over_ranks(struct step *step, struct step_result *result)
 {
-    struct network *network = step->network;
-    struct collective *ranks = network->request.ranks;
+    struct collective *ranks = step->network->request.ranks;
     send_gradients(step, 1);
     double sums[] = {result->data_loss, result->correct};
     ranks->sum_doubles(ranks, sums, COUNT_OF(sums));
     result->data_loss = sums[0];
     result->correct = (int)sums[1];
     ranks->sum_wait(ranks);
-    for (int i = network->stage_count - 1; i >= 0; i--)
-        update_stage(step, &network->stages[i]);
 }
 
 struct step_result network_train(struct network *network, const struct step_request *request)
@@ -142,7 +142,11 @@ struct step_result network_train(struct network *network, const struct step_requ
 
     backward(&step);
     if (network->request.ranks)
-        finish_with_ranks(&step, &result);
+        sum_over_ranks(&step, &result);
+    if (network->request.model->options->clip_norm > 0)
+        result.gradient_norm = optimizer_clip(network, &step.update);
+    for (int i = network->stage_count - 1; keeps_gradients(network) && i >= 0; i--)
+        update_stage(&step, &network->stages[i]);
     denormals_restore(mode);
     return result;
 }

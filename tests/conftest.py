@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -63,6 +64,17 @@ def shared():
     if not (folder / "data").is_dir():
         pytest.skip(f"needs the public data sets in {folder}/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def torch_python():
+    """The Python that has PyTorch and timm. They live apart from TensorFlow."""
+    python = Path(
+        os.environ.get("TRAINERD_PEER_PYTHON", Path(sys.prefix).parent / "peers/bin/python")
+    )
+    if not python.exists():
+        pytest.skip(f"needs PyTorch in {python}, which `scripts/test interop` installs")
+    return python
 
 
 @pytest.fixture(scope="session")

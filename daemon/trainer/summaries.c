@@ -229,6 +229,8 @@ static void log_scalars(const struct summaries *summaries, struct event_point at
     }
 
     summary_scalar(at, "learning_rate", request->learning_rate);
+    if (model->clip_norm > 0)
+        summary_scalar(at, "gradient_norm", result->gradient_norm);
     for (int i = 0; i < model->layer_count; i++)
         if (summaries->layers[i].keep_probability)
             summary_scalar(at, summaries->layers[i].keep_probability,

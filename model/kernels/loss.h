@@ -10,6 +10,7 @@ struct loss_terms {
     const int32_t *labels;
     int classes;
     const float *class_weights; /* or NULL */
+    float smoothing;            /* the part of a label that is spread over all classes */
     float scale;                /* of the gradient: 1 over the number of terms in the mean */
     struct gradient_sink sink;
 };

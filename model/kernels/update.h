@@ -1,15 +1,17 @@
-/* One step of an optimizer, with L2 before it and the moving average after it, in TensorFlow's
- * arithmetic. */
+/* One step of an optimizer, with clipping, L2 and weight decay before it and the moving average
+ * after it. */
 #pragma once
 
 #include "model/kernels/elementwise.h"
 
-/* The same for every variable in a step. */
+/* The same for every variable of a layer in a step. */
 struct update {
     enum optimizer optimizer;
     float rate; /* for Adam, with the correction for bias */
     float momentum, beta1, beta2, epsilon;
+    float gradient_scale; /* below 1 to clip */
     float l2;
+    float decay;        /* the part of each weight that goes */
     float average_rate; /* 1 - decay */
 };
 

@@ -19,7 +19,7 @@ struct kernels;
 struct update;
 
 enum variable_kind {
-    KIND_WEIGHTS, /* drawn at random; L2 applies */
+    KIND_WEIGHTS, /* drawn at random; L2 and weight decay apply */
     KIND_BIASES,
     KIND_GAMMA,
     KIND_BETA,
@@ -83,7 +83,7 @@ struct layer_variable {
     float *values;
     float *gradient; /* same layout; overwritten by `backward`. NULL unless the layer `learns` */
     float *slots[2], *average; /* the optimizer's, or NULL */
-    bool regularized;          /* by L2 */
+    bool regularized;          /* by L2 and weight decay */
 };
 
 /* One layer of one network. */
@@ -193,7 +193,8 @@ struct layer_ops {
                                          (backward),                                               \
                                          __VA_ARGS__}
 
-#define VARIABLE_KEYS " trainable init_from" /* of every layer that has variables */
+#define VARIABLE_KEYS                                                                              \
+    " trainable learning_rate_scale init_from" /* of every layer that has variables */
 
 extern const struct layer_ops *const layer_types[LAYER_TYPE_COUNT];
 extern const char *const layer_type_names[LAYER_TYPE_COUNT + 1]; /* ends with NULL */

@@ -365,6 +365,10 @@ has begun:
 	With *no*, training leaves the layer's variables as they start. For *dense*, *conv2d*, *conv2d\_transpose*, *batch\_norm*, *layer\_norm* and *scale*.
 	Takes *yes* or *no*.
 
+*learning\_rate\_scale* (*1*; fresh)
+	Multiplies the learning rate for this layer's variables. For *dense*, *conv2d*, *conv2d\_transpose*, *batch\_norm*, *layer\_norm* and *scale*.
+	Takes a number of at least 0.
+
 *init\_from* (the layer's name; fresh)
 	Where another checkpoint keeps the layer's variables: a scope, or names such as *weights:W1 biases:b1*, or *none* to start the layer afresh. For *dense*, *conv2d*, *conv2d\_transpose*, *batch\_norm*, *layer\_norm* and *scale*.
 	Takes text.
@@ -379,9 +383,13 @@ has begun:
 	How much each class counts in the loss; *balanced* makes up for their sizes. Only with *classes*.
 	Takes a number of at least 0 per class, or *balanced*.
 
+*label\_smoothing* (*0*; fresh)
+	The share of each training label that is spread evenly over all classes. Only with *classes*.
+	Takes a number from 0 to below 1.
+
 *optimizer* (*adam*; fresh)
-	The update rule, with TensorFlow's arithmetic.
-	Takes *adam*, *sgd* or *momentum*.
+	The update rule. *adamw* has PyTorch's arithmetic, and the others TensorFlow's.
+	Takes *adam*, *sgd*, *momentum* or *adamw*.
 
 *learning\_rate* (*0.001*; live)
 	The base of the schedule.
@@ -392,16 +400,24 @@ has begun:
 	Takes a number from 0 to below 1.
 
 *beta1* (*0.9*; fresh)
-	The decay of the mean gradient. Only with *optimizer = adam*.
+	The decay of the mean gradient. Only with *optimizer = adam* or *adamw*.
 	Takes a number from 0 to below 1.
 
 *beta2* (*0.999*; fresh)
-	The decay of the mean squared gradient. Only with *optimizer = adam*.
+	The decay of the mean squared gradient. Only with *optimizer = adam* or *adamw*.
 	Takes a number from 0 to below 1.
 
 *epsilon* (*1e-8*; fresh)
-	Added to the root of the mean squared gradient. Only with *optimizer = adam*.
+	Added to the root of the mean squared gradient. Only with *optimizer = adam* or *adamw*.
 	Takes a number above 0.
+
+*weight\_decay* (*0*; fresh)
+	Each step shrinks the weights by this times the learning rate. Biases and the variables of norms do not decay. Only with *optimizer = adamw*.
+	Takes a number of at least 0.
+
+*clip\_norm* (*0*; fresh)
+	If above 0, the gradients are scaled down whenever their joint norm exceeds it.
+	Takes a number of at least 0.
 
 *schedule* (*constant*; fresh)
 	How the learning rate falls.

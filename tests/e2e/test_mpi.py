@@ -80,6 +80,16 @@ def test_the_best_checkpoint_is_tested_by_all_ranks(job, run_dir, tmp_path):
     assert found["loss"] == pytest.approx(status["test"]["loss"])
 
 
+def test_clipping_follows_one_process(job, run_dir, tmp_path):
+    programs.train(job, tmp_path / "single", jobs.FINE_TUNING)
+    start(3, job, run_dir, jobs.FINE_TUNING).wait()
+    assert_follows(run_dir, tmp_path / "single")
+    norms = [
+        events.scalars(run / "train")["gradient_norm"] for run in (run_dir, tmp_path / "single")
+    ]
+    np.testing.assert_allclose(*norms, rtol=1e-3)
+
+
 def test_reader_follows_one_process(fashion_mnist, tmp_path):
     job = programs.EXAMPLES / "reader.conf"
     data = fashion_mnist / "t10k-images-idx3-ubyte.gz"

@@ -35,6 +35,15 @@ def test_the_bits_do_not_depend_on(settings, job, run_dir, undisturbed):
     checkpoints.assert_same_bits(run_dir, undisturbed)
 
 
+def test_adamw_with_clipping_repeats_and_resumes(job, run_dir, tmp_path):
+    programs.train(job, tmp_path / "whole", jobs.FINE_TUNING | {"run.threads": 1})
+    for steps in (37, 100):
+        programs.train(
+            job, run_dir, jobs.FINE_TUNING | {"run.threads": 3, "train.max_steps": steps}
+        )
+    checkpoints.assert_same_bits(run_dir, tmp_path / "whole")
+
+
 def test_another_seed_gives_other_bits(job, run_dir, undisturbed):
     programs.train(job, run_dir, {"run.seed": 5})
     with pytest.raises(AssertionError, match="differ"):

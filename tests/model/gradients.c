@@ -131,6 +131,21 @@ static void check_layer(int seed, struct layer_options layer)
     });
 }
 
+Test(gradients, smoothed_labels)
+{
+    float weights[33];
+    for (size_t i = 0; i < COUNT_OF(weights); i++)
+        weights[i] = 2 * random_uniform(1, i);
+    for (int classes = 2; classes <= 33; classes += classes < 17 ? 1 : 16)
+        check((struct design){
+            .options = {LAYERS({DENSE(classes)}), .label_smoothing = 0.2, .seed = classes,
+                        .class_weights = {.count = classes, .values = weights}},
+            .input = shape_of_vector(3),
+            .target = shape_of_vector(classes),
+            .batch_size = 4,
+        });
+}
+
 Test(gradients, dense_with_every_activation_and_loss)
 {
     for (int seed = 0; seed < 15; seed++)

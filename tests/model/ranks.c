@@ -107,6 +107,8 @@ static void check_design(struct design design, int size, int batch_size)
         cr_assert_gt(rank->most_sums, 1, "the gradients went in one piece");
         cr_assert_float_eq(rank->result.data_loss, alone.result.data_loss, 1e-5);
         cr_assert_float_eq(rank->result.l2_loss, alone.result.l2_loss, 1e-5);
+        cr_assert_float_eq(rank->result.gradient_norm, alone.result.gradient_norm,
+                           1e-4 * alone.result.gradient_norm);
         cr_assert_eq(rank->result.correct, alone.result.correct);
         assert_same_variables(&rank->rig, &alone.rig, size == 1 ? 0 : 1e-4);
         assert_same_variables(&rank->rig, &world.ranks[0].rig, 0);
@@ -132,6 +134,14 @@ Test(ranks, uneven_shares)
 {
     check(2, 5);
     check(3, 7);
+}
+
+Test(ranks, clip_the_sum_of_their_gradients)
+{
+    struct design design = every_layer;
+    design.options.clip_norm = 0.5;
+    check_design(design, 1, 5);
+    check_design(design, 3, 7);
 }
 
 Test(ranks, an_empty_share)

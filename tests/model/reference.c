@@ -261,10 +261,14 @@ static double data_loss(const struct rig *rig, struct tensor y)
         const double *logits = at(y, n, 0, 0);
         const float *weights = rig->options.class_weights.values;
         int label = rig->batch.labels[n];
-        double total = 0;
-        for (size_t i = 0; i < shape_size(y.shape); i++)
+        size_t classes = shape_size(y.shape);
+        double total = 0, smoothing = rig->options.label_smoothing;
+        for (size_t i = 0; i < classes; i++)
             total += exp(logits[i]);
-        sum += (weights ? weights[label] : 1) * (log(total) - logits[label]);
+        for (size_t i = 0; i < classes; i++) {
+            double truth = (1 - smoothing) * (i == (size_t)label) + smoothing / (double)classes;
+            sum += (weights ? weights[label] : 1) * truth * (log(total) - logits[i]);
+        }
     }
     return sum / y.count;
 }

@@ -50,6 +50,8 @@ void rig_describe(struct rig *rig, const struct design *design)
         layer->name = rig->names[i];
         layer->place = "job.conf:1";
         layer->trainable = !(design->frozen >> i & 1);
+        if (layer->learning_rate_scale == 0)
+            layer->learning_rate_scale = 1;
         rig->previous[i] = i - 1;
         if (!layer->from) {
             layer->from = &rig->previous[i];

@@ -7,6 +7,13 @@ import numpy as np
 from support.records import write_records
 
 SIDE, CLASSES, TRAIN_EXAMPLES, TEST_EXAMPLES = 8, 4, 400, 100
+FINE_TUNING = {
+    "train.optimizer": "adamw",
+    "train.weight_decay": 0.1,
+    "train.clip_norm": 0.5,
+    "train.label_smoothing": 0.1,
+    "layer.conv.learning_rate_scale": 0.3,
+}
 
 
 def write_job(path, sections):

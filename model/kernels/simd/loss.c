@@ -21,19 +21,25 @@ static void add_cross_entropy(const struct loss_terms *terms, size_t example, st
     const float *logits = terms->outputs + first;
     const int guess = first_largest(logits, classes);
 
-    vec exponentials = vec_zero();
+    vec exponentials = vec_zero(), gaps = vec_zero(); /* a gap is the way up to the largest logit */
     for (int i = 0; i < classes; i += VEC_WIDTH) {
-        vec e = vec_exp(vec_load_first(logits + i, classes - i) - logits[guess]);
-        exponentials += vec_select(vec_lanes() < classes - i, e, vec_zero());
+        vec z = vec_load_first(logits + i, classes - i) - logits[guess];
+        exponentials += vec_select(vec_lanes() < classes - i, vec_exp(z), vec_zero());
+        gaps -= vec_select(vec_lanes() < classes - i, z, vec_zero());
     }
     float total = vec_sum(exponentials);
     float weight = terms->class_weights ? terms->class_weights[label] : 1;
-    sum->loss += weight * (logf(total) + (logits[guess] - logits[label]));
+    float spread = terms->smoothing / (float)classes, kept = 1 - terms->smoothing;
+    float gap = logits[guess] - logits[label];
+    if (terms->smoothing > 0)
+        gap = kept * gap + spread * vec_sum(gaps);
+    sum->loss += weight * (logf(total) + gap);
     sum->correct += guess == label;
 
     for (int i = 0; i < classes; i += VEC_WIDTH) {
         vec e = vec_exp(vec_load_first(logits + i, classes - i) - logits[guess]);
-        vec truth = vec_select(vec_lanes() == label - i, vec_broadcast(1), vec_zero());
+        vec truth = vec_select(vec_lanes() == label - i, vec_broadcast(kept + spread),
+                               vec_broadcast(spread));
         sink_store(terms->sink, first + i, (e / total - truth) * (weight * terms->scale),
                    classes - i);
     }

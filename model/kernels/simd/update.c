@@ -16,8 +16,12 @@ KERNEL_INLINE void update_lanes(enum optimizer optimizer, const struct update *u
                                 const struct update_target *target, size_t at, vec g, int lanes)
 {
     vec w = vec_load_first(target->values + at, lanes);
+    if (update->gradient_scale != 1)
+        g *= update->gradient_scale;
     if (target->regularized)
         g = vec_fma(w, vec_broadcast(update->l2), g);
+    if (target->regularized && update->decay != 0)
+        w = vec_fma(w, vec_broadcast(-update->decay), w);
     if (optimizer == OPTIMIZER_ADAM) {
         g = adam_step(update, target->slots[0] + at, target->slots[1] + at, g, lanes);
     } else if (optimizer == OPTIMIZER_MOMENTUM) {
@@ -69,7 +73,7 @@ KERNEL_INLINE void update_runs(enum optimizer optimizer, struct update update,
 static void apply(const struct update *update, const struct update_target *target,
                   const float *gradient, size_t first, struct strided runs)
 {
-    if (update->optimizer == OPTIMIZER_ADAM)
+    if (optimizer_is_adam(update->optimizer))
         update_runs(OPTIMIZER_ADAM, *update, *target, gradient, first, runs);
     else if (update->optimizer == OPTIMIZER_MOMENTUM)
         update_runs(OPTIMIZER_MOMENTUM, *update, *target, gradient, first, runs);

@@ -119,6 +119,8 @@ static void check_update(const struct kernels *set, enum optimizer optimizer, si
 {
     struct arena arena = {0};
     struct update u = {optimizer, 0.1f, 0.8f, 0.9f, 0.99f, 1e-3f, .l2 = 0.3f, .average_rate = 0.2f};
+    u.gradient_scale = count % 3 ? 1 : 0.7f;
+    u.decay = optimizer == OPTIMIZER_ADAMW ? 0.05f : 0;
     struct update_target t = {draw(&arena, count, 1),
                               {draw(&arena, count, 2), draw(&arena, count, 3)},
                               draw(&arena, count, 4),
@@ -128,8 +130,9 @@ static void check_update(const struct kernels *set, enum optimizer optimizer, si
     const float *results[] = {t.values, t.slots[0], t.slots[1], t.average};
     for (size_t i = 0; i < count; i++) {
         double w = random_uniform(1, i), m = random_uniform(2, i), v = random_uniform(3, i);
-        double g = gradient[i] + (t.regularized ? 0.3 * w : 0);
-        if (optimizer == OPTIMIZER_ADAM) {
+        double g = u.gradient_scale * gradient[i] + (t.regularized ? 0.3 * w : 0);
+        w *= t.regularized ? 1 - u.decay : 1;
+        if (optimizer_is_adam(optimizer)) {
             m = 0.9 * m + 0.1 * g;
             v = 0.99 * v + 0.01 * g * g;
             g = m / (sqrt(v) + 1e-3);
@@ -152,6 +155,6 @@ Test(product, optimizers)
 {
     for (const struct kernels *const *set = test_kernel_sets(); *set; set++)
         for (size_t count = 1; count <= 34; count++)
-            for (int optimizer = 0; optimizer <= OPTIMIZER_MOMENTUM; optimizer++)
+            for (int optimizer = 0; optimizer <= OPTIMIZER_ADAMW; optimizer++)
                 check_update(*set, optimizer, count);
 }
