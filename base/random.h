@@ -16,6 +16,7 @@ enum random_purpose {
     RANDOM_NOISE = 7,
     RANDOM_TEST_NOISE = 8,
     RANDOM_IMPORT_ORDER = 9,
+    RANDOM_BALANCE = 10,
 };
 
 /* 64 bits at `position` of the stream `key` (SplitMix64). They can be the key of a substream. */

@@ -28,6 +28,7 @@ CONDITION(with_test, job->pipeline.data.sources[SPLIT_TEST], "`test`");
 CONDITION(with_crop, job->pipeline.fit == FIT_CROP, "`fit = crop`");
 CONDITION(with_own_target, !job->pipeline.target_is_input, "`source = data`");
 CONDITION(with_classes, job->pipeline.classes, "`classes`");
+CONDITION(with_labels, job->pipeline.target_kind == TARGET_CLASS, "one class for each example");
 CONDITION(with_shape, !job->pipeline.classes, "a target that is not `classes`");
 CONDITION(with_colour,
           job->pipeline.input.shape.channels == 3 || job->pipeline.input.shape.channels == 4,
@@ -266,6 +267,10 @@ const struct option option_table[] = {
      .help = "The size of the queue. What exceeds `min_after_dequeue` is prefetch."},
     {KEY(PIPELINE, "allow_smaller_final_batch", BOOL, pipeline.allow_smaller_final_batch, FRESH),
      .fallback = "no", .help = "Trains on the last examples even if they do not fill a batch."},
+    {KEY(PIPELINE, "balance", NUMBER, pipeline.balance, FRESH), WITHIN(0, 1), .when = &with_labels,
+     .fallback = "0",
+     .help = "Leaves examples of common classes out of each pass: a class's share of the batches "
+             "follows its size to the power of 1 - `balance`."},
     {KEY(PIPELINE, "kept_features_mb", INT, kept_features_mb, RESTART), WITHIN(0, 1000000000),
      .fallback = "1024",
      .help = "MiB for keeping what frozen layers make of each example. It changes no result."},

@@ -19,6 +19,7 @@ static inline bool origins_share_record(const struct origin *a, const struct ori
 enum element_kind {
     ELEMENT_EXAMPLE,
     ELEMENT_BAD_RECORD, /* in place of each of its crops, or of the last alone */
+    ELEMENT_LEFT_OUT,   /* a record that `balance` leaves out of this pass */
     ELEMENT_END_OF_FILE,
     ELEMENT_FAILURE, /* of the system, not of the data */
 };

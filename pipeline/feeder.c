@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "pipeline/balance.h"
 #include "pipeline/shuffle_queue.h"
 
 enum { RUN_BYTES = 256 << 10 };
@@ -73,6 +74,11 @@ static int read_record(struct feeder *feeder, struct hand *hand, struct element 
     *bytes += record.size;
     first->kind = st == TD_END ? ELEMENT_END_OF_FILE : ELEMENT_EXAMPLE;
     first->loaded = false;
+    if (st == TD_OK && balance_leaves_out(plan->thinning.chances, plan->options.seed,
+                                          first->origin.serial, hand->decoder.label)) {
+        first->kind = ELEMENT_LEFT_OUT;
+        st = TD_END; /* like the end of a file, it is one element and no example */
+    }
     if (st != TD_OK)
         first->origin.crop = plan->crops - 1;
 

@@ -1,6 +1,7 @@
 #include "pipeline/intake.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/text.h"
 
@@ -44,7 +45,7 @@ static void note_bad_record(struct intake *intake, const struct element *element
 static enum td_status end_pass(struct intake *intake, struct td_error *err)
 {
     const char *name = intake->plan->files.source.name;
-    int64_t examples = intake->position.pass_examples;
+    int64_t examples = intake->position.pass_examples + intake->position.pass_left_out;
     if (examples == 0 && intake->first_problem.message[0])
         return td_fail(err, TD_BAD_DATA, "%s: no readable records: %s", name,
                        intake->first_problem.message);
@@ -56,8 +57,9 @@ static enum td_status end_pass(struct intake *intake, struct td_error *err)
                        " example%s, fewer than one batch of %d; lower batch_size, or "
                        "set allow_smaller_final_batch = yes",
                        name, examples, plural(examples), intake->least_pass_examples);
-    intake->position.last_pass_examples = examples;
-    intake->position.pass_examples = 0;
+    intake->position.last_pass_examples =
+        llround(fmax(1, plan_thinned(intake->plan, (double)examples)));
+    intake->position.pass_examples = intake->position.pass_left_out = 0;
     return TD_OK;
 }
 
@@ -75,6 +77,8 @@ static enum td_status accept(struct intake *intake, struct element *element, str
         intake->position.pass_examples++;
         return TD_OK;
     }
+    if (element->kind == ELEMENT_LEFT_OUT)
+        intake->position.pass_left_out += intake->plan->crops;
     element_pool_give(intake->pool, element);
     return interleave_between_passes(at) ? end_pass(intake, err) : TD_OK;
 }

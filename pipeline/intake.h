@@ -8,7 +8,8 @@
 struct intake_position {
     struct interleave at;
     int64_t pass_examples;      /* taken of the current pass */
-    int64_t last_pass_examples; /* 0 before one has ended */
+    int64_t pass_left_out;      /* of its examples, by `balance` */
+    int64_t last_pass_examples; /* 0 before one has ended; under `balance`, those to be expected */
 };
 
 struct intake {

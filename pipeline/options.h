@@ -80,6 +80,13 @@ struct augment_options {
 #define TARGET_CONSTANT(constant, name) constant,
 enum target_kind { TARGET_KINDS(TARGET_CONSTANT) };
 
+/* What `balance` comes to for some data. */
+struct thinning {
+    const float *chances; /* for each class, that a pass takes an example; NULL for no thinning */
+    int classes;
+    double share; /* of all examples that a pass then takes, on average */
+};
+
 struct pipeline_options {
     struct data_options data;
 
@@ -99,5 +106,7 @@ struct pipeline_options {
     int num_threads;
     int capacity, min_after_dequeue;
     bool shuffle, allow_smaller_final_batch;
+    double balance;
+    struct thinning thinning; /* once a survey has counted the classes; it outlives a pipeline */
     uint64_t seed;
 };

@@ -1,5 +1,8 @@
 #include "pipeline/plan.h"
 
+#include <limits.h>
+#include <math.h>
+
 void plan_training(struct plan *plan)
 {
     const struct pipeline_options *options = &plan->options;
@@ -7,6 +10,7 @@ void plan_training(struct plan *plan)
     plan->shuffle = options->shuffle;
     plan->cut = CUT_RANDOM;
     plan->crops = options->crops;
+    plan->thinning = options->thinning;
     plan->window = options->shuffle ? options->min_after_dequeue + 1 : 1;
     plan->batch_size = options->batch_size;
     /* Between draws the window is one short. Each thread needs room for one record's crops. */
@@ -14,6 +18,8 @@ void plan_training(struct plan *plan)
     plan->prefetch = options->capacity - (plan->window - 1);
     if (plan->prefetch < least)
         plan->prefetch = least;
+    /* What is left out takes a place on its way too. */
+    plan->prefetch = (int)fmin(plan->prefetch / fmax(plan_thinned(plan, 1), 0.25), INT_MAX / 2);
 }
 
 void plan_evaluation(struct plan *plan, bool whole_images)

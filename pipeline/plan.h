@@ -29,6 +29,7 @@ struct plan {
     int prefetch;   /* elements that may wait behind those; at least `crops` */
     int batch_size; /* over all ranks */
     int rank, ranks;
+    struct thinning thinning; /* in training; otherwise no chances */
 
     atomic_bool cancelled; /* the exception: any thread sets it, at any time */
 };
@@ -44,6 +45,12 @@ size_t plan_element_count(const struct plan *plan);
 static inline int plan_share_start(const struct plan *plan, int batch_size, int rank)
 {
     return (int)((int64_t)batch_size * rank / plan->ranks);
+}
+
+/* How many of a pass's `examples` are drawn, on average. */
+static inline double plan_thinned(const struct plan *plan, double examples)
+{
+    return plan->thinning.chances ? examples * plan->thinning.share : examples;
 }
 
 static inline bool plan_cancelled(const struct plan *plan)

@@ -58,6 +58,7 @@ enum td_status pipeline_state_encode(const struct pipeline_state *state, struct 
     saved.turn = at->turn;
     saved.draws = state->draws;
     saved.pass_examples = state->position.pass_examples;
+    saved.pass_left_out = state->position.pass_left_out;
     saved.last_pass_examples = state->position.last_pass_examples;
     saved.whole_epochs = state->whole_epochs;
     saved.skipped_records = state->skipped_records;
@@ -132,10 +133,14 @@ static bool read_lanes(const Saved__Pipeline *saved, struct interleave *at)
 
 static bool has_sound_counts(const Saved__Pipeline *saved, const struct plan *plan)
 {
-    const int64_t counts[] = {saved->pass,           saved->serial,
-                              saved->draws,          saved->whole_epochs,
-                              saved->pass_examples,  saved->last_pass_examples,
-                              saved->skipped_records};
+    const int64_t counts[] = {saved->pass,
+                              saved->serial,
+                              saved->draws,
+                              saved->whole_epochs,
+                              saved->pass_examples,
+                              saved->last_pass_examples,
+                              saved->skipped_records,
+                              saved->pass_left_out};
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         if (!is_count(counts[i]))
             return false;
@@ -164,6 +169,7 @@ enum td_status pipeline_state_decode(const void *data, size_t size, const struct
                                 .next_place = saved->next_place,
                                 .turn = saved->turn},
                          .pass_examples = saved->pass_examples,
+                         .pass_left_out = saved->pass_left_out,
                          .last_pass_examples = saved->last_pass_examples},
             .draws = saved->draws,
             .whole_epochs = saved->whole_epochs,

@@ -26,11 +26,11 @@ static double estimate_pass(const struct pipeline *pipeline, double bytes_per_re
     const struct intake_position *taken = &pipeline->intake.position;
     if (taken->last_pass_examples > 0 && pipeline->plan.files.newest_pass != taken->at.pass)
         return (double)taken->last_pass_examples;
+    double per_record = plan_thinned(&pipeline->plan, pipeline->plan.crops);
     if (pipeline->known_records >= 0)
-        return (double)pipeline->known_records * pipeline->plan.crops;
-    return bytes_per_record > 0
-               ? (double)pipeline->size_bytes / bytes_per_record * pipeline->plan.crops
-               : NAN;
+        return (double)pipeline->known_records * per_record;
+    return bytes_per_record > 0 ? (double)pipeline->size_bytes / bytes_per_record * per_record
+                                : NAN;
 }
 
 struct pipeline_stats pipeline_stats(struct pipeline *pipeline)
@@ -44,7 +44,7 @@ struct pipeline_stats pipeline_stats(struct pipeline *pipeline)
     int64_t examples = pipeline->queue.draws, per_pass = intake->position.last_pass_examples;
     if (per_pass == 0 && pipeline->known_records > 0 &&
         plan->options.data.on_error == ON_ERROR_STOP)
-        per_pass = pipeline->known_records * plan->crops;
+        per_pass = llround(plan_thinned(plan, (double)(pipeline->known_records * plan->crops)));
     double estimate = estimate_pass(pipeline, ahead.bytes_per_record);
     double epoch = passes_drawn(pipeline, examples, isnan(estimate) ? INFINITY : estimate);
     int size = pipeline->queue.size + ahead.ready;

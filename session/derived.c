@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "pipeline/balance.h"
 #include "pipeline/survey.h"
 
 static const char *const scaling_names[SCALING_KEYS] = {"input_mean", "input_stddev", "target_mean",
@@ -19,18 +20,30 @@ bool scaling_is_open(const struct pipeline_options *options)
            options->target.mean.automatic || options->target.stddev.automatic;
 }
 
-static int64_t step_limit(const struct job *job, int64_t records)
+static int64_t step_limit(const struct job *job, int64_t records, struct thinning thinning)
 {
     const struct pipeline_options *options = &job->pipeline;
     if (options->num_epochs == 0)
         return job->max_steps;
-    double batches =
-        (double)records * options->crops * (double)options->num_epochs / options->batch_size;
+    double read = (double)records * (double)options->num_epochs, taken = read;
+    if (thinning.chances) /* by chance it may be a few deviations more than the mean */
+        taken = read * thinning.share + 4 * sqrt(read * thinning.share * (1 - thinning.share));
+    double batches = taken * options->crops / options->batch_size;
     double steps = options->allow_smaller_final_batch ? ceil(batches) : floor(batches);
     return (int64_t)fmin(steps, job->max_steps < 0 ? 0x1p62 : (double)job->max_steps);
 }
 
-/* Every class then weighs the same in the loss, and the mean weight of an example is 1. */
+static void thin_classes(const struct survey *survey, const struct pipeline_options *options,
+                         struct derived *out)
+{
+    float *chances = arena_alloc(&out->arena, (size_t)options->classes, sizeof *chances);
+    if (chances)
+        out->thinning =
+            balance_thinning(options->balance, survey->class_counts, options->classes, chances);
+}
+
+/* Every class then weighs the same in the loss, and the mean weight of an example is 1, among
+ * those that are drawn. */
 static void balance_classes(const struct survey *survey, int classes, struct derived *out)
 {
     float *weights = arena_alloc(&out->arena, (size_t)classes, sizeof *weights);
@@ -39,9 +52,11 @@ static void balance_classes(const struct survey *survey, int classes, struct der
     int present = 0;
     for (int i = 0; i < classes; i++)
         present += survey->class_counts[i] > 0;
+    const float *chances = out->thinning.chances;
+    double all = (double)survey->records * (chances ? out->thinning.share : 1);
     for (int i = 0; i < classes; i++) {
-        double count = (double)survey->class_counts[i];
-        weights[i] = count > 0 ? (float)((double)survey->records / (present * count)) : 1;
+        double count = (double)survey->class_counts[i] * (chances ? chances[i] : 1);
+        weights[i] = count > 0 ? (float)(all / (present * count)) : 1;
     }
     out->class_weights = (struct class_weights){true, classes, weights};
 }
@@ -90,10 +105,12 @@ static enum td_status learn_by_survey(const struct job *job, const struct source
         out->scaling[TARGET_STDDEV] =
             shares_scaling(job, "target.stddev") ? survey.input_stddev : survey.target_stddev;
     }
+    if (st == TD_OK && job->pipeline.balance > 0)
+        thin_classes(&survey, &job->pipeline, out);
     if (st == TD_OK && job->model.class_weights.balanced)
         balance_classes(&survey, job->pipeline.classes, out);
     if (st == TD_OK && decay_is_open(job))
-        out->decay_steps = step_limit(job, survey.records);
+        out->decay_steps = step_limit(job, survey.records, out->thinning);
     survey_free(&survey);
     return st;
 }
@@ -116,7 +133,7 @@ enum td_status derived_from_data(const struct job *job, const struct dataset *da
     if (decay_is_open(job))
         out->decay_steps = job->max_steps;
     if (scaling_is_open(&job->pipeline) || job->model.class_weights.balanced ||
-        (decay_is_open(job) && job->pipeline.num_epochs > 0))
+        job->pipeline.balance > 0 || (decay_is_open(job) && job->pipeline.num_epochs > 0))
         TD_TRY(learn_by_survey(job, &data->splits[SPLIT_TRAIN], progress, out, err));
     if (decay_is_open(job) && out->decay_steps < 1)
         out->decay_steps = 1;
@@ -166,6 +183,11 @@ json_t *derived_to_json(const struct derived *derived)
     const struct class_weights *weights = &derived->class_weights;
     json_t *json = json_with(json_object(), "classes", names);
     json = json_with(json, "class_weights", floats_to_json(weights->values, weights->count));
+    if (derived->thinning.chances) {
+        json = json_with(json, "chances",
+                         floats_to_json(derived->thinning.chances, derived->thinning.classes));
+        json = json_with(json, "share_taken", json_real(derived->thinning.share));
+    }
     for (int i = 0; i < SCALING_KEYS; i++)
         json = json_with(json, scaling_names[i],
                          floats_to_json(derived->scaling[i].values, derived->scaling[i].count));
@@ -191,10 +213,16 @@ enum td_status derived_from_json(const json_t *json, struct derived *out, struct
     for (int i = 0; i < out->classes.count; i++)
         names[i] = name_from_json(json_array_get(classes, (size_t)i), &out->arena);
     float *values = arena_alloc(&out->arena, json_array_size(weights), sizeof *values);
+    const json_t *stored = json_object_get(json, "chances");
+    float *chances =
+        stored ? arena_alloc(&out->arena, json_array_size(stored), sizeof *chances) : NULL;
     if (out->arena.failed)
         return td_no_memory(err);
     int count = floats_from_json(weights, values, json_array_size(weights));
     out->class_weights = (struct class_weights){true, count, values};
+    out->thinning =
+        (struct thinning){chances, floats_from_json(stored, chances, json_array_size(stored)),
+                          json_number_value(json_object_get(json, "share_taken"))};
 
     for (int i = 0; i < SCALING_KEYS; i++)
         out->scaling[i].count = floats_from_json(json_object_get(json, scaling_names[i]),
@@ -207,6 +235,8 @@ struct pipeline_options derived_pipeline_options(const struct job *job,
                                                  const struct derived *derived)
 {
     struct pipeline_options options = job->pipeline;
+    if (derived->thinning.classes == options.classes)
+        options.thinning = derived->thinning;
     struct channel_values *keys[SCALING_KEYS] = {&options.input.mean, &options.input.stddev,
                                                  &options.target.mean, &options.target.stddev};
     for (int i = 0; i < SCALING_KEYS; i++)

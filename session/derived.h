@@ -14,6 +14,7 @@ struct derived {
     struct class_names classes;
     struct channel_values scaling[SCALING_KEYS]; /* for `auto` */
     struct class_weights class_weights;          /* for `balanced` */
+    struct thinning thinning;                    /* for `balance` */
     int64_t decay_steps;                         /* for a cosine without any */
     struct arena arena;
 };

@@ -283,6 +283,10 @@ has begun:
 	Trains on the last examples even if they do not fill a batch.
 	Takes *yes* or *no*.
 
+*balance* (*0*; fresh)
+	Leaves examples of common classes out of each pass: a class's share of the batches follows its size to the power of 1 - *balance*. Only with one class for each example.
+	Takes a number from 0 to 1.
+
 *kept\_features\_mb* (*1024*; restart)
 	MiB for keeping what frozen layers make of each example. It changes no result.
 	Takes a whole number from 0 to 1000000000.
