@@ -109,8 +109,8 @@ static enum td_status probe_picture(struct tensor_feature *tensor, bool could_be
                                     struct td_error *err)
 {
     struct byte_span bytes = tensor->feature.first;
-    uint8_t first = bytes.size > 0 ? bytes.data[0] : 0;
-    if (first != 0x89 && first != 0xff && first != 'I' && first != 'M' && first != 'B')
+    static const char first_bytes[] = "\x89\xffIMBGRP"; /* which rule out most raw pixels quickly */
+    if (bytes.size == 0 || !memchr(first_bytes, bytes.data[0], sizeof first_bytes - 1))
         return TD_OK;
     enum file_format format = format_of_content(bytes.data, bytes.size);
     if (!format_is_image(format))

@@ -1,1 +1,2 @@
-td_library(td_codec USES td_base PACKAGES libpng libjpeg libtiff-4 libexif stb sndfile)
+td_library(td_codec USES td_base
+           PACKAGES libpng libjpeg libtiff-4 libwebpdemux libwebp libgif libexif sndfile libmpg123)

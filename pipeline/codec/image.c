@@ -1,63 +1,23 @@
 #include "pipeline/codec/image.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "pipeline/codec/decoders.h"
 #include "pipeline/codec/transform.h"
 
-enum td_status image_set_shape(struct samples *image, uint64_t height, uint64_t width, int channels,
-                               struct td_error *err)
-{
-    if (height == 0 || width == 0 || channels < 1)
-        return td_fail(err, TD_BAD_DATA, "the picture has no pixels");
-    /* Every four channels count as a pixel, so that many channels cannot evade the limit. */
-    int planes = (channels + 3) / 4;
-    if ((double)height * (double)width * planes > MAX_IMAGE_PIXELS)
-        return td_fail(err, TD_BAD_DATA,
-                       "a picture of %" PRIu64 "x%" PRIu64 "x%d is over the limit of %d megapixels",
-                       height, width, channels, MAX_IMAGE_PIXELS / 1000000);
-    image->shape = shape_of_image((int)height, (int)width, channels);
-    return TD_OK;
-}
-
-enum td_status image_check_claim(double wanted_bytes, double share, struct td_error *err)
-{
-    if (wanted_bytes < 4e6 || share >= 1)
-        return TD_OK;
-    return td_fail(err, TD_BAD_DATA,
-                   "damaged or cut short: too little data for the %.0f MB of "
-                   "pixels that it declares",
-                   wanted_bytes / 1e6);
-}
-
-enum td_status image_allocate(struct samples *image, struct td_error *err)
-{
-    image->data = malloc(samples_size_bytes(image));
-    return image->data ? TD_OK : td_no_memory(err);
-}
-
 static enum td_status decode_format(struct encoded_image file, bool pixels, struct samples *out,
                                     struct td_error *err)
 {
+    static image_decoder *const decoders[] = {
+        [FORMAT_PNG] = decode_png, [FORMAT_JPEG] = decode_jpeg, [FORMAT_TIFF] = decode_tiff,
+        [FORMAT_BMP] = decode_bmp, [FORMAT_GIF] = decode_gif,   [FORMAT_WEBP] = decode_webp,
+        [FORMAT_PNM] = decode_pnm,
+    };
     enum file_format format = format_of_content(file.data, file.size);
-    switch (format) {
-    case FORMAT_PNG:
-        return decode_png(file, pixels, out, err);
-    case FORMAT_JPEG:
-        return decode_jpeg(file, pixels, out, err);
-    case FORMAT_TIFF:
-        return decode_tiff(file, pixels, out, err);
-    case FORMAT_BMP:
-        return decode_bmp(file, pixels, out, err);
-    case FORMAT_UNKNOWN:
-        return td_fail(err, TD_BAD_DATA, "%s",
-                       file.size ? "not a PNG, JPEG, TIFF or BMP picture" : "the file is empty");
-    default:
-        return td_fail(err, TD_BAD_DATA, "its content is %s, not a PNG, JPEG, TIFF or BMP picture",
-                       format_name(format));
-    }
+    if (!format_is_image(format))
+        return format_refuse(file.data, file.size, "a " PICTURE_FORMATS " picture", err);
+    return decoders[format](file, pixels, out, err);
 }
 
 static enum td_status drop_on_failure(enum td_status st, struct samples *image)

@@ -1,9 +1,10 @@
-/* PNG, JPEG, TIFF and BMP pictures, to and from memory. Any thread; nothing is printed.
+/* Pictures, to and from memory. Any thread; nothing is printed.
  *
  * A decoded picture is upright and has 1 (grey), 2 (grey, alpha), 3 (RGB) or 4 (RGB, alpha)
- * channels; only a TIFF can have more. Palettes and CMYK become RGB, depths under 8 bits are
- * stretched to uint8, and 16 bits stay uint16. A TIFF can also give other types. Gamma and colour
- * profiles are ignored. A cut or corrupt file is TD_BAD_DATA; the caller adds the file's name. */
+ * channels; only a TIFF can have more. Palettes and CMYK become RGB, 8 and 16 bits stay as they
+ * are, and other depths are stretched to the least unsigned type that loses nothing. A TIFF can
+ * also give other types. Gamma and colour profiles are ignored. A cut or corrupt file is
+ * TD_BAD_DATA; the caller adds the file's name. */
 #pragma once
 
 #include <stdint.h>
@@ -56,7 +57,11 @@ enum png_effort { PNG_EFFORT_FAST, PNG_EFFORT_SMALL };
 enum td_status image_encode_png(const struct samples *image, enum png_effort effort,
                                 struct buffer *out, struct td_error *err);
 
-/* Adds an uncompressed page of any type to the file at `path`, which is empty or holds the pages so
- * far. A failure is TD_IO. Past 4 GiB the file must be `big`, a BigTIFF. */
-enum td_status image_append_tiff(const struct samples *image, const char *path, bool big,
-                                 struct td_error *err);
+/* Writes a TIFF of uncompressed pages of any type, over the file at `path`. Past 4 GiB it must be
+ * `big`, a BigTIFF. The file is whole after each page. A failure is TD_IO. */
+struct tiff_writer;
+enum td_status tiff_writer_open(const char *path, bool big, struct tiff_writer **out,
+                                struct td_error *err);
+enum td_status tiff_writer_add(struct tiff_writer *writer, const struct samples *image,
+                               struct td_error *err);
+void tiff_writer_close(struct tiff_writer *writer); /* accepts NULL */

@@ -1,6 +1,5 @@
 /* Huffman-coded data can only be read from its start, unless it has restart markers. With one
  * after each row of blocks (an "indexed" JPEG), any band of rows makes a JPEG of its own. */
-#include <libexif/exif-data.h>
 #include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,7 +17,8 @@ enum {
     MARKER_SOF0 = 0xc0,
     MARKER_SOF1 = 0xc1,
     MARKER_EXIF = JPEG_APP0 + 1,
-    MAX_PADDING_BYTES = 16, /* cameras leave a few stray bytes; many are a sign of damage */
+    MAX_STRAY_BYTES = 16, /* cameras leave a few; many are a sign of damage */
+    MAX_SCANS = 500,      /* each costs a pass over the picture, however few its bytes */
 };
 
 /* One use of libjpeg: the arguments, and all that needs releasing after a jump. */
@@ -43,21 +43,44 @@ static void on_error(j_common_ptr jpeg)
     struct jpeg_call *call = jpeg->client_data;
     char message[JMSG_LENGTH_MAX];
     jpeg->err->format_message(jpeg, message);
-    td_error_set(call->err, "damaged JPEG: %s",
-                 jpeg->err->msg_code == JWRN_JPEG_EOF ? "the file is cut short" : message);
+    int code = jpeg->err->msg_code;
+    if (code == JERR_BAD_PRECISION || code == JERR_SOF_UNSUPPORTED)
+        td_error_set(call->err, "a 12-bit, lossless or hierarchical JPEG, which cannot be read; "
+                                "`ffmpeg -i FILE FILE.png` converts it");
+    else
+        td_error_set(call->err, "damaged JPEG: %s",
+                     code == JWRN_JPEG_EOF ? "the file is cut short" : message);
     longjmp(call->failure, 1);
 }
 
-/* libjpeg only warns when it makes up pixels. */
+/* Whether the `count` bytes that libjpeg has just passed over are filling: all alike, and not the
+ * end of a run that has overwritten coded data. It reads a few bytes ahead of what it decodes. */
+static bool was_padding(const struct jpeg_call *call, size_t count)
+{
+    const uint8_t *start = call->band.data ? (const uint8_t *)call->band.data : call->file.data;
+    const uint8_t *end = call->reader.src->next_input_byte, *at = end;
+    while (at > start && at[-1] == end[-1])
+        at--;
+    return (size_t)(end - at) >= count && (size_t)(end - at) <= count + MAX_STRAY_BYTES;
+}
+
+/* libjpeg only warns when it makes up pixels. Of its other warnings, two are about a header's
+ * fields that it has no use for, and one says that it takes an unknown colour transform for the
+ * usual one. */
 static void on_message(j_common_ptr jpeg, int level)
 {
-    const struct jpeg_call *call = jpeg->client_data;
-    int code = jpeg->err->msg_code;
-    bool padding = code == JWRN_EXTRANEOUS_DATA && (call->reader.input_scan_number == 0 ||
-                                                    jpeg->err->msg_parm.i[0] <= MAX_PADDING_BYTES);
-    bool harmless = padding || code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM ||
-                    code == JWRN_NOT_SEQUENTIAL;
-    if (level < 0 && !harmless)
+    struct jpeg_call *call = jpeg->client_data;
+    int code = jpeg->err->msg_code, scans = call->reader.input_scan_number;
+    if (scans > MAX_SCANS) {
+        td_error_set(call->err, "the JPEG is over the limit of %d scans", MAX_SCANS);
+        longjmp(call->failure, 1);
+    }
+    if (level >= 0 || code == JWRN_JFIF_MAJOR || code == JWRN_NOT_SEQUENTIAL ||
+        code == JWRN_ADOBE_XFORM)
+        return;
+    size_t count = (size_t)jpeg->err->msg_parm.i[0];
+    if (code != JWRN_EXTRANEOUS_DATA ||
+        (scans > 0 && count > MAX_STRAY_BYTES && !was_padding(call, count)))
         on_error(jpeg);
 }
 
@@ -138,16 +161,8 @@ static enum td_status read_orientation(struct jpeg_call *call, int *orientation)
 {
     jpeg_saved_marker_ptr marker = find_exif(&call->reader);
     *orientation = 1;
-    if (!marker)
-        return TD_OK;
-    ExifData *exif = exif_data_new_from_data(marker->data, marker->data_length);
-    if (!exif)
-        return td_no_memory(call->err);
-    const ExifEntry *entry = exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
-    if (entry && entry->format == EXIF_FORMAT_SHORT && entry->size >= 2)
-        *orientation = exif_get_short(entry->data, exif_data_get_byte_order(exif));
-    exif_data_unref(exif);
-    return TD_OK;
+    return marker ? exif_orientation(marker->data, marker->data_length, orientation, call->err)
+                  : TD_OK;
 }
 
 /* Adobe's programs store the inks inverted. */

@@ -1,8 +1,10 @@
 #include <assert.h>
+#include <fnmatch.h>
 #include <png.h>
 #include <string.h>
 
 #include "pipeline/codec/decoders.h"
+#include "pipeline/codec/transform.h"
 
 /* What libpng's callbacks share with the function that set the jump. */
 struct png_call {
@@ -20,10 +22,47 @@ static void on_error(png_structp png, png_const_charp message)
     png_longjmp(png, 1);
 }
 
+/* libpng only warns of a wrong checksum in the pixels' stream or in an optional chunk, which it
+ * then drops. The rest of its warnings are about chunks that we ignore, or data that is to spare.
+ */
 static void on_warning(png_structp png, png_const_charp message)
 {
-    (void)png;
-    (void)message;
+    if (fnmatch("@(IDAT: *check*|@(tRNS|eXIf): CRC error)", message, FNM_EXTMATCH) == 0)
+        on_error(png, message);
+}
+
+/* The chunk may follow the pixels, where libpng would not show it to a probe. */
+static enum td_status read_orientation(struct encoded_image file, int *orientation,
+                                       struct td_error *err)
+{
+    enum { SIGNATURE_BYTES = 8, FRAME_BYTES = 12 }; /* a chunk's length, name and checksum */
+    *orientation = 1;
+    for (size_t at = SIGNATURE_BYTES, length; at + FRAME_BYTES <= file.size;
+         at += FRAME_BYTES + length) {
+        length = png_get_uint_32(file.data + at);
+        if (memcmp(file.data + at + 4, "IEND", 4) == 0)
+            break;
+        if (memcmp(file.data + at + 4, "eXIf", 4) == 0 && at + FRAME_BYTES + length <= file.size)
+            return exif_orientation(file.data + at + 8, length, orientation, err);
+    }
+    return TD_OK;
+}
+
+/* libpng's own expansion makes a pixel black if its colour is not in the palette. */
+static void read_palette(png_structp png, png_infop info, struct palette *out)
+{
+    png_colorp colours = NULL;
+    png_bytep alphas = NULL;
+    int alpha_count = 0;
+    png_get_PLTE(png, info, &colours, &out->count);
+    png_get_tRNS(png, info, &alphas, &alpha_count, NULL);
+    out->channels = alpha_count > 0 ? 4 : 3;
+    for (int i = 0; i < out->count; i++)
+        memcpy(out->colours[i],
+               (uint8_t[]){colours[i].red, colours[i].green, colours[i].blue,
+                           i < alpha_count ? alphas[i] : UINT8_MAX},
+               4);
+    png_set_packing(png);
 }
 
 static void read_bytes(png_structp png, png_bytep out, size_t size)
@@ -45,6 +84,8 @@ static enum td_status read_picture(png_structp png, png_infop info, bool pixels,
                                    struct samples *out, struct png_call *call)
 {
     struct td_error *err = call->err;
+    int orientation;
+    TD_TRY(read_orientation(call->unread, &orientation, err));
     png_set_read_fn(png, call, read_bytes);
     png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
     png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1); /* text, profiles */
@@ -55,22 +96,32 @@ static enum td_status read_picture(png_structp png, png_infop info, bool pixels,
     TD_TRY(image_check_claim(stored_bytes,
                              (double)call->unread.size * DEFLATE_BEST_RATIO / stored_bytes, err));
 
-    png_set_expand(png);
+    struct palette palette = {0};
+    if (png_get_color_type(png, info) == PNG_COLOR_TYPE_PALETTE)
+        read_palette(png, info, &palette);
+    else
+        png_set_expand(png);
     png_set_swap(png);
     int passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
     out->type = png_get_bit_depth(png, info) == 16 ? SAMPLE_UINT16 : SAMPLE_UINT8;
     out->shape.channels = png_get_channels(png, info);
-    if (!pixels)
+    if (!pixels) {
+        out->shape = upright_shape(out->shape, orientation);
+        out->shape.channels = palette.channels ? palette.channels : out->shape.channels;
         return TD_OK;
+    }
 
     enum td_status st = image_allocate(out, err);
     size_t row_bytes = png_get_rowbytes(png, info);
     for (int pass = 0; pass < passes; pass++)
         for (size_t y = 0; y < height; y++)
             png_read_row(png, out->data ? (png_bytep)out->data + y * row_bytes : NULL, NULL);
-    png_read_end(png, NULL);
-    return st;
+    png_read_end(png, info);
+    TD_TRY(st);
+    if (palette.channels)
+        TD_TRY(image_apply_palette(out, &palette, err));
+    return image_turn_upright(out, orientation, err);
 }
 
 static enum td_status try_reading(png_structp png, png_infop info, bool pixels, struct samples *out,

@@ -1,139 +1,86 @@
 #include "pipeline/codec/sound.h"
 
 #include <math.h>
-#include <pthread.h>
-#include <sndfile.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "pipeline/codec/format.h"
-#include "pipeline/codec/memory_file.h"
+#include "pipeline/codec/sound_reading.h"
 
-enum { RF64_SIZE_AT = 20, FRAMES_PER_READ = 16384 };
-
-static sf_count_t measure(void *file)
+enum td_status sound_begin_part(struct sound_reading *sound, int sample_rate, int channels,
+                                struct td_error *err)
 {
-    return (sf_count_t)((struct memory_file *)file)->size;
+    if (sound->frames > 0 && (sample_rate != sound->sample_rate || channels != sound->channels))
+        return td_fail(err, TD_BAD_DATA,
+                       "it joins sounds of different kinds: %d channels at %d Hz, then %d at %d "
+                       "Hz; `ffmpeg -i FILE FILE.wav` makes them one",
+                       sound->channels, sound->sample_rate, channels, sample_rate);
+    sound->sample_rate = sample_rate;
+    sound->channels = channels;
+    return TD_OK;
 }
 
-static sf_count_t seek(sf_count_t offset, int whence, void *file)
+enum td_status sound_add(struct sound_reading *sound, const void *values, int64_t frames,
+                         struct td_error *err)
 {
-    return (sf_count_t)memory_file_seek(file, (uint64_t)offset, whence);
+    if (frames > MAX_SOUND_SAMPLES / sound->channels - sound->frames)
+        return td_fail(err, TD_BAD_DATA, "the sound is over the limit of %d samples",
+                       MAX_SOUND_SAMPLES);
+    sound->frames += frames;
+    if (sound->keep) /* without memory it reads on, so that damage is found on every machine */
+        buffer_append(&sound->values, values, (size_t)(frames * sound->channels) * sizeof(float));
+    return TD_OK;
 }
 
-static sf_count_t read_bytes(void *out, sf_count_t size, void *file)
+/* Taggers put ID3 before any kind of sound. Its length has 7 bits in each of four bytes. */
+static size_t tag_size(const uint8_t *data, size_t size)
 {
-    return (sf_count_t)memory_file_read(file, out, (size_t)size);
+    enum { HEADER_BYTES = 10, HAS_FOOTER = 0x10 };
+    if (size < HEADER_BYTES || memcmp(data, "ID3", 3) != 0)
+        return 0;
+    size_t length = 0;
+    for (int i = 6; i < HEADER_BYTES; i++)
+        length = length << 7 | (data[i] & 0x7f);
+    length += data[5] & HAS_FOOTER ? 2 * HEADER_BYTES : HEADER_BYTES;
+    return length < size ? length : 0;
 }
 
-static sf_count_t tell(void *file)
-{
-    return (sf_count_t)((struct memory_file *)file)->position;
-}
-
-static enum td_status open_sound(struct memory_file *file, SF_INFO *info, SNDFILE **out,
+static enum td_status read_sound(const uint8_t *data, size_t size, struct sound_reading *sound,
                                  struct td_error *err)
 {
-    /* libsndfile keeps the reason for a failed open in a global. */
-    static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
-    SF_VIRTUAL_IO io = {measure, seek, read_bytes, NULL, tell};
-    pthread_mutex_lock(&opening);
-    *out = sf_open_virtual(&io, SFM_READ, info, file);
-    if (!*out)
-        td_error_set(err, "damaged sound file: %s", sf_strerror(NULL));
-    pthread_mutex_unlock(&opening);
-    return *out ? TD_OK : strstr(err->message, "malloc") ? td_no_memory(err) : TD_BAD_DATA;
-}
-
-/* libsndfile reads what is left of a cut WAV or AIFF without complaint. */
-static bool is_cut(SNDFILE *sound, enum file_format format, size_t size, const uint8_t *data)
-{
-    if (format != FORMAT_WAV && format != FORMAT_AIFF)
-        return false;
-    uint64_t rest; /* what follows the first 8 bytes, as an RF64 file's first chunk states it */
-    if (size >= RF64_SIZE_AT + sizeof rest && memcmp(data, "RF64", 4) == 0) {
-        memcpy(&rest, data + RF64_SIZE_AT, sizeof rest);
-        return rest > size - 8;
-    }
-    SF_CHUNK_INFO chunk = {.id_size = 4};
-    memcpy(chunk.id, format == FORMAT_WAV ? "data" : "SSND", 4);
-    SF_CHUNK_ITERATOR *found = sf_get_chunk_iterator(sound, &chunk);
-    const uint8_t *start = memmem(data, size, chunk.id, 4);
-    if (!found || !start || sf_get_chunk_size(found, &chunk) != SF_ERR_NO_ERROR)
-        return false;
-    bool streamed = chunk.datalen >= 0x7fff0000; /* written to a pipe, its length unknown */
-    return !streamed && (size_t)(start - data) + 8 + chunk.datalen > size;
-}
-
-/* The memory grows with what the file does hold, whatever it declares. */
-static enum td_status read_frames(SNDFILE *sound, enum file_format format, struct samples *out,
-                                  struct td_error *err)
-{
-    struct buffer values = {0};
-    size_t frame_bytes = (size_t)out->shape.channels * sizeof(float);
-    sf_count_t frames = 0, wanted = 0, got = 0;
-    for (; got == wanted && !sf_error(sound) && frames < out->shape.width; frames += got) {
-        wanted = out->shape.width - frames < FRAMES_PER_READ ? out->shape.width - frames
-                                                             : FRAMES_PER_READ;
-        float *room = buffer_extend(&values, (size_t)wanted * frame_bytes);
-        got = room ? sf_readf_float(sound, room, wanted) : 0;
-    }
-    out->data = values.data;
-    if (format == FORMAT_MP3 && frames > 0) /* its length is only an estimate */
-        out->shape.width = (int)frames;
-    if (!values.failed && frames == out->shape.width && sf_error(sound) == SF_ERR_NO_ERROR)
-        return TD_OK;
-    free(out->data);
-    out->data = NULL;
-    TD_TRY(buffer_status(&values, err));
-    return td_fail(err, TD_BAD_DATA, "damaged %s: %lld of %d samples could be read",
-                   format_name(format), (long long)frames, out->shape.width);
-}
-
-static enum td_status decode(const void *data, size_t size, bool frames, struct samples *out,
-                             int *sample_rate, struct td_error *err)
-{
-    *out = (struct samples){.type = SAMPLE_FLOAT32};
-    enum file_format format = format_of_content(data, size);
-    if (!format_is_sound(format))
-        return td_fail(err, TD_BAD_DATA, "%s",
-                       size ? "not a WAV, FLAC, Ogg, AIFF or MP3 sound" : "the file is empty");
-    struct memory_file file = {.data = data, .size = size};
-    SF_INFO info = {0};
-    SNDFILE *sound;
-    TD_TRY(open_sound(&file, &info, &sound, err));
-
-    enum td_status st = TD_OK;
-    if (info.frames == SF_COUNT_MAX || is_cut(sound, format, size, data))
-        st = td_fail(err, TD_BAD_DATA, "damaged %s: the file is cut short", format_name(format));
-    else if (info.frames <= 0)
-        st = td_fail(err, TD_BAD_DATA, "the sound has no samples");
-    else if (info.frames > MAX_SOUND_SAMPLES / info.channels)
-        st = td_fail(err, TD_BAD_DATA, "the sound is over the limit of %d samples",
-                     MAX_SOUND_SAMPLES);
-    if (st == TD_OK) {
-        out->shape = shape_of_image(1, (int)info.frames, info.channels);
-        *sample_rate = info.samplerate;
-        if (frames)
-            st = read_frames(sound, format, out, err);
-    }
-    sf_close(sound);
-    return st;
+    if (!format_is_sound(format_of_content(data, size)))
+        return format_refuse(data, size, "a " SOUND_FORMATS " sound", err);
+    size_t tag = tag_size(data, size);
+    enum file_format format = format_of_content(data + tag, size - tag);
+    if (format_is_sound(format) && format != FORMAT_MP3)
+        TD_TRY(read_with_sndfile(data + tag, size - tag, sound, err));
+    else
+        TD_TRY(read_mp3(data, size, sound, err));
+    if (sound->frames == 0)
+        return td_fail(err, TD_BAD_DATA, "the sound has no samples");
+    return buffer_status(&sound->values, err);
 }
 
 enum td_status sound_probe(const void *data, size_t size, struct sound_info *out,
                            struct td_error *err)
 {
-    struct samples sound;
-    TD_TRY(decode(data, size, false, &sound, &out->sample_rate, err));
-    out->shape = sound.shape;
+    struct sound_reading sound = {0};
+    TD_TRY(read_sound(data, size, &sound, err));
+    *out = (struct sound_info){shape_of_image(1, (int)sound.frames, sound.channels),
+                               sound.sample_rate};
     return TD_OK;
 }
 
 enum td_status sound_decode(const void *data, size_t size, struct samples *out, int *sample_rate,
                             struct td_error *err)
 {
-    return decode(data, size, true, out, sample_rate, err);
+    struct sound_reading sound = {.keep = true};
+    enum td_status st = read_sound(data, size, &sound, err);
+    if (st != TD_OK)
+        buffer_free(&sound.values);
+    *out = (struct samples){SAMPLE_FLOAT32, shape_of_image(1, (int)sound.frames, sound.channels),
+                            sound.values.data};
+    *sample_rate = sound.sample_rate;
+    return st;
 }
 
 enum td_status sound_set_channels(struct samples *sound, int channels, struct td_error *err)

@@ -11,7 +11,8 @@ struct sound_info {
     int sample_rate;
 };
 
-/* Reads headers only. A bad file is TD_BAD_DATA; the caller adds its name. */
+/* Reads headers only, where they state the length for certain. A bad file is TD_BAD_DATA; the
+ * caller adds its name. */
 enum td_status sound_probe(const void *data, size_t size, struct sound_info *out,
                            struct td_error *err);
 

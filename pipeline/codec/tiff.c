@@ -1,227 +1,105 @@
-#include <errno.h>
-#include <fnmatch.h>
+/* The pixels of a TIFF's page. */
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
-#include <tiffio.h>
 
-#include "pipeline/codec/decoders.h"
-#include "pipeline/codec/memory_file.h"
+#include "pipeline/codec/tiff_file.h"
 #include "pipeline/codec/transform.h"
 
 enum { MAX_TILE_BYTES = 128 << 20 }; /* unless the picture itself is about as large */
+enum { PACKBITS_BEST_RATIO = 64 };
 
-struct tiff_call {
-    struct memory_file file;
-    TIFF *tiff;
-    bool out_of_memory;
-    bool failed; /* libtiff has reported an error, which is in `err` */
-    struct td_error *err;
+enum reading {
+    READ_AS_STORED,
+    READ_PACKED,   /* values that are no whole type, such as 1 or 12 bits */
+    READ_RENDERED, /* by libtiff, as 8-bit RGB */
 };
-
-static const struct {
-    uint16_t format, bits;
-} encodings[SAMPLE_TYPE_COUNT] = {
-    [SAMPLE_UINT8] = {SAMPLEFORMAT_UINT, 8},      [SAMPLE_INT8] = {SAMPLEFORMAT_INT, 8},
-    [SAMPLE_UINT16] = {SAMPLEFORMAT_UINT, 16},    [SAMPLE_INT16] = {SAMPLEFORMAT_INT, 16},
-    [SAMPLE_UINT32] = {SAMPLEFORMAT_UINT, 32},    [SAMPLE_INT32] = {SAMPLEFORMAT_INT, 32},
-    [SAMPLE_INT64] = {SAMPLEFORMAT_INT, 64},      [SAMPLE_FLOAT16] = {SAMPLEFORMAT_IEEEFP, 16},
-    [SAMPLE_FLOAT32] = {SAMPLEFORMAT_IEEEFP, 32}, [SAMPLE_FLOAT64] = {SAMPLEFORMAT_IEEEFP, 64},
-};
-
-static tmsize_t read_bytes(thandle_t file, void *out, tmsize_t size)
-{
-    return (tmsize_t)memory_file_read(file, out, (size_t)size);
-}
-
-static toff_t seek(thandle_t file, toff_t offset, int whence)
-{
-    return memory_file_seek(file, offset, whence);
-}
-
-static toff_t measure(thandle_t file)
-{
-    return ((struct memory_file *)file)->size;
-}
-
-static int close_nothing(thandle_t file)
-{
-    (void)file;
-    return 0;
-}
-
-TD_PRINTF(4, 0)
-static int on_error(TIFF *tiff, void *context, const char *module, const char *format, va_list args)
-{
-    (void)tiff;
-    (void)module;
-    struct tiff_call *call = context;
-    char message[256];
-    vsnprintf(message, sizeof message, format, args);
-    if (!call->failed)
-        td_error_set(call->err, "damaged TIFF: %s", message);
-    call->failed = true;
-    call->out_of_memory |=
-        errno == ENOMEM && /* libtiff has no codes, and errno may be stale */
-        fnmatch("*@(memory|no space|alloc)*", message, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
-    return 1;
-}
-
-/* Most warnings are about tags, but those of libjpeg mean made-up pixels. */
-TD_PRINTF(4, 0)
-static int on_warning(TIFF *tiff, void *context, const char *module, const char *format,
-                      va_list args)
-{
-    return module && strcmp(module, "JPEGLib") == 0 ? on_error(tiff, context, module, format, args)
-                                                    : 1;
-}
-
-static enum td_status fail(struct tiff_call *call)
-{
-    if (call->out_of_memory)
-        return td_no_memory(call->err);
-    return call->failed ? TD_BAD_DATA : td_fail(call->err, TD_BAD_DATA, "damaged TIFF");
-}
-
-static TIFFOpenOptions *make_options(struct tiff_call *call)
-{
-    errno = 0;
-    TIFFOpenOptions *options = TIFFOpenOptionsAlloc();
-    if (options) {
-        TIFFOpenOptionsSetErrorHandlerExtR(options, on_error, call);
-        TIFFOpenOptionsSetWarningHandlerExtR(options, on_warning, call);
-    }
-    return options;
-}
-
-/* libtiff wants a function to write with, which it never calls in this mode. */
-static enum td_status open_tiff(struct tiff_call *call)
-{
-    TIFFOpenOptions *options = make_options(call);
-    if (!options)
-        return td_no_memory(call->err);
-    call->tiff = TIFFClientOpenExt("picture", "r", &call->file, read_bytes, read_bytes, seek,
-                                   close_nothing, measure, NULL, NULL, options);
-    TIFFOpenOptionsFree(options);
-    return call->tiff ? TD_OK : fail(call);
-}
-
-static uint16_t short_field(TIFF *tiff, uint32_t tag, uint16_t fallback)
-{
-    TIFFGetField(tiff, tag, &fallback);
-    return fallback;
-}
-
-static uint32_t long_field(TIFF *tiff, uint32_t tag, uint32_t fallback)
-{
-    TIFFGetField(tiff, tag, &fallback);
-    return fallback;
-}
-
-enum td_status list_tiff_pages(struct encoded_image file, struct buffer *places,
-                               struct td_error *err)
-{
-    struct tiff_call call = {.file = {file.data, file.size}, .err = err};
-    TD_TRY(open_tiff(&call));
-    size_t before = places->size;
-    bool last;
-    do {
-        uint64_t place = TIFFCurrentDirOffset(call.tiff);
-        if (!(long_field(call.tiff, TIFFTAG_SUBFILETYPE, 0) &
-              (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK)))
-            buffer_append(places, &place, sizeof place);
-        last = TIFFLastDirectory(call.tiff);
-        call.failed = false;
-    } while (!last && TIFFReadDirectory(call.tiff));
-    TIFFClose(call.tiff);
-    if (!last)
-        return fail(&call);
-    if (places->size == before) /* nothing but a thumbnail */
-        buffer_append(places, &(uint64_t){0}, sizeof(uint64_t));
-    return buffer_status(places, err);
-}
 
 /* A strip is a tile as wide as the picture. A planar picture has tiles for each channel. */
-struct tiling {
+struct page {
+    enum reading reading;
+    uint16_t photometric, bits, method;
     bool tiled;
-    size_t height, width;
-    size_t planes;
-    size_t pixel_bytes; /* within a tile */
+    size_t tile_height, tile_width, planes;
+    size_t tiles_across, tiles_in_plane;
 };
 
-static void place_tile(const char *tile, const struct tiling *tiling, struct window window,
-                       size_t plane, struct samples *out)
+struct tile {
+    size_t plane, top, left, height, width; /* of what lies inside the picture */
+    uint64_t size_bytes;                    /* once decoded */
+};
+
+static struct tile find_tile(TIFF *tiff, const struct page *page, struct shape shape,
+                             uint32_t index)
 {
-    size_t bytes = tiling->pixel_bytes, stride = bytes * tiling->planes;
-    for (size_t y = 0; y < (size_t)window.height; y++) {
-        const char *from = tile + y * tiling->width * bytes;
-        size_t first = ((size_t)window.top + y) * (size_t)out->shape.width + (size_t)window.left;
-        char *to = (char *)out->data + first * stride + plane * bytes;
-        if (tiling->planes == 1)
-            memcpy(to, from, (size_t)window.width * bytes);
-        else
-            for (size_t x = 0; x < (size_t)window.width; x++)
-                memcpy(to + x * stride, from + x * bytes, bytes);
+    size_t top = index % page->tiles_in_plane / page->tiles_across * page->tile_height;
+    size_t left = index % page->tiles_across * page->tile_width;
+    size_t height = MIN(page->tile_height, (size_t)shape.height - top);
+    return (struct tile){index / page->tiles_in_plane,
+                         top,
+                         left,
+                         height,
+                         MIN(page->tile_width, (size_t)shape.width - left),
+                         page->tiled ? TIFFTileSize64(tiff)
+                                     : TIFFVStripSize64(tiff, (uint32_t)height)};
+}
+
+static void place_row(const struct page *page, struct tile tile, size_t y, const uint8_t *from,
+                      struct samples *out)
+{
+    size_t channels = (size_t)out->shape.channels, count = tile.width * channels / page->planes;
+    size_t first = ((tile.top + y) * (size_t)out->shape.width + tile.left) * channels + tile.plane;
+    size_t bytes = sample_type_info(out->type).size_bytes;
+    if (page->reading == READ_PACKED) {
+        for (size_t i = 0; i < count; i++) {
+            uint32_t value = packed_value(from, i, page->bits);
+            if (page->bits == 24) /* which libtiff has put in the CPU's order */
+                value = __builtin_bswap32(value) >> 8;
+            set_stretched(out, first + i * page->planes, value, (1u << page->bits) - 1);
+        }
+    } else if (page->planes == 1) {
+        memcpy((char *)out->data + first * bytes, from, count * bytes);
+    } else {
+        for (size_t i = 0; i < count; i++)
+            memcpy((char *)out->data + (first + i * channels) * bytes, from + i * bytes, bytes);
     }
 }
 
-static bool read_tiles(TIFF *tiff, const struct tiling *tiling, char *tile, struct samples *out)
+/* Without `out->data` it only reads them through. */
+static enum td_status read_tiles(struct tiff_file *file, const struct page *page,
+                                 struct samples *out)
 {
-    size_t height = (size_t)out->shape.height, width = (size_t)out->shape.width;
-    uint32_t index = 0;
-    for (size_t plane = 0; plane < tiling->planes; plane++)
-        for (size_t top = 0; top < height; top += tiling->height)
-            for (size_t left = 0; left < width; left += tiling->width, index++) {
-                struct window window = {(int)top, (int)left, (int)MIN(tiling->height, height - top),
-                                        (int)MIN(tiling->width, width - left)};
-                size_t rows = tiling->tiled ? tiling->height : (size_t)window.height;
-                tmsize_t size = (tmsize_t)(rows * tiling->width * tiling->pixel_bytes);
-                if ((tiling->tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(tiff, index, tile,
-                                                                                 size) != size)
-                    return false;
-                place_tile(tile, tiling, window, plane, out);
-            }
-    return true;
-}
-
-/* Reads the samples as they are stored. */
-static enum td_status read_samples(struct tiff_call *call, struct samples *out)
-{
-    TIFF *tiff = call->tiff;
-    size_t height = (size_t)out->shape.height, width = (size_t)out->shape.width;
-    size_t channels = (size_t)out->shape.channels;
-    struct tiling tiling = {.tiled = TIFFIsTiled(tiff), .width = width, .planes = 1};
-    tiling.height = MIN(long_field(tiff, TIFFTAG_ROWSPERSTRIP, UINT32_MAX), height);
-    if (tiling.tiled) {
-        tiling.height = long_field(tiff, TIFFTAG_TILELENGTH, 0);
-        tiling.width = long_field(tiff, TIFFTAG_TILEWIDTH, 0);
+    TIFF *tiff = file->tiff;
+    uint8_t *bytes = calloc(1, find_tile(tiff, page, out->shape, 0).size_bytes);
+    if (!bytes)
+        return td_no_memory(file->err);
+    size_t row_bytes = page->tiled ? TIFFTileRowSize64(tiff) : TIFFScanlineSize64(tiff);
+    for (uint32_t i = 0; i < page->tiles_in_plane * page->planes && !file->failed; i++) {
+        struct tile tile = find_tile(tiff, page, out->shape, i);
+        tmsize_t size = (tmsize_t)tile.size_bytes;
+        if ((page->tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(tiff, i, bytes, size) !=
+            size)
+            file->failed = true;
+        for (size_t y = 0; out->data && y < tile.height; y++)
+            place_row(page, tile, y, bytes + y * row_bytes, out);
     }
-    if (short_field(tiff, TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG) == PLANARCONFIG_SEPARATE)
-        tiling.planes = channels;
-    tiling.pixel_bytes = channels / tiling.planes * sample_type_info(out->type).size_bytes;
-    TD_TRY(image_allocate(out, call->err));
-    char *tile = malloc(tiling.height * tiling.width * tiling.pixel_bytes);
-    if (!tile)
-        return td_no_memory(call->err);
-    bool complete = read_tiles(tiff, &tiling, tile, out);
-    free(tile);
-    return complete && !call->failed ? TD_OK : fail(call);
+    free(bytes);
+    return file->failed ? tiff_fail(file) : out->data ? TD_OK : td_no_memory(file->err);
 }
 
-/* Has libtiff turn palettes, single bits, CMYK and YCbCr into 8-bit grey or RGB. */
-static enum td_status read_rendered(struct tiff_call *call, int orientation, struct samples *out)
+/* Has libtiff turn palettes, 8-bit CMYK, YCbCr and Lab into 8-bit RGB. */
+static enum td_status read_rendered(struct tiff_file *file, int orientation, struct samples *out)
 {
     size_t count = (size_t)out->shape.height * (size_t)out->shape.width;
     uint32_t *rgba = calloc(count, sizeof *rgba);
     out->data = rgba;
     if (!rgba)
-        return td_no_memory(call->err);
+        return td_no_memory(file->err);
     /* Asked for the orientation that the file has, it flips nothing. */
-    if (!TIFFReadRGBAImageOriented(call->tiff, (uint32_t)out->shape.width,
+    if (!TIFFReadRGBAImageOriented(file->tiff, (uint32_t)out->shape.width,
                                    (uint32_t)out->shape.height, rgba, orientation, 1) ||
-        call->failed)
-        return fail(call);
+        file->failed)
+        return tiff_fail(file);
     uint8_t *to = out->data;
     for (size_t i = 0; i < count; i++) {
         uint32_t pixel = rgba[i];
@@ -231,12 +109,28 @@ static enum td_status read_rendered(struct tiff_call *call, int orientation, str
     return TD_OK;
 }
 
+/* Floats run from 0 to 1. */
 static void invert_grey(struct samples *image)
 {
-    size_t bytes = sample_type_info(image->type).size_bytes, size = samples_size_bytes(image);
-    for (size_t at = 0; at < size; at += bytes * (size_t)image->shape.channels)
-        for (size_t i = 0; i < bytes; i++)
-            ((uint8_t *)image->data)[at + i] ^= 0xff;
+    struct sample_type_info type = sample_type_info(image->type);
+    for (size_t i = 0; i < shape_size(image->shape); i += (size_t)image->shape.channels) {
+        if (type.maximum == 0)
+            sample_set(image, i, 1 - sample_get(image, i));
+        for (size_t k = 0; type.maximum > 0 && k < type.size_bytes; k++)
+            ((uint8_t *)image->data)[i * type.size_bytes + k] ^= 0xff;
+    }
+}
+
+static void cmyk_to_rgb(struct samples *image)
+{
+    size_t channels = (size_t)image->shape.channels, pixels = shape_size(image->shape) / channels;
+    double full = fmax(sample_type_info(image->type).maximum, 1);
+    for (size_t i = 0; i < pixels; i++) {
+        double light = 1 - sample_get(image, i * channels + 3) / full;
+        for (size_t c = 0; c < 3; c++)
+            sample_set(image, i * 3 + c, (full - sample_get(image, i * channels + c)) * light);
+    }
+    image->shape.channels = 3;
 }
 
 static enum td_status widen_halves(struct samples *image, struct td_error *err)
@@ -253,140 +147,147 @@ static enum td_status widen_halves(struct samples *image, struct td_error *err)
 static bool find_type(uint16_t format, uint16_t bits, enum sample_type *type)
 {
     for (*type = 0; *type < SAMPLE_TYPE_COUNT; ++*type)
-        if (encodings[*type].format == format && encodings[*type].bits == bits)
+        if (tiff_encodings[*type].format == format && tiff_encodings[*type].bits == bits)
             return true;
     return false;
 }
 
-/* Holds each strip or tile to the best ratio of its compression; Zstandard's is the most of all. */
-static enum td_status check_claim(struct tiff_call *call, const struct samples *image)
+static enum td_status refuse_kind(const char *reason, struct td_error *err)
 {
-    TIFF *tiff = call->tiff;
-    uint16_t method = short_field(tiff, TIFFTAG_COMPRESSION, COMPRESSION_NONE);
-    double ratio = method == COMPRESSION_NONE            ? 1
-                   : method == COMPRESSION_PACKBITS      ? 64
-                   : method == COMPRESSION_ADOBE_DEFLATE ? DEFLATE_BEST_RATIO
-                   : method == COMPRESSION_LZW           ? 4096
-                                                         : 32768;
-    bool tiled = TIFFIsTiled(tiff);
-    uint32_t count = tiled ? TIFFNumberOfTiles(tiff) : TIFFNumberOfStrips(tiff);
-    uint32_t in_plane = TIFFComputeStrip(tiff, (uint32_t)image->shape.height - 1, 0) + 1;
-    double size = (double)(tiled ? TIFFTileSize64(tiff) : TIFFStripSize64(tiff)), share = INFINITY;
-    if (size > MAX_TILE_BYTES && size > 8 * (double)samples_size_bytes(image))
-        return td_fail(call->err, TD_BAD_DATA, "damaged TIFF: tiles of %.0f MB", size / 1e6);
-    for (uint32_t i = 0; i < count && share >= 1; i++) {
-        double held = (double)call->file.size - (double)TIFFGetStrileOffset(tiff, i);
-        if (method != COMPRESSION_NONE)
-            held = fmin(held, (double)TIFFGetStrileByteCount(tiff, i));
-        bool may_be_short = !tiled && in_plane > 1 && (i + 1) % in_plane == 0;
-        share = held * ratio / (may_be_short ? 1 : size);
-    }
-    return image_check_claim(fmax(size, (double)samples_size_bytes(image)), share, call->err);
+    return td_fail(err, TD_BAD_DATA, "a kind of TIFF that cannot be read (%s); " CONVERT_PICTURE,
+                   reason);
 }
 
-/* What is left to do without the memory for the picture. */
-static enum td_status read_through(struct tiff_call *call)
+/* Sets the way of reading, and the type and shape that it gives. */
+static enum td_status choose_reading(struct tiff_file *file, struct page *page, struct samples *out)
 {
-    TIFF *tiff = call->tiff;
-    bool tiled = TIFFIsTiled(tiff);
-    void *part = malloc((size_t)(tiled ? TIFFTileSize64(tiff) : TIFFStripSize64(tiff)));
-    uint32_t count = tiled ? TIFFNumberOfTiles(tiff) : TIFFNumberOfStrips(tiff);
-    for (uint32_t i = 0; part && i < count && !call->failed; i++)
-        (tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(tiff, i, part, -1);
-    free(part);
-    return call->failed ? fail(call) : td_no_memory(call->err);
-}
+    TIFF *tiff = file->tiff;
+    uint16_t format = tiff_short(tiff, TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_UINT);
+    format = format == SAMPLEFORMAT_VOID ? SAMPLEFORMAT_UINT : format; /* as the standard advises */
+    int channels = tiff_short(tiff, TIFFTAG_SAMPLESPERPIXEL, 1);
+    bool cmyk = page->photometric == PHOTOMETRIC_SEPARATED && channels >= 4 && page->bits > 8 &&
+                tiff_short(tiff, TIFFTAG_INKSET, INKSET_CMYK) == INKSET_CMYK;
+    bool direct = cmyk || page->photometric == PHOTOMETRIC_MINISBLACK ||
+                  page->photometric == PHOTOMETRIC_MINISWHITE ||
+                  page->photometric == PHOTOMETRIC_RGB;
+    if (!TIFFIsCODECConfigured(page->method))
+        return refuse_kind("libtiff lacks its compression", file->err);
+    if (tiff_long(tiff, TIFFTAG_IMAGEDEPTH, 1) > 1)
+        return refuse_kind("a volume in one page", file->err);
 
-static enum td_status read_page(struct tiff_call *call, bool pixels, struct samples *out)
-{
-    TIFF *tiff = call->tiff;
-    uint16_t photometric = short_field(tiff, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
-    uint16_t format = short_field(tiff, TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_UINT);
-    int channels = short_field(tiff, TIFFTAG_SAMPLESPERPIXEL, 1);
-    int orientation = short_field(tiff, TIFFTAG_ORIENTATION, ORIENTATION_TOPLEFT);
-    bool grey = photometric == PHOTOMETRIC_MINISBLACK || photometric == PHOTOMETRIC_MINISWHITE;
-    bool plain = (grey || photometric == PHOTOMETRIC_RGB) &&
-                 find_type(format, short_field(tiff, TIFFTAG_BITSPERSAMPLE, 1), &out->type);
-    if (!plain) {
-        char reason[1024];
-        if (!TIFFRGBAImageOK(tiff, reason))
-            return td_fail(call->err, TD_BAD_DATA, "a kind of TIFF that cannot be read: %s",
-                           reason);
+    if (direct && find_type(format, page->bits, &out->type)) {
+        page->reading = READ_AS_STORED;
+    } else if (direct && format == SAMPLEFORMAT_UINT && page->bits > 0 && page->bits < 32) {
+        page->reading = READ_PACKED;
+        out->type = type_for_white((1u << page->bits) - 1);
+    } else {
+        char reason[1024] = "its type of sample";
+        TIFFRGBAImage renderer;
+        if (direct || !TIFFRGBAImageOK(tiff, reason) ||
+            !TIFFRGBAImageBegin(&renderer, tiff, 1, reason))
+            return strcasestr(reason, "memory") ? td_no_memory(file->err)
+                                                : refuse_kind(reason, file->err);
+        TIFFRGBAImageEnd(&renderer);
+        page->reading = READ_RENDERED;
         out->type = SAMPLE_UINT8;
-        channels = grey ? 1 : 3;
+        channels = 3;
     }
-    TD_TRY(image_set_shape(out, long_field(tiff, TIFFTAG_IMAGELENGTH, 0),
-                           long_field(tiff, TIFFTAG_IMAGEWIDTH, 0), channels, call->err));
-    TD_TRY(check_claim(call, out));
+    return image_set_shape(out, tiff_long(tiff, TIFFTAG_IMAGELENGTH, 0),
+                           tiff_long(tiff, TIFFTAG_IMAGEWIDTH, 0), channels, file->err);
+}
+
+static enum td_status find_tiling(struct tiff_file *file, struct page *page,
+                                  const struct samples *image)
+{
+    TIFF *tiff = file->tiff;
+    size_t height = (size_t)image->shape.height, width = (size_t)image->shape.width;
+    page->tiled = TIFFIsTiled(tiff);
+    page->tile_height = page->tiled
+                            ? tiff_long(tiff, TIFFTAG_TILELENGTH, 0)
+                            : MIN(tiff_long(tiff, TIFFTAG_ROWSPERSTRIP, UINT32_MAX), height);
+    page->tile_width = page->tiled ? tiff_long(tiff, TIFFTAG_TILEWIDTH, 0) : width;
+    bool planar =
+        tiff_short(tiff, TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG) == PLANARCONFIG_SEPARATE;
+    page->planes = planar ? tiff_short(tiff, TIFFTAG_SAMPLESPERPIXEL, 1) : 1;
+    uint64_t size = page->tiled ? TIFFTileSize64(tiff) : TIFFStripSize64(tiff);
+    if (size == 0 || page->tile_height == 0 || page->tile_width == 0 ||
+        (size > MAX_TILE_BYTES && size > 8 * samples_size_bytes(image)))
+        return td_fail(file->err, TD_BAD_DATA, "damaged TIFF: tiles of %zux%zu", page->tile_height,
+                       page->tile_width);
+    page->tiles_across = howmany(width, page->tile_width);
+    page->tiles_in_plane = howmany(height, page->tile_height) * page->tiles_across;
+    return TD_OK;
+}
+
+/* Holds each tile to the best ratio of its compression. An uncompressed one libtiff would fill
+ * with whatever lies at its offset, even at 0. */
+static enum td_status check_tiles(struct tiff_file *file, const struct page *page,
+                                  const struct samples *image)
+{
+    TIFF *tiff = file->tiff;
+    double ratio = page->method == COMPRESSION_NONE            ? 1
+                   : page->method == COMPRESSION_PACKBITS      ? PACKBITS_BEST_RATIO
+                   : page->method == COMPRESSION_ADOBE_DEFLATE ? DEFLATE_BEST_RATIO
+                   : page->method == COMPRESSION_LZW           ? LZW_BEST_RATIO
+                                                               : BEST_RATIO_OF_ALL;
+    /* Old-style JPEG has its own ways to find its data. */
+    size_t count = page->method == COMPRESSION_OJPEG ? 1 : page->tiles_in_plane * page->planes;
+    for (uint32_t i = 0; i < count; i++) {
+        double size = (double)find_tile(tiff, page, image->shape, i).size_bytes;
+        double offset = (double)TIFFGetStrileOffset(tiff, i),
+               held = (double)file->bytes.size - offset;
+        if (page->method != COMPRESSION_OJPEG)
+            held = offset > 0 ? fmin(held, (double)TIFFGetStrileByteCount(tiff, i)) : 0;
+        TD_TRY(image_check_claim(fmax(size, (double)samples_size_bytes(image)), held * ratio / size,
+                                 file->err));
+        if (held <= 0 || (page->method == COMPRESSION_NONE && held < size))
+            return td_fail(file->err, TD_BAD_DATA, "damaged TIFF: %s %u is missing or cut short",
+                           page->tiled ? "tile" : "strip", i);
+    }
+    return TD_OK;
+}
+
+static enum td_status read_page(struct tiff_file *file, bool pixels, struct samples *out)
+{
+    TIFF *tiff = file->tiff;
+    struct page page = {
+        .photometric = tiff_short(tiff, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK),
+        .bits = tiff_short(tiff, TIFFTAG_BITSPERSAMPLE, 1),
+        .method = tiff_short(tiff, TIFFTAG_COMPRESSION, COMPRESSION_NONE),
+    };
+    int orientation = tiff_short(tiff, TIFFTAG_ORIENTATION, ORIENTATION_TOPLEFT);
+    TD_TRY(choose_reading(file, &page, out));
+    TD_TRY(find_tiling(file, &page, out));
+    TD_TRY(check_tiles(file, &page, out));
+    bool has_inks = page.photometric == PHOTOMETRIC_SEPARATED && page.reading != READ_RENDERED;
     if (!pixels) {
         out->type = out->type == SAMPLE_FLOAT16 ? SAMPLE_FLOAT32 : out->type;
+        out->shape.channels = has_inks ? 3 : out->shape.channels;
         out->shape = upright_shape(out->shape, orientation);
         return TD_OK;
     }
 
-    enum td_status st = plain ? read_samples(call, out) : read_rendered(call, orientation, out);
-    if (st != TD_OK)
-        return out->data ? st : read_through(call);
-    if (plain && photometric == PHOTOMETRIC_MINISWHITE && format == SAMPLEFORMAT_UINT)
-        invert_grey(out);
+    file->decoding = true;
+    enum td_status st = page.reading == READ_RENDERED ? read_rendered(file, orientation, out)
+                                                      : image_allocate(out, file->err);
+    if (page.reading != READ_RENDERED || !out->data)
+        st = read_tiles(file, &page, out);
+    TD_TRY(st);
     if (out->type == SAMPLE_FLOAT16)
-        TD_TRY(widen_halves(out, call->err));
-    return image_turn_upright(out, orientation, call->err);
+        TD_TRY(widen_halves(out, file->err));
+    if (page.photometric == PHOTOMETRIC_MINISWHITE)
+        invert_grey(out);
+    if (has_inks)
+        cmyk_to_rgb(out);
+    return image_turn_upright(out, orientation, file->err);
 }
 
-enum td_status decode_tiff(struct encoded_image file, bool pixels, struct samples *out,
+enum td_status decode_tiff(struct encoded_image image, bool pixels, struct samples *out,
                            struct td_error *err)
 {
-    struct tiff_call call = {.file = {file.data, file.size}, .err = err};
-    TD_TRY(open_tiff(&call));
-    enum td_status st = TD_OK;
-    if (file.place && !TIFFSetSubDirectory(call.tiff, file.place))
-        st = fail(&call);
-    call.failed = false; /* a bad tag that libtiff has read past costs no pixel */
-    if (st == TD_OK)
-        st = read_page(&call, pixels, out);
-    TIFFClose(call.tiff);
+    struct tiff_file file;
+    TD_TRY(tiff_open_page(&file, image, err));
+    enum td_status st = read_page(&file, pixels, out);
+    TIFFClose(file.tiff);
     return st;
-}
-
-static bool write_page(TIFF *tiff, const struct samples *image)
-{
-    static const uint16_t unspecified[UINT8_MAX];
-    static const uint16_t alpha[] = {EXTRASAMPLE_UNASSALPHA};
-    int channels = image->shape.channels;
-    bool colour = channels == 3 || channels == 4;
-    int extras = channels - (colour ? 3 : 1);
-    TIFFSetField(tiff, TIFFTAG_IMAGELENGTH, (uint32_t)image->shape.height);
-    TIFFSetField(tiff, TIFFTAG_IMAGEWIDTH, (uint32_t)image->shape.width);
-    TIFFSetField(tiff, TIFFTAG_SAMPLESPERPIXEL, channels);
-    TIFFSetField(tiff, TIFFTAG_BITSPERSAMPLE, encodings[image->type].bits);
-    TIFFSetField(tiff, TIFFTAG_SAMPLEFORMAT, encodings[image->type].format);
-    TIFFSetField(tiff, TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG);
-    TIFFSetField(tiff, TIFFTAG_PHOTOMETRIC, colour ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK);
-    if (extras > 0 && extras <= UINT8_MAX)
-        TIFFSetField(tiff, TIFFTAG_EXTRASAMPLES, extras, channels == 4 ? alpha : unspecified);
-    TIFFSetField(tiff, TIFFTAG_ROWSPERSTRIP, TIFFDefaultStripSize(tiff, 0));
-
-    size_t row_bytes = samples_size_bytes(image) / (size_t)image->shape.height;
-    for (uint32_t y = 0; y < (uint32_t)image->shape.height; y++)
-        if (TIFFWriteScanline(tiff, (char *)image->data + y * row_bytes, y, 0) < 0)
-            return false;
-    return TIFFWriteDirectory(tiff);
-}
-
-enum td_status image_append_tiff(const struct samples *image, const char *path, bool big,
-                                 struct td_error *err)
-{
-    struct tiff_call call = {.err = err};
-    TIFFOpenOptions *options = make_options(&call);
-    if (!options)
-        return td_no_memory(err);
-    TIFF *tiff = TIFFOpenExt(path, big ? "a8m" : "am", options);
-    bool written = tiff && write_page(tiff, image);
-    int cause = errno ? errno : EFBIG;
-    if (tiff)
-        TIFFClose(tiff);
-    TIFFOpenOptionsFree(options);
-    errno = cause;
-    return written ? TD_OK : td_fail_errno(err, TD_IO, "writing %s", path);
 }

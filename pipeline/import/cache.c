@@ -57,7 +57,7 @@ static uint64_t import_key(const struct import *import, const struct class_names
                            bool by_content)
 {
     const struct pipeline_options *options = import->options;
-    double division[] = {by_content ? 0 : IMPORT_VERSION, import_mixes(import), import->portion,
+    double division[] = {!by_content, import_mixes(import), import->portion,
                          import->portion == PORTION_ALL ? 0 : options->data.test_fraction};
     uint64_t hash = hash_extend(0, division, sizeof division);
     if (import->portion != PORTION_ALL)
@@ -108,22 +108,27 @@ static enum td_status require_records(const struct import *import, struct td_err
                    data->test_fraction, split_name(import->split));
 }
 
-static enum td_status write_import(struct import *import, const char *dir, struct td_error *err)
+/* With `replaces`, what is in `dir` goes once the new import is complete. */
+static enum td_status write_import(struct import *import, const char *dir, bool replaces,
+                                   struct td_error *err)
 {
     TD_TRY(import_run(import, err));
     TD_TRY(require_records(import, err));
     TD_TRY(find_origin(import, &import->manifest.origin, err));
     TD_TRY(manifest_write(&import->manifest, import->dir, err));
+    if (replaces)
+        TD_TRY(remove_tree(dir, err));
     return store_commit(import->dir, dir, err);
 }
 
-static enum td_status make(struct import *import, const char *dir, struct td_error *err)
+static enum td_status make(struct import *import, const char *dir, bool replaces,
+                           struct td_error *err)
 {
     char partial[PATH_MAX];
     TD_TRY(store_begin(dir, partial, err));
     import->dir = partial;
     snprintf(import->activity, sizeof import->activity, "importing %s", split_name(import->split));
-    enum td_status st = write_import(import, dir, err);
+    enum td_status st = write_import(import, dir, replaces, err);
     import->dir = NULL;
     if (st != TD_OK)
         remove_tree(partial, &(struct td_error){{0}});
@@ -171,32 +176,55 @@ static enum td_status locate(const struct import *import, struct arena *arena,
                : store_path(records_dir, import->split, import_key(import, known, false), dir, err);
 }
 
+static bool has_same_shards(const struct manifest *a, const struct manifest *b)
+{
+    for (int i = 0; i < a->shard_count && a->shard_count == b->shard_count; i++)
+        if (a->shards[i].fingerprint != b->shards[i].fingerprint)
+            return false;
+    return a->shard_count == b->shard_count;
+}
+
+static enum td_status reuse(struct import *import, const char *dir, struct manifest *manifest,
+                            int *lock, struct td_error *err)
+{
+    TD_TRY(recall_problems(import, manifest, err));
+    if (!manifest->origin && !import->request->read_only)
+        TD_TRY(find_origin(import, &manifest->origin, err));
+    return store_hold(dir, lock, err);
+}
+
 enum td_status cache_obtain(struct import *import, struct arena *arena, struct manifest *out,
                             int *lock, struct td_error *err)
 {
     const struct dataset_request *request = import->request;
+    const char *source = import->files->inputs.source;
     char dir[PATH_MAX];
     TD_TRY(locate(import, arena, dir, err));
     bool exists = path_exists(dir);
     enum td_status st = exists ? manifest_read(dir, arena, out, err) : TD_BAD_DATA;
-    if (st == TD_OK) {
-        TD_TRY(recall_problems(import, out, err));
-        if (!out->origin && !request->read_only)
-            TD_TRY(find_origin(import, &out->origin, err));
-        return store_hold(dir, lock, err);
-    }
-    if (st != TD_BAD_DATA)
+    if (st != TD_OK && st != TD_BAD_DATA)
         return st;
+    bool found = st == TD_OK;
+    if (found && (!out->outdated || request->read_only))
+        return reuse(import, dir, out, lock, err);
     if (request->read_only)
-        return td_fail(err, TD_BAD_DATA, "%s: differs from what was imported into %s",
-                       import->files->inputs.source, request->records_dir);
+        return td_fail(err, TD_BAD_DATA, "%s: differs from what was imported into %s", source,
+                       request->records_dir);
 
-    if (exists)
-        TD_TRY(remove_tree(dir, err));
-    TD_TRY(make(import, dir, err));
+    st = make(import, dir, exists, err);
+    if (st == TD_BAD_DATA && found) { /* a stricter reader must not lock a run out */
+        log_warning("%s; going on with what an earlier release imported, which may be wrong",
+                    err->message);
+        return reuse(import, dir, out, lock, err);
+    }
+    TD_TRY(st);
+    if (found && !has_same_shards(out, &import->manifest))
+        log_warning("%s: the files are unchanged, but are now read differently, since a reader has "
+                    "been corrected",
+                    source);
     TD_TRY(manifest_read(dir, arena, out, err));
     int64_t records = source_count_records(out->shards, out->shard_count);
     log_info("Imported %" PRId64 " %s example%s from %s", records, split_name(import->split),
-             plural(records), import->files->inputs.source);
+             plural(records), source);
     return store_hold(dir, lock, err);
 }

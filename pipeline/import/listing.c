@@ -77,6 +77,9 @@ static enum td_status identify_file(struct listing *listing, struct td_error *er
         int named = name_is_table(name) ? SOURCE_CSV : kind_of_format(format_of_name(name));
         kind = named == KIND_UNKNOWN ? kind : named;
     }
+    const char *advice = format_advice_for_name(name);
+    if (advice && (kind == KIND_UNKNOWN || kind == SOURCE_CSV || name_is_camera_raw(name)))
+        return td_fail(err, TD_BAD_DATA, "%s: %s", path, advice);
     listing->kind = kind == KIND_UNKNOWN ? SOURCE_RECORDS : (enum source_kind)kind;
     return TD_OK;
 }
@@ -110,6 +113,13 @@ static enum td_status fail_without_data(const struct listing *listing, const int
                            listing->source, listing->files[i].path);
     if (listing->file_count == 0)
         return td_fail(err, TD_BAD_DATA, "%s: the folder holds no files", listing->source);
+    for (int i = 0; i < listing->file_count; i++) {
+        const char *advice = format_advice_for_name(listing->files[i].name);
+        if (advice)
+            return td_fail(err, TD_BAD_DATA,
+                           "%s: holds no records, pictures or sounds, only files like %s, %s",
+                           listing->source, listing->files[i].name, advice);
+    }
     return td_fail(err, TD_BAD_DATA, "%s: holds no records, pictures or sounds, only files like %s",
                    listing->source, listing->files[0].name);
 }

@@ -86,9 +86,10 @@ static bool unpack(json_t *root, const char *dir, struct arena *arena, struct ma
     if (json_unpack(root, "{si so sI so so s?s}", "format_version", &version, "classes", &classes,
                     "skipped", &skipped, "problems", &problems, "shards", &shards, "origin",
                     &origin) != 0 ||
-        version != IMPORT_VERSION)
+        version < 1 || version > IMPORT_VERSION)
         return false;
     out->skipped = skipped;
+    out->outdated = version < IMPORT_VERSION;
     out->origin = strtoull(origin, NULL, 16);
     out->shard_count = (int)json_array_size(shards);
     out->shards = arena_alloc(arena, (size_t)out->shard_count, sizeof *out->shards);

@@ -16,10 +16,15 @@ void folder_warn(const struct source_reader *reader, struct remark remark, const
 
 static void warn_of_strangers(const struct source_reader *reader, const struct listing *listing)
 {
-    folder_warn(reader, (struct remark){listing->stranger_count, listing->first_stranger},
-                listing->kind == SOURCE_SOUNDS
-                    ? "left out, as it is no WAV, FLAC, Ogg, AIFF or MP3 sound"
-                    : "left out, as it is no PNG, JPEG, TIFF or BMP picture");
+    if (listing->stranger_count == 0)
+        return;
+    const char *advice = format_advice_for_name(listing->first_stranger);
+    char text[256];
+    snprintf(text, sizeof text, "left out, as it is %s",
+             advice                           ? advice
+             : listing->kind == SOURCE_SOUNDS ? "no " SOUND_FORMATS " sound"
+                                              : "no " PICTURE_FORMATS " picture");
+    folder_warn(reader, (struct remark){listing->stranger_count, listing->first_stranger}, text);
 }
 
 enum td_status folder_begin(struct source_reader *reader, struct td_error *err)

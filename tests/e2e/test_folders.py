@@ -42,12 +42,13 @@ def test_files_that_are_left_out_are_pointed_out():
     write_flat("data/cat/1.png", 1)
     write_flat("data/dog/2.png", 2)
     write_flat("data/loose.png", 3)
-    write_flat("data/cat/3.pgm", 4)
+    write_flat("data/cat/3.sgi", 4)
     write("data/dog/2.NEF", Path(write_flat("preview.tif", 5)).read_bytes())
     seen = user_files.seen("data", "4x4", classes=2)
     assert flat_values(seen.inputs) == [1, 2]
     assert "data/loose.png: left out, as it is in no class's folder" in seen.log
-    assert "3.pgm: left out, as it is no PNG, JPEG, TIFF or BMP picture (and 1 more" in seen.log
+    assert "3.sgi: left out, as it is no PNG, JPEG, TIFF, BMP, GIF, WebP or PNM pic" in seen.log
+    assert "picture (and 1 more" in seen.log
 
 
 def test_classes_are_numbered_in_byte_order_and_keep_their_names():

@@ -126,3 +126,34 @@ def test_data_that_is_only_read_differently_has_not_changed(folder_job):
     write_flat("data/0/0.png", 200, side=8)
     log = programs.train(folder_job, "run", {**settings, "train.max_steps": 6}).stderr
     assert "The data has changed" in log and "read differently" not in log
+
+
+def backdate_import(shard=None, **changes):
+    """Makes the run's import one of an earlier release, which may have read otherwise."""
+    (path,) = Path("run/records").glob("train-*/manifest.json")
+    manifest = {**json.loads(path.read_text()), "format_version": 1, **changes}
+    manifest["shards"][0].update(shard or {})
+    path.write_text(json.dumps(manifest))
+
+
+def test_an_earlier_import_is_made_again_and_a_difference_is_told(folder_job):
+    settings = {"pipeline.num_epochs": 9, "train.max_steps": 1}
+    programs.train(folder_job, "run", settings)
+    backdate_import()
+    log = programs.train(folder_job, "run", {**settings, "train.max_steps": 2}).stderr
+    assert "Imported" in log and "differently" not in log and "has changed" not in log
+    backdate_import({"fingerprint": "0123456789abcdef"})
+    log = programs.train(folder_job, "run", {**settings, "train.max_steps": 3}).stderr
+    assert "data: the files are unchanged, but are now read differently" in log
+    log = programs.train(folder_job, "run", {**settings, "train.max_steps": 4}).stderr
+    assert "Imported" not in log
+
+
+def test_a_run_resumes_although_a_file_that_it_has_read_is_now_refused(folder_job):
+    user_files.write("data/0/bad.png", b"damaged")
+    settings = {"pipeline.num_epochs": 9, "train.max_steps": 1}
+    programs.train(folder_job, "run", {**settings, "data.on_error": "skip"})
+    backdate_import(skipped=0, problems=[])
+    log = programs.train(folder_job, "run", {**settings, "train.max_steps": 2}).stderr
+    assert "bad.png: not a PNG" in log and "what an earlier release imported" in log
+    assert programs.trainctl_json("--run", "run", "status")["step"] == 2

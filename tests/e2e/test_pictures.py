@@ -257,8 +257,8 @@ def bad_files():
     rows = [bytes(WIDTH)] * HEIGHT
     return {
         "empty": (b"", "the file is empty"),
-        "web page": (b"<html>404</html>", "not a PNG, JPEG, TIFF or BMP"),
-        "gif": (encoded(photograph(), "GIF"), "its content is GIF"),
+        "web page": (b"<html>404</html>", "not a PNG, JPEG, TIFF, BMP, GIF, WebP or PNM"),
+        "sound": (b"fLaC\0" + bytes(40), "its content is FLAC"),
         "png cut": (png[:-40], "cut short"),
         "png sent as text": (png.replace(b"\n", b"\r\n"), "not a PNG"),
         "png header checksum": (changed(png, 30), "IHDR: CRC error"),

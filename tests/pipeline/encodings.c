@@ -33,7 +33,7 @@ static void add_picture(struct samples picture, bool tiff)
 {
     struct buffer bytes = {0};
     if (tiff)
-        add_tiff_page(&picture, &bytes);
+        encode_tiff(&picture, 1, &bytes);
     else
         assert_ok(image_encode_png(&picture, PNG_EFFORT_FAST, &bytes, &err));
     add_example(BYTES("x", bytes.data, bytes.size), LABEL);

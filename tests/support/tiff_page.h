@@ -9,16 +9,18 @@
 #include "pipeline/codec/image.h"
 #include "tests/support/scratch.h"
 
-/* `tiff` is empty or holds the pages so far. */
-static inline void add_tiff_page(const struct samples *image, struct buffer *tiff)
+/* Appends a TIFF of these pages. */
+static inline void encode_tiff(const struct samples *pages, int count, struct buffer *out)
 {
     struct td_error error;
+    struct tiff_writer *writer;
     char path[32];
     int fd = memfd_create("tiff", 0);
-    cr_assert(fd >= 0 && write(fd, buffer_text(tiff), tiff->size) == (ssize_t)tiff->size);
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    buffer_clear(tiff);
-    cr_assert_eq(image_append_tiff(image, path, false, &error), TD_OK, "%s", error.message);
-    cr_assert_eq(read_file(path, SIZE_MAX, tiff, &error), TD_OK, "%s", error.message);
+    cr_assert_eq(tiff_writer_open(path, false, &writer, &error), TD_OK, "%s", error.message);
+    for (int i = 0; i < count; i++)
+        cr_assert_eq(tiff_writer_add(writer, &pages[i], &error), TD_OK, "%s", error.message);
+    tiff_writer_close(writer);
+    cr_assert_eq(read_file(path, SIZE_MAX, out, &error), TD_OK, "%s", error.message);
     close(fd);
 }

@@ -33,11 +33,13 @@ static enum td_status add_page(struct page_stack *stack, struct item *item, stru
 {
     char temporary[PATH_MAX];
     TD_TRY(path_format(temporary, err, "%s" ATOMIC_FILE_SUFFIX, item->output));
-    if (!stack->file)
-        TD_TRY(open_output(item->output, &stack->file, err));
     /* A plain TIFF ends at 4 GiB, and fewer programs read the big kind. */
     bool big = (double)samples_size_bytes(&item->result) * item->found.pages > 3e9;
-    TD_TRY(image_append_tiff(&item->result, temporary, big, err));
+    if (!stack->file) {
+        TD_TRY(open_output(item->output, &stack->file, err));
+        TD_TRY(tiff_writer_open(temporary, big, &stack->tiff, err));
+    }
+    TD_TRY(tiff_writer_add(stack->tiff, &item->result, err));
     return ++stack->pages >= item->found.pages ? atomic_file_commit(stack->file, err) : TD_OK;
 }
 
@@ -98,6 +100,7 @@ bool media_write_page(struct page_stack *stack, struct item *item,
 
 void page_stack_close(struct page_stack *stack)
 {
+    tiff_writer_close(stack->tiff);
     atomic_file_close(stack->file);
     *stack = (struct page_stack){0};
 }

@@ -7,6 +7,7 @@
 /* A TIFF that is being written, page by page. Zero-initialise it. */
 struct page_stack {
     struct atomic_file *file;
+    struct tiff_writer *tiff; /* on its temporary name */
     int pages;
 };
 

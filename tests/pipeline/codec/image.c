@@ -43,8 +43,9 @@ Test(image, tiff_pages_of_every_type_round_trip)
     for (enum sample_type type = 0; type < SAMPLE_TYPE_COUNT; type++)
         if (type != SAMPLE_FLOAT16) { /* it comes back as float32 */
             pages[count] = random_picture(type, 3 + count, 5, 1 + count % 6);
-            add_tiff_page(&pages[count++], &file);
+            count++;
         }
+    encode_tiff(pages, count, &file);
     for (int i = 0; i < count; i++) {
         expect_page(&file, i, &pages[i]);
         free(pages[i].data);
@@ -57,18 +58,21 @@ Test(image, tiff_pages_go_to_a_file, .init = scratch_enter, .fini = scratch_leav
 {
     struct samples pages[] = {random_picture(SAMPLE_UINT16, 3, 5, 1),
                               random_picture(SAMPLE_FLOAT32, 4, 2, 3)};
+    struct tiff_writer *writer;
     for (int big = 0; big <= 1; big++) {
         struct buffer file = {0};
         scratch_write_text("stack", "");
+        assert_ok(tiff_writer_open("stack", big, &writer, &err));
         for (int i = 0; i < 2; i++)
-            assert_ok(image_append_tiff(&pages[i], "stack", big, &err));
-        assert_ok(read_file("stack", SIZE_MAX, &file, &err));
+            assert_ok(tiff_writer_add(writer, &pages[i], &err));
+        assert_ok(read_file("stack", SIZE_MAX, &file, &err)); /* it is whole before it is closed */
+        tiff_writer_close(writer);
         cr_assert_eq(file.data[2], big ? '+' : '*');
         for (int i = 0; i < 2; i++)
             expect_page(&file, i, &pages[i]);
         buffer_free(&file);
     }
-    assert_fails(image_append_tiff(pages, "no/stack", false, &err), TD_IO, "No such file");
+    assert_fails(tiff_writer_open("no/stack", false, &writer, &err), TD_IO, "No such file");
     free(pages[0].data);
     free(pages[1].data);
 }
@@ -127,7 +131,7 @@ static enum td_status decode_copy(const char *data, size_t size, struct samples 
 
 Test(image, a_cut_file_never_gives_other_pixels)
 {
-    for (enum file_format format = FORMAT_PNG; format <= FORMAT_BMP; format++) {
+    for (enum file_format format = FORMAT_PNG; format_is_image(format); format++) {
         struct buffer file = random_file(format);
         struct samples whole, found;
         assert_ok(decode_copy(file.data, file.size, &whole));
@@ -144,7 +148,7 @@ Test(image, a_cut_file_never_gives_other_pixels)
 /* Only PNG has checksums; the others must just stay within their memory. */
 Test(image, a_changed_byte_is_survived)
 {
-    for (enum file_format format = FORMAT_PNG; format <= FORMAT_BMP; format++) {
+    for (enum file_format format = FORMAT_PNG; format_is_image(format); format++) {
         struct buffer file = random_file(format);
         for (size_t at = 0; at < file.size; at++) {
             struct samples found;
@@ -194,7 +198,7 @@ static enum td_status recode(const struct buffer *file)
 /* With on_error = skip, the other status would lose a good file. */
 Test(image, lack_of_memory_is_never_taken_for_damage)
 {
-    for (enum file_format format = FORMAT_PNG; format <= FORMAT_BMP; format++) {
+    for (enum file_format format = FORMAT_PNG; format_is_image(format); format++) {
         struct buffer file = random_file(format);
         bool reached = true;
         for (long nth = 1; reached; nth++) {

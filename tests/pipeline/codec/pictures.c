@@ -1,7 +1,8 @@
 #include "tests/pipeline/codec/pictures.h"
 
-#include <stb_image_write.h>
+#include <gif_lib.h>
 #include <stdlib.h>
+#include <webp/encode.h>
 
 #include <jpeglib.h>
 
@@ -66,14 +67,47 @@ struct buffer random_jpeg(struct jpeg_kind kind, int height, int width)
     return file;
 }
 
-static void append(void *file, void *data, int size)
+/* Its rows need no padding, if the width is a multiple of 4. */
+static void encode_bmp(const struct samples *picture, struct buffer *out)
 {
-    buffer_append(file, data, (size_t)size);
+    uint32_t width = (uint32_t)picture->shape.width, height = (uint32_t)picture->shape.height;
+    buffer_append(out, "BM", 2);
+    buffer_append(out, (uint32_t[13]){0, 0, 54, 40, width, height, 1 | 24 << 16}, 52);
+    buffer_append(out, picture->data, samples_size_bytes(picture));
+}
+
+static int append_to_gif(GifFileType *gif, const GifByteType *data, int size)
+{
+    buffer_append(gif->UserData, data, (size_t)size);
+    return size;
+}
+
+/* The picture's bytes serve as both the palette and the indices. */
+static void encode_gif(const struct samples *picture, struct buffer *out)
+{
+    enum { COLOURS = 16 };
+    int code, height = picture->shape.height, width = picture->shape.width;
+    ColorMapObject *palette = GifMakeMapObject(COLOURS, picture->data);
+    GifFileType *gif = EGifOpen(out, append_to_gif, &code);
+    cr_assert(gif && EGifPutScreenDesc(gif, width, height, 8, 0, palette) &&
+              EGifPutImageDesc(gif, 0, 0, width, height, true, NULL) &&
+              EGifPutLine(gif, picture->data, width * height) && EGifCloseFile(gif, &code));
+    GifFreeMapObject(palette);
+}
+
+static void encode_webp(const struct samples *picture, struct buffer *out)
+{
+    uint8_t *data;
+    int width = picture->shape.width;
+    size_t size =
+        WebPEncodeLosslessRGB(picture->data, width, picture->shape.height, 3 * width, &data);
+    buffer_append(out, data, size);
+    WebPFree(data);
 }
 
 struct buffer random_file(enum file_format format)
 {
-    enum { HEIGHT = 9, WIDTH = 11 };
+    enum { HEIGHT = 9, WIDTH = 12 };
     if (format == FORMAT_JPEG)
         return random_jpeg((struct jpeg_kind){3, 2, 2, 6, false}, HEIGHT, WIDTH);
     struct td_error err;
@@ -82,9 +116,16 @@ struct buffer random_file(enum file_format format)
     if (format == FORMAT_PNG)
         assert_ok(image_encode_png(&picture, PNG_EFFORT_SMALL, &file, &err));
     else if (format == FORMAT_TIFF)
-        add_tiff_page(&picture, &file);
-    else
-        cr_assert(stbi_write_bmp_to_func(append, &file, WIDTH, HEIGHT, 3, picture.data));
+        encode_tiff(&picture, 1, &file);
+    else if (format == FORMAT_GIF)
+        encode_gif(&picture, &file);
+    else if (format == FORMAT_WEBP)
+        encode_webp(&picture, &file);
+    else if (format == FORMAT_PNM) {
+        buffer_printf(&file, "P6 %d %d 255\n", WIDTH, HEIGHT);
+        buffer_append(&file, picture.data, samples_size_bytes(&picture));
+    } else
+        encode_bmp(&picture, &file);
     free(picture.data);
     return file;
 }

@@ -19,7 +19,7 @@ void write_picture(const char *path, int value)
                               memset(pixels, value, sizeof pixels)};
     struct buffer file = {0};
     if (format_of_name(path) == FORMAT_TIFF)
-        add_tiff_page(&picture, &file);
+        encode_tiff(&picture, 1, &file);
     else
         assert_ok(image_encode_png(&picture, PNG_EFFORT_FAST, &file, &err));
     scratch_write(path, file.data, file.size);
