@@ -137,6 +137,7 @@ static void plan(struct layer *layer, struct layer_needs *needs)
         .backward = {conv->backward_shared_bytes, conv->backward_worker_bytes},
         .backward_reads_input = layer->learns,
         .fuses_activation = true,
+        .fuses_slopes = true,
         .fuses_input_gradient = true,
         .absorbs_max_pool = request.pools,
     };
@@ -165,6 +166,7 @@ static void forward(struct layer *layer, const struct pass *pass)
         .values = pass->output,
         .bias = layer->options->bias ? layer->variables[BIASES].values : NULL,
         .activation = pass->activation,
+        .slopes = pass->slopes,
         .pools = layer->max_pool && !pass->unpooled,
         .winners = layer->saved,
     };
@@ -182,7 +184,7 @@ static void backward(struct layer *layer, const struct pass *pass)
         .winners = layer->saved,
         .count = pass->count,
         .input_gradient = {.values = input->gradient,
-                           .accumulate = input->accumulate,
+                           .addend = input->accumulate ? input->gradient : NULL,
                            .through = input->through,
                            .gate = input->gate},
         .weight_gradient = layer->variables[WEIGHTS].gradient,

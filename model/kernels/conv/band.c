@@ -139,9 +139,8 @@ void band_foresee_input(const struct band *band, const float *input, int count, 
                         struct lookahead *ahead)
 {
     const struct correlation *c = band->correlation;
-    struct images images = {input, count, c->y.inputs, c->x.inputs, c->input_channels};
-    if (c->groups == 1)
-        foresee(band->layout, &images, &band->layout->y, &band->layout->x, lines, ahead);
+    struct images images = {input, count, c->y.inputs, c->x.inputs, input_pixel(c), band->channels};
+    foresee(band->layout, &images, &band->layout->y, &band->layout->x, lines, ahead);
 }
 
 void band_foresee_output(const struct band *band, const struct images *output, struct extent cell,
@@ -149,6 +148,6 @@ void band_foresee_output(const struct band *band, const struct images *output, s
 {
     struct phase_grid y = {.step = cell.height, .reach = cell.height};
     struct phase_grid x = {.step = cell.width, .reach = cell.width};
-    if (output->values && band->correlation->groups == 1)
+    if (output->values)
         foresee(band->layout, output, &y, &x, lines, ahead);
 }

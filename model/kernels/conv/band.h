@@ -51,8 +51,7 @@ struct band {
 void band_stage(struct band *band, const float *input, struct range lines);
 
 /* Add to a lookahead what the band after `lines` will read of the input, or touch of a tensor with
- * `cell` pixels to a cell. Whichever task it belongs to, the same thread is likely to run it.
- * With groups they add nothing, since a task then reads little of each pixel. */
+ * `cell` pixels to a cell. Whichever task it belongs to, the same thread is likely to run it. */
 void band_foresee_input(const struct band *band, const float *input, int count, struct range lines,
                         struct lookahead *ahead);
 void band_foresee_output(const struct band *band, const struct images *output, struct extent cell,

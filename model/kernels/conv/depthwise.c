@@ -180,10 +180,13 @@ static void foresee_line(const struct task *task, const float *const inputs[2], 
     int count = task->job->count, margin = c->y.taps / 2;
     lookahead_clear(task->ahead);
     for (int i = 0; i < 2; i++)
-        foresee(task, &(struct images){inputs[i], count, c->y.inputs, c->x.inputs, c->groups},
-                index + 1, lines, i == 0 ? margin : 0);
-    foresee(task, &(struct images){output, count, c->y.outputs, c->x.outputs, c->groups}, index + 1,
-            lines, inputs[1] ? margin : 0);
+        foresee(
+            task,
+            &(struct images){inputs[i], count, c->y.inputs, c->x.inputs, c->groups, ALL_CHANNELS},
+            index + 1, lines, i == 0 ? margin : 0);
+    foresee(task,
+            &(struct images){output, count, c->y.outputs, c->x.outputs, c->groups, ALL_CHANNELS},
+            index + 1, lines, inputs[1] ? margin : 0);
     lookahead_pace(task->ahead, passes * divide_up(c->x.outputs, DEPTHWISE_CELLS) *
                                     divide_up(c->groups, task->job->plan->kernels->width));
 }

@@ -310,16 +310,19 @@ static void foresee(const struct sweep *s, struct range lines, struct range outp
     ptrdiff_t sums = lines.count * plan->band.strip_cells * cell.height * cell.width;
     int pooling = job->store->pools;
     cell = (struct extent){cell.height >> pooling, cell.width >> pooling};
-    struct images output = {job->store->values, job->count, c->y.outputs >> pooling,
-                            c->x.outputs >> pooling, c->output_channels};
+    struct images output = {
+        job->store->values,
+        job->count,
+        c->y.outputs >> pooling,
+        c->x.outputs >> pooling,
+        output_pixel(c),
+        {outputs.first + (ptrdiff_t)s->group * c->output_channels, outputs.count}};
 
     lookahead_clear(s->ahead);
-    if (job->slices == 1) { /* else the lines are shared with other tasks */
-        band_foresee_input(&s->band, job->input, job->count, lines, s->ahead);
-        band_foresee_output(&s->band, &output, cell, lines, s->ahead);
-        output.values = conv_store_companion(job->store);
-        band_foresee_output(&s->band, &output, cell, lines, s->ahead);
-    }
+    band_foresee_input(&s->band, job->input, job->count, lines, s->ahead);
+    band_foresee_output(&s->band, &output, cell, lines, s->ahead);
+    output.values = conv_store_companion(job->store);
+    band_foresee_output(&s->band, &output, cell, lines, s->ahead);
     lookahead_pace(s->ahead, count_tiles(plan->kernels, sums, outputs.count));
 }
 

@@ -112,16 +112,14 @@ static void stage_panel(const struct band *band, const float *gradient, int colu
 }
 
 static void foresee(const struct job *job, const struct band *band, struct range lines,
-                    struct lookahead *ahead)
+                    struct range outputs, struct lookahead *ahead)
 {
     const struct correlation *c = band->correlation;
-    struct images gradient = {job->output_gradient, job->count, c->y.outputs, c->x.outputs,
-                              c->output_channels};
+    struct images gradient = {job->output_gradient, job->count,      c->y.outputs,
+                              c->x.outputs,         output_pixel(c), outputs};
     lookahead_clear(ahead);
-    if (job->plan->input_slices == 1) /* else most of it is for other tasks */
-        band_foresee_input(band, job->input, job->count, lines, ahead);
-    if (job->output_slices == 1)
-        band_foresee_output(band, &gradient, (struct extent){1, 1}, lines, ahead);
+    band_foresee_input(band, job->input, job->count, lines, ahead);
+    band_foresee_output(band, &gradient, (struct extent){1, 1}, lines, ahead);
 }
 
 static void run_task(void *context, int task, int worker)
@@ -173,11 +171,12 @@ static void run_task(void *context, int task, int worker)
             gradient_sums_add_biases(&plan->sums, sums.values, job->targets, share, job->lines,
                                      i == 0);
         band_stage(&band, job->input, share);
-        foresee(job, &band, share, &ahead);
+        foresee(job, &band, share,
+                (struct range){group * c->output_channels + outputs.first, outputs.count}, &ahead);
         lookahead_pace(&ahead, count_tiles(plan->kernels, product.row_count, outputs.count));
         product.a = band.values;
         product.depth = list_cells(&band, cells);
-        sums.accumulate = i > 0;
+        sums.addend = i > 0 ? sums.values : NULL;
         for (int first = outputs.first, columns; first < range_end(outputs); first += columns) {
             columns = next_panel(plan->kernels, c->output_channels - first);
             product.first_channel = first;

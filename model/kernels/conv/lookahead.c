@@ -4,13 +4,29 @@ void lookahead_add(struct lookahead *ahead, const float *values, struct range fl
 {
     struct lookahead_run *last = ahead->count > 0 ? &ahead->runs[ahead->count - 1] : NULL;
     ptrdiff_t end = range_end(floats);
-    if (last && last->values == values && floats.first >= last->first &&
+    if (last && last->values == values && last->repeats == 0 && floats.first >= last->first &&
         floats.first <= last->end) {
         ahead->floats += larger(0, end - last->end);
         last->end = larger(last->end, end);
     } else if (ahead->count < LOOKAHEAD_RUNS) {
-        ahead->runs[ahead->count++] = (struct lookahead_run){values, floats.first, end};
+        ahead->runs[ahead->count++] =
+            (struct lookahead_run){.values = values, .first = floats.first, .end = end};
         ahead->floats += floats.count;
+    }
+}
+
+/* `count` neighbouring pixels, from the offset `first` on. */
+static void add_pixels(struct lookahead *ahead, const struct images *images, ptrdiff_t first,
+                       ptrdiff_t count)
+{
+    struct range slice = images->slice;
+    if (slice.count == 0 || slice.count == images->channels) {
+        lookahead_add(ahead, images->values, (struct range){first, count * images->channels});
+    } else if (ahead->count < LOOKAHEAD_RUNS) {
+        ahead->runs[ahead->count++] =
+            (struct lookahead_run){images->values, first + slice.first, first + range_end(slice),
+                                   count - 1,      slice.count,         images->channels};
+        ahead->floats += count * round_up(slice.count, LINE_FLOATS);
     }
 }
 
@@ -30,9 +46,8 @@ void lookahead_add_pixels(struct lookahead *ahead, const struct images *images, 
     ptrdiff_t row = images->width * images->channels;
     ptrdiff_t first = (image * images->height + y.first) * row + x.first * images->channels;
     if (x.count == images->width)
-        lookahead_add(ahead, images->values, (struct range){first, y.count * row});
+        add_pixels(ahead, images, first, y.count * x.count);
     else
         for (ptrdiff_t i = 0; i < y.count; i++)
-            lookahead_add(ahead, images->values,
-                          (struct range){first + i * row, x.count * images->channels});
+            add_pixels(ahead, images, first + i * row, x.count);
 }

@@ -15,13 +15,17 @@ struct lookahead {
     struct lookahead_run {
         const float *values;
         ptrdiff_t first, end;
+        ptrdiff_t repeats, length, stride; /* more stretches may follow */
     } runs[LOOKAHEAD_RUNS];
 };
 
 struct images {
     const void *values; /* [count, height, width, channels], of four bytes each; or NULL */
     ptrdiff_t count, height, width, channels;
+    struct range slice; /* the channels that are wanted */
 };
+
+#define ALL_CHANNELS ((struct range){0, 0})
 
 static inline void lookahead_clear(struct lookahead *ahead)
 {
@@ -50,7 +54,11 @@ static inline __attribute__((always_inline)) void lookahead_step(struct lookahea
             __builtin_prefetch(run->values + at, 0, 2);
         left -= at - run->first;
         run->first = at;
-        if (at >= run->end)
+        if (at >= run->end && run->repeats-- > 0) {
+            run->end += run->stride;
+            run->first = run->end - run->length;
+        } else if (at >= run->end) {
             ahead->next++;
+        }
     }
 }

@@ -10,30 +10,34 @@
 #include "model/kernels/conv/lookahead.h"
 #include "model/options.h"
 
-/* How sums become results: (activation(sum + bias) + the old value, if accumulating) times the
- * derivative of `through` at `gate`. */
+/* How sums become results: activation(sum + bias + addend) times the derivative of `through` at
+ * `gate`. The tensors are all laid out like `values`. */
 struct conv_store {
     float *values;
-    const float *bias; /* or NULL */
-    enum activation activation;
-    bool accumulate;
-    enum activation through;
-    const float *gate; /* laid out like `values` */
+    const float *bias;   /* or NULL */
+    const float *addend; /* or NULL; to accumulate, `values` itself */
+    enum activation activation, through;
+    float *slopes; /* of an activation that keeps them, or NULL */
+    const float *gate;
 
-    /* Forward only: `values` gets the largest result of each 2x2 window. The first of equal cells
-     * wins, and a NaN beats any number. */
+    /* Without addend and slopes: `values` gets the largest result of each 2x2 window. The first of
+     * equal cells wins, and a NaN beats any number. */
     bool pools;
-    int32_t *winners; /* 2 * y + x within the window; laid out like `values`, or NULL */
+    int32_t *winners; /* 2 * y + x within the window; or NULL */
 };
 
 enum { WINDOW_CELLS = 4 };
 
-/* The other tensor that a store touches, if any. */
+/* Another tensor that a store touches, if any. */
 static inline const void *conv_store_companion(const struct conv_store *store)
 {
     if (store->pools)
         return store->winners;
-    return store->through != ACTIVATION_NONE ? store->gate : NULL;
+    if (store->through != ACTIVATION_NONE)
+        return store->gate;
+    if (store->slopes)
+        return store->slopes;
+    return store->addend == store->values ? NULL : store->addend;
 }
 
 /* sum[r][j] = sum over k of a[rows[r] + steps[k]] * b[k][j], in the order of k. The two tables

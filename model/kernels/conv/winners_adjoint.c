@@ -233,9 +233,9 @@ static void foresee(const struct region *next, struct lookahead *ahead)
     const struct job *job = next->job;
     const struct correlation *c = &job->plan->correlation;
     struct images pooled = {job->gradient->values, job->gradient->count, c->y.outputs / 2,
-                            c->x.outputs / 2, c->output_channels};
-    struct images input = {job->store->values, job->gradient->count, c->y.inputs, c->x.inputs,
-                           c->input_channels};
+                            c->x.outputs / 2,      c->output_channels,   ALL_CHANNELS};
+    struct images input = {job->store->values, job->gradient->count, c->y.inputs,
+                           c->x.inputs,        c->input_channels,    ALL_CHANNELS};
     lookahead_add_pixels(ahead, &input, next->image, next->y, next->x);
     input.values = conv_store_companion(job->store);
     lookahead_add_pixels(ahead, &input, next->image, next->y, next->x);

@@ -155,8 +155,12 @@ static void foresee(const struct task *t, struct range lines, ptrdiff_t slices)
 {
     const struct winners_gradient_plan *plan = t->job->plan;
     const struct pooled_gradient *gradient = t->job->gradient;
-    struct images pooled = {gradient->values, gradient->count, plan->band.y.cells,
-                            plan->band.x.cells, plan->correlation.output_channels};
+    struct images pooled = {gradient->values,
+                            gradient->count,
+                            plan->band.y.cells,
+                            plan->band.x.cells,
+                            plan->correlation.output_channels,
+                            ALL_CHANNELS};
     lookahead_clear(t->ahead);
     band_foresee_output(&t->band, &pooled, (struct extent){1, 1}, lines, t->ahead);
     pooled.values = gradient->winners;

@@ -214,9 +214,14 @@ static void foresee(const struct block *b, struct range squares, bool whole_pixe
     const struct winograd_pass *pass = b->pass;
     const struct correlation *c = &plan->correlation;
     struct range next = {range_end(squares), squares.count};
-    struct images input = {pass->input, pass->count, c->y.inputs, c->x.inputs, c->input_channels};
-    struct images output = {NULL, pass->count, c->y.outputs >> b->pooling,
-                            c->x.outputs >> b->pooling, c->output_channels};
+    struct images input = {pass->input, pass->count,       c->y.inputs,
+                           c->x.inputs, c->input_channels, ALL_CHANNELS};
+    struct images output = {NULL,
+                            pass->count,
+                            c->y.outputs >> b->pooling,
+                            c->x.outputs >> b->pooling,
+                            c->output_channels,
+                            ALL_CHANNELS};
     lookahead_clear(b->ahead);
     foresee_squares(b, &input, next, plan->side, c->y.taps - 1 - c->y.padding);
     if (whole_pixels) {

@@ -30,21 +30,31 @@ void PER_SET(winograd_output_adjoint)(const float *image, const struct patches *
 void PER_SET(winograd_filter)(const struct small_filters *from, struct spectra to);
 void PER_SET(winograd_filter_adjoint)(struct spectra from, const struct small_filters *to);
 
-/* The common stores of whole vectors get loops of their own, with no decisions in them. */
-enum store_kind { STORE_LINEAR, STORE_RELU, STORE_THROUGH_RELU, STORE_ADD, STORE_ANY };
+/* The common stores of whole vectors get loops of their own, with no decisions in them.
+ * conv_store serves the others. */
+enum store_kind {
+    STORE_LINEAR,
+    STORE_RELU,
+    STORE_THROUGH_RELU,
+    STORE_THROUGH_SLOPE,
+    STORE_ADD,
+    STORE_ANY
+};
 
 KERNEL_INLINE enum store_kind store_kind_of(const struct conv_store *store, int lanes)
 {
     if (lanes < VEC_WIDTH)
         return STORE_ANY;
     if (store->activation == ACTIVATION_NONE && store->through == ACTIVATION_NONE)
-        return store->accumulate ? STORE_ADD : STORE_LINEAR;
-    if (store->accumulate)
+        return store->addend ? STORE_ADD : STORE_LINEAR;
+    if (store->addend)
         return STORE_ANY;
     if (store->activation == ACTIVATION_RELU && store->through == ACTIVATION_NONE)
         return STORE_RELU;
     if (store->activation == ACTIVATION_NONE && store->through == ACTIVATION_RELU)
         return STORE_THROUGH_RELU;
+    if (store->activation == ACTIVATION_NONE && activation_keeps_slopes(store->through))
+        return STORE_THROUGH_SLOPE;
     return STORE_ANY;
 }
 
@@ -64,12 +74,21 @@ KERNEL_INLINE void store_vector(const struct conv_store *store, enum store_kind 
         vec_store(to, vec_activate(ACTIVATION_RELU, sum));
     } else if (kind == STORE_THROUGH_RELU) {
         vec_store(to, vec_activation_gradient(ACTIVATION_RELU, sum, vec_load(store->gate + at)));
+    } else if (kind == STORE_THROUGH_SLOPE) {
+        vec_store(to, sum * vec_load(store->gate + at));
     } else if (kind == STORE_ADD) {
-        vec_store(to, sum + vec_load(to));
+        vec_store(to, sum + vec_load(store->addend + at));
     } else {
-        sum = vec_activate(store->activation, sum);
-        if (store->accumulate)
-            sum += vec_load_first(to, lanes);
+        if (store->addend)
+            sum += vec_load_first(store->addend + at, lanes);
+        if (activation_keeps_slopes(store->activation)) {
+            vec slope;
+            sum = vec_activate_with_slope(store->activation, sum, &slope);
+            if (store->slopes)
+                vec_store_first(store->slopes + at, slope, lanes);
+        } else {
+            sum = vec_activate(store->activation, sum);
+        }
         if (store->through != ACTIVATION_NONE)
             sum = vec_activation_gradient(store->through, sum,
                                           vec_load_first(store->gate + at, lanes));

@@ -96,8 +96,13 @@ static __attribute__((noinline)) void store_any_cells(const struct conv_store *s
                                                       ptrdiff_t step, const vec *sums, int cells,
                                                       int lanes)
 {
-    for (int r = 0; r < CELLS && r < cells; r++)
-        store_vector(store, STORE_ANY, to + r * step, sums[r], lanes);
+    struct conv_store unbiased = *store;
+    unbiased.bias = NULL;
+    ptrdiff_t pixels[CELLS];
+    for (int r = 0; r < CELLS; r++)
+        pixels[r] = to + r * step;
+    PER_SET(conv_store)
+    (&unbiased, pixels, smaller(cells, CELLS), 0, lanes, (const float *)sums, VEC_WIDTH);
 }
 
 KERNEL_INLINE void multiply_tile(const struct depthwise_line *line, const float *weights,
@@ -115,6 +120,8 @@ KERNEL_INLINE void multiply_tile(const struct depthwise_line *line, const float 
         store_cells(line, store, STORE_LINEAR, sums, at, lanes);
     } else if (kind == STORE_ADD) {
         store_cells(line, store, STORE_ADD, sums, at, lanes);
+    } else if (kind == STORE_THROUGH_SLOPE) {
+        store_cells(line, store, STORE_THROUGH_SLOPE, sums, at, lanes);
     } else if (kind == STORE_THROUGH_RELU) {
         store_cells(line, store, STORE_THROUGH_RELU, sums, at, lanes);
     } else {

@@ -52,15 +52,16 @@ KERNEL_INLINE void multiply_tile(const struct panel *panel, int first, int rows,
         store_tile(panel, STORE_RELU, &tile, first, rows, vectors);
     } else if (panel->kind == STORE_THROUGH_RELU) {
         store_tile(panel, STORE_THROUGH_RELU, &tile, first, rows, vectors);
+    } else if (panel->kind == STORE_THROUGH_SLOPE) {
+        store_tile(panel, STORE_THROUGH_SLOPE, &tile, first, rows, vectors);
     } else if (panel->kind == STORE_ADD) {
         store_tile(panel, STORE_ADD, &tile, first, rows, vectors);
     } else {
         _Alignas(vec) float sums[TILE_SUMS * VEC_WIDTH];
-        struct conv_store store = panel->store;
         tile_store(&tile, rows, vectors, sums, vectors * VEC_WIDTH);
         PER_SET(conv_store)
-        (&store, p->targets + first, count < rows ? count : rows, p->first_channel, p->columns,
-         sums, vectors * VEC_WIDTH);
+        (&panel->store, p->targets + first, count < rows ? count : rows, p->first_channel,
+         p->columns, sums, vectors * VEC_WIDTH);
     }
 }
 

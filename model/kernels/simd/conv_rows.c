@@ -1,5 +1,6 @@
 /* Moving rows of channels into and out of a convolution's working memory. */
 #include "model/kernels/simd/conv.h"
+#include "model/kernels/simd/lanes.h"
 
 typedef float quad __attribute__((vector_size(4 * sizeof(float)), aligned(sizeof(float))));
 
@@ -90,39 +91,36 @@ KERNEL_INLINE void pool_column(struct conv_store store, const ptrdiff_t *pixels,
     }
 }
 
-KERNEL_INLINE void store_column(struct conv_store store, enum store_kind kind,
-                                const ptrdiff_t *pixels, int count, int channel, int lanes,
-                                const float *sums, ptrdiff_t sums_row)
+KERNEL_INLINE void store_column(struct conv_store store, const ptrdiff_t *pixels, int count,
+                                int channel, int lanes, const float *sums, ptrdiff_t sums_row)
 {
     vec bias = store_bias(&store, channel, lanes);
     for (int r = 0; r < count; r++)
-        store_vector(&store, kind, pixels[r] + channel, vec_load(sums + r * sums_row) + bias,
+        store_vector(&store, STORE_ANY, pixels[r] + channel, vec_load(sums + r * sums_row) + bias,
                      lanes);
 }
 
-void PER_SET(conv_store)(const struct conv_store *store, const ptrdiff_t *pixels, int count,
+KERNEL_INLINE void store_whole_columns(struct conv_store store, const ptrdiff_t *pixels, int count,
+                                       int first_channel, int channels, const float *sums,
+                                       ptrdiff_t sums_row)
+{
+    for (int j = 0; j < channels; j += VEC_WIDTH)
+        store_column(store, pixels, count, first_channel + j, VEC_WIDTH, sums + j, sums_row);
+}
+
+void PER_SET(conv_store)(const struct conv_store *given, const ptrdiff_t *pixels, int count,
                          int first_channel, int channels, const float *sums, ptrdiff_t sums_row)
 {
-    for (int j = 0; j < channels; j += VEC_WIDTH, sums += VEC_WIDTH) {
-        int channel = first_channel + j, lanes = channels - j;
-        if (store->pools) {
-            pool_column(*store, pixels, count, channel, lanes, sums, sums_row);
-            continue;
-        }
-        switch (store_kind_of(store, lanes)) {
-        case STORE_LINEAR:
-            store_column(*store, STORE_LINEAR, pixels, count, channel, lanes, sums, sums_row);
-            break;
-        case STORE_RELU:
-            store_column(*store, STORE_RELU, pixels, count, channel, lanes, sums, sums_row);
-            break;
-        case STORE_THROUGH_RELU:
-            store_column(*store, STORE_THROUGH_RELU, pixels, count, channel, lanes, sums, sums_row);
-            break;
-        case STORE_ADD:
-        case STORE_ANY:
-            store_column(*store, STORE_ANY, pixels, count, channel, lanes, sums, sums_row);
-            break;
-        }
+    struct conv_store store = *given;
+    if (store.pools) {
+        for (int j = 0; j < channels; j += VEC_WIDTH)
+            pool_column(store, pixels, count, first_channel + j, channels - j, sums + j, sums_row);
+        return;
     }
+    int whole = channels - channels % VEC_WIDTH;
+    WITH_CONSTANT_FORWARD(store.activation, store_whole_columns(store, pixels, count, first_channel,
+                                                                whole, sums, sums_row));
+    if (whole < channels)
+        store_column(store, pixels, count, first_channel + whole, channels - whole, sums + whole,
+                     sums_row);
 }

@@ -95,12 +95,20 @@ KERNEL_INLINE void store_square(const struct conv_store *store, enum store_kind 
 
 static __attribute__((noinline)) void store_any_square(const struct conv_store *store,
                                                        const struct patches *p, struct patch patch,
-                                                       int channel, int lanes, const vec *cells)
+                                                       int channel, int lanes, vec *cells)
 {
-    for (int i = 0; i < patch.bottom; i++)
-        for (int j = 0; j < patch.right; j++)
-            store_vector(store, STORE_ANY, patch.offset + i * p->row + j * p->pixel + channel,
-                         cells[i * p->side + j], lanes);
+    struct conv_store unbiased = *store;
+    unbiased.bias = NULL;
+    ptrdiff_t pixels[4 * 4];
+    int count = 0;
+    for (int i = 0; i < patch.bottom; i++) {
+        for (int j = 0; j < patch.right; j++) {
+            pixels[count] = patch.offset + i * p->row + j * p->pixel;
+            cells[count++] = cells[i * p->side + j];
+        }
+    }
+    PER_SET(conv_store)
+    (&unbiased, pixels, count, channel, smaller(lanes, VEC_WIDTH), (const float *)cells, VEC_WIDTH);
 }
 
 KERNEL_INLINE void collect_square(const float *from, ptrdiff_t point, int side, vec bias,
@@ -149,6 +157,7 @@ KERNEL_INLINE void collect_squares(struct spectra from, const struct patches *p,
             case STORE_ADD:
                 store_square(store, STORE_ADD, p, patch, side, channel, cells);
                 break;
+            case STORE_THROUGH_SLOPE:
             case STORE_ANY:
                 /* a copy, so that `cells` can live in registers */
                 UNROLL

@@ -94,8 +94,10 @@ static struct trial_shape random_shape(uint64_t seed, int square_kernel)
     s.frozen = !roll(&dice, 0, 7);
     s.first_layer = !s.frozen && !roll(&dice, 0, 7);
     s.activation =
-        roll(&dice, ACTIVATION_NONE, roll(&dice, 0, 1) ? ACTIVATION_RELU : ACTIVATION_TANH);
-    s.through = roll(&dice, ACTIVATION_NONE, roll(&dice, 0, 1) ? ACTIVATION_RELU : ACTIVATION_TANH);
+        roll(&dice, ACTIVATION_NONE, roll(&dice, 0, 1) ? ACTIVATION_RELU : ACTIVATION_COUNT - 1);
+    s.through =
+        roll(&dice, ACTIVATION_NONE, roll(&dice, 0, 1) ? ACTIVATION_RELU : ACTIVATION_COUNT - 1);
+    s.adds = !roll(&dice, 0, 3);
     return s;
 }
 
@@ -187,6 +189,9 @@ static struct trial_shape random_pooled_shape(uint64_t seed)
 {
     struct trial_shape s = random_shape(seed, (const int[]){0, 3, 5}[seed % 3]);
     s.pools = true;
+    s.adds = false;
+    if (activation_keeps_slopes(s.activation))
+        s.activation = ACTIVATION_NONE;
     s.transposed = false;
     s.stride = (struct extent){1, 1};
     s.height += (s.height - (s.padding == PADDING_VALID ? s.kernel.height - 1 : 0)) % 2;

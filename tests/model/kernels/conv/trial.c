@@ -83,14 +83,38 @@ static void sum_products(struct trial *t)
 
 static double activate(enum activation activation, double x)
 {
-    const double values[] = {x, fmax(x, 0), fmax(x, 0.2 * x), 1 / (1 + exp(-x)), tanh(x)};
+    double sigmoid = 1 / (1 + exp(-x)), ramp = fmin(1, fmax(0, x / 6 + 0.5));
+    const double values[ACTIVATION_COUNT] = {x,
+                                             fmax(x, 0),
+                                             fmax(x, 0.2 * x),
+                                             sigmoid,
+                                             tanh(x),
+                                             x * erfc(-x / sqrt(2)) / 2,
+                                             x * sigmoid,
+                                             x * ramp,
+                                             ramp,
+                                             fmin(6, fmax(0, x))};
     return values[activation];
 }
 
+/* `y` is the output, or the slope that was kept. */
 static double derivative(enum activation activation, double y)
 {
-    const double values[] = {1, y > 0, y > 0 ? 1 : 0.2, y * (1 - y), 1 - y * y};
+    const double values[ACTIVATION_COUNT] = {
+        1, y > 0, y > 0 ? 1 : 0.2,        y * (1 - y),   1 - y * y, y,
+        y, y,     (y > 0 && y < 1) / 6.0, y > 0 && y < 6};
     return values[activation];
+}
+
+/* A hard swish's slope jumps at two places, where either side's is right. */
+static void expect_slope(struct trial *t, size_t at, double x)
+{
+    const double step = 1e-6;
+    enum activation f = t->shape.activation;
+    t->expected[SLOPES][at] = (activate(f, x + step) - activate(f, x - step)) / (2 * step);
+    t->scale[SLOPES][at] = t->scale[OUTPUT][at];
+    if (f == ACTIVATION_HARD_SWISH && fabs(fabs(x) - 3) < 1e-3)
+        t->expected[SLOPES][at] = INFINITY;
 }
 
 static size_t window_cell(const struct trial *t, size_t pooled, int cell)
@@ -126,6 +150,10 @@ static void compute_expected(struct trial *t)
     for (size_t i = 0; i < t->output_gradient.count; i++) {
         if (t->shape.bias)
             add_term(t, OUTPUT, i, t->biases.values[i % t->biases.count]);
+        if (t->shape.adds)
+            add_term(t, OUTPUT, i, t->output_gradient.values[i]);
+        if (t->results[SLOPES].count > 0)
+            expect_slope(t, i, t->expected[OUTPUT][i]);
         t->expected[OUTPUT][i] = activate(t->shape.activation, t->expected[OUTPUT][i]);
         add_term(t, BIAS_GRADIENT, i % t->biases.count, t->output_gradient.values[i]);
     }
@@ -171,6 +199,7 @@ void trial_create(struct trial *t, const struct trial_shape *s)
     size_t outputs = (size_t)s->batch * c->y.outputs * c->x.outputs * output_pixel(c);
     const size_t counts[RESULT_COUNT] = {
         [OUTPUT] = outputs,
+        [SLOPES] = activation_keeps_slopes(s->activation) ? outputs : 0,
         [POOLED] = s->pools ? outputs / WINDOW_CELLS : 0,
         [INPUT_GRADIENT] = (size_t)s->batch * c->y.inputs * c->x.inputs * input_pixel(c),
         [WEIGHT_GRADIENT] = taps * t->plain.input_channels * s->small_channels,
@@ -236,7 +265,10 @@ static void run_forward(struct trial *t, const struct convolution *conv, struct 
                              conv->forward_worker_bytes};
     struct conv_store output = {.values = t->results[OUTPUT].values,
                                 .bias = t->shape.bias ? t->biases.values : NULL,
-                                .activation = t->shape.activation};
+                                .addend = t->shape.adds ? t->output_gradient.values : NULL,
+                                .activation = t->shape.activation,
+                                .slopes = t->results[SLOPES].count > 0 ? t->results[SLOPES].values
+                                                                       : NULL};
     convolution_forward(conv, &team, (struct conv_filter){t->weights.values, packed},
                         t->input.values, t->shape.batch, &output);
     if (t->shape.pools) {
@@ -267,7 +299,7 @@ static void run_backward(struct trial *t, const struct convolution *conv, struct
         .winners = (const int32_t *)t->winners.values,
         .count = t->shape.batch,
         .input_gradient = {.values = t->results[INPUT_GRADIENT].values,
-                           .accumulate = t->shape.accumulate,
+                           .addend = t->shape.accumulate ? t->results[INPUT_GRADIENT].values : NULL,
                            .through = t->shape.through,
                            .gate = t->input.values},
         .weight_gradient = t->results[WEIGHT_GRADIENT].values,
@@ -295,8 +327,8 @@ void trial_run(struct trial *t, const struct kernels *kernels, struct conv_choic
 
 static bool is_computed(const struct trial_shape *s, enum result result)
 {
-    const bool computed[RESULT_COUNT] = {true, s->pools, !s->first_layer, !s->frozen,
-                                         !s->frozen && s->bias};
+    const bool computed[RESULT_COUNT] = {
+        true, true, s->pools, !s->first_layer, !s->frozen, !s->frozen && s->bias};
     return computed[result];
 }
 
@@ -305,6 +337,8 @@ static double relative_error(const struct trial *t, enum result result)
 {
     double error = 0, scale = 0;
     for (size_t i = 0; i < t->results[result].count; i++) {
+        if (result == SLOPES && isinf(t->expected[result][i]))
+            continue;
         double difference = fabs(t->results[result].values[i] - t->expected[result][i]);
         if (result == POOLED) { /* the cell named as the winner must have that value too */
             int32_t winner = winner_at(t->found_winners, i);
@@ -322,8 +356,8 @@ static double relative_error(const struct trial *t, enum result result)
 void trial_check(struct trial *t, const struct kernels *kernels, struct conv_choice choice,
                  struct pool *pool)
 {
-    static const char *const names[RESULT_COUNT] = {"output", "pooled output", "input gradient",
-                                                    "weight gradient", "bias gradient"};
+    static const char *const names[RESULT_COUNT] = {
+        "output", "slope", "pooled output", "input gradient", "weight gradient", "bias gradient"};
     const struct trial_shape *s = &t->shape;
     trial_run(t, kernels, choice, pool);
     for (int r = 0; r < RESULT_COUNT; r++) {

@@ -15,7 +15,8 @@ struct trial_shape {
     bool pools; /* the layer includes a 2x2 max-pool */
     enum activation activation, through;
     uint64_t seed;
-    int groups;             /* 0 for 1 */
+    bool adds;  /* the forward pass has an addend: `output_gradient`, which has the size */
+    int groups; /* 0 for 1 */
     struct extent dilation; /* likewise */
     struct extent margin;   /* zeros on each side, with PADDING_VALID */
 };
@@ -27,7 +28,15 @@ struct tensor {
 };
 
 /* OUTPUT is always the one before a pool. */
-enum result { OUTPUT, POOLED, INPUT_GRADIENT, WEIGHT_GRADIENT, BIAS_GRADIENT, RESULT_COUNT };
+enum result {
+    OUTPUT,
+    SLOPES,
+    POOLED,
+    INPUT_GRADIENT,
+    WEIGHT_GRADIENT,
+    BIAS_GRADIENT,
+    RESULT_COUNT
+};
 
 struct trial {
     struct trial_shape shape;
