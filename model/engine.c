@@ -22,7 +22,7 @@ enum td_status engine_create(enum kernel_set kernels, int threads, struct engine
     struct engine *engine = malloc(sizeof *engine);
     if (!engine)
         return td_no_memory(err);
-    engine->kernels = set;
+    *engine = (struct engine){.kernels = set, .ample_bytes = 256 << 20};
     enum td_status status = pool_create(threads, &engine->pool, err);
     if (status == TD_OK)
         *out = engine;

@@ -7,4 +7,7 @@
 struct engine {
     const struct kernels *kernels;
     struct pool *pool;
+    /* A network that would need more for training makes its cheapest outputs again instead of
+     * keeping them. That takes a few percent longer, and changes no bits. */
+    size_t ample_bytes;
 };

@@ -1,5 +1,6 @@
 /* The forward pass, for inference and training alike. */
 #include <assert.h>
+#include <string.h>
 
 #include "base/denormals.h"
 #include "base/random.h"
@@ -104,6 +105,15 @@ void stage_forward(const struct network *network, struct stage *stage, const flo
         run_stage(network, stage, count, request);
 }
 
+void stage_repeat(const struct network *network, struct stage *stage,
+                  const struct step_request *request)
+{
+    struct pass pass = stage_pass(network, stage, BUFFER_FORWARD_SCRATCH, request);
+    pass.output = stage_buffer(network, stage, BUFFER_OUTPUT);
+    pass.repeats = true;
+    run_layer(stage, pass, NULL);
+}
+
 void network_forward(struct network *network, const struct batch *batch,
                      const struct step_request *request)
 {
@@ -126,9 +136,13 @@ void network_forward(struct network *network, const struct batch *batch,
 void network_load_variables(struct network *network)
 {
     uint64_t mode = denormals_flush();
-    for (int i = 0; i < network->stage_count; i++)
-        if (network->stages[i].ops->prepare)
-            network->stages[i].ops->prepare(&network->stages[i].layer);
+    for (int i = 0; i < network->stage_count; i++) {
+        struct stage *stage = &network->stages[i];
+        if (network->request.lender)
+            memset(stage->layer.packed, 0, stage->needs.packed_bytes);
+        if (stage->ops->prepare)
+            stage->ops->prepare(&stage->layer);
+    }
     denormals_restore(mode);
 }
 

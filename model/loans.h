@@ -7,8 +7,10 @@ enum { LOAN_ALIGNMENT = 64 };
 
 struct loan {
     size_t bytes;
-    int first_time, last_time; /* in use at both */
-    size_t offset;             /* set by loans_place */
+    int first_time, last_time;  /* in use at both */
+    int idle_after, idle_until; /* not in use between these two; zeros if it always is */
+    struct loan *host; /* or NULL: one of the same size that this one overwrites, and so shares */
+    size_t offset;     /* set by loans_place */
 };
 
 static inline size_t loan_aligned(size_t bytes)

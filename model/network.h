@@ -27,6 +27,9 @@ struct network_request {
     int max_batch;      /* on this rank */
     bool training;
     struct collective *ranks; /* training only: sums gradients, losses and batch statistics */
+    /* Or NULL: a network whose buffers this one uses as far as they go. Neither may run during a
+     * call of the other, and this one must load its variables again after the lender has run. */
+    const struct network *lender;
 };
 
 struct network;

@@ -34,6 +34,9 @@ struct stage {
      * it. */
     enum activation through;
     bool activation_undone;
+    int last_forward_use, first_backward_use; /* of its output, in lending.c's time; 0 for none */
+    /* If not NULL, the output is not kept, and is made again before that stage's backward pass. */
+    const struct stage *repeated_before;
     size_t gradient_count; /* floats in BUFFER_VARIABLE_GRADIENTS, padding included */
     float *gradients;
 };
@@ -67,6 +70,31 @@ static inline void *stage_buffer(const struct network *network, const struct sta
     return loan->bytes > 0 ? network->memory + loan->offset : NULL;
 }
 
+/* NULL for the network's input. */
+static inline struct stage *source_of(const struct network *network, const struct stage *stage,
+                                      int input)
+{
+    int from = stage->layer.options->from[input];
+    return from == TOPOLOGY_INPUT ? NULL : network->stages[from].maker;
+}
+
+static inline size_t tensor_bytes(const struct network *network, struct shape shape)
+{
+    return network->request.max_batch * shape_size(shape) * sizeof(float);
+}
+
+static inline size_t padded_count(size_t count)
+{
+    return loan_aligned(count * sizeof(float)) / sizeof(float);
+}
+
+static inline bool is_trained(const struct network *network, const struct stage *stage,
+                              int variable)
+{
+    const struct topology *topology = &network->request.model->topology;
+    return stage->layer.learns && topology->layers[stage->layer.index].variables[variable].trained;
+}
+
 /* The buffer from which the slope of `through` follows. */
 static inline enum stage_buffer gate_of(const struct stage *stage)
 {
@@ -88,11 +116,17 @@ static inline struct stage *last_stage(const struct network *network)
     return network->stages[network->stage_count - 1].maker;
 }
 
+/* lending.c */
+/* Fills the loans and `memory_bytes`, once every layer is planned. */
+enum td_status lend_buffers(struct network *network, struct td_error *err);
+
 /* forward.c. `request` is NULL for inference. */
 struct pass stage_pass(const struct network *network, const struct stage *stage,
                        enum stage_buffer scratch, const struct step_request *request);
 void stage_forward(const struct network *network, struct stage *stage, const float *inputs,
                    int count, const struct step_request *request);
+void stage_repeat(const struct network *network, struct stage *stage,
+                  const struct step_request *request);
 void network_forward(struct network *network, const struct batch *batch,
                      const struct step_request *request);
 

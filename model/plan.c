@@ -1,56 +1,11 @@
-/* Turns a model into a network: asks each layer what it needs, decides what is fused, and works out
- * when each buffer is in use. Time counts the calls of a step: forward passes, the loss, and
- * backward passes. */
+/* Turns a model into a network: asks each layer what it needs, decides what is fused, and allocates
+ * the buffers. */
 #include <math.h>
 #include <stdlib.h>
 
 #include "base/system.h"
 #include "model/huge_pages.h"
 #include "model/network_private.h"
-
-static int forward_time(const struct stage *stage)
-{
-    return stage->layer.index;
-}
-
-static int loss_time(const struct network *network)
-{
-    return network->stage_count;
-}
-
-static int backward_time(const struct network *network, const struct stage *stage)
-{
-    return 2 * network->stage_count - stage->layer.index;
-}
-
-static void use_at(struct loan *loan, int time)
-{
-    loan->first_time = time < loan->first_time ? time : loan->first_time;
-    loan->last_time = time > loan->last_time ? time : loan->last_time;
-}
-
-static void lend(struct stage *stage, enum stage_buffer which, size_t bytes, int time)
-{
-    stage->loans[which] = (struct loan){.bytes = bytes, .first_time = time, .last_time = time};
-}
-
-static size_t tensor_bytes(const struct network *network, struct shape shape)
-{
-    return network->request.max_batch * shape_size(shape) * sizeof(float);
-}
-
-static size_t scratch_bytes(const struct network *network, struct scratch_size size)
-{
-    return loan_aligned(size.shared_bytes) +
-           pool_threads(network->request.engine->pool) * loan_aligned(size.worker_bytes);
-}
-
-/* NULL for the network's input. */
-static struct stage *source_of(const struct network *network, const struct stage *stage, int input)
-{
-    int from = stage->layer.options->from[input];
-    return from == TOPOLOGY_INPUT ? NULL : network->stages[from].maker;
-}
 
 /* One of a layer's inputs. The backward pass reaches them last layer first, and a layer's own in
  * order. */
@@ -145,83 +100,6 @@ static void plan_layer(const struct network *network, struct stage *stage)
     }
 }
 
-static size_t padded_count(size_t count)
-{
-    return loan_aligned(count * sizeof(float)) / sizeof(float);
-}
-
-static bool is_trained(const struct network *network, const struct stage *stage, int variable)
-{
-    const struct topology *topology = &network->request.model->topology;
-    return stage->layer.learns && topology->layers[stage->layer.index].variables[variable].trained;
-}
-
-static void lend_forward(const struct network *network, struct stage *stage)
-{
-    int time = forward_time(stage);
-    lend(stage, BUFFER_OUTPUT, tensor_bytes(network, stage->output_shape), time);
-    if (activation_keeps_slopes(stage->through))
-        lend(stage, BUFFER_SLOPES, stage->loans[BUFFER_OUTPUT].bytes, time);
-    lend(stage, BUFFER_SAVED, stage->needs.saved_bytes, time);
-    lend(stage, BUFFER_FORWARD_SCRATCH, scratch_bytes(network, stage->needs.forward), time);
-    if (stage->layer.max_pool && network->request.training)
-        lend(stage, BUFFER_UNPOOLED, tensor_bytes(network, stage->layer.shape), time);
-    for (int i = 0; i < stage->layer.input_count; i++) {
-        struct stage *source = source_of(network, stage, i);
-        if (source)
-            use_at(&source->loans[BUFFER_OUTPUT], time);
-    }
-}
-
-static void lend_backward(struct network *network, struct stage *stage)
-{
-    int time = backward_time(network, stage);
-    lend(stage, BUFFER_OUTPUT_GRADIENT, tensor_bytes(network, stage->output_shape), time);
-    lend(stage, BUFFER_BACKWARD_SCRATCH, scratch_bytes(network, stage->needs.backward), time);
-    use_at(&stage->loans[BUFFER_SAVED], time);
-    for (int i = 0; i < stage->layer.input_count; i++) {
-        const struct layer_input *input = &stage->layer.inputs[i];
-        struct stage *source = source_of(network, stage, i);
-        if (input->wants_gradient)
-            use_at(&source->loans[BUFFER_OUTPUT_GRADIENT], time);
-        if (source && stage->needs.backward_reads_input)
-            use_at(&source->loans[BUFFER_OUTPUT], time);
-        if (input->through != ACTIVATION_NONE && !stage->needs.ignores_gate)
-            use_at(&source->loans[gate_of(source)], time);
-    }
-
-    for (int i = 0; i < MAX_LAYER_VARIABLES; i++)
-        if (is_trained(network, stage, i))
-            stage->gradient_count += padded_count(stage->layer.variables[i].count);
-    if (keeps_gradients(network))
-        network->all_gradient_count += stage->gradient_count;
-    else if (!stage->needs.fuses_update)
-        lend(stage, BUFFER_VARIABLE_GRADIENTS, stage->gradient_count * sizeof(float), time);
-}
-
-static void lend_all(struct network *network)
-{
-    struct stage *last = last_stage(network);
-    last->activation_undone = true; /* by the loss */
-    for (int i = 0; i < network->stage_count; i++) {
-        struct stage *stage = &network->stages[i];
-        if (stage->maker != stage)
-            continue;
-        lend_forward(network, stage);
-        if (!stage->has_gradient)
-            continue;
-        lend_backward(network, stage);
-        if (stage->through != ACTIVATION_NONE && !stage->activation_undone)
-            use_at(&stage->loans[gate_of(stage)], backward_time(network, stage));
-    }
-    use_at(&last->loans[BUFFER_OUTPUT], 2 * network->stage_count);
-    use_at(&last->loans[BUFFER_SLOPES], loss_time(network));
-    if (last->has_gradient)
-        use_at(&last->loans[BUFFER_OUTPUT_GRADIENT], loss_time(network));
-    else if (network->request.training)
-        lend(last, BUFFER_OUTPUT_GRADIENT, last->loans[BUFFER_OUTPUT].bytes, loss_time(network));
-}
-
 static float *values_of(const struct variable *variable)
 {
     return variable ? variable->values : NULL;
@@ -294,8 +172,7 @@ static enum td_status plan(struct network *network, double *bytes, struct td_err
         if (network->stages[i].maker == &network->stages[i])
             plan_layer(network, &network->stages[i]);
     features_plan(network);
-    lend_all(network);
-    TD_TRY(loans_place(network->loans, count * STAGE_BUFFERS, &network->memory_bytes, err));
+    TD_TRY(lend_buffers(network, err));
     *bytes = (double)(network->memory_bytes + network->all_gradient_count * sizeof(float));
     for (int i = 0; i < count; i++)
         *bytes += (double)network->stages[i].needs.packed_bytes;
@@ -324,17 +201,29 @@ static void bind_buffers(const struct network *network, struct stage *stage)
     }
 }
 
+/* From the lender if it has so much left after the `*lent` bytes, else from the arena. */
+static void *take_memory(struct network *network, size_t bytes, size_t *lent)
+{
+    const struct network *lender = network->request.lender;
+    bytes = loan_aligned(bytes);
+    if (!lender || bytes > lender->memory_bytes - *lent)
+        return arena_alloc(&network->arena, bytes, 1);
+    *lent += bytes;
+    return lender->memory + *lent - bytes;
+}
+
 static enum td_status allocate(struct network *network, struct td_error *err)
 {
     struct arena *arena = &network->arena;
-    network->memory = arena_alloc(arena, network->memory_bytes, 1);
+    size_t lent = 0;
+    network->memory = take_memory(network, network->memory_bytes, &lent);
     prefer_huge_pages(network->memory, network->memory_bytes);
     network->all_gradients = arena_alloc(arena, network->all_gradient_count, sizeof(float));
     network->loss_sums = arena_alloc(arena, loss_task_count(network), sizeof(struct loss_sum));
     float *gradients = network->all_gradients;
     for (int i = network->stage_count - 1; i >= 0 && !arena->failed; i--) {
         struct stage *stage = &network->stages[i];
-        stage->layer.packed = arena_alloc(arena, loan_aligned(stage->needs.packed_bytes), 1);
+        stage->layer.packed = take_memory(network, stage->needs.packed_bytes, &lent);
         if (keeps_gradients(network)) {
             stage->gradients = gradients;
             gradients += stage->gradient_count;

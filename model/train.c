@@ -44,6 +44,9 @@ static bool updates_itself(const struct step *step, const struct stage *stage)
 static void run_backward(const struct step *step, struct stage *stage)
 {
     struct layer *layer = &stage->layer;
+    for (struct stage *earlier = step->network->stages; earlier <= stage; earlier++)
+        if (earlier->repeated_before == stage)
+            stage_repeat(step->network, earlier, step->request);
     struct pass pass = stage_pass(step->network, stage, BUFFER_BACKWARD_SCRATCH, step->request);
     pass.output_gradient = stage_buffer(step->network, stage, BUFFER_OUTPUT_GRADIENT);
     struct update update = optimizer_for_layer(layer, step->update);

@@ -51,6 +51,7 @@ enum td_status evaluator_create(const struct evaluator_request *request, struct 
         .engine = request->engine,
         .input = options->input.shape,
         .max_batch = inference_batch_size(request->model),
+        .lender = request->lender,
     };
     options->batch_size = network.max_batch * collective_size(request->ranks);
     return network_create(&network, &evaluator->network, err);

@@ -10,7 +10,8 @@ struct evaluator_request {
     struct model *model; /* these outlive the evaluator */
     struct engine *engine;
     const struct pipeline_options *options;
-    struct collective *ranks; /* share the examples, and all get the same result and status */
+    struct collective *ranks;     /* share the examples, and all get the same result and status */
+    const struct network *lender; /* as in struct network_request */
 };
 
 struct evaluation_request {

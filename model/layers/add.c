@@ -12,6 +12,12 @@ static enum td_status describe(const struct layer_options *options, const struct
     return TD_OK;
 }
 
+static void plan(struct layer *layer, struct layer_needs *needs)
+{
+    needs->fuses_activation = needs->fuses_input_gradient = true;
+    needs->sends_in_place = &layer->inputs[layer->input_count - 1]; /* once the others have read */
+}
+
 static void forward_range(void *context, size_t first, size_t end, int worker)
 {
     (void)worker;
@@ -38,11 +44,12 @@ static void backward_range(void *context, size_t first, size_t end, int worker)
     (void)worker;
     const struct layer_call *call = context;
     const struct layer *layer = call->layer;
-    for (int i = 0; i < layer->input_count; i++)
-        if (layer->inputs[i].gradient)
-            layer->kernels->elementwise->send(call->pass->output_gradient + first,
-                                              input_sink(&layer->inputs[i]), first,
-                                              one_run(end - first));
+    const float *dy = call->pass->output_gradient;
+    for (int i = 0; i < layer->input_count; i++) {
+        struct gradient_sink sink = input_sink(&layer->inputs[i]);
+        if (sink.gradient && (sink.gradient != dy || sink.through != ACTIVATION_NONE))
+            layer->kernels->elementwise->send(dy + first, sink, first, one_run(end - first));
+    }
 }
 
 static void backward(struct layer *layer, const struct pass *pass)
@@ -58,5 +65,5 @@ static const char *write_onnx(const struct onnx_layer *layer)
     return sum;
 }
 
-DEFINE_LAYER(add, "AddN", "", describe, reach_one_pixel, write_onnx, plan_one_pass, forward,
-             backward, .joins_inputs = true, .onnx_form = FORM_FLAT_OR_FIRST);
+DEFINE_LAYER(add, "AddN", "", describe, reach_one_pixel, write_onnx, plan, forward, backward,
+             .joins_inputs = true, .onnx_form = FORM_FLAT_OR_FIRST);

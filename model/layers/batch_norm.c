@@ -53,6 +53,8 @@ static void plan(struct layer *layer, struct layer_needs *needs)
         needs->forward.worker_bytes = 2 * b->period * sizeof(float);
         needs->backward = needs->forward;
     }
+    needs->repeats_cheaply = true;
+    needs->sends_in_place = layer->inputs;
     needs->undoes_activation = finds_slopes(layer);
     needs->backward_reads_input = needs->fuses_activation = needs->fuses_input_gradient = true;
 }
@@ -181,7 +183,7 @@ static void forward(struct layer *layer, const struct pass *pass)
 {
     const struct batch_norm *b = layer->state;
     const struct layer_variable *v = layer->variables;
-    if (measures(layer))
+    if (measures(layer) && !pass->repeats)
         measure_batch(layer, pass);
     for (size_t c = 0; c < b->channels; c++) {
         if (!measures(layer))

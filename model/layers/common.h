@@ -8,8 +8,6 @@ enum { ELEMENTS_PER_TASK = 8192 };
 
 struct layer_reach reach_one_pixel(const struct layer_options *options);
 struct layer_reach reach_whole_image(const struct layer_options *options);
-/* Needs no memory, and fuses activations both ways. */
-void plan_one_pass(struct layer *layer, struct layer_needs *needs);
 
 /* The context of a layer's tasks. */
 struct layer_call {

@@ -21,6 +21,12 @@ static enum td_status describe(const struct layer_options *options, const struct
     return TD_OK;
 }
 
+static void plan(struct layer *layer, struct layer_needs *needs)
+{
+    (void)layer;
+    needs->fuses_activation = needs->fuses_input_gradient = true;
+}
+
 static void run_pixels(const struct layer *layer, const struct pass *pass, pool_range_task *task)
 {
     layer_run(layer, pass, output_pixels(layer, pass), layer->shape.channels, task);
@@ -75,5 +81,5 @@ static const char *write_onnx(const struct onnx_layer *layer)
     return output;
 }
 
-DEFINE_LAYER(concat, "ConcatV2", "", describe, reach_one_pixel, write_onnx, plan_one_pass, forward,
-             backward, .joins_inputs = true, .onnx_form = FORM_FLAT_OR_FIRST);
+DEFINE_LAYER(concat, "ConcatV2", "", describe, reach_one_pixel, write_onnx, plan, forward, backward,
+             .joins_inputs = true, .onnx_form = FORM_FLAT_OR_FIRST);

@@ -59,6 +59,9 @@ struct layer_needs {
     bool fuses_input_gradient; /* `backward` honours `through` (`accumulate` is never optional) */
     bool fuses_update;         /* `backward` honours pass->update, for all its variables */
     bool absorbs_max_pool;     /* accepts the offer in layer->max_pool */
+    bool repeats_cheaply;      /* `forward` with pass->repeats is one pass over the input */
+    /* Or NULL: this input's gradient may lie where the output's does. */
+    const struct layer_input *sends_in_place;
 };
 
 struct layer_input {
@@ -119,6 +122,7 @@ struct pass {
     float *output;
     enum activation activation; /* to apply in the store, with the bits of a separate pass */
     float *slopes;              /* like `output`, for an activation that keeps them, or NULL */
+    bool repeats; /* the step has run it once already: give that output again, and change nothing */
     bool unpooled; /* for an observer: ignore the absorbed max-pool, and leave `saved` alone */
 
     /* `backward` only: with respect to the values before the activation. The layer may

@@ -25,6 +25,7 @@ static void plan(struct layer *layer, struct layer_needs *needs)
         needs->backward.worker_bytes = 2 * channels * sizeof(float);
     }
     needs->backward_reads_input = needs->fuses_input_gradient = true;
+    needs->sends_in_place = layer->inputs;
 }
 
 static struct layer_normalization normalization(const struct layer *layer)

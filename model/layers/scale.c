@@ -18,6 +18,7 @@ static void plan(struct layer *layer, struct layer_needs *needs)
             channel_sums_bytes(pixels / pixels_per_sum(channels) + 1, channels);
     needs->backward_reads_input = layer->learns;
     needs->fuses_input_gradient = true;
+    needs->sends_in_place = layer->inputs;
 }
 
 static void apply(const struct layer *layer, const float *from, struct gradient_sink to,

@@ -36,12 +36,6 @@ struct layer_reach reach_whole_image(const struct layer_options *options)
     return (struct layer_reach){.whole_image = true};
 }
 
-void plan_one_pass(struct layer *layer, struct layer_needs *needs)
-{
-    (void)layer;
-    needs->fuses_activation = needs->fuses_input_gradient = true;
-}
-
 void describe_per_channel(struct shape input, int count, struct layer_description *out)
 {
     out->output = input;

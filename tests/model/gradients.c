@@ -394,6 +394,7 @@ Test(gradients, random_graphs)
             .input = shape_of_image(4, 5, 3),
             .target = shape_of_image(4, 5, 3),
             .batch_size = 2,
+            .repeats = seed % 3 > 0,
             .frozen = (unsigned)(random_bits(seed, 100) & random_bits(seed, 101)),
         });
     }

@@ -105,7 +105,7 @@ Test(model, what_does_not_fit_is_named)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct design design = {cases[i].options, shape_of_image(6, 6, 1), shape_of_vector(10), 1,
-                                0};
+                                .frozen = 0};
         struct rig rig;
         struct td_error err;
         assert_fails(create(&rig, &design, true, &err), TD_BAD_JOB, cases[i].words);

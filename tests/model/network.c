@@ -73,6 +73,71 @@ Test(network, observers_see_every_layer_and_change_no_bits)
     check_observers(&mobile_blocks);
 }
 
+static double training_bytes(const struct rig *rig)
+{
+    struct td_error err;
+    struct network_request request = {rig->model, rig->engine, rig->batch.input_shape,
+                                      rig->batch.size, .training = true};
+    double bytes;
+    assert_ok(network_memory_bytes(&request, &bytes, &err));
+    return bytes;
+}
+
+Test(network, repeating_outputs_saves_memory_and_changes_no_bits)
+{
+    const struct design chain = {
+        .options = {LAYERS({CONV(8, 3, 1)}, {BATCH_NORM, .activation = ACTIVATION_RELU},
+                           {CONV(8, 1, 1)}, {BATCH_NORM, .activation = ACTIVATION_TANH},
+                           {CONV(8, 1, 1)}, {BATCH_NORM, .activation = ACTIVATION_RELU},
+                           {CONV(8, 1, 1)}, {BATCH_NORM}, {CONV(8, 1, 1)}, {BATCH_NORM},
+                           {CONV(1, 1, 1)}),
+                    .loss = LOSS_MSE, .optimizer = OPTIMIZER_SGD},
+        .input = shape_of_image(64, 64, 1),
+        .target = shape_of_image(64, 64, 1),
+        .batch_size = 8,
+    };
+    const struct design *designs[] = {&chain, &every_layer, &mobile_blocks};
+    for (size_t i = 0; i < COUNT_OF(designs); i++) {
+        struct design repeating = *designs[i];
+        repeating.repeats = true;
+        struct rig kept, repeated;
+        train(&kept, designs[i], 1, NULL);
+        train(&repeated, &repeating, 2, NULL);
+        assert_same_variables(&kept, &repeated, 0);
+        cr_assert(i > 0 || training_bytes(&repeated) < 0.75 * training_bytes(&kept));
+        rig_close(&kept);
+        rig_close(&repeated);
+    }
+}
+
+/* The larger batch does not fit in the lender's buffers. */
+Test(network, borrowing_buffers_changes_neither_networks_bits)
+{
+    for (int max_batch = 2; max_batch <= 200; max_batch *= 100) {
+        struct td_error err;
+        struct rig plain, lending;
+        train(&plain, &every_layer, 1, NULL);
+        rig_open(&lending, &every_layer, NULL, 1, NULL);
+        struct network *borrower;
+        struct network_request request = {lending.model, lending.engine, every_layer.input,
+                                          max_batch, .lender = lending.network};
+        assert_ok(network_create(&request, &borrower, &err));
+        const float *outputs = NULL;
+        for (int step = 0; step < 3; step++) {
+            rig_step(&lending, NULL);
+            network_load_variables(borrower);
+            outputs = network_infer(borrower, lending.batch.inputs, 2);
+        }
+        assert_same_variables(&plain, &lending, 0);
+        rig_switch_to_inference(&plain, every_layer.input, max_batch);
+        cr_assert_arr_eq(outputs, network_infer(plain.network, plain.batch.inputs, 2),
+                         2 * shape_size(every_layer.target) * sizeof(float));
+        network_destroy(borrower);
+        rig_close(&plain);
+        rig_close(&lending);
+    }
+}
+
 Test(network, a_short_batch_trains_as_in_a_network_made_for_it)
 {
     struct design small = every_layer;

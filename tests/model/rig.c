@@ -119,6 +119,8 @@ void rig_open(struct rig *rig, const struct design *design, const struct kernels
     rig_describe(rig, design);
     make_batch(rig, design, ranks);
     assert_ok(engine_create(KERNELS_AUTO, threads, &rig->engine, &err));
+    if (design->repeats)
+        rig->engine->ample_bytes = 0;
     if (kernels)
         rig->engine->kernels = kernels;
     struct model_request request = {&rig->options, design->input, design->target, true};

@@ -29,6 +29,7 @@ struct design {
     struct model_options options; /* layers are named l0, l1, ... and trainable unless frozen */
     struct shape input, target;
     int batch_size;
+    bool repeats;    /* as a large network does, to save memory */
     unsigned frozen; /* a bit for each layer */
 };
 

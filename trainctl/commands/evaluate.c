@@ -94,7 +94,7 @@ static enum td_status measure(struct evaluating *work, struct evaluation *out, s
 {
     TD_TRY(chosen_model_engine(&work->chosen, &work->engine, err));
     struct evaluator_request model = {work->chosen.trained->model, work->engine, &work->options,
-                                      NULL};
+                                      .ranks = NULL};
     TD_TRY(evaluator_create(&model, &work->evaluator, err));
     struct evaluation_request data = {.source = &work->dataset->splits[work->split],
                                       .progress = progress_bar()};

@@ -1,0 +1,170 @@
+/* Works out when each of a network's buffers is in use, so that they can share memory. Time counts
+ * the calls of a step: forward passes, the loss, and backward passes. */
+#include "model/network_private.h"
+
+/* A first layer that does up to so many multiply-adds for each output is cheap to repeat. */
+enum { CHEAP_MULTIPLY_ADDS = 200 };
+
+static int forward_time(const struct stage *stage)
+{
+    return stage->layer.index;
+}
+
+static int loss_time(const struct network *network)
+{
+    return network->stage_count;
+}
+
+static int backward_time(const struct network *network, const struct stage *stage)
+{
+    return 2 * network->stage_count - stage->layer.index;
+}
+
+static void use_at(struct loan *loan, int time)
+{
+    loan->first_time = time < loan->first_time ? time : loan->first_time;
+    loan->last_time = time > loan->last_time ? time : loan->last_time;
+}
+
+static void lend(struct stage *stage, enum stage_buffer which, size_t bytes, int time)
+{
+    stage->loans[which] = (struct loan){.bytes = bytes, .first_time = time, .last_time = time};
+}
+
+static size_t scratch_bytes(const struct network *network, struct scratch_size size)
+{
+    return loan_aligned(size.shared_bytes) +
+           pool_threads(network->request.engine->pool) * loan_aligned(size.worker_bytes);
+}
+
+/* Notes a use of the stage's output. */
+static void use_output_at(const struct network *network, struct stage *stage, int time)
+{
+    use_at(&stage->loans[BUFFER_OUTPUT], time);
+    if (time <= loss_time(network))
+        stage->last_forward_use = time > stage->last_forward_use ? time : stage->last_forward_use;
+    else if (stage->first_backward_use == 0 || time < stage->first_backward_use)
+        stage->first_backward_use = time;
+}
+
+static void use_gate_at(const struct network *network, struct stage *stage, int time)
+{
+    if (gate_of(stage) == BUFFER_OUTPUT)
+        use_output_at(network, stage, time);
+    else
+        use_at(&stage->loans[BUFFER_SLOPES], time);
+}
+
+static void lend_forward(const struct network *network, struct stage *stage)
+{
+    int time = forward_time(stage);
+    lend(stage, BUFFER_OUTPUT, tensor_bytes(network, stage->output_shape), time);
+    use_output_at(network, stage, time);
+    if (activation_keeps_slopes(stage->through))
+        lend(stage, BUFFER_SLOPES, stage->loans[BUFFER_OUTPUT].bytes, time);
+    lend(stage, BUFFER_SAVED, stage->needs.saved_bytes, time);
+    lend(stage, BUFFER_FORWARD_SCRATCH, scratch_bytes(network, stage->needs.forward), time);
+    if (stage->layer.max_pool && network->request.training)
+        lend(stage, BUFFER_UNPOOLED, tensor_bytes(network, stage->layer.shape), time);
+    for (int i = 0; i < stage->layer.input_count; i++) {
+        struct stage *source = source_of(network, stage, i);
+        if (source)
+            use_output_at(network, source, time);
+    }
+}
+
+static void lend_backward(struct network *network, struct stage *stage)
+{
+    int time = backward_time(network, stage);
+    lend(stage, BUFFER_OUTPUT_GRADIENT, tensor_bytes(network, stage->output_shape), time);
+    lend(stage, BUFFER_BACKWARD_SCRATCH, scratch_bytes(network, stage->needs.backward), time);
+    use_at(&stage->loans[BUFFER_SAVED], time);
+    for (int i = 0; i < stage->layer.input_count; i++) {
+        const struct layer_input *input = &stage->layer.inputs[i];
+        struct stage *source = source_of(network, stage, i);
+        if (input->wants_gradient)
+            use_at(&source->loans[BUFFER_OUTPUT_GRADIENT], time);
+        if (input == stage->needs.sends_in_place && input->wants_gradient && !input->accumulate)
+            source->loans[BUFFER_OUTPUT_GRADIENT].host = &stage->loans[BUFFER_OUTPUT_GRADIENT];
+        if (source && stage->needs.backward_reads_input)
+            use_output_at(network, source, time);
+        if (input->through != ACTIVATION_NONE && !stage->needs.ignores_gate)
+            use_gate_at(network, source, time);
+    }
+
+    for (int i = 0; i < MAX_LAYER_VARIABLES; i++)
+        if (is_trained(network, stage, i))
+            stage->gradient_count += padded_count(stage->layer.variables[i].count);
+    if (keeps_gradients(network))
+        network->all_gradient_count += stage->gradient_count;
+    else if (!stage->needs.fuses_update)
+        lend(stage, BUFFER_VARIABLE_GRADIENTS, stage->gradient_count * sizeof(float), time);
+}
+
+static void lend_all(struct network *network)
+{
+    struct stage *last = last_stage(network);
+    last->activation_undone = true; /* by the loss */
+    for (int i = 0; i < network->stage_count; i++) {
+        struct stage *stage = &network->stages[i];
+        if (stage->maker != stage)
+            continue;
+        lend_forward(network, stage);
+        if (!stage->has_gradient)
+            continue;
+        lend_backward(network, stage);
+        if (stage->through != ACTIVATION_NONE && !stage->activation_undone)
+            use_gate_at(network, stage, backward_time(network, stage));
+    }
+    use_at(&last->loans[BUFFER_OUTPUT], 2 * network->stage_count);
+    use_at(&last->loans[BUFFER_SLOPES], loss_time(network));
+    if (last->has_gradient)
+        use_at(&last->loans[BUFFER_OUTPUT_GRADIENT], loss_time(network));
+    else if (network->request.training)
+        lend(last, BUFFER_OUTPUT_GRADIENT, last->loans[BUFFER_OUTPUT].bytes, loss_time(network));
+}
+
+static bool is_cheap_to_repeat(const struct network *network, const struct stage *stage)
+{
+    const struct layer *layer = &stage->layer;
+    if (!stage->has_gradient || stage == last_stage(network) || stage->needs.saved_bytes > 0 ||
+        activation_keeps_slopes(layer->options->activation))
+        return false;
+    bool first = layer->input_count == 1 && !source_of(network, stage, 0);
+    double cost = model_multiply_adds(network->request.model, layer->index);
+    return stage->needs.repeats_cheaply ||
+           (first && cost <= CHEAP_MULTIPLY_ADDS * (double)shape_size(layer->shape));
+}
+
+/* Lets others have an output's memory until the backward pass needs it. Later stages come first,
+ * since repeating one is a use of its inputs. */
+static void plan_repeats(const struct network *network)
+{
+    for (int i = network->stage_count - 1; i >= 0; i--) {
+        struct stage *stage = &network->stages[i];
+        int time = stage->first_backward_use;
+        if (time == 0 || !is_cheap_to_repeat(network, stage))
+            continue;
+        stage->repeated_before = &network->stages[2 * network->stage_count - time];
+        struct loan *output = &stage->loans[BUFFER_OUTPUT],
+                    *scratch = &stage->loans[BUFFER_FORWARD_SCRATCH];
+        use_at(scratch, time);
+        output->idle_after = stage->last_forward_use;
+        scratch->idle_after = forward_time(stage);
+        output->idle_until = scratch->idle_until = time;
+        for (int j = 0; j < stage->layer.input_count; j++)
+            if (source_of(network, stage, j))
+                use_output_at(network, source_of(network, stage, j), time);
+    }
+}
+
+enum td_status lend_buffers(struct network *network, struct td_error *err)
+{
+    size_t count = network->stage_count * STAGE_BUFFERS;
+    lend_all(network);
+    TD_TRY(loans_place(network->loans, count, &network->memory_bytes, err));
+    if (!network->request.training || network->memory_bytes <= network->request.engine->ample_bytes)
+        return TD_OK;
+    plan_repeats(network);
+    return loans_place(network->loans, count, &network->memory_bytes, err);
+}
