@@ -70,15 +70,27 @@ KERNEL_INLINE void update_runs(enum optimizer optimizer, struct update update,
     }
 }
 
+KERNEL_INLINE void choose_optimizer(struct update update, const struct update_target *target,
+                                    const float *gradient, size_t first, struct strided runs)
+{
+    if (optimizer_is_adam(update.optimizer))
+        update_runs(OPTIMIZER_ADAM, update, *target, gradient, first, runs);
+    else if (update.optimizer == OPTIMIZER_MOMENTUM)
+        update_runs(OPTIMIZER_MOMENTUM, update, *target, gradient, first, runs);
+    else
+        update_runs(OPTIMIZER_SGD, update, *target, gradient, first, runs);
+}
+
 static void apply(const struct update *update, const struct update_target *target,
                   const float *gradient, size_t first, struct strided runs)
 {
-    if (optimizer_is_adam(update->optimizer))
-        update_runs(OPTIMIZER_ADAM, *update, *target, gradient, first, runs);
-    else if (update->optimizer == OPTIMIZER_MOMENTUM)
-        update_runs(OPTIMIZER_MOMENTUM, *update, *target, gradient, first, runs);
+    struct update plain = *update; /* with these constants, the loops need not test for either */
+    plain.gradient_scale = 1;
+    plain.decay = 0;
+    if (update->gradient_scale == 1 && update->decay == 0)
+        choose_optimizer(plain, target, gradient, first, runs);
     else
-        update_runs(OPTIMIZER_SGD, *update, *target, gradient, first, runs);
+        choose_optimizer(*update, target, gradient, first, runs);
 }
 
 const struct update_kernels PER_SET(update_kernels) = {.apply = apply};
