@@ -279,7 +279,14 @@ const struct option option_table[] = {
      .help = "What the layer computes."},
     {LAYER_KEY(from, LAYERS), .default_help = "the previous layer",
      .help = "The earlier layer, or `input`, that feeds it. `add` and `concat` take two or more, "
-             "and `multiply` takes two."},
+             "and `multiply` takes two. `NAME.8` is a pretrained layer's feature map of stride 8."},
+    {LAYER_KEY(model, TEXT), .required = true,
+     .help = "A model in the Hugging Face cache, such as `timm/resnet18.a1_in1k`, or a folder with "
+             "its `config.json` and `model.safetensors`."},
+    {LAYER_KEY(revision, TEXT), .default_help = "`main`",
+     .help = "The branch, tag or commit of a model in the cache."},
+    {LAYER_KEY(freeze_stride, INT), WITHIN(0, 1024), .fallback = "0",
+     .help = "Training leaves the stages up to the feature map of this stride as they start."},
     {LAYER_KEY(units, INT), WITHIN(1, 100000000), .required = true,
      .help = "The number of outputs. The input is flattened in height, width, channel order."},
     {LAYER_KEY(filters, INT), WITHIN(1, 1000000), .required = true,

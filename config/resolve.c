@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "config/path.h"
 #include "config/value.h"
 
 struct resolver {
@@ -161,6 +162,22 @@ static enum td_status list_layer_names(struct resolver *resolver)
     return buffer_status(&resolver->spelling, resolver->err);
 }
 
+/* `model` stays as it was written, so that a job means the same once its model is gone. */
+static enum td_status locate_model(struct resolver *resolver, struct layer_options *layer,
+                                   const struct layer_draft *source)
+{
+    const struct draft *draft = resolver->draft;
+    const struct option *option = option_find(SECTION_LAYER, "model");
+    const char *folder = draft_entry(draft, source, option)->line ? draft->folder : ".";
+    char path[PATH_MAX];
+    enum td_status st = path_resolve(folder, layer->model, false, path, resolver->err);
+    if (st == TD_OK)
+        layer->model_path = arena_strdup(draft->arena, path);
+    else
+        draft_blame(draft, source, option, resolver->err);
+    return draft_go_on(draft, st, resolver->err);
+}
+
 static enum td_status resolve_layers(struct resolver *resolver)
 {
     const struct draft *draft = resolver->draft;
@@ -178,6 +195,8 @@ static enum td_status resolve_layers(struct resolver *resolver)
             .stride = {1, 1},
         };
         TD_TRY(resolve_section(resolver, SECTION_LAYER, &layers[i], source));
+        if (layers[i].model)
+            TD_TRY(locate_model(resolver, &layers[i], source));
     }
     warn_of_loose_ends(resolver);
     return list_layer_names(resolver);

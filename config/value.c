@@ -327,17 +327,35 @@ static bool find_earlier_layer(const struct value *value, const char *name, size
     return length == strlen("input") && strncasecmp(name, "input", length) == 0;
 }
 
+/* The `.8` of `backbone.8`. */
+static bool scan_stride(const struct value *value, int source, const char **text, int *stride)
+{
+    const char *digits = *text + 1;
+    size_t length = strcspn(digits, " \t,");
+    if (source == TOPOLOGY_INPUT || value->job->model.layers[source].type != LAYER_PRETRAINED ||
+        length > 4 || strspn(digits, "0123456789") != length)
+        return false;
+    *stride = length ? (int)strtol(digits, NULL, 10) : 0;
+    *text = digits + length;
+    return *stride > 0;
+}
+
 static bool parse_layers(const struct value *value, const char *text, void *field)
 {
     int *from = arena_alloc(value->arena, strlen(text) / 2 + 1, sizeof *from);
-    if (!from)
+    int *strides = arena_alloc(value->arena, strlen(text) / 2 + 1, sizeof *strides);
+    if (!from || !strides)
         return false;
     *(const int **)field = from;
+    value->layer->from_strides = strides;
     do {
-        size_t length = strcspn(text, " \t,");
-        if (!find_earlier_layer(value, text, length, &from[value->layer->from_count++]))
+        int i = value->layer->from_count++;
+        size_t length = strcspn(text, " \t,.");
+        if (!find_earlier_layer(value, text, length, &from[i]))
             return false;
         text += length;
+        if (*text == '.' && !scan_stride(value, from[i], &text, &strides[i]))
+            return false;
     } while (scan_separator(&text) && *text);
     return true;
 }
@@ -345,9 +363,12 @@ static bool parse_layers(const struct value *value, const char *text, void *fiel
 static void format_layers(const struct value *value, const void *field, struct buffer *out)
 {
     const int *from = *(const int *const *)field;
-    for (int i = 0; i < value->layer->from_count; i++)
+    for (int i = 0; i < value->layer->from_count; i++) {
         buffer_printf(out, "%s%s", i ? " " : "",
                       from[i] == TOPOLOGY_INPUT ? "input" : value->job->model.layers[from[i]].name);
+        if (value->layer->from_strides[i])
+            buffer_printf(out, ".%d", value->layer->from_strides[i]);
+    }
 }
 
 static const struct {

@@ -5,6 +5,7 @@
 #include "base/system.h"
 #include "model/huge_pages.h"
 #include "model/model_private.h"
+#include "model/pretrained/parts.h"
 
 static const char *const variable_names[] = {
     [KIND_WEIGHTS] = "weights",
@@ -208,6 +209,7 @@ static enum td_status allocate_variables(struct model *model, struct td_error *e
 static enum td_status build(struct model *model, const struct model_request *request,
                             struct td_error *err)
 {
+    TD_TRY(parts_expand(request->options, &model->arena, &model->options, err));
     TD_TRY(create_layers(model, request, err));
     TD_TRY(create_topology(model, request->input, err));
     TD_TRY(declare_variables(model, err));

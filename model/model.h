@@ -42,6 +42,8 @@ void model_initialize(struct model *model);
 /* Sets each moving average to its parameter: for after replacing parameters in a new model. */
 void model_reset_averages(struct model *model);
 
+/* The options that it was created from, but with each pretrained layer replaced by its parts.
+ * Layers are numbered as they are here. */
 const struct model_options *model_options(const struct model *model);
 const struct topology *model_topology(const struct model *model);
 /* Values may be read and written between steps. */

@@ -24,7 +24,8 @@
     ROW(LAYER_MULTIPLY, multiply)                                                                  \
     ROW(LAYER_SCALE, scale)                                                                        \
     ROW(LAYER_UPSAMPLE, upsample)                                                                  \
-    ROW(LAYER_PIXEL_SHUFFLE, pixel_shuffle)
+    ROW(LAYER_PIXEL_SHUFFLE, pixel_shuffle)                                                        \
+    ROW(LAYER_PRETRAINED, pretrained)
 
 #define LAYER_CONSTANT(constant, name) constant,
 enum layer_type { LAYER_TYPES(LAYER_CONSTANT) LAYER_TYPE_COUNT };
@@ -60,12 +61,20 @@ struct extent {
     int height, width;
 };
 
+/* Where a layer lies within a `pretrained` one, which model_create replaces by its parts. */
+struct layer_part {
+    const struct layer_options *of; /* NULL for a layer of the job's own */
+    int stage;                      /* the stride of the feature map that it leads to */
+    bool ends_stage;                /* it gives that map */
+};
+
 struct layer_options {
     const char *name;
     const char *place; /* "job.conf:12", for messages */
     enum layer_type type;
     const int *from; /* earlier layers, or TOPOLOGY_INPUT; at least one */
     int from_count;
+    const int *from_strides; /* the 8 of `from = backbone.8`, else 0; or NULL */
     int units, filters;
     struct extent kernel, size, stride;
     int groups;             /* 0 means 1 */
@@ -82,6 +91,18 @@ struct layer_options {
     bool trainable;
     double learning_rate_scale;
     const char *init_from;
+    const char *model, *revision;
+    const char *model_path; /* where `model` is if it is a folder */
+    int freeze_stride;
+    struct layer_part part;
+};
+
+/* What the models of a job's pretrained layers turned out to be. */
+struct architectures {
+    const struct architecture {
+        const char *layer, *name; /* "backbone", "resnet18" */
+    } * list;
+    int count;
 };
 
 enum optimizer { OPTIMIZER_ADAM, OPTIMIZER_SGD, OPTIMIZER_MOMENTUM, OPTIMIZER_ADAMW };
@@ -110,6 +131,7 @@ struct schedule_options {
 struct model_options {
     const struct layer_options *layers;
     int layer_count;
+    struct architectures architectures;
 
     enum loss loss;
     struct class_weights class_weights;

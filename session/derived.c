@@ -140,6 +140,21 @@ enum td_status derived_from_data(const struct job *job, const struct dataset *da
     return out->arena.failed ? td_no_memory(err) : TD_OK;
 }
 
+enum td_status derived_add_architecture(struct derived *derived, const char *layer,
+                                        const char *name, struct td_error *err)
+{
+    struct architectures *all = &derived->architectures;
+    struct architecture added = {arena_strdup(&derived->arena, layer),
+                                 arena_strdup(&derived->arena, name)};
+    struct architecture *list = arena_alloc(&derived->arena, (size_t)all->count + 1, sizeof *list);
+    if (derived->arena.failed)
+        return td_no_memory(err);
+    for (int i = 0; i <= all->count; i++)
+        list[i] = i < all->count ? all->list[i] : added;
+    *all = (struct architectures){list, all->count + 1};
+    return TD_OK;
+}
+
 void derived_free(struct derived *derived)
 {
     arena_free(&derived->arena);
@@ -191,6 +206,12 @@ json_t *derived_to_json(const struct derived *derived)
     for (int i = 0; i < SCALING_KEYS; i++)
         json = json_with(json, scaling_names[i],
                          floats_to_json(derived->scaling[i].values, derived->scaling[i].count));
+    json_t *architectures = json_object();
+    for (int i = 0; i < derived->architectures.count; i++) {
+        const struct architecture *each = &derived->architectures.list[i];
+        architectures = json_with(architectures, each->layer, json_string(each->name));
+    }
+    json = json_with(json, "architectures", architectures);
     return json_with(json, "decay_steps", json_integer(derived->decay_steps));
 }
 
@@ -228,6 +249,11 @@ enum td_status derived_from_json(const json_t *json, struct derived *out, struct
         out->scaling[i].count = floats_from_json(json_object_get(json, scaling_names[i]),
                                                  out->scaling[i].values, MAX_CHANNEL_VALUES);
     out->decay_steps = json_integer_value(json_object_get(json, "decay_steps"));
+
+    const char *layer;
+    json_t *name, *architectures = json_object_get(json, "architectures");
+    json_object_foreach(architectures, layer, name) if (json_is_string(name))
+        TD_TRY(derived_add_architecture(out, layer, json_string_value(name), err));
     return TD_OK;
 }
 
@@ -250,6 +276,7 @@ struct pipeline_options derived_pipeline_options(const struct job *job,
 struct model_options derived_model_options(const struct job *job, const struct derived *derived)
 {
     struct model_options options = job->model;
+    options.architectures = derived->architectures;
     if (options.class_weights.balanced)
         options.class_weights = derived->class_weights;
     if (decay_is_open(job))

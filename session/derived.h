@@ -1,5 +1,5 @@
-/* What a job leaves to its data. It is settled at a run's first start and stored, so that later
- * changes to the data cannot change the meaning of the weights. */
+/* What a job leaves to its data and its pretrained models. It is settled at a run's first start and
+ * stored, so that later changes to them cannot change the meaning of the weights. */
 #pragma once
 
 #include <jansson.h>
@@ -16,6 +16,7 @@ struct derived {
     struct class_weights class_weights;          /* for `balanced` */
     struct thinning thinning;                    /* for `balance` */
     int64_t decay_steps;                         /* for a cosine without any */
+    struct architectures architectures;          /* from backbones_settle */
     struct arena arena;
 };
 
@@ -26,6 +27,8 @@ bool scaling_is_open(const struct pipeline_options *options);
 enum td_status derived_from_data(const struct job *job, const struct dataset *data,
                                  const struct progress *progress, struct derived *out,
                                  struct td_error *err);
+enum td_status derived_add_architecture(struct derived *derived, const char *layer,
+                                        const char *name, struct td_error *err);
 void derived_free(struct derived *derived);
 
 /* NULL when memory runs out. */

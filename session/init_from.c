@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "model/checkpoint/locate.h"
+#include "session/backbones.h"
 #include "session/variable_match.h"
 
 #define AVERAGE_SUFFIX "/ExponentialMovingAverage"
@@ -74,12 +75,20 @@ static const struct catalog_entry *find_average(const struct catalog *catalog,
     return found;
 }
 
+/* A pretrained layer has hundreds of parts, so only its first is logged. */
+static bool is_first_part(const struct model *model, int index)
+{
+    const struct layer_options *layers = model_options(model)->layers;
+    return index == 0 || layers[index - 1].part.of != layers[index].part.of;
+}
+
 static enum td_status load_layer(struct loader *loader, int index, struct td_error *err)
 {
     const struct topology_layer *layer = &model_topology(loader->model)->layers[index];
     const struct layer_options *options = &model_options(loader->model)->layers[index];
     if (options->init_from && strcasecmp(options->init_from, "none") == 0) {
-        log_info("  %s starts afresh", layer->name);
+        if (!options->part.of)
+            log_info("  %s starts afresh", layer->name);
         return TD_OK;
     }
     const struct catalog_entry *matches[MAX_LAYER_VARIABLES];
@@ -98,7 +107,9 @@ static enum td_status load_layer(struct loader *loader, int index, struct td_err
         if (loader->prefer_averages)
             source = find_average(&loader->catalog, source);
         TD_TRY(load_variable(loader->bundle, source->tensor, variable, err));
-        log_info("  %s from %s", variable->name, source->name);
+        if (!options->part.of || (i == 0 && is_first_part(loader->model, index)))
+            log_info("  %s from %s%s", variable->name, source->name,
+                     options->part.of ? ", and so on" : "");
     }
     return TD_OK;
 }
@@ -119,8 +130,15 @@ enum td_status init_from_bundle(struct model *model, const struct bundle *bundle
     return st;
 }
 
-enum td_status init_from_checkpoint(struct model *model, const char *path, struct td_error *err)
+enum td_status init_from_job(struct model *model, const struct saved_run *warm,
+                             struct td_error *err)
 {
+    model_initialize(model);
+    TD_TRY(backbones_load(model, warm, err));
+    model_reset_averages(model);
+    const char *path = model_options(model)->init_from;
+    if (!path)
+        return TD_OK;
     struct bundle *bundle;
     TD_TRY(checkpoint_open(path, &bundle, err));
     enum td_status st = init_from_bundle(model, bundle, false, err);
@@ -128,33 +146,42 @@ enum td_status init_from_checkpoint(struct model *model, const char *path, struc
     return st;
 }
 
-static enum td_status warm_layer(struct model *model, int index, const struct bundle *old,
+static enum td_status warm_layer(struct model *model, int index, const struct saved_run *old,
                                  struct td_error *err)
 {
     const struct topology_layer *layer = &model_topology(model)->layers[index];
+    const struct layer_options *backbone = model_options(model)->layers[index].part.of;
+    bool same = !backbone || backbone_is_same(old, model, backbone);
+    if (backbone && is_first_part(model, index))
+        log_info("  %s %s", backbone->name,
+                 same ? "is carried over" : "starts afresh: its model is new");
+    if (!same)
+        return TD_OK;
     const struct variable *variables[MAX_LAYER_VARIABLES];
     const struct bundle_tensor *tensors[MAX_LAYER_VARIABLES];
     int count = layer->variable_count;
     for (int i = 0; i < count; i++) {
         variables[i] = find_variable(model, index, layer->variables[i].name);
-        tensors[i] = bundle_find(old, variables[i]->name);
+        tensors[i] = bundle_find(old->bundle, variables[i]->name);
         if (!tensors[i] || tensors[i]->type != BUNDLE_FLOAT ||
             !same_dimensions(tensors[i], &variables[i]->dimensions)) {
-            log_info("  %s starts afresh: %s %s", layer->name, variables[i]->name,
-                     tensors[i] ? "has another shape" : "is new");
+            if (!backbone)
+                log_info("  %s starts afresh: %s %s", layer->name, variables[i]->name,
+                         tensors[i] ? "has another shape" : "is new");
             return TD_OK;
         }
     }
     for (int i = 0; i < count; i++)
-        TD_TRY(load_variable(old, tensors[i], variables[i], err));
-    log_info("  %s is carried over", layer->name);
+        TD_TRY(load_variable(old->bundle, tensors[i], variables[i], err));
+    if (!backbone)
+        log_info("  %s is carried over", layer->name);
     return TD_OK;
 }
 
-enum td_status init_from_matching(struct model *model, const struct bundle *old,
+enum td_status init_from_matching(struct model *model, const struct saved_run *old,
                                   struct td_error *err)
 {
-    log_info("Starting warm from %s", bundle_prefix(old));
+    log_info("Starting warm from %s", bundle_prefix(old->bundle));
     const struct topology *topology = model_topology(model);
     for (int i = 0; i < topology->layer_count; i++)
         if (topology->layers[i].variable_count > 0)

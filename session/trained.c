@@ -6,6 +6,7 @@
 #include "model/checkpoint/locate.h"
 #include "model/checkpoint/store.h"
 #include "pipeline/import/listing.h"
+#include "session/backbones.h"
 #include "session/init_from.h"
 #include "session/saved_run.h"
 
@@ -137,6 +138,7 @@ static enum td_status restore_foreign(struct owned_trained *owned,
                        bundle_prefix(bundle));
     if (scaling_is_open(&job->pipeline) || data_names_classes(&job->pipeline))
         TD_TRY(learn(request, &owned->saved.derived, err));
+    TD_TRY(backbones_settle(job, NULL, &owned->saved.derived, err));
     TD_TRY(create_model(owned, job, err));
     model_initialize(trained->model);
     TD_TRY(init_from_bundle(trained->model, bundle, job->model.moving_average > 0, err));

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "daemon/trainer/start_survey.h"
 #include "model/checkpoint/store.h"
+#include "session/backbones.h"
 #include "session/init_from.h"
 #include "session/previous.h"
 
@@ -79,30 +80,40 @@ static void warn_of_moved_classes(const struct class_names *was, const struct cl
                     i, was->names[i], now->names[i]);
 }
 
-/* The layers that still fit, from the run that is there or else the latest that has a checkpoint.
- */
-static enum td_status load_warm_variables(struct run *run, const struct saved_run *old,
-                                          struct td_error *err)
+/* `warm` is the run whose layers are kept where they still fit, or NULL. A missing pretrained model
+ * is found out before an import, which may take long. */
+static enum td_status make_first_model(struct run *run, const struct saved_run *warm,
+                                       struct td_error *err)
+{
+    const struct job *job = run->request->job;
+    TD_TRY(backbones_settle(job, warm, &run->derived, err));
+    if (!run->data)
+        TD_TRY(run_open_data(run, NULL, &run->data, err));
+    TD_TRY(derived_from_data(job, run->data, &run->mailbox->progress, &run->derived, err));
+    TD_TRY(run_build_model(run, err));
+    TD_TRY(init_from_job(run->model, warm, err));
+    if (!warm)
+        return TD_OK;
+    TD_TRY(init_from_matching(run->model, warm, err));
+    warn_of_moved_classes(&warm->derived.classes, &run->derived.classes);
+    return TD_OK;
+}
+
+/* From the run that is there, or else the latest that has a checkpoint. */
+static enum td_status make_warm_model(struct run *run, const struct saved_run *old,
+                                      struct td_error *err)
 {
     struct saved_run earlier = {0};
     enum td_status st = old->bundle ? TD_OK : previous_open_newest(run->dir, &earlier, err);
-    old = old->bundle ? old : &earlier;
     saved_run_warn(&earlier);
-    if (st == TD_OK)
-        st = init_from_matching(run->model, old->bundle, err);
-    if (st == TD_OK)
-        warn_of_moved_classes(&old->derived.classes, &run->derived.classes);
-    if (st == TD_END)
+    if (st == TD_OK) {
+        st = make_first_model(run, old->bundle ? old : &earlier, err);
+    } else if (st == TD_END) {
         log_warning("--warm: there is no earlier checkpoint to start from");
+        st = make_first_model(run, NULL, err);
+    }
     saved_run_close(&earlier);
-    return st == TD_END ? TD_OK : st;
-}
-
-static enum td_status initialize_variables(struct run *run, struct td_error *err)
-{
-    const char *checkpoint = run->request->job->model.init_from;
-    model_initialize(run->model);
-    return checkpoint ? init_from_checkpoint(run->model, checkpoint, err) : TD_OK;
+    return st;
 }
 
 static enum td_status begin(struct run *run, struct start_plan plan, const struct saved_run *old,
@@ -110,14 +121,7 @@ static enum td_status begin(struct run *run, struct start_plan plan, const struc
 {
     const struct job *job = run->request->job;
     run_show_saved(run, &(struct saved_run){.state = run->state}, job);
-    if (!run->data)
-        TD_TRY(run_open_data(run, NULL, &run->data, err));
-    TD_TRY(derived_from_data(job, run->data, &run->mailbox->progress, &run->derived, err));
-    TD_TRY(run_build_model(run, err));
-    TD_TRY(initialize_variables(run, err));
-    if (plan.warm)
-        TD_TRY(load_warm_variables(run, old, err));
-    model_reset_averages(run->model);
+    TD_TRY(plan.warm ? make_warm_model(run, old, err) : make_first_model(run, NULL, err));
 
     if (plan.replace) {
         TD_TRY(run_try_data(run, err));

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "base/files.h"
@@ -45,6 +46,12 @@ static void name_tags(struct summaries *summaries)
     summaries->layers = arena_alloc(arena, (size_t)model->layer_count, sizeof *summaries->layers);
     for (int i = 0; summaries->layers && i < model->layer_count; i++) {
         const struct layer_options *layer = &model->layers[i];
+        /* Of a pretrained layer's hundreds of parts, only the feature maps are shown. */
+        if (layer->part.ends_stage)
+            summaries->layers[i].activations =
+                arena_printf(arena, "%s.%d/activations", layer->part.of->name, layer->part.stage);
+        if (layer->part.of)
+            continue;
         summaries->layers[i] = (struct layer_tags){
             arena_printf(arena, "%s/activations", layer->name),
             arena_printf(arena, "%s/pre_activations", layer->name),
@@ -97,13 +104,29 @@ static struct event_point now_in(const struct summaries *summaries, enum event_s
     return (struct event_point){summaries->log, stream, summaries->run->state.step};
 }
 
+/* A pretrained layer shows only the first weights of each stage that trains. */
+static bool is_shown(const struct model *model, const struct variable *variable)
+{
+    const struct layer_options *layers = model_options(model)->layers,
+                               *own = &layers[variable->layer];
+    if (!own->part.of)
+        return true;
+    for (int i = variable->layer - 1;
+         i >= 0 && layers[i].part.of == own->part.of && layers[i].part.stage == own->part.stage;
+         i--)
+        if (layers[i].type == LAYER_CONV2D)
+            return false;
+    return own->trainable && strcmp(basename(variable->name), "weights") == 0;
+}
+
 static void log_variables(struct summaries *summaries)
 {
     struct run *run = summaries->run;
     int count;
     const struct variable *variables = model_variables(run->model, &count);
     for (const struct variable *v = variables; v < variables + count; v++)
-        if (v->role == VARIABLE_PARAMETER || v->role == VARIABLE_STATISTIC)
+        if ((v->role == VARIABLE_PARAMETER || v->role == VARIABLE_STATISTIC) &&
+            is_shown(run->model, v))
             summary_variable(now_in(summaries, STREAM_TRAIN), v->name, v->values, v->count);
     run->state.variables_step = run->state.step;
 }
@@ -179,8 +202,9 @@ static void log_activations(void *context, int layer, bool pre, const float *val
 {
     const struct summaries *summaries = context;
     const struct layer_tags *tags = &summaries->layers[layer];
-    summary_histogram(now_in(summaries, STREAM_TRAIN),
-                      pre ? tags->pre_activations : tags->activations, values, count);
+    const char *tag = pre ? tags->pre_activations : tags->activations;
+    if (tag)
+        summary_histogram(now_in(summaries, STREAM_TRAIN), tag, values, count);
 }
 
 void summaries_watch_step(struct summaries *summaries, unsigned due, struct span input,

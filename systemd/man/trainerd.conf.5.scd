@@ -295,11 +295,23 @@ has begun:
 
 *type* (required; fresh)
 	What the layer computes.
-	Takes *dense*, *conv2d*, *conv2d\_transpose*, *max\_pool*, *avg\_pool*, *global\_avg\_pool*, *dropout*, *batch\_norm*, *add*, *concat*, *layer\_norm*, *multiply*, *scale*, *upsample* or *pixel\_shuffle*.
+	Takes *dense*, *conv2d*, *conv2d\_transpose*, *max\_pool*, *avg\_pool*, *global\_avg\_pool*, *dropout*, *batch\_norm*, *add*, *concat*, *layer\_norm*, *multiply*, *scale*, *upsample*, *pixel\_shuffle* or *pretrained*.
 
 *from* (the previous layer; fresh)
-	The earlier layer, or *input*, that feeds it. *add* and *concat* take two or more, and *multiply* takes two.
+	The earlier layer, or *input*, that feeds it. *add* and *concat* take two or more, and *multiply* takes two. *NAME.8* is a pretrained layer's feature map of stride 8.
 	Takes names of earlier layers, or *input*.
+
+*model* (required; fresh)
+	A model in the Hugging Face cache, such as *timm/resnet18.a1\_in1k*, or a folder with its *config.json* and *model.safetensors*. For *pretrained*.
+	Takes text.
+
+*revision* (*main*; fresh)
+	The branch, tag or commit of a model in the cache. For *pretrained*.
+	Takes text.
+
+*freeze\_stride* (*0*; fresh)
+	Training leaves the stages up to the feature map of this stride as they start. For *pretrained*.
+	Takes a whole number from 0 to 1024.
 
 *units* (required; fresh)
 	The number of outputs. The input is flattened in height, width, channel order. For *dense*.
@@ -358,7 +370,7 @@ has begun:
 	Takes a number from 0 to below 1.
 
 *statistics* (*batch*; fresh)
-	With *stored*, training uses the moving mean and variance and leaves them unchanged. For *batch\_norm*.
+	With *stored*, training uses the moving mean and variance and leaves them unchanged. For *batch\_norm* and *pretrained*.
 	Takes *batch* or *stored*.
 
 *epsilon* (*0.001*; fresh)
@@ -366,15 +378,15 @@ has begun:
 	Takes a number above 0.
 
 *trainable* (*yes*; fresh)
-	With *no*, training leaves the layer's variables as they start. For *dense*, *conv2d*, *conv2d\_transpose*, *batch\_norm*, *layer\_norm* and *scale*.
+	With *no*, training leaves the layer's variables as they start. For *dense*, *conv2d*, *conv2d\_transpose*, *batch\_norm*, *layer\_norm*, *scale* and *pretrained*.
 	Takes *yes* or *no*.
 
 *learning\_rate\_scale* (*1*; fresh)
-	Multiplies the learning rate for this layer's variables. For *dense*, *conv2d*, *conv2d\_transpose*, *batch\_norm*, *layer\_norm* and *scale*.
+	Multiplies the learning rate for this layer's variables. For *dense*, *conv2d*, *conv2d\_transpose*, *batch\_norm*, *layer\_norm*, *scale* and *pretrained*.
 	Takes a number of at least 0.
 
 *init\_from* (the layer's name; fresh)
-	Where another checkpoint keeps the layer's variables: a scope, or names such as *weights:W1 biases:b1*, or *none* to start the layer afresh. For *dense*, *conv2d*, *conv2d\_transpose*, *batch\_norm*, *layer\_norm* and *scale*.
+	Where another checkpoint keeps the layer's variables: a scope, or names such as *weights:W1 biases:b1*, or *none* to start the layer afresh. For *dense*, *conv2d*, *conv2d\_transpose*, *batch\_norm*, *layer\_norm*, *scale* and *pretrained*.
 	Takes text.
 
 ## [train]

@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "pipeline/import/listing.h"
 #include "pipeline/pipeline.h"
+#include "session/backbones.h"
 #include "session/footprint.h"
 #include "session/init_from.h"
 #include "session/saved_run.h"
@@ -175,17 +176,21 @@ static enum td_status plan_network(struct checkup *checkup, struct td_error *err
     return st;
 }
 
-static enum td_status build_model(struct checkup *checkup, struct td_error *err)
+/* `saved` is the job's run, or NULL. It stands in for the pretrained models that it started from.
+ */
+static enum td_status build_model(struct checkup *checkup, const struct saved_run *saved,
+                                  struct td_error *err)
 {
     const struct job *job = checkup->job;
     TD_TRY(job_require_layers(job, err));
-    struct model_request request = model_request_for(&job->pipeline, &job->model, true);
+    TD_TRY(backbones_settle(job, saved, &checkup->derived, err));
+    checkup->model_options = job->model;
+    checkup->model_options.architectures = checkup->derived.architectures;
+    struct model_request request = model_request_for(&job->pipeline, &checkup->model_options, true);
     TD_TRY(model_create(&request, &checkup->model, err));
     TD_TRY(tolerate(checkup, plan_network(checkup, err), err));
-    if (!job->model.init_from)
-        return TD_OK;
-    model_initialize(checkup->model);
-    return init_from_checkpoint(checkup->model, job->model.init_from, err);
+    bool loads = job->model.init_from || checkup->derived.architectures.count > 0;
+    return loads ? init_from_job(checkup->model, saved, err) : TD_OK;
 }
 
 static void warn_of_change(void *checkup, const struct job_change *change)
@@ -198,25 +203,22 @@ static void warn_of_change(void *checkup, const struct job_change *change)
     add_warning(checkup, note.message);
 }
 
-static void compare_with_run(struct checkup *checkup)
-{
-    const struct job *job = checkup->job;
-    struct saved_run saved = {0};
-    if (saved_run_open_newest(job->run_dir, &saved, &(struct td_error){{0}}) == TD_OK &&
-        !(saved.state.finished && job->start == START_AUTO))
-        job_compare(saved.job, job, warn_of_change, checkup);
-    saved_run_close(&saved);
-}
-
 enum td_status checkup_run(const struct job *job, const struct progress *progress,
                            struct checkup *out, struct td_error *err)
 {
     *out = (struct checkup){.job = job, .progress = progress};
     for (int i = 0; i < job->warning_count; i++)
         add_warning(out, job->warnings[i]);
-    compare_with_run(out);
-    TD_TRY(read_data(out, err));
-    TD_TRY(tolerate(out, build_model(out, err), err));
+    struct saved_run saved = {0};
+    bool resumes = saved_run_open_newest(job->run_dir, &saved, &(struct td_error){{0}}) == TD_OK &&
+                   !(saved.state.finished && job->start == START_AUTO);
+    if (resumes)
+        job_compare(saved.job, job, warn_of_change, out);
+    enum td_status st = read_data(out, err);
+    if (st == TD_OK)
+        st = tolerate(out, build_model(out, resumes ? &saved : NULL, err), err);
+    saved_run_close(&saved);
+    TD_TRY(st);
     out->problems = (const struct problem *)out->list.data;
     out->problem_count = (int)(out->list.size / sizeof *out->problems);
     return out->arena.failed ? td_no_memory(err) : buffer_status(&out->list, err);
@@ -229,6 +231,7 @@ void checkup_free(struct checkup *checkup)
         dataset_close(checkup->splits[split].data);
     }
     model_destroy(checkup->model);
+    derived_free(&checkup->derived);
     buffer_free(&checkup->list);
     arena_free(&checkup->arena);
 }

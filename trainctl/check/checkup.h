@@ -8,6 +8,7 @@
 #include "config/job.h"
 #include "pipeline/import/dataset.h"
 #include "pipeline/survey.h"
+#include "session/derived.h"
 
 /* Bad files, rows and records beyond these, in one split, are only counted. */
 enum { MAX_LISTED_ITEMS = 1000 };
@@ -46,7 +47,9 @@ struct checkup {
     char records_dir[PATH_MAX];
     struct buffer list; /* behind `problems` */
     int64_t listed_items;
-    bool items_known; /* the bad ones of the split being read have been noted */
+    bool items_known;       /* the bad ones of the split being read have been noted */
+    struct derived derived; /* only its architectures */
+    struct model_options model_options;
     struct arena arena;
 };
 

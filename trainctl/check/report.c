@@ -2,42 +2,84 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/json.h"
 #include "config/option.h"
+#include "model/pretrained/parts.h"
 
 enum { MOST_ALIKE = 20 };
 
 static const char *const severity_names[] = {"warning", "error"};
 
-/* Of one layer, or of all for -1. */
-static int64_t count_parameters(const struct model *model, int layer)
+/* Of the model's layers from `first` to before `end`. */
+static int64_t count_parameters(const struct model *model, int first, int end)
 {
     int count;
-    int64_t parameters = 0;
     const struct variable *variables = model_variables(model, &count);
-    for (int i = 0; i < count; i++)
-        if (variables[i].role == VARIABLE_PARAMETER && (layer < 0 || variables[i].layer == layer))
-            parameters += (int64_t)variables[i].count;
+    int64_t parameters = 0;
+    for (const struct variable *v = variables; v < variables + count; v++)
+        if (v->role == VARIABLE_PARAMETER && v->layer >= first && v->layer < end)
+            parameters += (int64_t)v->count;
     return parameters;
+}
+
+/* One of the job's layers. A pretrained one is many of the model's. */
+struct row {
+    const struct layer_options *layer;
+    int first, end;
+    struct shape output;
+    int64_t parameters;
+};
+
+/* Start from a zeroed row. */
+static bool next_row(const struct model *model, struct row *row)
+{
+    const struct model_options *options = model_options(model);
+    if (row->end == options->layer_count)
+        return false;
+    row->first = row->end++;
+    const struct layer_options *first = &options->layers[row->first];
+    row->layer = first->part.of ? first->part.of : first;
+    while (row->end < options->layer_count && options->layers[row->end].part.of == row->layer)
+        row->end++;
+    row->output = model_topology(model)->layers[row->end - 1].output;
+    row->parameters = count_parameters(model, row->first, row->end);
+    return true;
+}
+
+static void print_feature_maps(const struct model *model, const struct row *row, int width)
+{
+    for (int i = row->first; i < row->end; i++) {
+        const struct layer_options *layer = &model_options(model)->layers[i];
+        if (layer->part.ends_stage)
+            printf("  %s.%-*d  %-16s  %s\n", row->layer->name,
+                   width - (int)strlen(row->layer->name) - 3, layer->part.stage,
+                   layer->trainable ? "" : "frozen",
+                   shape_format(model_topology(model)->layers[i].output).text);
+    }
 }
 
 static void print_layers(const struct checkup *checkup)
 {
-    const struct topology *topology = model_topology(checkup->model);
+    const struct model *model = checkup->model;
     int width = (int)strlen("input");
-    for (int i = 0; i < topology->layer_count; i++)
-        if ((int)strlen(topology->layers[i].name) > width)
-            width = (int)strlen(topology->layers[i].name);
+    for (struct row row = {0}; next_row(model, &row);)
+        width =
+            MAX(width, (int)(strlen(row.layer->name) + (row.layer->model ? strlen("  .32") : 0)));
     printf("%-*s  %-16s  %-14s %10s\n", width, "layer", "type", "output", "parameters");
-    printf("%-*s  %-16s  %s\n", width, "input", "", shape_format(topology->input).text);
-    for (int i = 0; i < topology->layer_count; i++)
-        printf("%-*s  %-16s  %-14s %10" PRId64 "\n", width, topology->layers[i].name,
-               layer_type_names[checkup->job->model.layers[i].type],
-               shape_format(topology->layers[i].output).text, count_parameters(checkup->model, i));
+    printf("%-*s  %-16s  %s\n", width, "input", "",
+           shape_format(model_topology(model)->input).text);
+    for (struct row row = {0}; next_row(model, &row);) {
+        const char *architecture = architecture_of(checkup->derived.architectures, row.layer->name);
+        printf("%-*s  %-16s  %-14s %10" PRId64 "%s%s\n", width, row.layer->name,
+               layer_type_names[row.layer->type], shape_format(row.output).text, row.parameters,
+               architecture ? "  " : "", architecture ? architecture : "");
+        print_feature_maps(model, &row, width);
+    }
 
     char bytes[16];
-    printf("\n%" PRId64 " parameters", count_parameters(checkup->model, -1));
+    printf("\n%" PRId64 " parameters", count_parameters(checkup->model, 0, INT_MAX));
     if (checkup->memory_bytes > 0)
         printf("; the model, its batch and the queue take up to %s",
                text_bytes(bytes, checkup->memory_bytes));
@@ -121,14 +163,13 @@ static json_t *shape_to_json(struct shape shape)
 
 static json_t *layers_to_json(const struct checkup *checkup)
 {
-    const struct topology *topology = model_topology(checkup->model);
     json_t *layers = json_array();
-    for (int i = 0; i < topology->layer_count; i++)
+    for (struct row row = {0}; next_row(checkup->model, &row);)
         layers = json_appended(
-            layers, json_pack("{ss ss so sI}", "name", topology->layers[i].name, "type",
-                              layer_type_names[checkup->job->model.layers[i].type], "shape",
-                              shape_to_json(topology->layers[i].output), "parameters",
-                              (json_int_t)count_parameters(checkup->model, i)));
+            layers, json_pack("{ss ss so sI ss*}", "name", row.layer->name, "type",
+                              layer_type_names[row.layer->type], "shape", shape_to_json(row.output),
+                              "parameters", (json_int_t)row.parameters, "architecture",
+                              architecture_of(checkup->derived.architectures, row.layer->name)));
     return layers;
 }
 
@@ -161,7 +202,7 @@ enum td_status report_fill(const struct checkup *checkup, json_t *report, struct
         json_with(json_object(), "input_shape", shape_to_json(checkup->job->pipeline.input.shape));
     all = json_with(all, "layers", model ? layers_to_json(checkup) : json_null());
     all = json_with(all, "parameters",
-                    model ? json_integer(count_parameters(model, -1)) : json_null());
+                    model ? json_integer(count_parameters(model, 0, INT_MAX)) : json_null());
     all = json_with(all, "memory_bytes",
                     checkup->memory_bytes > 0
                         ? json_integer((json_int_t)fmin(checkup->memory_bytes, 0x1p62))

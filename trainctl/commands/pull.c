@@ -1,6 +1,8 @@
 #include <stdio.h>
 
 #include "base/json.h"
+#include "base/log.h"
+#include "model/pretrained/model_folder.h"
 #include "trainctl/command.h"
 #include "trainctl/hub/pull.h"
 
@@ -13,6 +15,9 @@ static enum td_status run(const struct invocation *call, json_t *report, struct 
     TD_TRY(hub_pull(&model, progress_bar(), folder, err));
     progress_bar_clear();
 
+    struct model_config config;
+    if (model_config_read(folder, &config, err) != TD_OK)
+        log_warning("a job cannot use this model: %s", err->message);
     if (call->json)
         return json_object_set_new(report, "folder", json_text(folder)) ? td_no_memory(err) : TD_OK;
     puts(folder);

@@ -79,8 +79,7 @@ static void write_old_checkpoint(void)
 static enum td_status load(void)
 {
     struct td_error err;
-    model_initialize(model);
-    TD_TRY(init_from_checkpoint(model, "old", &err));
+    TD_TRY(init_from_job(model, NULL, &err));
     cr_assert_arr_eq(model_inference_variable(model, 0, "weights")->values, kernel, sizeof kernel);
     cr_assert_eq(model_inference_variable(model, 0, "biases")->values[1], -0.5f);
     return TD_OK;
