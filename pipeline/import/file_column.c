@@ -90,7 +90,7 @@ static struct match find_key(const struct file_column *column, const char *text)
         int fit = 4 * (int)key->weight + 2 * (strcmp(key->text, text) == 0) + key->whole;
         if (fit > best)
             match = (struct match){key, NULL};
-        else if (fit == best && key->file != match.key->file)
+        else if (match.key && fit == best && key->file != match.key->file)
             match.rival = key;
         best = fit > best ? fit : best;
     }
@@ -187,6 +187,18 @@ void file_column_free(struct file_column *column)
 {
     buffer_free(&column->keys);
     arena_free(&column->arena);
+}
+
+static bool names_a_file(const struct table *table, const void *column)
+{
+    return match_cell(column, table_cell(table, ((const struct file_column *)column)->column)).key;
+}
+
+enum td_status file_column_filter(const struct file_column *column, struct table *table,
+                                  struct td_error *err)
+{
+    table_filter(table, names_a_file, column);
+    return table_include_all(table, err);
 }
 
 enum td_status file_column_read(const struct file_column *column, const struct table *table,

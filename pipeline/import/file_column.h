@@ -29,6 +29,11 @@ enum td_status file_column_find(const struct listing *listing, struct table *tab
                                 struct td_error *err);
 void file_column_free(struct file_column *column);
 
+/* Makes the same table, opened again, give only the rows that name a file. A row of totals or of
+ * units then adds no class. */
+enum td_status file_column_filter(const struct file_column *column, struct table *table,
+                                  struct td_error *err);
+
 /* The index in the listing of the file that the current row names. Otherwise TD_BAD_DATA, which
  * names the cell; `*out` is then NO_SUCH_FILE or else BAD_FILE_CELL. */
 enum { NO_SUCH_FILE = -1, BAD_FILE_CELL = -2 };

@@ -88,6 +88,7 @@ static enum td_status match_files(struct label_table *labels, struct td_error *e
     if (request->files->wanted == WANT_LABEL) {
         reader->labels.numbers_may_be_names = true;
         TD_TRY(reopen(labels, err));
+        TD_TRY(file_column_filter(&labels->names, labels->table, err));
         TD_TRY(labels_collect(&reader->labels, labels->table, 0, request->progress, err));
         TD_TRY(labels_number_column(&reader->labels, source, err));
     }

@@ -24,6 +24,8 @@ struct table {
     struct csv_row row;
     bool is_totals;                 /* of `row` */
     int64_t point_line, comma_line; /* of the first number with each decimal mark, or 0 */
+    bool (*keep)(const struct table *table, const void *context);
+    const void *keep_context;
     struct arena arena;
 };
 
@@ -160,6 +162,13 @@ enum td_status table_include_all(struct table *table, struct td_error *err)
     return table->arena.failed ? td_no_memory(err) : TD_OK;
 }
 
+void table_filter(struct table *table, bool (*keep)(const struct table *table, const void *context),
+                  const void *context)
+{
+    table->keep = keep;
+    table->keep_context = context;
+}
+
 int table_position(const struct table *table, int column)
 {
     return table->positions[column];
@@ -214,7 +223,7 @@ enum td_status table_next(struct table *table, struct td_error *err)
 {
     do
         TD_TRY(csv_rows_next(table->rows, &table->row, err));
-    while (repeats_header(table));
+    while (repeats_header(table) || (table->keep && !table->keep(table, table->keep_context)));
     table->is_totals = holds_totals(table);
     return TD_OK;
 }

@@ -28,6 +28,10 @@ void table_close(struct table *table);
 /* Adds the columns that are not there yet, named or not. Only before the first table_next. */
 enum td_status table_include_all(struct table *table, struct td_error *err);
 
+/* From now on, table_next passes over the rows for which `keep` is false. */
+void table_filter(struct table *table, bool (*keep)(const struct table *table, const void *context),
+                  const void *context);
+
 const char *table_path(const struct table *table);
 /* Where a column stands in a row, from 0. */
 int table_position(const struct table *table, int column);

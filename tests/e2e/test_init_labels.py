@@ -68,6 +68,23 @@ def test_labels_in_a_table(rng, args, labels):
     assert not report["errors"]
 
 
+@pytest.mark.parametrize("labels", ["01", "ab"])
+@pytest.mark.parametrize("stray", ["Total,12,", "-,name,-"])
+def test_rows_and_columns_that_hold_no_labels(rng, labels, stray):
+    loose_signs(rng, "data/p{i}.png")
+    rows = [f"p{i},{labels[i % 2]},checked" for i in range(24)]
+    write_lines("data/a.csv", ["id,kind,state", *rows, stray])
+    keys, report = init("data")
+    assert (keys["target.feature"], totals(report)) == ("kind", [12, 12])
+
+
+def test_a_misspelled_label_is_pointed_out(rng):
+    loose_signs(rng, "data/{i}.png")
+    rows = [f"{i}.png,{['ok', 'dent'][i % 2]}" for i in range(23)]
+    write_lines("data/a.csv", ["file,label", *rows, "23.png,dent."])
+    assert 'the class "dent." has only one example' in warning_of("data")
+
+
 def test_a_table_with_several_readings_is_pointed_out(rng):
     loose_signs(rng, "data/{i}.png")
     write_lines("data/a.csv", ["file,age,mass", *(f"{i}.png,{i}.5,{9 * i}" for i in range(24))])

@@ -116,14 +116,14 @@ def test_a_table_that_cannot_be_matched(header, row, cause):
 
 def test_one_table_serves_several_splits_and_evaluate():
     write_pictures()
-    write_table("file,label", "{i:03}.png,{label}")
+    write_table("file,label", "{i:03}.png,{label}", ["dog", "cat", "cat", "dog"])
     data = {**TABLE, "test": "pictures/day1", "test_targets": "labels.csv"}
-    programs.train(user_files.job("pictures/day0", "4x4", 3, data=data), "run")
+    programs.train(user_files.job("pictures/day0", "4x4", 2, data=data), "run")
     own = programs.trainctl_json("evaluate", "--run", "run")
     given = ["evaluate", "--run", "run", "--data", "pictures/day1", "--targets"]
     assert programs.trainctl_json(*given, "labels.csv")["loss"] == own["loss"]
     shutil.copytree("pictures/day1", "sorted/cat", ignore=shutil.ignore_patterns("003*"))
-    shutil.copytree("pictures/day1", "sorted/émeu", ignore=shutil.ignore_patterns("002*"))
+    shutil.copytree("pictures/day1", "sorted/dog", ignore=shutil.ignore_patterns("002*"))
     by_folders = programs.trainctl_json("evaluate", "--run", "run", "--data", "sorted")
     assert by_folders["loss"] == pytest.approx(own["loss"])
     assert "has no use" in programs.trainctl(*given, "pictures/day0", expect=64).stderr

@@ -71,11 +71,13 @@ static enum td_status study_rows(struct findings *findings, struct table *table,
     if (all_numbers)
         return td_fail(err, TD_BAD_DATA, "%s: has no header; add a row that names the columns",
                        study->path);
+    if (study->files)
+        TD_TRY(file_column_filter(study->files, table, err));
     enum td_status st;
     while ((st = table_next(table, err)) == TD_OK) {
         if (!progress_update(findings->progress, LOOKING, (uint64_t)study->rows++, 0))
             return TD_CANCELLED;
-        for (int i = 0; i < names->count; i++)
+        for (int i = 0; i < study->count; i++)
             add_cell(table, i, &study->columns[i]);
     }
     if (st == TD_END && study->rows == 0)
@@ -83,11 +85,11 @@ static enum td_status study_rows(struct findings *findings, struct table *table,
     return st == TD_END ? TD_OK : st;
 }
 
-enum td_status study_table(struct findings *findings, const char *path, struct study *out,
-                           struct td_error *err)
+enum td_status study_table(struct findings *findings, const char *path,
+                           const struct file_column *files, struct study *out, struct td_error *err)
 {
     struct table *table;
-    *out = (struct study){.path = path};
+    *out = (struct study){.path = path, .files = files};
     TD_TRY(table_open(path, NULL, &table, err));
     enum td_status st = study_rows(findings, table, out, err);
     table_close(table);
@@ -158,10 +160,11 @@ static bool holds_few_words(const struct column *column)
            2 * column->different <= column->words;
 }
 
-/* In a table of labels, other columns of unique words are names or remarks. */
+/* In a table of labels, a column of unique words, or of one value, holds remarks. */
 static bool may_be_target(const struct study *study, const struct column *column)
 {
-    bool remarks = study->of_labels && holds_words(column) && column->different == column->words;
+    bool remarks = study->files && (column->different == 1 ||
+                                    (holds_words(column) && column->different == column->words));
     return !column->aside && !remarks && !numbers_the_rows(column) &&
            2 * (column->numbers + column->words) >= study->rows;
 }
@@ -293,8 +296,10 @@ static enum td_status count_labels(const struct findings *findings, const struct
     struct table *table;
     struct labels labels = {0};
     TD_TRY(table_open(study->path, NULL, &table, err));
-    enum td_status st =
-        labels_collect(&labels, table, (int)(target - study->columns), findings->progress, err);
+    enum td_status st = study->files ? file_column_filter(study->files, table, err) : TD_OK;
+    if (st == TD_OK)
+        st =
+            labels_collect(&labels, table, (int)(target - study->columns), findings->progress, err);
     bool trusted = labels.count < NAMED_CLASS_LIMIT &&
                    (findings->asked.goal == GOAL_CLASSIFY || !holds_words(target));
     if (st == TD_OK && !trusted &&
@@ -315,7 +320,7 @@ static enum td_status count_classes(struct findings *findings, const struct stud
     bool numbered = !holds_class_names(target) && !target->fractions && target->lowest >= 0 &&
                     target->highest < NAMED_CLASS_LIMIT;
     int count = INT_MAX;
-    if (holds_class_names(target) || study->of_labels)
+    if (holds_class_names(target) || study->files)
         TD_TRY(count_labels(findings, study, &count, err));
     else if (!numbered)
         return td_fail(err, TD_BAD_DATA,
@@ -341,7 +346,7 @@ enum td_status study_adopt_target(struct findings *findings, const struct study 
     if (several && asked == GOAL_CLASSIFY)
         return td_fail(err, TD_BAD_USAGE, "--task classify takes one column as --label");
     bool classes =
-        holds_classes(target) || (study->of_labels && !target->fractions && target->different == 2);
+        holds_classes(target) || (study->files && !target->fractions && target->different == 2);
     bool classify = asked == GOAL_CLASSIFY || (asked != GOAL_REGRESS && !several && classes);
     findings->task = classify ? TASK_CLASSIFY : TASK_MAP;
     if (!classify && worded)

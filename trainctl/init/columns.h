@@ -1,6 +1,7 @@
 /* What the columns of a table hold, and which of them a model should predict. */
 #pragma once
 
+#include "pipeline/import/file_column.h"
 #include "trainctl/init/findings.h"
 
 enum { FEW_VALUES = 32 };
@@ -23,14 +24,15 @@ struct column {
 /* It lives in the findings' arena. */
 struct study {
     const char *path;
-    bool of_labels;         /* for files, and so without inputs of its own */
-    struct column *columns; /* those that have names */
+    const struct file_column *files; /* NULL unless it is a table of labels */
+    struct column *columns;          /* those that have names */
     int count;
     int64_t rows;
     const struct column *target, *rival; /* the first target; and another that could be, or NULL */
 };
 
-enum td_status study_table(struct findings *findings, const char *path, struct study *out,
+enum td_status study_table(struct findings *findings, const char *path,
+                           const struct file_column *files, struct study *out,
                            struct td_error *err);
 
 /* By --label, or else by the columns' names, or else the last. */

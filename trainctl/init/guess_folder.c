@@ -151,12 +151,15 @@ static enum td_status guess_plain_folder(struct findings *findings, const struct
 static enum td_status guess_from_table(struct findings *findings, const char *table,
                                        const struct listing *files, struct td_error *err)
 {
+    struct file_column names;
     struct study study;
     bool asked = asks_for_labels(&findings->asked);
-    enum td_status st = label_table_study(findings, table, files, &study, err);
-    if (st == TD_OK && (asked || !study.rival))
-        return label_table_adopt(findings, &study, files, err);
-    if (asked || (st != TD_OK && st != TD_BAD_DATA))
+    enum td_status st = label_table_study(findings, table, files, &names, &study, err);
+    bool used = st == TD_OK && (asked || !study.rival);
+    if (used)
+        st = label_table_adopt(findings, &study, files, err);
+    file_column_free(&names);
+    if (used || asked || (st != TD_OK && st != TD_BAD_DATA))
         return st;
     if (st == TD_OK)
         findings_warn(findings,

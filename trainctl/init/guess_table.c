@@ -8,7 +8,7 @@ enum td_status guess_table(struct findings *findings, const struct source_files 
                            struct td_error *err)
 {
     struct study study;
-    TD_TRY(study_table(findings, files->inputs.files[0].path, &study, err));
+    TD_TRY(study_table(findings, files->inputs.files[0].path, NULL, &study, err));
     TD_TRY(study_find_target(findings, &study, err));
     int unused = 0;
     for (const struct column *each = study.columns; each < study.columns + study.count; each++) {

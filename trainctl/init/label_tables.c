@@ -8,7 +8,6 @@
 
 enum { MOST_TRIED_TABLES = 16 };
 
-/* Keeps only the column's figures. */
 static enum td_status match(const struct findings *findings, const char *path,
                             const struct listing *files, struct file_column *out,
                             struct td_error *err)
@@ -17,17 +16,17 @@ static enum td_status match(const struct findings *findings, const char *path,
     *out = (struct file_column){0};
     TD_TRY(table_open(path, NULL, &table, err));
     enum td_status st = file_column_find(files, table, 0, findings->progress, out, err);
-    file_column_free(out);
     table_close(table);
     return st;
 }
 
-/* A table that cannot be read names none. */
+/* Keeps only the column's figures. A table that cannot be read names no file. */
 static struct file_column try_match(const struct findings *findings, const char *path,
                                     const struct listing *files)
 {
     struct file_column column;
     match(findings, path, files, &column, &(struct td_error){{0}});
+    file_column_free(&column);
     return column;
 }
 
@@ -60,18 +59,16 @@ const char *label_table_find(struct findings *findings, const char *folder,
 }
 
 enum td_status label_table_study(struct findings *findings, const char *path,
-                                 const struct listing *files, struct study *out,
-                                 struct td_error *err)
+                                 const struct listing *files, struct file_column *names,
+                                 struct study *out, struct td_error *err)
 {
-    struct file_column names;
-    TD_TRY(match(findings, path, files, &names, err));
-    if (names.names_itself)
+    TD_TRY(match(findings, path, files, names, err));
+    if (names->names_itself)
         return td_fail(err, TD_BAD_DATA, "%s: has no header; add a row that names the columns",
                        path);
-    TD_TRY(study_table(findings, path, out, err));
-    out->of_labels = true;
-    if (names.column < out->count)
-        out->columns[names.column].aside = true;
+    TD_TRY(study_table(findings, path, names, out, err));
+    if (names->column < out->count)
+        out->columns[names->column].aside = true;
     return study_find_target(findings, out, err);
 }
 

@@ -272,6 +272,22 @@ static enum td_status require_examples(const struct findings *findings, struct t
     return TD_OK;
 }
 
+/* Where labels are typed, a few classes of one example among larger ones are likely slips. */
+static void warn_of_slips(struct findings *findings)
+{
+    bool typed = findings->kind == SOURCE_CSV || findings->places[SPLIT_TRAIN].targets ||
+                 findings->label_pattern;
+    int classes = findings_classes(findings), singles = 0, last = 0;
+    for (int i = 0; typed && findings->class_names && i < classes; i++)
+        if (findings_class(findings, i)->count == 1) {
+            singles++;
+            last = i;
+        }
+    if (singles > 0 && 3 * singles <= classes)
+        findings_warn(findings, "the class \"%s\" has only one example; is it misspelled?",
+                      findings->class_names[last]);
+}
+
 static enum td_status make_absolute(const char **path, struct arena *arena, struct td_error *err)
 {
     char absolute[PATH_MAX];
@@ -294,6 +310,7 @@ enum td_status look_at(const char *data, struct findings *findings, struct td_er
     TD_TRY(look_at_split(findings, SPLIT_TRAIN, err));
     TD_TRY(require_examples(findings, err));
     TD_TRY(review_split_by(findings, err));
+    warn_of_slips(findings);
     TD_TRY(look_at_other_splits(findings, err));
     return findings->arena.failed || findings->warnings.failed
                ? td_no_memory(err)
