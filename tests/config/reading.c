@@ -45,6 +45,29 @@ Test(reading, examples_load_without_warnings_and_round_trip)
     globfree(&found);
 }
 
+Test(reading, padding_is_a_word_or_numbers)
+{
+    const char *text = CLASSIFIER "[layer c]\ntype=conv2d\nfilters=2\nkernel=3\n";
+    static const char *const spellings[][2] = {{"layer.c.padding=VALID", "valid"},
+                                               {"layer.c.padding=0", "0"},
+                                               {"layer.c.padding=2x2", "2"},
+                                               {"layer.c.padding=0 x 3", "0x3"}};
+    struct job *job;
+    for (size_t i = 0; i < COUNT_OF(spellings); i++) {
+        job = LOAD(text, spellings[i][0]);
+        cr_assert_str_eq(value_of(job, "layer.c.padding"), spellings[i][1]);
+        assert_round_trip(job);
+        job_destroy(job);
+    }
+    static const char *const refused[] = {"layer.c.padding=-1", "layer.c.padding=x",
+                                          "layer.c.padding=1x", "layer.c.padding=1.5",
+                                          "layer.c.kernel=0"};
+    struct td_error err;
+    for (size_t i = 0; i < COUNT_OF(refused); i++)
+        assert_fails(try_job(text, (const char *[]){refused[i], NULL}, &job, &err), TD_BAD_JOB,
+                     "`N` or `HxW`");
+}
+
 Test(reading, defaults_that_affect_results_are_fixed)
 {
     static const char *const expected[][2] = {
