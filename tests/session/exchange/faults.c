@@ -20,7 +20,8 @@ static void set_up(void)
     assert_ok(job_parse("job",
                         "[data]\ntrain = d\n[input]\nshape = 9x9x1\n[target]\nclasses = 2\n"
                         "[layer conv]\ntype = conv2d\nfilters = 2\nkernel = 2\nstride = 3\n"
-                        "[layer pool]\ntype = global_avg_pool\nactivation = leaky_relu\n",
+                        "[layer pool]\ntype = global_avg_pool\nactivation = leaky_relu\n"
+                        "[train]\ninit_from = old\n",
                         &job, &err));
     struct model_request request = model_request_for(&job->pipeline, &job->model, false);
     assert_ok(model_create(&request, &model, &err));
