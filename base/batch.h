@@ -11,9 +11,14 @@ struct batch {
     int first;       /* where this share starts in the global batch */
     struct shape input_shape, target_shape;
     const float *inputs;   /* [size, input_shape] */
-    const float *targets;  /* [size, target_shape], or NULL for a classifier */
-    const int32_t *labels; /* [size], or NULL */
+    const float *targets;  /* [size, target_shape], or NULL where there are `labels` */
+    const int32_t *labels; /* [size]; of masks [size, height, width], -1 if ignored; or NULL */
     /* [size], or NULL: for each example, what the network's fixed layers make of its input. With
      * these, `inputs` may be NULL. */
     float *const *features;
 };
+
+static inline size_t batch_labels_per_example(const struct batch *batch)
+{
+    return (size_t)batch->target_shape.height * (size_t)batch->target_shape.width;
+}

@@ -17,6 +17,7 @@ enum random_purpose {
     RANDOM_TEST_NOISE = 8,
     RANDOM_IMPORT_ORDER = 9,
     RANDOM_BALANCE = 10,
+    RANDOM_FOCUS = 20,
 };
 
 /* 64 bits at `position` of the stream `key` (SplitMix64). They can be the key of a substream. */

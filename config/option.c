@@ -29,6 +29,7 @@ CONDITION(with_crop, job->pipeline.fit == FIT_CROP, "`fit = crop`");
 CONDITION(with_own_target, !job->pipeline.target_is_input, "`source = data`");
 CONDITION(with_classes, job->pipeline.classes, "`classes`");
 CONDITION(with_labels, job->pipeline.target_kind == TARGET_CLASS, "one class for each example");
+CONDITION(with_mask, job->pipeline.target_kind == TARGET_MASK, "`kind = mask`");
 CONDITION(with_shape, !job->pipeline.classes, "a target that is not `classes`");
 CONDITION(with_colour,
           job->pipeline.input.shape.channels == 3 || job->pipeline.input.shape.channels == 4,
@@ -60,6 +61,8 @@ static void derive_target_shape(struct job *job, struct layer_options *layer)
     (void)layer;
     if (job->pipeline.target_is_input)
         job->pipeline.target.shape = job->pipeline.input.shape;
+    else if (target_of(&job->pipeline)->default_shape)
+        job->pipeline.target.shape = target_of(&job->pipeline)->default_shape(&job->pipeline);
 }
 
 static void derive_target_raw_type(struct job *job, struct layer_options *layer)
@@ -200,12 +203,18 @@ const struct option option_table[] = {
      .fallback = "label",
      .help = "The feature of each record that holds the target, or a list of CSV columns."},
     {KEY(TARGET, "classes", INT, pipeline.classes, FRESH), WITHIN(2, 1000000),
-     .help = "The number of classes, for a classifier. Labels count from 0."},
+     .help = "The number of classes. Labels count from 0."},
     {KEY(TARGET, "kind", CHOICE, pipeline.target_kind, FRESH), .choices = target_kind_names,
      .derive = derive_target_kind, .default_help = "`class` with `classes`, else `values`",
-     .help = "What the model gives for an example: one of `classes`, or values of a `shape`."},
+     .help = "What the model gives for an example: one of `classes`, values of a `shape`, any "
+             "number of `classes`, or one of `classes` for each pixel."},
+    {KEY(TARGET, "mask_values", PIXELS, pipeline.mask_values, FRESH), WITHIN(0, 65535),
+     .when = &with_mask, .default_help = "the classes' numbers, or 0 and 255 for two",
+     .help = "The value or the colour that stands for each class in the masks."},
+    {KEY(TARGET, "ignore", PIXEL, pipeline.ignore, FRESH), WITHIN(0, 65535), .when = &with_mask,
+     .help = "The value or the colour of the pixels that are not labelled."},
     {KEY(TARGET, "shape", SHAPE, pipeline.target.shape, FRESH), .derive = derive_target_shape,
-     .default_help = "with `source = input`, the input's",
+     .default_help = "with `source = input`, the input's; for a mask, its height and width",
      .help = "The shape of a target that is an image, a sound or numbers."},
     {KEY(TARGET, "sample_rate", INT, pipeline.target.sample_rate, FRESH), WITHIN(1, 10000000),
      .when = &with_shape, .like_input = true, .help = "As in `[input]`."},
@@ -332,7 +341,8 @@ const struct option option_table[] = {
              "`weights:W1 biases:b1`, or `none` to start the layer afresh."},
 
     {KEY(TRAIN, "loss", CHOICE, model.loss, FRESH), .choices = loss_names,
-     .derive = derive_loss, .default_help = "`softmax_cross_entropy` with `classes`, else `mse`",
+     .derive = derive_loss, .default_help = "`mse` for `values`, `sigmoid_cross_entropy` for `labels`, else "
+                     "`softmax_cross_entropy`",
      .help = "What training minimises, as a mean over all elements of the batch."},
     {KEY(TRAIN, "class_weights", CLASS_WEIGHTS, model.class_weights, FRESH), NOT_NEGATIVE,
      .when = &with_classes,

@@ -38,6 +38,8 @@ enum value_type {
     VALUE_RANGE,         /* struct value_range */
     VALUE_CHANNELS,      /* struct channel_values */
     VALUE_CLASS_WEIGHTS, /* struct class_weights */
+    VALUE_PIXELS,        /* struct pixel_values: one for each class */
+    VALUE_PIXEL,         /* the same, with one in all */
     VALUE_INTERVAL,      /* struct interval */
     VALUE_LAYERS,        /* `from` and `from_count` of struct layer_options */
     VALUE_TYPE_COUNT,

@@ -87,6 +87,34 @@ static enum td_status check_input(const struct checker *checker)
     return check_tensor(checker, SECTION_INPUT, &pipeline->input);
 }
 
+static enum td_status check_mask(const struct checker *checker)
+{
+    const struct pipeline_options *pipeline = &checker->job->pipeline;
+    const struct pixel_values *listed = &pipeline->mask_values, *ignore = &pipeline->ignore;
+    if (pipeline->classes > MAX_MASK_CLASSES)
+        return refuse(checker, SECTION_TARGET, "classes", "a mask has at most %d",
+                      MAX_MASK_CLASSES);
+    if (!shape_is_spatial(pipeline->input.shape) || pipeline->input.sample_rate)
+        return refuse(checker, SECTION_TARGET, "kind", "a mask needs an input that is a picture");
+    if (!shape_is_spatial(pipeline->target.shape) || pipeline->target.shape.channels != 1)
+        return refuse(checker, SECTION_TARGET, "shape",
+                      "a mask has a height, a width and one channel");
+    for (int i = 0; i < pipeline->classes; i++) {
+        const uint16_t number[3] = {(uint16_t)i, (uint16_t)i, (uint16_t)i};
+        const uint16_t *own = listed->count ? listed->values[i] : number;
+        for (int k = 0; listed->count && k < i; k++)
+            if (memcmp(own, listed->values[k], sizeof number) == 0)
+                return refuse(checker, SECTION_TARGET, "mask_values",
+                              "classes %d and %d have the same value", k, i);
+        if (ignore->count && memcmp(own, ignore->values[0], sizeof number) == 0)
+            return refuse(checker, SECTION_TARGET, "ignore",
+                          "its value is also a class's, that of class %d; `mask_values` can give "
+                          "the classes other values",
+                          i);
+    }
+    return TD_OK;
+}
+
 static enum td_status check_target(const struct checker *checker)
 {
     const struct pipeline_options *pipeline = &checker->job->pipeline;
@@ -94,7 +122,11 @@ static enum td_status check_target(const struct checker *checker)
     if ((pipeline->target_kind == TARGET_VALUES) != !pipeline->classes)
         return refuse(checker, SECTION_TARGET, "kind", "this kind %s `classes`",
                       pipeline->classes ? "takes no" : "needs");
-    if (pipeline->classes && shape.rank)
+    if (pipeline->target_kind == TARGET_MASK && !pipeline->target_is_input)
+        return check_mask(checker);
+    bool implied = pipeline->target_kind == TARGET_LABELS && !pipeline->target_is_input &&
+                   shape_equal(shape, shape_of_vector(pipeline->classes));
+    if (pipeline->classes && shape.rank && !implied)
         return refuse(checker, SECTION_TARGET, "classes", "give this or `%s`, not both",
                       pipeline->target_is_input ? "source = input" : "shape");
     if (!pipeline->classes && !shape.rank)
@@ -175,6 +207,9 @@ static enum td_status check_loss(const struct checker *checker)
     TD_TRY(check_suits_target(checker, SECTION_TRAIN, "loss", model->loss,
                               target_of(&checker->job->pipeline)->losses));
     const struct class_weights *weights = &model->class_weights;
+    if (model->loss == LOSS_DICE && (weights->count || weights->balanced))
+        return refuse(checker, SECTION_TRAIN, "class_weights",
+                      "`dice` weighs all classes alike; use `cross_entropy_dice`");
     if (weights->count && weights->count != classes)
         return refuse(checker, SECTION_TRAIN, "class_weights", "%d weight%s for %d classes",
                       weights->count, plural(weights->count), classes);

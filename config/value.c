@@ -9,6 +9,7 @@
 #include <strings.h>
 
 #include "config/scan.h"
+#include "config/value_lists.h"
 
 #define MAX_PIXELS 0x1p28
 #define MAX_WHOLE 0x1p53
@@ -16,12 +17,6 @@
 static void *field_of(const struct value *value)
 {
     return (value->layer ? (char *)value->layer : (char *)value->job) + value->option->offset;
-}
-
-static bool within(struct bounds bounds, double number)
-{
-    return (bounds.above_min ? number > bounds.min : number >= bounds.min) &&
-           (bounds.below_max ? number < bounds.max : number <= bounds.max);
 }
 
 /* Each parser returns whether the text was good. One that runs out of memory returns false and
@@ -211,65 +206,6 @@ static void format_range(const struct value *value, const void *field, struct bu
     print_number(range->high, out);
 }
 
-/* Returns how many there were, or 0 if they are no good. */
-static int parse_floats(const struct value *value, const char *text, float *floats, size_t room)
-{
-    for (size_t count = 0; count < room;) {
-        double number;
-        if (!scan_number(&text, &number) || !within(value->option->bounds, number))
-            return 0;
-        floats[count++] = (float)number;
-        if (!scan_separator(&text))
-            return *text ? 0 : (int)count;
-    }
-    return 0;
-}
-
-static void format_floats(const float *floats, int count, struct buffer *out)
-{
-    for (int i = 0; i < count; i++) {
-        buffer_printf(out, "%s", i ? " " : "");
-        print_float(floats[i], out);
-    }
-}
-
-static bool parse_channels(const struct value *value, const char *text, void *field)
-{
-    struct channel_values *channels = field;
-    channels->automatic = strcasecmp(text, "auto") == 0;
-    channels->count = parse_floats(value, text, channels->values, MAX_CHANNEL_VALUES);
-    return channels->automatic || channels->count > 0;
-}
-
-static void format_channels(const struct value *value, const void *field, struct buffer *out)
-{
-    (void)value;
-    const struct channel_values *channels = field;
-    buffer_printf(out, "%s", channels->automatic ? "auto" : "");
-    format_floats(channels->values, channels->count, out);
-}
-
-static bool parse_class_weights(const struct value *value, const char *text, void *field)
-{
-    struct class_weights *weights = field;
-    weights->balanced = strcasecmp(text, "balanced") == 0;
-    if (weights->balanced)
-        return true;
-    size_t room = strlen(text) / 2 + 1;
-    float *floats = arena_alloc(value->arena, room, sizeof *floats);
-    weights->values = floats;
-    weights->count = floats ? parse_floats(value, text, floats, room) : 0;
-    return weights->count > 0;
-}
-
-static void format_class_weights(const struct value *value, const void *field, struct buffer *out)
-{
-    (void)value;
-    const struct class_weights *weights = field;
-    buffer_printf(out, "%s", weights->balanced ? "balanced" : "");
-    format_floats(weights->values, weights->count, out);
-}
-
 static bool parse_interval(const struct value *value, const char *text, void *field)
 {
     (void)value;
@@ -395,6 +331,8 @@ static const struct {
                         ", one per channel, or `auto`"},
     [VALUE_CLASS_WEIGHTS] = {parse_class_weights, format_class_weights, "a number",
                              " per class, or `balanced`"},
+    [VALUE_PIXELS] = {parse_pixels, format_pixels, "for each class, a whole number", " or `R,G,B`"},
+    [VALUE_PIXEL] = {parse_pixels, format_pixels, "one whole number", ", or `R,G,B`"},
     [VALUE_INTERVAL] = {parse_interval, format_interval,
                         "`N steps`, `N epochs`, `N s`, `N min` or `never`", ""},
     [VALUE_LAYERS] = {parse_layers, format_layers, "names of earlier layers, or `input`", ""},

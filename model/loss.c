@@ -7,6 +7,7 @@ enum { SOFTMAX_COST = 128 };
 
 struct loss_call {
     const struct network *network;
+    struct loss_sum *sums; /* one for each task */
     struct loss_terms terms;
     size_t terms_per_task;
 };
@@ -27,27 +28,39 @@ static size_t terms_per_task(const struct network *network)
     return items_per_task(classifies(network) ? outputs + SOFTMAX_COST : 1);
 }
 
-size_t loss_task_count(const struct network *network)
+static bool segments(const struct model *model)
 {
-    return network->request.max_batch * terms_per_example(network) / terms_per_task(network) + 1;
+    return loss_has_softmax(model->options->loss) && shape_is_spatial(model->target);
+}
+
+size_t loss_scratch_bytes(const struct network *network)
+{
+    if (segments(network->request.model))
+        return mask_loss_scratch_bytes(network->request.model->target.channels);
+    size_t terms = network->request.max_batch * terms_per_example(network);
+    return (terms / terms_per_task(network) + 1) * sizeof(struct loss_sum);
 }
 
 static void sum_range(void *context, size_t first, size_t end, int worker)
 {
     (void)worker;
     const struct loss_call *call = context;
-    call->network->loss_sums[first / call->terms_per_task] =
+    call->sums[first / call->terms_per_task] =
         call->network->request.engine->kernels->loss->sum(&call->terms, first, end);
 }
 
 struct loss_sum loss_and_gradient(struct network *network, const struct batch *batch)
 {
+    if (segments(network->request.model))
+        return (struct loss_sum){.loss = mask_loss_and_gradient(network, batch)};
     const struct model_options *options = network->request.model->options;
     const struct stage *last = last_stage(network);
     const float *outputs = stage_buffer(network, last, BUFFER_OUTPUT);
     size_t count = batch->size * terms_per_example(network);
     double global_count = (double)(batch->global_size * terms_per_example(network));
-    struct loss_call call = {.network = network, .terms_per_task = terms_per_task(network)};
+    struct loss_call call = {.network = network,
+                             .sums = network->loss_scratch,
+                             .terms_per_task = terms_per_task(network)};
     call.terms = (struct loss_terms){
         .loss = options->loss,
         .outputs = outputs,
@@ -63,8 +76,8 @@ struct loss_sum loss_and_gradient(struct network *network, const struct batch *b
 
     struct loss_sum total = {0};
     for (size_t i = 0; i * call.terms_per_task < count; i++) {
-        total.loss += network->loss_sums[i].loss;
-        total.correct += network->loss_sums[i].correct;
+        total.loss += call.sums[i].loss;
+        total.correct += call.sums[i].correct;
     }
     total.loss /= global_count;
     return total;

@@ -33,6 +33,9 @@ static const char *const loss_ops[] = {
     [LOSS_SOFTMAX_CROSS_ENTROPY] = "SparseSoftmaxCrossEntropyWithLogits",
     [LOSS_MSE] = "SquaredDifference",
     [LOSS_L1] = "AbsoluteDifference",
+    [LOSS_SIGMOID_CROSS_ENTROPY] = "SigmoidCrossEntropyWithLogits",
+    [LOSS_DICE] = "Dice",
+    [LOSS_CROSS_ENTROPY_DICE] = "SoftmaxCrossEntropyAndDice",
 };
 
 static const struct {
@@ -222,7 +225,8 @@ enum td_status model_create(const struct model_request *request, struct model **
     struct model *model = malloc(sizeof *model);
     if (!model)
         return td_no_memory(err);
-    *model = (struct model){.options = request->options, .training = request->training};
+    *model = (struct model){
+        .options = request->options, .target = request->target, .training = request->training};
     enum td_status status = build(model, request, err);
     if (status == TD_OK)
         *out = model;

@@ -21,6 +21,7 @@ struct model_layer {
 struct model {
     struct arena arena;
     const struct model_options *options;
+    struct shape target; /* as requested */
     bool training;
     struct model_layer *layers;
     struct topology topology;

@@ -53,7 +53,7 @@ struct network {
     float *all_gradients;
     size_t all_gradient_count;
     struct network_features features;
-    struct loss_sum *loss_sums; /* one for each task of the loss */
+    void *loss_scratch;
 };
 
 /* No layer can be updated until every variable's gradient is known: they are summed over ranks, or
@@ -138,7 +138,9 @@ void features_copy(const struct network *network, const struct stage *stage, flo
                    int count, bool outward);
 
 /* loss.c */
-size_t loss_task_count(const struct network *network);
+size_t mask_loss_scratch_bytes(int classes);
+double mask_loss_and_gradient(struct network *network, const struct batch *batch);
+size_t loss_scratch_bytes(const struct network *network);
 /* Sets the last stage's output gradient. Returns this rank's part of the mean. */
 struct loss_sum loss_and_gradient(struct network *network, const struct batch *batch);
 double l2_loss(const struct network *network);

@@ -219,7 +219,7 @@ static enum td_status allocate(struct network *network, struct td_error *err)
     network->memory = take_memory(network, network->memory_bytes, &lent);
     prefer_huge_pages(network->memory, network->memory_bytes);
     network->all_gradients = arena_alloc(arena, network->all_gradient_count, sizeof(float));
-    network->loss_sums = arena_alloc(arena, loss_task_count(network), sizeof(struct loss_sum));
+    network->loss_scratch = arena_alloc(arena, loss_scratch_bytes(network), 1);
     float *gradients = network->all_gradients;
     for (int i = network->stage_count - 1; i >= 0 && !arena->failed; i--) {
         struct stage *stage = &network->stages[i];

@@ -57,7 +57,7 @@ static bool is_flat(struct shape shape)
 enum td_status check_target(const struct model_options *options, struct shape output,
                             struct shape target, struct td_error *err)
 {
-    bool classifier = options->loss == LOSS_SOFTMAX_CROSS_ENTROPY;
+    bool classifier = options->loss != LOSS_MSE && options->loss != LOSS_L1;
     int weights = options->class_weights.count;
     if (classifier && weights > 0 && weights != target.channels)
         return td_fail(err, TD_BAD_JOB, "class_weights has %d values, but there are %d classes",
@@ -65,7 +65,13 @@ enum td_status check_target(const struct model_options *options, struct shape ou
     if (shape_equal(output, target) ||
         (shape_size(output) == shape_size(target) && (is_flat(output) || is_flat(target))))
         return TD_OK;
-    if (classifier)
+    if (classifier && shape_is_spatial(target))
+        td_error_set(err,
+                     "the last layer gives %s, but a mask of %d classes needs %s; end the network "
+                     "at that size, with a conv2d layer of filters = %d",
+                     shape_format(output).text, target.channels, shape_format(target).text,
+                     target.channels);
+    else if (classifier)
         td_error_set(err,
                      "the last layer gives %s values, but there are %d classes; end the network "
                      "with a dense layer of units = %d",

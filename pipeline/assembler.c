@@ -42,6 +42,19 @@ static enum td_status reserve(struct block *block, size_t count, struct td_error
     return block->values ? TD_OK : td_no_memory(err);
 }
 
+/* The samples, moved without blending. NULL, with `placed` failed, if memory runs out. */
+static const void *place(const struct samples *samples, const struct change *change,
+                         struct buffer *placed)
+{
+    if (!change)
+        return samples->data;
+    placed->size = 0;
+    if (!buffer_extend(placed, samples_size_bytes(samples)))
+        return NULL;
+    augment_place(samples, &change->placement, placed->data);
+    return placed->data;
+}
+
 /* False, with `placed` failed, if memory runs out. */
 static bool convert(const struct samples *samples, const struct change *change, bool discrete,
                     struct buffer *placed, const struct tensor_options *tensor,
@@ -53,16 +66,10 @@ static bool convert(const struct samples *samples, const struct change *change, 
         render_change(samples, change, scaling, placed, out);
         return !placed->failed;
     }
-    const void *data = samples->data;
-    if (change) {
-        placed->size = 0;
-        if (!buffer_extend(placed, samples_size_bytes(samples)))
-            return false;
-        augment_place(samples, &change->placement, placed->data);
-        data = placed->data;
-    }
-    scaling_apply(scaling, data, shape_size(samples->shape), out);
-    return true;
+    const void *data = place(samples, change, placed);
+    if (data)
+        scaling_apply(scaling, data, shape_size(samples->shape), out);
+    return data;
 }
 
 static const struct samples *target_samples(const struct pipeline_options *options,
@@ -96,9 +103,17 @@ static void add_example(const struct assembler *assembler, struct workbench *ben
         return;
     }
     const struct samples *target = target_samples(options, element);
+    size_t size = shape_size(target->shape);
+    if (target_of(options)->exclusive) {
+        const uint8_t *codes = place(target, changed ? &changes.target : NULL, &bench->placed);
+        int32_t *labels = (int32_t *)assembler->targets.values + row * size;
+        for (size_t i = 0; codes && i < size; i++)
+            labels[i] = codes[i] - 1;
+        return;
+    }
     convert(target, changed ? &changes.target : NULL, target_of(options)->discrete, &bench->placed,
             &options->target, &bench->target_scaling,
-            (float *)assembler->targets.values + row * shape_size(target->shape));
+            (float *)assembler->targets.values + row * size);
 }
 
 enum td_status assembler_begin(struct assembler *assembler, struct element *const *elements,
@@ -111,8 +126,8 @@ enum td_status assembler_begin(struct assembler *assembler, struct element *cons
     batch->inputs = assembler->inputs.values;
     batch->target_shape = target_outputs_for(
         options, size > 0 ? target_samples(options, elements[0])->shape : options->target.shape);
-    if (target_is_label(options)) {
-        TD_TRY(reserve(&assembler->targets, size, err));
+    if (target_of(options)->exclusive) {
+        TD_TRY(reserve(&assembler->targets, size * batch_labels_per_example(batch), err));
         batch->labels = assembler->targets.values;
     } else {
         TD_TRY(reserve(&assembler->targets, size * shape_size(batch->target_shape), err));

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/random.h"
 #include "pipeline/codec/transform.h"
 #include "pipeline/fit.h"
 #include "pipeline/windows.h"
@@ -127,11 +128,24 @@ enum td_status decoder_parse(struct decoder *decoder, struct byte_span record,
     return name_record(decoder, origin, parse(decoder, err), err);
 }
 
+/* Whether the kind of target has a decoding of its own. */
+static bool is_coded(const struct decoder *decoder, enum tensor_role role)
+{
+    return role == ROLE_TARGET && target_of(&decoder->plan->options)->decode;
+}
+
+static bool seeks(const struct plan *plan)
+{
+    return plan->options.fit == FIT_CROP && plan->cut == CUT_RANDOM &&
+           target_of(&plan->options)->seek;
+}
+
 static bool needs_conversion(const struct decoder *decoder, enum tensor_role role)
 {
     const struct tensor_feature *tensor = &decoder->tensors[role];
     struct shape wanted = options_of(decoder, role)->shape;
-    return tensor->format != FORMAT_UNKNOWN || tensor->shape.channels != wanted.channels ||
+    return tensor->format != FORMAT_UNKNOWN || is_coded(decoder, role) ||
+           tensor->shape.channels != wanted.channels ||
            (fit_resizes(decoder->plan->options.fit) && !shape_equal(tensor->shape, wanted));
 }
 
@@ -160,9 +174,9 @@ enum td_status decoder_keep_record(struct decoder *decoder, struct td_error *err
 static struct window window_for(const struct decoder *decoder, enum tensor_role role,
                                 const struct element *element)
 {
-    struct windows windows = windows_choose(decoder->plan, decoder->tensors[ROLE_INPUT].shape,
-                                            decoder->tensors[ROLE_TARGET].shape,
-                                            element->origin.serial, element->origin.crop);
+    struct windows windows = windows_choose(
+        decoder->plan, decoder->tensors[ROLE_INPUT].shape, decoder->tensors[ROLE_TARGET].shape,
+        element->origin.serial, element->origin.crop, seeks(decoder->plan) ? element->focus : -1);
     return role == ROLE_INPUT ? windows.input : windows.target;
 }
 
@@ -179,6 +193,8 @@ static enum td_status lay_out(const struct decoder *decoder, struct element *ele
     for (int role = 0; role < decoder->tensor_count; role++) {
         struct samples *samples = samples_of(element, role);
         samples->type = decoder->tensors[role].type;
+        if (is_coded(decoder, role))
+            samples->type = target_of(&decoder->plan->options)->decoded_type;
         samples->shape = options_of(decoder, role)->shape;
         if (decoder->plan->cut == CUT_WHOLE) {
             struct window window = window_for(decoder, role, element);
@@ -252,8 +268,9 @@ static bool decodes_by_window(const struct decoder *decoder, enum tensor_role ro
     const struct plan *plan = decoder->plan;
     const struct tensor_feature *tensor = &decoder->tensors[role];
     int64_t rows = (int64_t)plan->crops * options_of(decoder, role)->shape.height;
-    return tensor->format == FORMAT_JPEG && fit_of(decoder, role) == FIT_CROP &&
-           plan->cut != CUT_WHOLE && plan->files.source.imported && rows < tensor->shape.height;
+    return tensor->format == FORMAT_JPEG && !is_coded(decoder, role) &&
+           fit_of(decoder, role) == FIT_CROP && plan->cut != CUT_WHOLE &&
+           plan->files.source.imported && rows < tensor->shape.height;
 }
 
 static enum td_status decode_window(const struct decoder *decoder, enum tensor_role role,
@@ -270,13 +287,13 @@ static enum td_status decode_window(const struct decoder *decoder, enum tensor_r
     return st;
 }
 
-/* The whole tensor with the job's channels, and its size if it resizes. The caller frees it. */
-static enum td_status convert(struct decoder *decoder, enum tensor_role role, struct samples *out,
-                              struct td_error *err)
+enum td_status decoder_convert(struct decoder *decoder, enum tensor_role role, struct samples *out,
+                               struct td_error *err)
 {
     const struct tensor_feature *tensor = &decoder->tensors[role];
+    struct byte_span picture = {0};
     if (tensor->format != FORMAT_UNKNOWN) {
-        TD_TRY(image_decode(tensor->feature.first.data, tensor->feature.first.size, 0, out, err));
+        picture = tensor->feature.first;
     } else {
         struct samples view;
         TD_TRY(tensor_feature_view(tensor, &decoder->scratch, &view, err));
@@ -286,6 +303,10 @@ static enum td_status convert(struct decoder *decoder, enum tensor_role role, st
         memcpy(out->data, view.data, samples_size_bytes(&view));
     }
     const struct pipeline_options *options = &decoder->plan->options;
+    if (is_coded(decoder, role))
+        TD_TRY(target_of(options)->decode(options, picture, out, &decoder->style, err));
+    else if (picture.data)
+        TD_TRY(image_decode(picture.data, picture.size, 0, out, err));
     struct fitting fitting =
         role == ROLE_INPUT ? fitting_of_input(options) : fitting_of_target(options);
     return fit_resizes(fit_of(decoder, role))
@@ -306,7 +327,13 @@ static enum td_status cut_role(struct decoder *decoder, enum tensor_role role,
             TD_TRY(decode_window(decoder, role, elements[i], err));
         return TD_OK;
     }
-    enum td_status st = convert(decoder, role, &whole, err);
+    enum td_status st = decoder_convert(decoder, role, &whole, err);
+    const struct pipeline_options *options = &decoder->plan->options;
+    if (st == TD_OK && role == ROLE_TARGET && seeks(decoder->plan)) {
+        uint64_t key = random_key(options->seed, RANDOM_FOCUS);
+        target_of(options)->seek(&whole, random_bits(key, (uint64_t)elements[0]->origin.serial),
+                                 elements, count);
+    }
     if (st == TD_OK)
         st = copy_windows(decoder, role, &whole, elements, count, err);
     free(whole.data);
@@ -324,7 +351,8 @@ enum td_status decoder_cut(struct decoder *decoder, struct element *const *eleme
         return TD_OK;
     for (int i = 0; i < count; i++)
         TD_TRY(lay_out(decoder, elements[i], err));
-    for (int role = 0; role < decoder->tensor_count; role++) {
+    for (int i = 0; i < decoder->tensor_count; i++) {
+        int role = seeks(decoder->plan) ? ROLE_TARGET - i : i; /* the target places the windows */
         enum td_status st = cut_role(decoder, role, elements, count, err);
         if (st != TD_OK)
             return name_record(decoder, &elements[0]->origin, name_feature(decoder, role, st, err),

@@ -19,6 +19,7 @@ struct decoder {
 
     struct tensor_feature tensors[ROLE_COUNT];
     int32_t label;
+    struct target_style style; /* of the target that was converted last */
     struct byte_span record;
     struct buffer record_copy, scratch;
 };
@@ -35,6 +36,9 @@ bool decoder_is_slow(const struct decoder *decoder);
 /* Copies the record, which ends the borrowing early. */
 enum td_status decoder_keep_record(struct decoder *decoder, struct td_error *err);
 
+/* The whole tensor with the job's channels, and its size if it resizes. The caller frees it. */
+enum td_status decoder_convert(struct decoder *decoder, enum tensor_role role, struct samples *out,
+                               struct td_error *err);
 /* Loads each element with the example of the record that its origin asks for. */
 enum td_status decoder_cut(struct decoder *decoder, struct element *const *elements, int count,
                            struct td_error *err);

@@ -29,7 +29,10 @@ struct element {
     enum td_status status; /* of a bad record or a failure */
     bool loaded;           /* an example has its contents, and not only its origin */
     bool decoding;         /* the producers' own */
-    int32_t label;
+    union {
+        int32_t label;
+        int32_t focus; /* the pixel of the record's mask that its window must hold, or -1 */
+    };
     struct samples input, target; /* in `storage` */
     struct buffer storage;        /* or the message that goes with `status` */
     struct origin origin;

@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+#include "base/measures.h"
 #include "base/shape.h"
 #include "pipeline/codec/samples.h"
 
@@ -75,8 +76,24 @@ struct augment_options {
     double blur, noise; /* deviations */
 };
 
+/* What stands for each class in a mask. A value that is no colour is there three times. */
+struct pixel_values {
+    int count;
+    bool colours;
+    uint16_t values[MAX_MASK_CLASSES][3];
+};
+
+/* What else a mask's file shows of how to write one like it. */
+struct target_style {
+    int top;                /* two classes are 0 and this; or 0 */
+    bool deep;              /* 16 bits */
+    struct palette palette; /* of no colours if it has none */
+};
+
 /* A row for each file in pipeline/target, under the name that job files use. */
-#define TARGET_KINDS(KIND) KIND(TARGET_CLASS, class) KIND(TARGET_VALUES, values)
+#define TARGET_KINDS(KIND)                                                                         \
+    KIND(TARGET_CLASS, class)                                                                      \
+    KIND(TARGET_VALUES, values) KIND(TARGET_LABELS, labels) KIND(TARGET_MASK, mask)
 #define TARGET_CONSTANT(constant, name) constant,
 enum target_kind { TARGET_KINDS(TARGET_CONSTANT) };
 
@@ -98,6 +115,8 @@ struct pipeline_options {
     enum target_kind target_kind;
     int classes; /* 0 for `values`, and only then */
     bool target_is_input;
+    struct pixel_values mask_values, ignore;
+    struct target_style target_style; /* of the training data; no part of the job */
 
     struct augment_options augment;
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "pipeline/decoder.h"
 #include "pipeline/intake.h"
 #include "pipeline/record/example.h"
 #include "pipeline/scaling.h"
@@ -33,6 +34,7 @@ struct surveyor {
     struct intake intake;
     struct moments input, target;
     struct mixing mixing;
+    bool labels_only;
 };
 
 static void moments_init(struct moments *moments, const struct tensor_options *tensor)
@@ -147,6 +149,42 @@ static enum td_status check_sides(const struct plan *plan, bool *swapped, struct
     return st == TD_NO_MEMORY ? st : TD_OK; /* the pass itself reports bad data */
 }
 
+/* TD_END once `style` is known. A mask of class 0 alone does not show how the others are stored. */
+static enum td_status look_at_style(struct decoder *decoder, const struct record *record,
+                                    struct target_style *style, struct td_error *err)
+{
+    struct samples mask = {0};
+    enum td_status st = decoder_parse(decoder, (struct byte_span){record->data, record->size},
+                                      &(struct origin){0}, err);
+    if (st == TD_OK)
+        st = decoder_convert(decoder, ROLE_TARGET, &mask, err);
+    if (st == TD_OK)
+        *style = decoder->style;
+    for (size_t i = 0; st == TD_OK && i < shape_size(mask.shape); i++)
+        st = ((const uint8_t *)mask.data)[i] > 1 ? TD_END : TD_OK;
+    free(mask.data);
+    return st == TD_BAD_DATA ? TD_OK : st; /* the pass itself reports bad data */
+}
+
+static enum td_status find_style(const struct plan *plan, struct target_style *style,
+                                 struct td_error *err)
+{
+    struct decoder decoder;
+    enum td_status st = decoder_init(&decoder, plan, err);
+    for (int i = 0; st == TD_OK && i < plan->files.source.file_count; i++) {
+        struct record_reader *reader = NULL;
+        struct record record;
+        enum td_status reading = record_reader_open(plan->files.source.files[i].path, &reader, err);
+        while (st == TD_OK && reading == TD_OK &&
+               (reading = record_reader_next(reader, &record, err)) == TD_OK)
+            st = look_at_style(&decoder, &record, style, err);
+        record_reader_close(reader);
+        st = reading == TD_NO_MEMORY ? reading : st;
+    }
+    decoder_free(&decoder);
+    return st == TD_END ? TD_OK : st;
+}
+
 static enum td_status set_up(struct surveyor *s, const struct survey_request *request,
                              struct survey *out, struct td_error *err)
 {
@@ -156,7 +194,7 @@ static enum td_status set_up(struct surveyor *s, const struct survey_request *re
     if (request->problem)
         plan->options.data.on_error = ON_ERROR_SKIP;
     plan->shuffle = options->shuffle;
-    plan->cut = request->labels_only ? CUT_NOTHING : CUT_WHOLE;
+    plan->cut = request->labels_only && !target_of(options)->count ? CUT_NOTHING : CUT_WHOLE;
     plan->passes = plan->crops = plan->window = plan->ranks = 1;
     plan->batch_size = RECORDS_PER_REFILL;
     bool large = plan->cut == CUT_WHOLE && options->fit == FIT_CROP;
@@ -166,7 +204,8 @@ static enum td_status set_up(struct surveyor *s, const struct survey_request *re
     moments_init(&s->input, &options->input);
     moments_init(&s->target, &options->target);
 
-    if (target_is_label(options)) {
+    s->labels_only = request->labels_only;
+    if (options->classes > 0) {
         int window = options->shuffle ? options->min_after_dequeue + 1 : 1;
         s->mixing.stretch = window > options->batch_size ? window : options->batch_size;
         s->mixing.counts = calloc((size_t)options->classes, sizeof *s->mixing.counts);
@@ -176,6 +215,8 @@ static enum td_status set_up(struct surveyor *s, const struct survey_request *re
     }
     TD_TRY(file_queue_init(&plan->files, request->source, err));
     TD_TRY(check_sides(plan, &out->sides_swapped, err));
+    if (target_of(options)->encode)
+        TD_TRY(find_style(plan, &out->style, err));
     TD_TRY(element_pool_init(&s->pool, (size_t)plan->prefetch + 2, err));
     struct producers_request producers = {
         .plan = plan, .pool = &s->pool, .from = &s->intake.position.at};
@@ -189,8 +230,10 @@ static void add_example(struct surveyor *s, const struct element *element, struc
     if (target_is_label(options)) {
         out->class_counts[element->label]++;
         mixing_add(&s->mixing, options->classes, element->label);
+    } else if (options->classes > 0) {
+        target_of(options)->count(&element->target, options->classes, out->class_counts);
     }
-    if (s->plan.cut == CUT_NOTHING)
+    if (s->labels_only)
         return;
     moments_add(&s->input, &element->input);
     if (!target_of(options)->discrete)

@@ -11,7 +11,8 @@ struct survey_request {
     const struct pipeline_options *options;
     const struct source *source;
     int64_t max_records; /* 0 for all */
-    bool labels_only;    /* no picture is decoded, and the means and deviations stay unset */
+    bool labels_only;    /* no more is decoded than classes need, and the means and deviations stay
+                            unset */
     /* Gets each bad record's message, and the survey goes on. When NULL, on_error decides. */
     void (*problem)(void *context, const char *message);
     void *context;
@@ -21,12 +22,13 @@ struct survey_request {
 struct survey {
     int64_t records, bad_records; /* good and bad ones seen */
     bool complete;                /* max_records did not cut it short */
-    int64_t *class_counts;        /* [classes], or NULL */
+    int64_t *class_counts;        /* [classes], of examples or of pixels; or NULL */
     /* Of each channel, after mapping onto `range`. A constant channel has a deviation of 1. */
     struct channel_values input_mean, input_stddev, target_mean, target_stddev;
     /* In the order of training, how far the classes within a shuffle window are from those of the
      * whole: 0 when mixed, near 1 when sorted by class. */
     double unmixed;
+    struct target_style style; /* of the first target that shows more than class 0 */
     /* The records state a height and a width, which are those of the input's shape exchanged. */
     bool sides_swapped;
 };

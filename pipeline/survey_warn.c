@@ -2,6 +2,7 @@
 #include <stdarg.h>
 
 #include "pipeline/survey.h"
+#include "pipeline/target/target.h"
 
 enum { MOST_NAMED = 5, TINY_CLASS = 10, SURE_EXAMPLES_PER_CLASS = 20 };
 static const double UNMIXED = 0.3, DOMINANT_SHARE = 0.8;
@@ -69,11 +70,13 @@ static void warn_of_small_classes(const struct warner *w, int first)
     double average = (double)survey->records / classes;
     for (int i = first; i < classes; i++) {
         int64_t count = survey->class_counts[i];
-        bool tiny = (double)count < average / (count < TINY_CLASS ? 4 : 50);
+        bool tiny = count == 0 || (target_is_label(w->options) &&
+                                   (double)count < average / (count < TINY_CLASS ? 4 : 50));
         if (!tiny || found++ >= MOST_NAMED)
             continue;
         if (count == 0)
-            say(w, "class %s is empty: it has no examples", CLASS_TEXT(w->names, i));
+            say(w, "class %s is empty: it has no %s", CLASS_TEXT(w->names, i),
+                target_of(w->options)->unit);
         else
             say(w, "class %s is tiny: it has only %" PRId64 " of the %" PRId64 " examples",
                 CLASS_TEXT(w->names, i), count, survey->records);
@@ -108,6 +111,11 @@ void survey_warn(const struct survey *survey, const struct pipeline_options *opt
             shape_format(shape_of_image(shape.width, shape.height, shape.channels)).text);
     if (!survey->class_counts || survey->records == 0)
         return;
+    if (!target_is_label(options)) {
+        if (survey->complete)
+            warn_of_small_classes(&w, 0);
+        return;
+    }
     warn_of_order(&w);
     bool from_one = starts_at_one(&w);
     if (from_one)

@@ -61,7 +61,7 @@ static int greatest_common_divisor(int a, int b)
 }
 
 static struct starts place(struct axis axis, bool paired, enum cut cut, uint64_t key,
-                           uint64_t position)
+                           uint64_t position, int focus)
 {
     struct starts stride = {1, 0};
     int margin = 0;
@@ -75,6 +75,11 @@ static struct starts place(struct axis axis, bool paired, enum cut cut, uint64_t
     int last = (axis.input - axis.wanted_input) / stride.input;
     int choice =
         cut == CUT_RANDOM ? (int)random_below(key, position, (uint64_t)last + 1) : last / 2;
+    if (focus >= 0 && stride.target > 0) {
+        int start = focus - (int)random_below(key, position, (uint64_t)axis.wanted_target) - margin;
+        choice = start < 0 ? 0 : (start + stride.target - 1) / stride.target;
+        choice = choice < last ? choice : last;
+    }
     return (struct starts){choice * stride.input, choice * stride.target + margin};
 }
 
@@ -93,7 +98,7 @@ static struct window whole_target(struct axis down, struct axis across)
 }
 
 struct windows windows_choose(const struct plan *plan, struct shape input, struct shape target,
-                              int64_t serial, int crop)
+                              int64_t serial, int crop, int32_t focus)
 {
     const struct pipeline_options *job = &plan->options;
     struct windows out = {window_of(0, 0, job->input.shape), window_of(0, 0, job->target.shape)};
@@ -106,8 +111,10 @@ struct windows windows_choose(const struct plan *plan, struct shape input, struc
                                 paired ? whole_target(down, across) : out.target};
 
     uint64_t key = random_bits(random_key(job->seed, RANDOM_CROP), (uint64_t)serial);
-    struct starts top = place(down, paired, plan->cut, key, 2 * (uint64_t)crop);
-    struct starts left = place(across, paired, plan->cut, key, 2 * (uint64_t)crop + 1);
+    struct starts top = place(down, paired, plan->cut, key, 2 * (uint64_t)crop,
+                              focus < 0 ? -1 : focus / target.width);
+    struct starts left = place(across, paired, plan->cut, key, 2 * (uint64_t)crop + 1,
+                               focus < 0 ? -1 : focus % target.width);
     return (struct windows){window_of(top.input, left.input, job->input.shape),
                             window_of(top.target, left.target, job->target.shape)};
 }

@@ -13,6 +13,7 @@ struct windows {
     struct window input, target;
 };
 
-/* `input` and `target` are the shapes in the record; `target` has rank 0 if there is none. */
+/* `input` and `target` are the shapes in the record; `target` has rank 0 if there is none. A random
+ * window holds the target's pixel `focus`, unless that is -1. */
 struct windows windows_choose(const struct plan *plan, struct shape input, struct shape target,
-                              int64_t serial, int crop);
+                              int64_t serial, int crop, int32_t focus);

@@ -43,20 +43,27 @@ static void thin_classes(const struct survey *survey, const struct pipeline_opti
 }
 
 /* Every class then weighs the same in the loss, and the mean weight of an example is 1, among
- * those that are drawn. */
-static void balance_classes(const struct survey *survey, int classes, struct derived *out)
+ * those that are drawn. Among several labels, a class's presence weighs as much as its absence. */
+static void balance_classes(const struct survey *survey, const struct pipeline_options *options,
+                            struct derived *out)
 {
+    int classes = options->classes;
     float *weights = arena_alloc(&out->arena, (size_t)classes, sizeof *weights);
     if (!weights)
         return;
     int present = 0;
-    for (int i = 0; i < classes; i++)
+    double all = 0;
+    for (int i = 0; i < classes; i++) {
         present += survey->class_counts[i] > 0;
+        all += (double)survey->class_counts[i];
+    }
     const float *chances = out->thinning.chances;
-    double all = (double)survey->records * (chances ? out->thinning.share : 1);
+    all *= chances ? out->thinning.share : 1;
     for (int i = 0; i < classes; i++) {
         double count = (double)survey->class_counts[i] * (chances ? chances[i] : 1);
-        weights[i] = count > 0 ? (float)(all / (present * count)) : 1;
+        double weight = target_of(options)->exclusive ? all / (present * count)
+                                                      : ((double)survey->records - count) / count;
+        weights[i] = count > 0 && weight > 0 ? (float)weight : 1;
     }
     out->class_weights = (struct class_weights){true, classes, weights};
 }
@@ -79,6 +86,12 @@ static void keep_first_problem(void *context, const char *message)
         td_error_set(first, "%s", message);
 }
 
+static bool needs_all_records(const struct job *job)
+{
+    return scaling_is_open(&job->pipeline) || job->model.class_weights.balanced ||
+           job->pipeline.balance > 0 || (decay_is_open(job) && job->pipeline.num_epochs > 0);
+}
+
 static enum td_status learn_by_survey(const struct job *job, const struct source *source,
                                       const struct progress *progress, struct derived *out,
                                       struct td_error *err)
@@ -87,6 +100,7 @@ static enum td_status learn_by_survey(const struct job *job, const struct source
     struct survey_request request = {
         .options = &job->pipeline,
         .source = source,
+        .max_records = needs_all_records(job) ? 0 : 1,
         .labels_only = !scaling_is_open(&job->pipeline),
         .problem = keep_first_problem,
         .context = &problem,
@@ -108,9 +122,10 @@ static enum td_status learn_by_survey(const struct job *job, const struct source
     if (st == TD_OK && job->pipeline.balance > 0)
         thin_classes(&survey, &job->pipeline, out);
     if (st == TD_OK && job->model.class_weights.balanced)
-        balance_classes(&survey, job->pipeline.classes, out);
+        balance_classes(&survey, &job->pipeline, out);
     if (st == TD_OK && decay_is_open(job))
         out->decay_steps = step_limit(job, survey.records, out->thinning);
+    out->style = survey.style;
     survey_free(&survey);
     return st;
 }
@@ -132,8 +147,7 @@ enum td_status derived_from_data(const struct job *job, const struct dataset *da
 
     if (decay_is_open(job))
         out->decay_steps = job->max_steps;
-    if (scaling_is_open(&job->pipeline) || job->model.class_weights.balanced ||
-        job->pipeline.balance > 0 || (decay_is_open(job) && job->pipeline.num_epochs > 0))
+    if (needs_all_records(job) || target_of(&job->pipeline)->encode)
         TD_TRY(learn_by_survey(job, &data->splits[SPLIT_TRAIN], progress, out, err));
     if (decay_is_open(job) && out->decay_steps < 1)
         out->decay_steps = 1;
@@ -190,6 +204,30 @@ static const char *name_from_json(const json_t *json, struct arena *arena)
     return name;
 }
 
+static json_t *style_to_json(const struct target_style *style)
+{
+    json_t *palette = json_array();
+    for (int i = 0; i < style->palette.count; i++) {
+        const uint8_t *colour = style->palette.colours[i];
+        palette =
+            json_appended(palette, json_integer(colour[0] << 16 | colour[1] << 8 | colour[2]));
+    }
+    return json_pack("{si sb so}", "top", style->top, "16_bits", style->deep, "palette", palette);
+}
+
+static void style_from_json(const json_t *json, struct target_style *out)
+{
+    const json_t *palette = json_object_get(json, "palette");
+    out->top = (uint16_t)json_integer_value(json_object_get(json, "top"));
+    out->deep = json_is_true(json_object_get(json, "16_bits"));
+    for (size_t i = 0; i < json_array_size(palette) && i < COUNT_OF(out->palette.colours); i++) {
+        out->palette.count = (int)i + 1;
+        for (int k = 0; k < 3; k++)
+            out->palette.colours[i][k] =
+                (uint8_t)(json_integer_value(json_array_get(palette, i)) >> (16 - 8 * k));
+    }
+}
+
 json_t *derived_to_json(const struct derived *derived)
 {
     json_t *names = json_array();
@@ -203,6 +241,8 @@ json_t *derived_to_json(const struct derived *derived)
                          floats_to_json(derived->thinning.chances, derived->thinning.classes));
         json = json_with(json, "share_taken", json_real(derived->thinning.share));
     }
+    if (derived->style.top || derived->style.deep || derived->style.palette.count)
+        json = json_with(json, "mask", style_to_json(&derived->style));
     for (int i = 0; i < SCALING_KEYS; i++)
         json = json_with(json, scaling_names[i],
                          floats_to_json(derived->scaling[i].values, derived->scaling[i].count));
@@ -248,6 +288,7 @@ enum td_status derived_from_json(const json_t *json, struct derived *out, struct
     for (int i = 0; i < SCALING_KEYS; i++)
         out->scaling[i].count = floats_from_json(json_object_get(json, scaling_names[i]),
                                                  out->scaling[i].values, MAX_CHANNEL_VALUES);
+    style_from_json(json_object_get(json, "mask"), &out->style);
     out->decay_steps = json_integer_value(json_object_get(json, "decay_steps"));
 
     const char *layer;
@@ -263,6 +304,7 @@ struct pipeline_options derived_pipeline_options(const struct job *job,
     struct pipeline_options options = job->pipeline;
     if (derived->thinning.classes == options.classes)
         options.thinning = derived->thinning;
+    options.target_style = derived->style;
     struct channel_values *keys[SCALING_KEYS] = {&options.input.mean, &options.input.stddev,
                                                  &options.target.mean, &options.target.stddev};
     for (int i = 0; i < SCALING_KEYS; i++)

@@ -17,6 +17,7 @@ struct derived {
     struct thinning thinning;                    /* for `balance` */
     int64_t decay_steps;                         /* for a cosine without any */
     struct architectures architectures;          /* from backbones_settle */
+    struct target_style style;
     struct arena arena;
 };
 

@@ -65,7 +65,7 @@ void evaluator_destroy(struct evaluator *evaluator)
     network_destroy(evaluator->network);
     tiler_destroy(evaluator->tiler);
     buffer_free(&evaluator->image);
-    free(evaluator->metrics);
+    metrics_destroy(evaluator->metrics);
     free(evaluator);
 }
 
@@ -166,12 +166,15 @@ enum td_status evaluator_run(struct evaluator *evaluator, const struct evaluatio
     struct position at = {request->progress, 0, expected_examples(request)};
     while (st == TD_OK)
         st = collective_agree(ranks, add_next_batch(evaluator, pipeline, &at, err), err);
-    if (st == TD_END) {
+    if (st == TD_END && (st = metrics_gather(evaluator->metrics, ranks, err)) == TD_OK) {
         *out = metrics_finish(evaluator->metrics, ranks);
         out->skipped_records = pipeline_stats(pipeline).skipped_records;
         st = out->examples
                  ? TD_OK
                  : td_fail(err, TD_BAD_DATA, "%s: no examples to evaluate", request->source->name);
+        if (st == TD_OK && out->target->pick && out->main == METRIC_LOSS)
+            st = td_fail(err, TD_BAD_DATA, "%s: nothing to evaluate, as every pixel is ignored",
+                         request->source->name);
     }
     pipeline_destroy(pipeline);
     return st;

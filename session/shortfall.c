@@ -7,6 +7,7 @@ enum { LEAST_EXAMPLES = 20 };
 static const double LIKELY = 1.645, SURE = 3;
 /* A difference of accuracies, and a ratio of losses, from which one model is far better. */
 static const double FAR_ACCURACY = 0.15, FAR_LOSS_RATIO = 3;
+static const double LEAST_IOU_LEAD = 0.01;
 
 /* A job that weighs rare classes may give up accuracy to find them. It has succeeded if its
  * balanced accuracy is half way from that of a constant answer to 1. */
@@ -21,33 +22,40 @@ bool shortfall_of_learning(const struct job *job, const struct class_names *clas
                            const struct evaluation *result, const char *data, struct td_error *out)
 {
     double accuracy = result->figures[METRIC_ACCURACY], examples = (double)result->examples;
-    if (isnan(accuracy) || examples < LEAST_EXAMPLES)
+    bool segments = result->main == METRIC_MEAN_IOU;
+    if (!segments && (isnan(accuracy) || examples < LEAST_EXAMPLES))
         return false;
     int commonest = 0, present = 0;
+    double total = 0;
     for (int i = 0; i < result->classes; i++) {
         present += result->tallies[i].examples > 0;
+        total += result->tallies[i].examples;
         if (result->tallies[i].examples > result->tallies[commonest].examples)
             commonest = i;
     }
-    /* A lead counts if chance is unlikely to give it, or if it saves a fifth of the mistakes. */
-    double share = result->tallies[commonest].examples / examples;
-    double lead = fmin(LIKELY * sqrt(share * (1 - share) / examples), (1 - share) / 5);
-    if (present < 2 || accuracy > share + lead || finds_rare_classes(job, result, present))
+    /* A lead in accuracy counts if chance is unlikely to give it, or if it saves a fifth of the
+     * mistakes. Pixels are too alike to say what chance would give. */
+    double share = result->tallies[commonest].examples / total;
+    double figure = result->figures[result->main], constant = segments ? share / present : share;
+    double lead = segments ? LEAST_IOU_LEAD
+                           : fmin(LIKELY * sqrt(share * (1 - share) / examples), (1 - share) / 5);
+    if (present < 2 || figure > constant + lead || finds_rare_classes(job, result, present))
         return false;
     td_error_set(out,
-                 "the model is no better than always answering the commonest class: its accuracy "
+                 "the model is no better than always answering the commonest class: its %s "
                  "on %" PRId64 " %s examples is %.3f, and \"%.80s\" alone would score %.3f; check "
                  "the labels with `trainctl check`, and try more steps, another learning_rate or, "
                  "for pictures, a pretrained network",
-                 result->examples, data, accuracy, CLASS_TEXT(classes, commonest), share);
+                 metric_styles[result->main].title, result->examples, data, figure,
+                 CLASS_TEXT(classes, commonest), constant);
     return true;
 }
 
 /* A hundredth of a constant answer's loss is good, however much smaller the training loss is. */
 bool shortfall_has_room(const struct evaluation *held_out)
 {
-    if (held_out->main == METRIC_ACCURACY)
-        return held_out->figures[METRIC_ACCURACY] <= 1 - FAR_ACCURACY;
+    if (held_out->classes)
+        return held_out->figures[held_out->main] <= 1 - FAR_ACCURACY;
     return held_out->figures[METRIC_LOSS] > held_out->constant_loss / 100;
 }
 
@@ -87,10 +95,23 @@ static bool loss_differs(const struct evaluation *training, const struct evaluat
            held - trained > SURE * hypot(training->loss_error, held_out->loss_error);
 }
 
+/* For a figure that is no mean over examples, their losses say whether chance is at work. */
+static bool figure_differs(const struct evaluation *training, const struct evaluation *held_out,
+                           struct td_error *figures)
+{
+    double trained = training->figures[held_out->main], held = held_out->figures[held_out->main];
+    td_error_set(figures, "%s %.3f against %.3f", metric_styles[held_out->main].title, trained,
+                 held);
+    return held_out->main != METRIC_LOSS && trained - held >= FAR_ACCURACY &&
+           held_out->example_loss - training->example_loss >
+               SURE * hypot(training->loss_error, held_out->loss_error);
+}
+
 bool shortfall_of_generalizing(const struct evaluation *training, const struct evaluation *held_out,
                                struct td_error *out)
 {
     bool differs = held_out->main == METRIC_ACCURACY ? accuracy_differs(training, held_out, out)
+                   : held_out->classes               ? figure_differs(training, held_out, out)
                                                      : loss_differs(training, held_out, out);
     if (!differs || !shortfall_has_room(held_out))
         return false;

@@ -143,12 +143,31 @@ static void measure(struct tiler *tiler, struct layer_extent *extents)
         (int64_t)fmin(wanted, TILE_BYTES / peak_bytes(model_topology(tiler->model), extents));
 }
 
+/* Global pooling inside a network takes any size too, but what it gives depends on the tile. That
+ * would show as seams in a picture; in a mask it seldom changes a class. */
+static bool has_variables_of_fixed_size(const struct model *model)
+{
+    const struct topology *topology = model_topology(model);
+    for (int i = 0; i < topology->layer_count; i++) {
+        const struct topology_layer *layer = &topology->layers[i];
+        int from = layer->from[0];
+        if (layer->variable_count > 0 &&
+            layer_reach(&model_options(model)->layers[i]).whole_image &&
+            shape_is_spatial(from == TOPOLOGY_INPUT ? topology->input
+                                                    : topology->layers[from].output))
+            return true;
+    }
+    return false;
+}
+
 bool takes_any_size(const struct model *model, const struct pipeline_options *options)
 {
     const struct topology *topology = model_topology(model);
     struct shape output = topology->layers[topology->layer_count - 1].output;
     return shape_is_spatial(options->target.shape) &&
-           shape_equal(output, target_output_shape(options)) && model_is_fully_convolutional(model);
+           shape_equal(output, target_output_shape(options)) &&
+           (target_of(options)->discrete ? !has_variables_of_fixed_size(model)
+                                         : model_is_fully_convolutional(model));
 }
 
 enum td_status tiler_create(struct model *model, struct engine *engine, struct tiler **out,
@@ -343,7 +362,12 @@ static void write_tile(const struct tiler *tiler, const struct tiler_image *imag
         int64_t from = (y - row.output_origin) * tiler->output_tile.width + column.first -
                        column.output_origin;
         int64_t to = y * tiler->axes[COLUMNS].output_size + column.first;
-        store(image, to * channels, (column.end - column.first) * channels, tile + from * channels);
+        if (image->pick)
+            image->pick(tile + from * channels, (int)channels, (size_t)(column.end - column.first),
+                        (uint8_t *)image->values + to);
+        else
+            store(image, to * channels, (column.end - column.first) * channels,
+                  tile + from * channels);
     }
 }
 

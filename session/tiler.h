@@ -37,6 +37,8 @@ struct tiler_image {
     void *values;
     /* If set, `values` are stored samples, scaled a row of a tile at a time. Else, floats. */
     const struct scaling *scaling;
+    /* For an output, in place of both: `values` are one byte for each pixel, which this gives. */
+    void (*pick)(const float *outputs, int channels, size_t pixels, uint8_t *out);
 };
 
 /* With the shapes of the last plan. TD_OK or TD_CANCELLED. */

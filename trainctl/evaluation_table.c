@@ -48,23 +48,25 @@ static void print_padded(const char *text, int width)
     printf("%s%*s", text, width - characters(text), "");
 }
 
-static void print_ratio(double part, double whole, int width)
-{
-    if (whole > 0)
-        printf("%*.4f", width, part / whole);
-    else
-        printf("%*s", width, "-");
-}
-
 static void print_tallies(const struct table *table)
 {
-    printf("\n%-*s  examples  precision  recall\n", table->label_width, "class");
-    for (int i = 0; i < table->result->classes; i++) {
-        const struct class_tally *tally = &table->result->tallies[i];
+    const struct evaluation *result = table->result;
+    const struct class_column *column;
+    printf("\n%-*s%10s", table->label_width, "class", result->target->unit);
+    for (size_t k = 0; (column = evaluation_column(result, k)); k++)
+        printf("  %6s", column->title);
+    putchar('\n');
+    for (int i = 0; i < result->classes; i++) {
         print_padded(label_of(table, i).text, table->label_width);
-        printf("%10.0f", tally->examples);
-        print_ratio(tally->correct, tally->predicted, 11);
-        print_ratio(tally->correct, tally->examples, 8);
+        printf(" %9.0f", result->tallies[i].examples);
+        for (size_t k = 0; (column = evaluation_column(result, k)); k++) {
+            double figure = column->of(&result->tallies[i]);
+            int width = snprintf(NULL, 0, "  %6s", column->title);
+            if (isnan(figure))
+                printf("%*s", width, "-");
+            else
+                printf("%*.4f", width, figure);
+        }
         putchar('\n');
     }
 }
@@ -127,7 +129,7 @@ static void print_classes(const struct evaluation *result, const struct class_na
         table.label_width = width > table.label_width ? width : table.label_width;
     }
     print_tallies(&table);
-    if (result->classes <= MAX_MATRIX_CLASSES)
+    if (result->confusion && result->classes <= MAX_MATRIX_CLASSES)
         print_matrix(&table);
     else if (result->confusion)
         print_mistakes(&table);

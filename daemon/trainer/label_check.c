@@ -7,7 +7,7 @@
 #include "pipeline/target/target.h"
 
 /* Enough to show a problem, without reading a large source twice. `trainctl check` reads it all. */
-enum { MAX_RECORDS = 100000 };
+enum { MAX_RECORDS = 100000, MAX_DECODED_RECORDS = 2000 };
 
 static bool in_time(void *context, const char *activity, uint64_t done, uint64_t total)
 {
@@ -34,7 +34,7 @@ static void *search_main(void *argument)
     struct survey_request request = {
         .options = search->options,
         .source = &search->data->splits[SPLIT_TRAIN],
-        .max_records = MAX_RECORDS,
+        .max_records = target_is_label(search->options) ? MAX_RECORDS : MAX_DECODED_RECORDS,
         .labels_only = true,
         .problem = ignore,
         .progress = &(struct progress){in_time, search},
@@ -50,7 +50,7 @@ static void *search_main(void *argument)
 enum td_status label_check_start(struct label_check *search, const struct pipeline_options *options,
                                  const struct dataset *data, struct td_error *err)
 {
-    if (!target_is_label(options))
+    if (!options->classes)
         return TD_OK;
     search->options = options;
     search->data = data;

@@ -82,6 +82,7 @@ enum td_status summaries_create(struct run *run, struct summaries **out, struct 
     summaries->metrics = metrics_create(data, run->model_options.loss);
     if (summaries->arena.failed || !summaries->metrics)
         return td_no_memory(err);
+    metrics_omit_loss(summaries->metrics);
     return fit_sketch_create(run, &summaries->sketch, err);
 }
 
@@ -94,7 +95,7 @@ void summaries_destroy(struct summaries *summaries)
     mailbox_unlock(mailbox);
     event_log_close(summaries->log);
     fit_sketch_destroy(summaries->sketch);
-    free(summaries->metrics);
+    metrics_destroy(summaries->metrics);
     arena_free(&summaries->arena);
     free(summaries);
 }

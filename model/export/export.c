@@ -237,9 +237,10 @@ static void add_outputs(struct exporter *exporter, struct shape target)
     struct onnx_port port =
         port_for("output", target, varies ? "output_height" : NULL, varies ? "output_width" : NULL);
     onnx_output(graph, &port, value);
-    if (options->loss == LOSS_SOFTMAX_CROSS_ENTROPY) {
+    if (loss_has_softmax(options->loss) || options->loss == LOSS_SIGMOID_CROSS_ENTROPY) {
+        const char *op = loss_has_softmax(options->loss) ? "Softmax" : "Sigmoid";
         port.name = "probabilities";
-        onnx_output(graph, &port, onnx_node(graph, "Softmax", NAMES(value)));
+        onnx_output(graph, &port, onnx_node(graph, op, NAMES(value)));
     }
 }
 

@@ -11,6 +11,7 @@
 #include "model/kernels/upsampling.h"
 
 struct conv_kernels;
+struct pixel_loss_kernels;
 
 struct kernels {
     const char *name; /* as `[run] kernels` spells it */
@@ -20,6 +21,7 @@ struct kernels {
     const struct elementwise_kernels *elementwise;
     const struct loss_kernels *loss;
     const struct normalization_kernels *normalization;
+    const struct pixel_loss_kernels *pixel_loss;
     const struct pooling_kernels *pooling;
     const struct product_kernels *product;
     const struct update_kernels *update;

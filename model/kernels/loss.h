@@ -6,7 +6,7 @@
 struct loss_terms {
     enum loss loss;
     const float *outputs;
-    const float *targets; /* mse and l1 */
+    const float *targets; /* where there are no labels */
     const int32_t *labels;
     int classes;
     const float *class_weights; /* or NULL */
@@ -21,6 +21,6 @@ struct loss_sum {
 };
 
 struct loss_kernels {
-    /* Sums terms first to end - 1: examples for cross-entropy, elements otherwise. */
+    /* Sums terms first to end - 1: examples under a softmax, elements otherwise. */
     struct loss_sum (*sum)(const struct loss_terms *terms, size_t first, size_t end);
 };

@@ -11,7 +11,8 @@ enum { DEFLATE_BEST_RATIO = 1032, LZW_BEST_RATIO = 4096, BEST_RATIO_OF_ALL = 327
 struct encoded_image {
     const uint8_t *data;
     size_t size;
-    uint64_t place; /* of a TIFF's page; 0 for the first */
+    uint64_t place;          /* of a TIFF's page; 0 for the first */
+    struct palette *palette; /* if set, a PNG with a palette gives its indices, and that here */
 };
 
 /* Each sets the type and shape of `out`. With `pixels` it also sets out->data, which the caller
@@ -36,11 +37,6 @@ enum td_status image_check_claim(double wanted_bytes, double share, struct td_er
 enum td_status image_allocate(struct samples *image, struct td_error *err);
 
 enum td_status image_refuse_animation(struct td_error *err);
-
-struct palette {
-    int count, channels; /* 3, or 4 with alpha */
-    uint8_t colours[256][4];
-};
 
 /* Replaces a picture of one-byte indices by their colours. */
 enum td_status image_apply_palette(struct samples *image, const struct palette *palette,

@@ -33,7 +33,7 @@ enum td_status image_list_pages(const void *data, size_t size, struct buffer *pl
                                 struct td_error *err)
 {
     if (format_of_content(data, size) == FORMAT_TIFF)
-        return list_tiff_pages((struct encoded_image){data, size, 0}, places, err);
+        return list_tiff_pages((struct encoded_image){data, size, 0, NULL}, places, err);
     buffer_append(places, &(uint64_t){0}, sizeof(uint64_t));
     return buffer_status(places, err);
 }
@@ -55,7 +55,7 @@ static enum td_status find_page(struct encoded_image *file, int page, int *pages
 enum td_status image_probe(const void *data, size_t size, int page, struct image_info *out,
                            struct td_error *err)
 {
-    struct encoded_image file = {data, size, 0};
+    struct encoded_image file = {data, size, 0, NULL};
     struct samples image = {0};
     int pages;
     TD_TRY(find_page(&file, page, &pages, err));
@@ -67,7 +67,7 @@ enum td_status image_probe(const void *data, size_t size, int page, struct image
 enum td_status image_decode_at(const void *data, size_t size, uint64_t place, struct samples *out,
                                struct td_error *err)
 {
-    struct encoded_image file = {data, size, place};
+    struct encoded_image file = {data, size, place, NULL};
     *out = (struct samples){0};
     return drop_on_failure(decode_format(file, true, out, err), out);
 }
@@ -75,11 +75,21 @@ enum td_status image_decode_at(const void *data, size_t size, uint64_t place, st
 enum td_status image_decode(const void *data, size_t size, int page, struct samples *out,
                             struct td_error *err)
 {
-    struct encoded_image file = {data, size, 0};
+    struct encoded_image file = {data, size, 0, NULL};
     int pages;
     *out = (struct samples){0};
     TD_TRY(find_page(&file, page, &pages, err));
     return image_decode_at(data, size, file.place, out, err);
+}
+
+enum td_status image_decode_indexed(const void *data, size_t size, struct samples *out,
+                                    struct palette *palette, struct td_error *err)
+{
+    if (format_of_content(data, size) != FORMAT_PNG)
+        return image_decode(data, size, 0, out, err);
+    *out = (struct samples){0};
+    return drop_on_failure(
+        decode_png((struct encoded_image){data, size, 0, palette}, true, out, err), out);
 }
 
 enum td_status image_decode_window(const void *data, size_t size, struct window window,
@@ -87,7 +97,7 @@ enum td_status image_decode_window(const void *data, size_t size, struct window 
 {
     *out = (struct samples){0};
     if (format_of_content(data, size) == FORMAT_JPEG) {
-        struct encoded_image file = {data, size, 0};
+        struct encoded_image file = {data, size, 0, NULL};
         return drop_on_failure(decode_jpeg_window(file, window, out, err), out);
     }
     TD_TRY(image_decode(data, size, 0, out, err));

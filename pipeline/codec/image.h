@@ -31,6 +31,10 @@ enum td_status image_probe(const void *data, size_t size, int page, struct image
 enum td_status image_decode(const void *data, size_t size, int page, struct samples *out,
                             struct td_error *err);
 
+/* As image_decode of page 0, but a PNG with a palette gives its indices, and sets `palette`. */
+enum td_status image_decode_indexed(const void *data, size_t size, struct samples *out,
+                                    struct palette *palette, struct td_error *err);
+
 /* Finding a TIFF's page by number reads all the pages' headers. To visit many, list them once:
  * this appends a uint64_t per page to `places`, each of which image_decode_at takes. */
 enum td_status image_list_pages(const void *data, size_t size, struct buffer *places,
@@ -56,6 +60,9 @@ enum png_effort { PNG_EFFORT_FAST, PNG_EFFORT_SMALL };
 /* Appends a PNG. `image` is uint8 or uint16, with 1 to 4 channels. */
 enum td_status image_encode_png(const struct samples *image, enum png_effort effort,
                                 struct buffer *out, struct td_error *err);
+/* The same, quickly. If the palette has colours, `image` is one channel of uint8 indices. */
+enum td_status image_encode_indexed_png(const struct samples *image, const struct palette *palette,
+                                        struct buffer *out, struct td_error *err);
 
 /* Writes a TIFF of uncompressed pages of any type, over the file at `path`. Past 4 GiB it must be
  * `big`, a BigTIFF. The file is whole after each page. A failure is TD_IO. */

@@ -10,6 +10,7 @@
 struct png_call {
     struct encoded_image unread;
     struct buffer *written;
+    const struct palette *palette; /* to write, or NULL */
     bool out_of_memory;
     struct td_error *err;
 };
@@ -119,7 +120,9 @@ static enum td_status read_picture(png_structp png, png_infop info, bool pixels,
             png_read_row(png, out->data ? (png_bytep)out->data + y * row_bytes : NULL, NULL);
     png_read_end(png, info);
     TD_TRY(st);
-    if (palette.channels)
+    if (call->unread.palette)
+        *call->unread.palette = palette;
+    else if (palette.channels)
         TD_TRY(image_apply_palette(out, &palette, err));
     return image_turn_upright(out, orientation, err);
 }
@@ -144,15 +147,22 @@ enum td_status decode_png(struct encoded_image file, bool pixels, struct samples
 }
 
 static void write_picture(png_structp png, png_infop info, const struct samples *image,
-                          enum png_effort effort)
+                          const struct palette *palette, enum png_effort effort)
 {
     static const int colour_types[] = {PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GRAY_ALPHA,
                                        PNG_COLOR_TYPE_RGB, PNG_COLOR_TYPE_RGB_ALPHA};
     struct shape shape = image->shape;
     png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
     png_set_IHDR(png, info, (png_uint_32)shape.width, (png_uint_32)shape.height,
-                 image->type == SAMPLE_UINT16 ? 16 : 8, colour_types[shape.channels - 1],
+                 image->type == SAMPLE_UINT16 ? 16 : 8,
+                 palette ? PNG_COLOR_TYPE_PALETTE : colour_types[shape.channels - 1],
                  PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+    png_color colours[PNG_MAX_PALETTE_LENGTH];
+    for (int i = 0; palette && i < palette->count; i++)
+        colours[i] =
+            (png_color){palette->colours[i][0], palette->colours[i][1], palette->colours[i][2]};
+    if (palette)
+        png_set_PLTE(png, info, colours, palette->count);
     if (effort == PNG_EFFORT_FAST) {
         png_set_filter(png, 0, PNG_FILTER_SUB);
         png_set_compression_level(png, 1);
@@ -172,19 +182,31 @@ static enum td_status try_writing(png_structp png, png_infop info, const struct 
     if (setjmp(png_jmpbuf(png)))
         return call->out_of_memory ? td_no_memory(call->err) : TD_BAD_DATA;
     png_set_write_fn(png, call, write_bytes, NULL); /* only png_write_flush would flush */
-    write_picture(png, info, image, effort);
+    write_picture(png, info, image, call->palette, effort);
     return buffer_status(call->written, call->err);
 }
 
-enum td_status image_encode_png(const struct samples *image, enum png_effort effort,
-                                struct buffer *out, struct td_error *err)
+static enum td_status encode(const struct samples *image, const struct palette *palette,
+                             enum png_effort effort, struct buffer *out, struct td_error *err)
 {
     assert(image->type == SAMPLE_UINT8 || image->type == SAMPLE_UINT16);
     assert(image->shape.channels >= 1 && image->shape.channels <= 4);
-    struct png_call call = {.written = out, .err = err};
+    struct png_call call = {.written = out, .palette = palette, .err = err};
     png_structp png = png_create_write_struct(PNG_LIBPNG_VER_STRING, &call, on_error, on_warning);
     png_infop info = png_create_info_struct(png);
     enum td_status st = info ? try_writing(png, info, image, effort, &call) : td_no_memory(err);
     png_destroy_write_struct(&png, &info);
     return st;
+}
+
+enum td_status image_encode_png(const struct samples *image, enum png_effort effort,
+                                struct buffer *out, struct td_error *err)
+{
+    return encode(image, NULL, effort, out, err);
+}
+
+enum td_status image_encode_indexed_png(const struct samples *image, const struct palette *palette,
+                                        struct buffer *out, struct td_error *err)
+{
+    return encode(image, palette->count ? palette : NULL, PNG_EFFORT_FAST, out, err);
 }

@@ -43,6 +43,11 @@ struct samples {
     void *data;
 };
 
+struct palette {
+    int count, channels; /* 3, or 4 with alpha */
+    uint8_t colours[256][4];
+};
+
 static inline size_t samples_size_bytes(const struct samples *samples)
 {
     return shape_size(samples->shape) * sample_type_info(samples->type).size_bytes;

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "pipeline/import/store.h"
+#include "pipeline/target/target.h"
 
 static uint64_t hash_text(uint64_t hash, const char *text)
 {
@@ -73,6 +74,13 @@ static uint64_t import_key(const struct import *import, const struct class_names
     hash = hash_if_set(hash, "label_pattern", options->data.label_pattern);
     for (int i = 0; known && i < known->count; i++)
         hash = hash_text(hash, known->names[i]);
+    if (options->classes && !target_is_label(options))
+        hash = hash_extend(hash, &options->target_kind, sizeof options->target_kind);
+    const struct pixel_values *lists[] = {&options->mask_values, &options->ignore};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        if (lists[i]->count)
+            hash = hash_extend(hash + i, lists[i]->values,
+                               (size_t)lists[i]->count * sizeof *lists[i]->values);
     return hash_tensor(hash_tensor(hash, &options->input), &options->target);
 }
 

@@ -30,6 +30,7 @@ struct labels {
     int count, words;         /* of those; and of those that are no numbers */
     bool out_of_range;        /* some number among them is that of no class */
     bool numbered;            /* labels are names, and have been given numbers */
+    const char *separators;   /* of the names in a cell, if it lists several */
     struct class_names names; /* once numbered */
     struct arena arena;
 };

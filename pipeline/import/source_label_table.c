@@ -36,16 +36,13 @@ static enum td_status read_target(struct label_table *labels, int file, struct t
 {
     struct source_reader *reader = labels->reader;
     struct folder_entry entry = {.files.input = &reader->request.files->inputs.files[file]};
-    size_t size = 0;
-    if (reader->request.files->wanted == WANT_LABEL) {
-        TD_TRY(labels_read(&reader->labels, labels->table, 0, &entry.label, err));
-    } else {
-        size = (size_t)labels->columns.count * sizeof(float);
-        float *values = arena_alloc(&reader->arena, size, 1);
-        for (int i = 0; i < labels->columns.count; i++)
-            TD_TRY(values ? table_number(labels->table, i, &values[i], err) : td_no_memory(err));
-        entry.values = values;
-    }
+    size_t size = shape_size(reader->request.options->target.shape) * sizeof(float);
+    float *values = NULL;
+    if (reader->request.files->wanted != WANT_LABEL &&
+        !(values = arena_alloc(&reader->arena, size, 1)))
+        return td_no_memory(err);
+    entry.values = values;
+    TD_TRY(source_read_target(reader, labels->table, 0, &entry.label, values, err));
     struct folder_entry *kept = &labels->entries[file];
     if (!kept->files.input)
         *kept = entry;
@@ -85,12 +82,11 @@ static enum td_status match_files(struct label_table *labels, struct td_error *e
     TD_TRY(reopen(labels, err));
     TD_TRY(file_column_find(inputs, labels->table, labels->columns.count, request->progress,
                             &labels->names, err));
-    if (request->files->wanted == WANT_LABEL) {
+    if (request->files->wanted == WANT_LABEL || source_wants_label_sets(reader)) {
         reader->labels.numbers_may_be_names = true;
         TD_TRY(reopen(labels, err));
         TD_TRY(file_column_filter(&labels->names, labels->table, err));
-        TD_TRY(labels_collect(&reader->labels, labels->table, 0, request->progress, err));
-        TD_TRY(labels_number_column(&reader->labels, source, err));
+        TD_TRY(source_survey_targets(reader, labels->table, &labels->columns, 0, source, err));
     }
     labels->entries =
         arena_alloc(&reader->arena, (size_t)inputs->file_count, sizeof *labels->entries);

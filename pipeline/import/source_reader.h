@@ -96,6 +96,16 @@ extern const struct source_ops source_records, source_pictures, source_sounds, s
 /* Appends the columns of the table `source` that hold the job's target. */
 enum td_status source_target_columns(struct source_reader *reader, const char *source,
                                      struct columns *columns, struct td_error *err);
+/* Whether each example has any number of classes. */
+bool source_wants_label_sets(const struct source_reader *reader);
+/* The target's columns begin at `first`. This learns the classes, and may read the table through.
+ */
+enum td_status source_survey_targets(struct source_reader *reader, struct table *table,
+                                     const struct columns *columns, int first, const char *source,
+                                     struct td_error *err);
+/* From the current row: sets `*label`, or `values`, which has the target's shape. */
+enum td_status source_read_target(const struct source_reader *reader, struct table *table,
+                                  int first, int *label, float *values, struct td_error *err);
 
 /* The lot of what these bytes identify. */
 double lot_of(const void *identity, size_t size);

@@ -1,4 +1,5 @@
 /* A CSV file, whose columns the job's features list. */
+#include "pipeline/import/label_sets.h"
 #include "pipeline/import/source_reader.h"
 
 struct table_source {
@@ -23,7 +24,43 @@ enum td_status source_target_columns(struct source_reader *reader, const char *s
 {
     const struct tensor_options *target = &reader->request.options->target;
     size_t count = reader->request.files->wanted == WANT_LABEL ? 1 : shape_size(target->shape);
-    return add_columns(reader, source, "target", target->feature, count, columns, err);
+    enum td_status st = add_columns(reader, source, "target", target->feature, count, columns, err);
+    if (st != TD_BAD_JOB || !source_wants_label_sets(reader) || !target->feature)
+        return st;
+    return columns_append(columns, target->feature, 1, &reader->arena, &(struct td_error){{0}}) ==
+                   TD_OK
+               ? TD_OK
+               : st;
+}
+
+bool source_wants_label_sets(const struct source_reader *reader)
+{
+    const struct pipeline_options *options = reader->request.options;
+    return reader->request.files->wanted == WANT_TENSOR && options->classes &&
+           !shape_is_spatial(options->target.shape);
+}
+
+enum td_status source_survey_targets(struct source_reader *reader, struct table *table,
+                                     const struct columns *columns, int first, const char *source,
+                                     struct td_error *err)
+{
+    const struct progress *progress = reader->request.progress;
+    if (source_wants_label_sets(reader))
+        return label_sets_survey(&reader->labels, table, columns, first, progress, err);
+    TD_TRY(labels_collect(&reader->labels, table, first, progress, err));
+    return labels_number_column(&reader->labels, source, err);
+}
+
+enum td_status source_read_target(const struct source_reader *reader, struct table *table,
+                                  int first, int *label, float *values, struct td_error *err)
+{
+    if (reader->request.files->wanted == WANT_LABEL)
+        return labels_read(&reader->labels, table, first, label, err);
+    if (source_wants_label_sets(reader))
+        return label_sets_read(&reader->labels, table, first, values, err);
+    for (int i = 0; i < (int)shape_size(reader->request.options->target.shape); i++)
+        TD_TRY(table_number(table, first + i, &values[i], err));
+    return TD_OK;
 }
 
 static enum td_status open_table(struct source_reader *reader, struct td_error *err)
@@ -36,13 +73,14 @@ static enum td_status open_table(struct source_reader *reader, struct td_error *
                        shape_size(options->input.shape), &csv->columns, err));
     if (files->wanted != WANT_NO_TARGET)
         TD_TRY(source_target_columns(reader, files->inputs.source, &csv->columns, err));
-    csv->row = arena_alloc(&reader->arena, (size_t)csv->columns.count, sizeof *csv->row);
+    csv->row =
+        arena_alloc(&reader->arena, (size_t)csv->columns.count + shape_size(options->target.shape),
+                    sizeof *csv->row);
     TD_TRY(csv->row ? table_open(path, &csv->columns, &csv->table, err) : td_no_memory(err));
-    if (files->wanted != WANT_LABEL)
+    if (files->wanted != WANT_LABEL && !source_wants_label_sets(reader))
         return TD_OK;
-    TD_TRY(labels_collect(&reader->labels, csv->table, csv->columns.count - 1,
-                          reader->request.progress, err));
-    TD_TRY(labels_number_column(&reader->labels, files->inputs.source, err));
+    TD_TRY(source_survey_targets(reader, csv->table, &csv->columns,
+                                 (int)shape_size(options->input.shape), files->inputs.source, err));
     table_close(csv->table);
     return table_open(path, &csv->columns, &csv->table, err);
 }
@@ -53,11 +91,12 @@ static enum td_status read_row(struct source_reader *reader, struct source_item 
     struct table_source *csv = reader->state;
     const struct pipeline_options *options = reader->request.options;
     const struct source_files *files = reader->request.files;
-    int numbers = csv->columns.count - (files->wanted == WANT_LABEL);
+    int numbers = (int)shape_size(options->input.shape);
     for (int i = 0; i < numbers; i++)
         TD_TRY(table_number(csv->table, i, &csv->row[i], err));
-    if (files->wanted == WANT_LABEL)
-        TD_TRY(labels_read(&reader->labels, csv->table, numbers, &item->label, err));
+    if (files->wanted != WANT_NO_TARGET)
+        TD_TRY(
+            source_read_target(reader, csv->table, numbers, &item->label, csv->row + numbers, err));
     item->input = part_of_numbers(files->inputs.files, csv->row, options->input.shape);
     if (files->wanted == WANT_TENSOR)
         item->target = part_of_numbers(

@@ -13,8 +13,9 @@ enum { MAX_RAW_JPEG_BYTES = 1 << 20 };
 enum { MAX_KEY_BYTES = 1024 };
 
 struct stored_tensor {
-    struct samples samples; /* of a picture that stays a JPEG, just the shape */
-    struct buffer jpeg;
+    struct samples samples; /* of a picture that stays encoded, just the shape */
+    struct buffer encoded;
+    struct shape found; /* before it was fitted */
     /* What its features point to. */
     char type_key[MAX_KEY_BYTES + 8], shape_key[MAX_KEY_BYTES + 8];
     int64_t shape[3];
@@ -51,22 +52,60 @@ static enum td_status decode(const struct content *content, enum file_format for
         content->item->pages == 1) {
         struct appearance seen;
         TD_TRY(content_probe(content, &seen, err));
-        out->samples.shape = seen.shape;
+        out->found = out->samples.shape = seen.shape;
         if (format == FORMAT_JPEG && shape_size(seen.shape) > MAX_RAW_JPEG_BYTES &&
             tensor->shape.channels <= 4)
-            return keep_jpeg(part->bytes, tensor, &out->jpeg, err);
+            return keep_jpeg(part->bytes, tensor, &out->encoded, err);
         TD_TRY(require_room(seen, tensor->shape.channels, err));
     }
     int rate = 0;
     TD_TRY(content_decode(content, &out->samples, &rate, err));
+    out->found = out->samples.shape;
     return part->form == PART_SOUND ? media_fit_sound(&out->samples, rate, tensor, fitting.fit, err)
                                     : media_fit_image(&out->samples, fitting, err);
 }
 
-static enum td_status load(const struct source_item *item, const struct part *part,
-                           const struct tensor_options *tensor, struct fitting fitting,
-                           struct stored_tensor *out, struct td_error *err)
+static bool in_proportion(int mask, int picture, int job_mask, int job_picture)
 {
+    return (int64_t)mask * job_picture == (int64_t)picture * job_mask;
+}
+
+/* A mask is checked and resized, and then stored as a PNG of the values that it came in. The
+ * pipeline adds the bars of pad, for which there may be no such value. */
+static enum td_status decode_mask(const struct content *content,
+                                  const struct pipeline_options *options, struct shape picture,
+                                  struct stored_tensor *out, struct td_error *err)
+{
+    struct samples *mask = &out->samples;
+    struct target_style style;
+    bool encoded = content->part.form == PART_PICTURE && content->item->pages <= 1;
+    if (!encoded)
+        TD_TRY(content_decode(content, mask, &(int){0}, err));
+    TD_TRY(target_of(options)->decode(
+        options, encoded ? content->part.bytes : (struct byte_span){0}, mask, &style, err));
+    struct shape found = mask->shape, own = options->target.shape, input = options->input.shape;
+    if ((found.height != picture.height || found.width != picture.width) &&
+        !(in_proportion(found.height, picture.height, own.height, input.height) &&
+          in_proportion(found.width, picture.width, own.width, input.width)))
+        return td_fail(err, TD_BAD_DATA, "the mask is %dx%d, but its picture is %dx%d",
+                       found.height, found.width, picture.height, picture.width);
+    struct fitting fitting = fitting_of_target(options);
+    struct window filled = fit_filled(found, fitting);
+    fitting.shape = shape_of_image(filled.height, filled.width, 1);
+    fitting.fit = fitting.fit == FIT_PAD ? FIT_RESIZE : fitting.fit;
+    TD_TRY(media_fit_image(mask, fitting, err));
+    TD_TRY(target_of(options)->encode(options, &style, mask, err));
+    return image_encode_indexed_png(mask, &style.palette, &out->encoded, err);
+}
+
+/* The input, or, given that, the target. */
+static enum td_status load(const struct source_item *item, const struct pipeline_options *options,
+                           const struct stored_tensor *input, struct stored_tensor *out,
+                           struct td_error *err)
+{
+    const struct part *part = input ? &item->target : &item->input;
+    const struct tensor_options *tensor = input ? &options->target : &options->input;
+    struct fitting fitting = input ? fitting_of_target(options) : fitting_of_input(options);
     struct content content;
     TD_TRY(content_open(item, part, &content, err));
     struct byte_span file = content.file.span;
@@ -74,7 +113,10 @@ static enum td_status load(const struct source_item *item, const struct part *pa
     bool own_file = file.data && item->pages == 1; /* so no other thread has it */
     if (own_file && !content.file.mapped && !part->file->digest)
         part->file->digest = digest_of_bytes(file);
-    TD_TRY(content_close(&content, decode(&content, format, tensor, fitting, out, err), err));
+    enum td_status st = input && target_of(options)->encode
+                            ? decode_mask(&content, options, input->found, out, err)
+                            : decode(&content, format, tensor, fitting, out, err);
+    TD_TRY(content_close(&content, st, err));
     if (own_file)
         part->file->read_as = format;
     return TD_OK;
@@ -86,8 +128,9 @@ static int describe(struct stored_tensor *tensor, enum part_form form, const cha
 {
     const struct samples *samples = &tensor->samples;
     int count = 1;
-    if (tensor->jpeg.size > 0) {
-        *out = (struct feature_value){key, FEATURE_BYTES, tensor->jpeg.data, tensor->jpeg.size};
+    if (tensor->encoded.size > 0) {
+        *out =
+            (struct feature_value){key, FEATURE_BYTES, tensor->encoded.data, tensor->encoded.size};
         return count;
     }
     bool floats = form == PART_SOUND || form == PART_NUMBERS;
@@ -158,16 +201,15 @@ enum td_status stored_item_append(const struct import *import, const struct sour
         return buffer_status(out, err);
     }
     struct stored_tensor input = {0}, target = {0};
-    enum td_status st =
-        load(item, &item->input, &options->input, fitting_of_input(options), &input, err);
+    enum td_status st = load(item, options, NULL, &input, err);
     if (st == TD_OK && item->target.form)
-        st = load(item, &item->target, &options->target, fitting_of_target(options), &target, err);
+        st = load(item, options, &input, &target, err);
     if (st == TD_OK && (st = append_example(import, item, &input, &target, out, err)) != TD_OK)
         part_error_prefix(item, &item->input, err);
     free(input.samples.data);
     free(target.samples.data);
-    buffer_free(&input.jpeg);
-    buffer_free(&target.jpeg);
+    buffer_free(&input.encoded);
+    buffer_free(&target.encoded);
     return st;
 }
 

@@ -25,11 +25,7 @@ static void score(struct scores *scores, const struct batch *batch, const float 
         double log_sum;
         int label = batch->labels[i], predicted = most_likely_class(logits, classes, &log_sum);
         scores_add_loss(scores, log_sum - logits[label], 1);
-        scores->tallies[label].examples++;
-        scores->tallies[label].correct += predicted == label;
-        scores->tallies[predicted].predicted++;
-        if (scores->confusion)
-            scores->confusion[label * classes + predicted]++;
+        scores_add_verdict(scores, label, predicted);
     }
 }
 
@@ -60,6 +56,8 @@ const struct target target_class = {
     .losses = 1u << LOSS_SOFTMAX_CROSS_ENTROPY,
     .metrics = 1u << METRIC_ACCURACY | 1u << METRIC_BALANCED_ACCURACY,
     .discrete = true,
+    .exclusive = true,
+    .unit = "examples",
     .parse_label = label_parse,
     .score = score,
     .conclude = conclude,

@@ -7,8 +7,12 @@
 #include "pipeline/options.h"
 #include "pipeline/record/example.h"
 
+struct element;
+
 struct class_tally {
     double examples, predicted, correct;
+    double soft_predicted, soft_correct; /* the same two, in probabilities */
+    double figure;                       /* that `conclude` has found */
 };
 
 /* Sums over the examples of an evaluation. */
@@ -22,6 +26,8 @@ struct scores {
         double example_losses, example_squares; /* of each example's own mean loss */
         double own[3];                          /* the kind's */
     } * sums;
+    struct buffer kept; /* what cannot be summed; `conclude` has that of all ranks */
+    bool without_loss;  /* which need not be computed */
 };
 
 /* Adds one example's loss, which is a sum of so many terms. */
@@ -35,13 +41,23 @@ static inline void scores_add_loss(struct scores *scores, double loss, double te
     sums->example_squares += mean * mean;
 }
 
+static inline void scores_add_verdict(struct scores *scores, int label, int predicted)
+{
+    scores->tallies[label].examples++;
+    scores->tallies[label].correct += predicted == label;
+    scores->tallies[predicted].predicted++;
+    if (scores->confusion)
+        scores->confusion[label * scores->options->classes + predicted]++;
+}
+
 struct evaluation {
+    const struct target *target;
     int64_t examples, skipped_records;
     /* NaN where the target has no such figure. The loss is without L2 and class weights. */
     double figures[METRIC_COUNT];
-    enum metric main;     /* the first figure after the loss, or the loss if there is none */
-    double loss_error;    /* its standard error */
-    double constant_loss; /* about what a constant answer would get; or 0 */
+    enum metric main; /* the first figure after the loss, or the loss if there is none */
+    double example_loss, loss_error; /* the mean of the examples' losses, and its standard error */
+    double constant_loss;            /* about what a constant answer would get; or 0 */
     int classes;
     const struct class_tally *tallies; /* [classes] */
     const double *confusion;           /* [true class, predicted class], or NULL */
@@ -59,19 +75,47 @@ struct target {
     unsigned losses, metrics;
     /* Its values stand for classes: they are never blended, and what is added to them is 0. */
     bool discrete;
+    /* An example or a pixel has one class: a batch has `labels`, and mistakes make a matrix. */
+    bool exclusive;
+    const char *unit; /* what a class's tally counts */
+    /* Reported for each class, after precision and recall. */
+    struct class_column {
+        const char *member, *title;
+        double (*of)(const struct class_tally *tally);
+    } columns[2];
 
-    /* As label_parse, for a target that is one class number; then a batch has `labels`. Without
+    /* For a job that gives no `shape`. Like all below but `score` and `conclude`, it may be NULL.
+     */
+    struct shape (*default_shape)(const struct pipeline_options *options);
+    /* As label_parse, for a target that is one class number. Without
      * it, the target is a tensor of `options->target.shape`, which is cut and moved with the input
      * if that shape is spatial. */
     enum td_status (*parse_label)(const struct feature *feature, int classes,
                                   enum sample_type raw_type, struct buffer *scratch, int32_t *out,
                                   struct td_error *err);
+    /* Checks a tensor as it was saved, and makes it `decoded_type` with the job's channels. It is
+     * an encoded `picture`, or else in `samples`, whose data is from malloc and is the caller's to
+     * free on every outcome. The caller adds the place to an error. */
+    enum td_status (*decode)(const struct pipeline_options *options, struct byte_span picture,
+                             struct samples *samples, struct target_style *style,
+                             struct td_error *err);
+    enum sample_type decoded_type;
+    /* The reverse, for a picture. `style` is left with the palette to write it with, if any. */
+    enum td_status (*encode)(const struct pipeline_options *options, struct target_style *style,
+                             struct samples *samples, struct td_error *err);
+    /* Adds a decoded tensor's classes to `counts`. */
+    void (*count)(const struct samples *samples, int classes, int64_t *counts);
+    /* Sets the `focus` of a record's random crops, by their numbers and its random `key`. */
+    void (*seek)(const struct samples *whole, uint64_t key, struct element *const *crops, int size);
+
     /* Example by example, so that the sums do not depend on the size of the batches. */
     void (*score)(struct scores *scores, const struct batch *batch, const float *outputs);
     /* Sets those of `metrics` that the sums give. */
     void (*conclude)(const struct scores *scores, struct evaluation *out);
     /* Turns one example's outputs into probabilities, in place. Without it, they are the answer. */
     struct answer (*answer)(float *outputs, size_t count);
+    /* Turns the outputs of pixels into a decoded tensor, for `encode`. */
+    void (*pick)(const float *outputs, int classes, size_t pixels, uint8_t *out);
 };
 
 #define DECLARE_TARGET(constant, name) extern const struct target target_##name;

@@ -172,14 +172,22 @@ has begun:
 	Takes text.
 
 *classes* (unset; fresh)
-	The number of classes, for a classifier. Labels count from 0.
+	The number of classes. Labels count from 0.
 	Takes a whole number from 2 to 1000000.
 
 *kind* (*class* with *classes*, else *values*; fresh)
-	What the model gives for an example: one of *classes*, or values of a *shape*.
-	Takes *class* or *values*.
+	What the model gives for an example: one of *classes*, values of a *shape*, any number of *classes*, or one of *classes* for each pixel.
+	Takes *class*, *values*, *labels* or *mask*.
 
-*shape* (with *source = input*, the input's; fresh)
+*mask\_values* (the classes' numbers, or 0 and 255 for two; fresh)
+	The value or the colour that stands for each class in the masks. Only with *kind = mask*.
+	Takes for each class, a whole number from 0 to 65535 or *R,G,B*.
+
+*ignore* (unset; fresh)
+	The value or the colour of the pixels that are not labelled. Only with *kind = mask*.
+	Takes one whole number from 0 to 65535, or *R,G,B*.
+
+*shape* (with *source = input*, the input's; for a mask, its height and width; fresh)
 	The shape of a target that is an image, a sound or numbers.
 	Takes *HxWxC*, *HxW* or *N*, up to 256 megapixels.
 
@@ -391,9 +399,9 @@ has begun:
 
 ## [train]
 
-*loss* (*softmax\_cross\_entropy* with *classes*, else *mse*; fresh)
+*loss* (*mse* for *values*, *sigmoid\_cross\_entropy* for *labels*, else *softmax\_cross\_entropy*; fresh)
 	What training minimises, as a mean over all elements of the batch.
-	Takes *softmax\_cross\_entropy*, *mse* or *l1*.
+	Takes *softmax\_cross\_entropy*, *mse*, *l1*, *sigmoid\_cross\_entropy*, *dice* or *cross\_entropy\_dice*.
 
 *class\_weights* (unset; fresh)
 	How much each class counts in the loss; *balanced* makes up for their sizes. Only with *classes*.
@@ -491,7 +499,7 @@ has begun:
 
 *metric* (*loss*; restart)
 	What picks the best checkpoint.
-	Takes *loss*, *accuracy*, *balanced\_accuracy* or *psnr*.
+	Takes *loss*, *accuracy*, *balanced\_accuracy*, *psnr*, *mean\_iou*, *dice* or *mean\_average\_precision*.
 
 *use* (*last*; restart)
 	The checkpoint that a finished run tests and leaves in use. *best* needs validation data, and *every* in steps or epochs.

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from support import checkpoints, events, jobs, programs, records
+from support import checkpoints, events, jobs, programs, records, targets
 from support.mpi import MPIRUN, ONE_MACHINE, PROGRAM, start
 from support.sources import class_folders
 
@@ -88,6 +88,25 @@ def test_clipping_follows_one_process(job, run_dir, tmp_path):
         events.scalars(run / "train")["gradient_norm"] for run in (run_dir, tmp_path / "single")
     ]
     np.testing.assert_allclose(*norms, rtol=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["mask", "labels"])
+def test_losses_and_metrics_of_whole_batches_follow_one_process(kind, run_dir, tmp_path):
+    targets.write_table(tmp_path)
+    targets.write_scenes(tmp_path, ignored=0.5)
+    job, settings = targets.labels_job(tmp_path), {"train.max_steps": 4}
+    if kind == "mask":
+        job = targets.mask_job(
+            tmp_path, target={"ignore": targets.IGNORE}, pipeline={"batch_size": 2}
+        )
+        settings |= {"train.loss": "cross_entropy_dice", "train.class_weights": "1 2 3"}
+    settings["summary.scalars"] = "1 step"
+    programs.train(job, tmp_path / "single", settings)
+    start(3, job, run_dir, settings).wait()
+    assert_follows(run_dir, tmp_path / "single")
+    metric = "mean_iou" if kind == "mask" else "mean_average_precision"
+    figures = [events.scalars(run / "test")[metric] for run in (run_dir, tmp_path / "single")]
+    np.testing.assert_allclose(*figures, rtol=1e-4)
 
 
 def test_reader_follows_one_process(fashion_mnist, tmp_path):

@@ -34,7 +34,7 @@ Test(metrics, classes_are_tallied_over_batches)
         cr_assert(json_equal(value, json_object_get(json, key)), "%s", key);
     json_decref(expected);
     json_decref(json);
-    free(metrics);
+    metrics_destroy(metrics);
 }
 
 Test(metrics, many_classes_have_no_matrix)
@@ -47,7 +47,7 @@ Test(metrics, many_classes_have_no_matrix)
     struct evaluation result = metrics_finish(metrics, NULL);
     cr_assert_eq(result.figures[METRIC_ACCURACY], 1);
     cr_assert_null(result.confusion);
-    free(metrics);
+    metrics_destroy(metrics);
 }
 
 /* Of two examples with two values each. */
@@ -59,7 +59,7 @@ static struct evaluation measure(struct tensor_options target, enum loss loss, c
     struct batch batch = {.size = 2, .target_shape = target.shape, .targets = targets};
     metrics_add(metrics, &batch, outputs);
     struct evaluation result = metrics_finish(metrics, NULL);
-    free(metrics);
+    metrics_destroy(metrics);
     return result;
 }
 

@@ -12,8 +12,8 @@ static struct job job;
 static struct evaluation tallied(struct class_tally tallies[2])
 {
     double examples = tallies[0].examples + tallies[1].examples;
-    struct evaluation out = {(int64_t)examples, .main = METRIC_ACCURACY, .classes = 2,
-                             .tallies = tallies};
+    struct evaluation out = {
+        .examples = (int64_t)examples, .main = METRIC_ACCURACY, .classes = 2, .tallies = tallies};
     out.figures[METRIC_ACCURACY] = (tallies[0].correct + tallies[1].correct) / examples;
     out.figures[METRIC_BALANCED_ACCURACY] =
         (tallies[0].correct / tallies[0].examples + tallies[1].correct / tallies[1].examples) / 2;
@@ -21,7 +21,8 @@ static struct evaluation tallied(struct class_tally tallies[2])
 }
 
 #define RESULT(right0, of0, right1, of1)                                                           \
-    ((struct evaluation[]){tallied((struct class_tally[]){{of0, 0, right0}, {of1, 0, right1}})})
+    ((struct evaluation[]){                                                                        \
+        tallied((struct class_tally[]){{of0, .correct = (right0)}, {of1, .correct = (right1)}})})
 
 static bool learned_nothing(const struct evaluation *result)
 {

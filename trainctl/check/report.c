@@ -104,7 +104,9 @@ static void print_counts(const struct checkup *checkup)
         if (label < 0)
             printf("examples\n");
         else
-            printf("in class %s\n", CLASS_TEXT(&checkup->classes, label));
+            printf("%sin class %s\n",
+                   shape_is_spatial(checkup->job->pipeline.target.shape) ? "pixels " : "",
+                   CLASS_TEXT(&checkup->classes, label));
     }
     printf("\n");
 }

@@ -54,7 +54,7 @@ static void set_limit(struct drawing *drawing, int64_t steps)
 static enum td_status open_arrays(struct drawing *drawing, const char *out, struct td_error *err)
 {
     const struct pipeline_options *options = &drawing->options;
-    bool labels = target_is_label(options);
+    bool labels = target_of(options)->exclusive;
     TD_TRY(make_directories(out, err));
     TD_TRY(
         npy_file_open(&drawing->inputs, out, "inputs.npy", NPY_FLOAT32, options->input.shape, err));
@@ -69,7 +69,7 @@ static enum td_status write_batch(struct drawing *drawing, const struct batch *b
     if (batch->targets)
         return npy_file_append(&drawing->targets, batch->targets, batch->size, err);
     buffer_clear(&drawing->labels);
-    for (int i = 0; i < batch->size; i++)
+    for (size_t i = 0; i < (size_t)batch->size * batch_labels_per_example(batch); i++)
         buffer_append(&drawing->labels, &(int64_t){batch->labels[i]}, sizeof(int64_t));
     TD_TRY(buffer_status(&drawing->labels, err));
     return npy_file_append(&drawing->targets, drawing->labels.data, batch->size, err);

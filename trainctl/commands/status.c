@@ -77,7 +77,7 @@ static void describe_evaluation(const json_t *status, struct buffer *out)
     for (enum metric i = METRIC_LOSS + 1; i < METRIC_COUNT; i++) {
         char title[32];
         snprintf(title, sizeof title, "%s ", metric_styles[i].title);
-        add_number(out, title, status_number(test, metric_names[i]), metric_styles[i].unit);
+        add_number(out, title, status_number(test, metric_member(i)), metric_styles[i].unit);
     }
     add_number(out, "best at step ", status_number(status, "best_step"),
                status_uses_best(status) ? " (in use)" : "");

@@ -79,9 +79,17 @@ static void choose_scaling(const struct trained *trained, const struct item *ite
         out->type = SAMPLE_FLOAT32;
 }
 
-static enum td_status allocate_result(struct item *item, enum sample_type type, struct shape shape,
+/* Whether the result is a class for each pixel, and not the outputs. */
+static bool is_picked(const struct trained *trained, const struct item *item)
+{
+    return item->output && target_of(&trained->options)->pick;
+}
+
+static enum td_status allocate_result(const struct trained *trained, struct item *item,
+                                      enum sample_type type, struct shape shape,
                                       struct td_error *err)
 {
+    shape.channels = is_picked(trained, item) ? 1 : shape.channels;
     item->result = (struct samples){type, shape, NULL};
     item->result.data = malloc(samples_size_bytes(&item->result));
     return item->result.data ? TD_OK : td_no_memory(err);
@@ -113,8 +121,13 @@ static enum td_status run_batch(struct inference *inference, struct td_error *er
         struct item *item = inference->batch[i];
         struct scaling scaling;
         choose_scaling(trained, item, &scaling);
-        TD_TRY(allocate_result(item, scaling.type, inference->output, err));
-        scaling_undo(&scaling, outputs, size, item->result.data);
+        TD_TRY(allocate_result(trained, item, scaling.type, inference->output, err));
+        if (is_picked(trained, item))
+            target_of(&trained->options)
+                ->pick(outputs, trained->options.classes, shape_size(item->result.shape),
+                       item->result.data);
+        else
+            scaling_undo(&scaling, outputs, size, item->result.data);
     }
     return TD_OK;
 }
@@ -154,9 +167,10 @@ static enum td_status run_tiles(struct inference *inference, struct item *item,
     struct scaling in, out;
     scaling_init(&in, &inference->trained->options.input, item->samples.type);
     choose_scaling(inference->trained, item, &out);
-    TD_TRY(allocate_result(item, out.type, shape, err));
-    return tiler_run(inference->tiler, &(struct tiler_image){item->samples.data, &in},
-                     &(struct tiler_image){item->result.data, &out},
+    TD_TRY(allocate_result(inference->trained, item, out.type, shape, err));
+    return tiler_run(inference->tiler, &(struct tiler_image){item->samples.data, &in, NULL},
+                     &(struct tiler_image){item->result.data, &out,
+                                           target_of(&inference->trained->options)->pick},
                      &(struct progress){show_stretch, stretch});
 }
 

@@ -67,6 +67,7 @@ void item_load(struct item *item, const struct trained *trained)
     if (item->status == TD_OK)
         item->status = content_close(
             &content, content_decode(&content, &item->samples, &item->sample_rate, err), err);
+    item->decoded = item->samples.shape;
     if (item->status == TD_OK)
         item_conclude(item, fit(item, &trained->options, err));
 }

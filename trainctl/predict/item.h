@@ -14,6 +14,7 @@ struct item {
 
     bool whole;             /* it goes through the model at its own size, and is not fitted */
     int sample_rate;        /* of a sound's file */
+    struct shape decoded;   /* before it was fitted */
     struct samples samples; /* the model's input, unscaled */
     struct samples result;  /* its output, with the scaling undone; a classifier's logits */
     char *output;           /* the file that the result goes to; NULL if it is printed */

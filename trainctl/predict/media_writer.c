@@ -6,6 +6,8 @@
 
 #include "pipeline/codec/image.h"
 #include "pipeline/codec/sound.h"
+#include "pipeline/codec/transform.h"
+#include "pipeline/fit.h"
 
 /* So that 12 bits stored in 16 stay 12 bits. */
 static void clip_to_full_scale(struct samples *image, double full_scale)
@@ -43,12 +45,30 @@ static enum td_status add_page(struct page_stack *stack, struct item *item, stru
     return ++stack->pages >= item->found.pages ? atomic_file_commit(stack->file, err) : TD_OK;
 }
 
+/* A mask lies over its picture, at that size, and is stored as those of training were. */
+static enum td_status restore_mask(struct item *item, const struct pipeline_options *options,
+                                   struct target_style *style, struct td_error *err)
+{
+    struct samples *mask = &item->result;
+    if (options->fit == FIT_RESIZE || options->fit == FIT_PAD) {
+        struct window filled = fit_filled(item->decoded, fitting_of_target(options));
+        struct region region = {filled.top, filled.left, filled.height, filled.width};
+        TD_TRY(image_resize_region(mask, region, item->decoded.height, item->decoded.width, true,
+                                   err));
+    }
+    *style = options->target_style;
+    if (format_of_name(item->output) != FORMAT_PNG && options->mask_values.colours)
+        style->palette.count = 0;
+    return target_of(options)->encode(options, style, mask, err);
+}
+
 static enum td_status encode(const struct item *item, const struct pipeline_options *options,
-                             struct buffer *out, struct td_error *err)
+                             const struct palette *palette, struct buffer *out,
+                             struct td_error *err)
 {
     const struct samples *result = &item->result;
     if (format_of_name(item->output) == FORMAT_PNG)
-        return image_encode_png(result, PNG_EFFORT_FAST, out, err);
+        return image_encode_indexed_png(result, palette, out, err);
     /* A model that makes more samples than it takes covers the same time with them. */
     double stretch = (double)options->target.shape.width / options->input.shape.width;
     int rate = options->target.sample_rate ? options->target.sample_rate
@@ -69,13 +89,18 @@ static void write_result(struct page_stack *stack, struct item *item,
                          const struct pipeline_options *options)
 {
     struct td_error *err = &item->error;
+    struct target_style style = {0};
+    if (target_of(options)->encode)
+        item_conclude(item, restore_mask(item, options, &style, err));
+    if (item->status != TD_OK)
+        return;
     clip_to_full_scale(&item->result, options->target.full_scale);
     if (format_of_name(item->output) == FORMAT_TIFF) {
         item_conclude(item, add_page(stack, item, err));
         return;
     }
     struct buffer bytes = {0};
-    enum td_status st = encode(item, options, &bytes, err);
+    enum td_status st = encode(item, options, &style.palette, &bytes, err);
     item_conclude(item, st == TD_OK ? write_encoded(stack, item, &bytes, err) : st);
     buffer_free(&bytes);
 }

@@ -32,7 +32,7 @@ static void print_cell(const struct results *results, const char *text)
         fputs(text, stdout);
 }
 
-/* Outputs go by the target's columns, if the job names one for each. */
+/* Outputs go by their classes, or by the target's columns if the job names one for each. */
 static void print_header(const struct results *results, struct answer answer)
 {
     fputs(answer.class < 0 ? "file" : "file,class,probability", stdout);
@@ -45,7 +45,9 @@ static void print_header(const struct results *results, struct answer answer)
     bool named = columns_append(&columns, feature, count, &arena, &(struct td_error){{0}}) == TD_OK;
     for (size_t i = 0; i < count; i++) {
         putchar(',');
-        if (named)
+        if (target_of(options)->answer)
+            print_cell(results, class_name(&results->trained->classes, (int)i, (char[16]){0}));
+        else if (named)
             print_cell(results, columns.names[i]);
         else
             printf("output%zu", i);
@@ -87,6 +89,13 @@ static json_t *item_to_json(const struct trained *trained, const struct item *it
         json = json_with(json, "class",
                          json_text(class_name(&trained->classes, answer.class, (char[16]){0})));
         return json_with(json, "probability", json_finite(answer.probability));
+    }
+    if (target_of(&trained->options)->answer) {
+        json_t *each = json_object();
+        for (size_t i = 0; i < answer.count; i++)
+            each = json_with(each, CLASS_TEXT(&trained->classes, (int)i),
+                             json_finite(((const float *)item->result.data)[i]));
+        return json_with(json, "probabilities", each);
     }
     json_t *outputs = json_array();
     for (size_t i = 0; i < answer.count; i++)

@@ -64,8 +64,26 @@ static double sum_of_distances(struct loss_terms terms, size_t first, size_t end
     return vec_sum(sum);
 }
 
+/* A class's weight is that of its presence. */
+static double sum_of_sigmoids(const struct loss_terms *terms, size_t first, size_t end)
+{
+    double sum = 0;
+    for (size_t i = first; i < end; i++) {
+        float x = terms->outputs[i], tail = log1pf(expf(-fabsf(x))), chance = 1 / (1 + expf(-x));
+        float truth = terms->targets[i] * (1 - terms->smoothing) + terms->smoothing / 2;
+        float present =
+            truth * (terms->class_weights ? terms->class_weights[i % terms->classes] : 1);
+        sum += present * (tail + (x < 0 ? -x : 0)) + (1 - truth) * (tail + (x > 0 ? x : 0));
+        float slope = (1 - truth) * chance - present * (1 - chance);
+        sink_store(terms->sink, i, vec_broadcast(slope * terms->scale), 1);
+    }
+    return sum;
+}
+
 static struct loss_sum sum_terms(const struct loss_terms *terms, size_t first, size_t end)
 {
+    if (terms->loss == LOSS_SIGMOID_CROSS_ENTROPY)
+        return (struct loss_sum){.loss = sum_of_sigmoids(terms, first, end)};
     if (terms->loss != LOSS_SOFTMAX_CROSS_ENTROPY)
         return (struct loss_sum){.loss = sum_of_distances(*terms, first, end)};
     struct loss_sum sum = {0};

@@ -1,4 +1,5 @@
 #include "model/kernels/kernels.h"
+#include "model/kernels/pixel_loss.h"
 #include "model/kernels/tile.h"
 
 #define QUOTED(name) #name
@@ -7,6 +8,7 @@
 extern const struct elementwise_kernels PER_SET(elementwise_kernels);
 extern const struct loss_kernels PER_SET(loss_kernels);
 extern const struct normalization_kernels PER_SET(normalization_kernels);
+extern const struct pixel_loss_kernels PER_SET(pixel_loss_kernels);
 extern const struct pooling_kernels PER_SET(pooling_kernels);
 extern const struct product_kernels PER_SET(product_kernels);
 extern const struct update_kernels PER_SET(update_kernels);
@@ -22,6 +24,7 @@ const struct kernels PER_SET(kernels) = {
     .elementwise = &PER_SET(elementwise_kernels),
     .loss = &PER_SET(loss_kernels),
     .normalization = &PER_SET(normalization_kernels),
+    .pixel_loss = &PER_SET(pixel_loss_kernels),
     .pooling = &PER_SET(pooling_kernels),
     .product = &PER_SET(product_kernels),
     .update = &PER_SET(update_kernels),
