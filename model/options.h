@@ -15,6 +15,7 @@
     ROW(LAYER_CONV2D_TRANSPOSE, conv2d_transpose)                                                  \
     ROW(LAYER_MAX_POOL, max_pool)                                                                  \
     ROW(LAYER_AVG_POOL, avg_pool)                                                                  \
+    ROW(LAYER_GLOBAL_MAX_POOL, global_max_pool)                                                    \
     ROW(LAYER_GLOBAL_AVG_POOL, global_avg_pool)                                                    \
     ROW(LAYER_DROPOUT, dropout)                                                                    \
     ROW(LAYER_BATCH_NORM, batch_norm)                                                              \

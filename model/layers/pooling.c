@@ -1,11 +1,21 @@
-/* max_pool, avg_pool and global_avg_pool, which is an average over one window. */
+/* max_pool and avg_pool, and their global forms, whose one window is the whole image. */
 #include "model/layers/common.h"
 #include "model/layers/window.h"
 
+static bool takes_maximum(enum layer_type type)
+{
+    return type == LAYER_MAX_POOL || type == LAYER_GLOBAL_MAX_POOL;
+}
+
+static bool is_global(enum layer_type type)
+{
+    return type == LAYER_GLOBAL_MAX_POOL || type == LAYER_GLOBAL_AVG_POOL;
+}
+
 static struct pooling geometry(const struct layer_options *options, struct shape input)
 {
-    struct pooling p = {.average = options->type != LAYER_MAX_POOL, .input = input};
-    if (options->type == LAYER_GLOBAL_AVG_POOL) {
+    struct pooling p = {.average = !takes_maximum(options->type), .input = input};
+    if (is_global(options->type)) {
         p.size = p.stride = (struct extent){input.height, input.width};
         p.output = shape_of_vector(input.channels);
         return p;
@@ -38,7 +48,7 @@ static enum td_status describe(const struct layer_options *options, const struct
 
 static bool keeps_winners(const struct layer *layer)
 {
-    return layer->options->type == LAYER_MAX_POOL && layer->inputs[0].wants_gradient;
+    return takes_maximum(layer->options->type) && layer->inputs[0].wants_gradient;
 }
 
 static void plan(struct layer *layer, struct layer_needs *needs)
@@ -95,15 +105,17 @@ static struct layer_reach reach(const struct layer_options *options)
 
 static const char *write_onnx(const struct onnx_layer *layer)
 {
-    if (layer->options->type == LAYER_GLOBAL_AVG_POOL)
-        return onnx_operator(layer, "GlobalAveragePool");
-    return onnx_slide(layer, layer->options->type == LAYER_MAX_POOL ? "MaxPool" : "AveragePool",
-                      layer->options->size);
+    bool maximum = takes_maximum(layer->options->type);
+    if (is_global(layer->options->type))
+        return onnx_operator(layer, maximum ? "GlobalMaxPool" : "GlobalAveragePool");
+    return onnx_slide(layer, maximum ? "MaxPool" : "AveragePool", layer->options->size);
 }
 
 DEFINE_LAYER(max_pool, "MaxPool", "size stride padding", describe, reach, write_onnx, plan, forward,
              backward, .state_bytes = sizeof(struct pooling));
 DEFINE_LAYER(avg_pool, "AvgPool", "size stride padding", describe, reach, write_onnx, plan, forward,
+             backward, .state_bytes = sizeof(struct pooling));
+DEFINE_LAYER(global_max_pool, "Max", "", describe, reach_whole_image, write_onnx, plan, forward,
              backward, .state_bytes = sizeof(struct pooling));
 DEFINE_LAYER(global_avg_pool, "Mean", "", describe, reach_whole_image, write_onnx, plan, forward,
              backward, .state_bytes = sizeof(struct pooling));

@@ -303,7 +303,7 @@ has begun:
 
 *type* (required; fresh)
 	What the layer computes.
-	Takes *dense*, *conv2d*, *conv2d\_transpose*, *max\_pool*, *avg\_pool*, *global\_avg\_pool*, *dropout*, *batch\_norm*, *add*, *concat*, *layer\_norm*, *multiply*, *scale*, *upsample*, *pixel\_shuffle* or *pretrained*.
+	Takes *dense*, *conv2d*, *conv2d\_transpose*, *max\_pool*, *avg\_pool*, *global\_max\_pool*, *global\_avg\_pool*, *dropout*, *batch\_norm*, *add*, *concat*, *layer\_norm*, *multiply*, *scale*, *upsample*, *pixel\_shuffle* or *pretrained*.
 
 *from* (the previous layer; fresh)
 	The earlier layer, or *input*, that feeds it. *add* and *concat* take two or more, and *multiply* takes two. *NAME.8* is a pretrained layer's feature map of stride 8.

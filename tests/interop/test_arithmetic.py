@@ -86,6 +86,9 @@ class Twin:
     def avg_pool(self, name, keys, x, training):
         return tf.nn.avg_pool2d(x, pair(keys["size"]), *self.window(keys))
 
+    def global_max_pool(self, name, keys, x, training):
+        return tf.reduce_max(x, [1, 2])
+
     def global_avg_pool(self, name, keys, x, training):
         return tf.reduce_mean(x, [1, 2])
 
@@ -189,7 +192,7 @@ def random_layer(kind, rng):
 
 
 CASES = {"dense": 4, "conv2d": 16, "conv2d_transpose": 12, "max_pool": 6, "avg_pool": 6}
-CASES |= {"global_avg_pool": 2, "batch_norm": 4, "add": 2, "concat": 2}
+CASES |= {"global_max_pool": 2, "global_avg_pool": 2, "batch_norm": 4, "add": 2, "concat": 2}
 
 
 @pytest.mark.parametrize(("kind", "seed"), [(k, i) for k, n in CASES.items() for i in range(n)])

@@ -145,10 +145,11 @@ EVERY_TYPE = {
     "most": {"type": "max_pool", "size": 3, "stride": 2},
     "mean": {"type": "avg_pool", "size": 2, "stride": 1, "padding": "valid"},
     "drop": {"type": "dropout", "keep_probability": 0.8, "activation": "sigmoid"},
-    "all": {"type": "global_avg_pool"},
+    "peak": {"type": "global_max_pool"},
+    "all": {"type": "global_avg_pool", "from": "drop"},
     "flat": {"type": "dense", "units": 6},
     "flat_norm": {"type": "batch_norm", "decay": 0.5},
-    "flat_join": {"type": "concat", "from": "flat_norm all"},
+    "flat_join": {"type": "concat", "from": "flat_norm all peak"},
     "logits": {"type": "dense", "units": 3},
 }
 
@@ -194,7 +195,8 @@ def test_mobile_blocks_at_any_size():
 
 
 def test_a_dense_layer_on_an_image_fixes_the_size():
-    layers = {name: keys for name, keys in EVERY_TYPE.items() if name not in ("all", "flat_join")}
+    pooled = ("peak", "all", "flat_join")
+    layers = {name: keys for name, keys in EVERY_TYPE.items() if name not in pooled}
     model = export_network(layers, [11, 13, 2], 3)
     assert model.shapes["input"] == ["batch", 11, 13, 2]
     model.assert_agrees(3, 11, 13, 2)

@@ -223,6 +223,12 @@ Test(gradients, pools_that_tile_the_image)
     }
 }
 
+Test(gradients, global_max_pool)
+{
+    for (int seed = 0; seed < 9; seed++)
+        check_layer(seed, (struct layer_options){.type = LAYER_GLOBAL_MAX_POOL});
+}
+
 Test(gradients, global_avg_pool)
 {
     for (int seed = 0; seed < 9; seed++)

@@ -75,7 +75,8 @@ static void convolve(const struct layer_options *layer, const double *w, struct 
 
 static void pool(struct layer_options layer, struct tensor x, struct tensor y)
 {
-    if (layer.type == LAYER_GLOBAL_AVG_POOL)
+    bool maximum = layer.type == LAYER_MAX_POOL || layer.type == LAYER_GLOBAL_MAX_POOL;
+    if (layer.type == LAYER_GLOBAL_MAX_POOL || layer.type == LAYER_GLOBAL_AVG_POOL)
         layer.size = layer.stride = (struct extent){x.shape.height, x.shape.width};
     for (size_t i = 0; i < size_of(y); i++) {
         double sum = 0, cells = 0, largest = -INFINITY;
@@ -87,7 +88,7 @@ static void pool(struct layer_options layer, struct tensor x, struct tensor y)
                 cells++;
             }
         }
-        y.values[i] = layer.type == LAYER_MAX_POOL ? largest : sum / cells;
+        y.values[i] = maximum ? largest : sum / cells;
     }
 }
 
