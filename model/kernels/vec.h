@@ -22,7 +22,11 @@
 #define PER_SET_PASTE(name, set) name##_##set
 
 /* For functions whose loop bounds must become constants, and for those loops. */
+#if defined(__OPTIMIZE__)
 #define KERNEL_INLINE static inline __attribute__((always_inline))
+#else
+#define KERNEL_INLINE static inline /* no constant would be folded, so each copy would be whole */
+#endif
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 #define UNROLL /* instrumenting the unrolled loops takes minutes */
 #elif defined(__clang__)
