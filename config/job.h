@@ -46,6 +46,7 @@ struct job {
 
     const char *run_dir; /* absolute */
     enum start_policy start;
+    bool promote_better;
     int threads; /* at least 1 */
     enum kernel_set kernels;
 

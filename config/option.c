@@ -128,6 +128,10 @@ const struct option option_table[] = {
      .help = "The run directory, which holds events, checkpoints and imported records."},
     {KEY(RUN, "start", CHOICE, start, RESTART), CHOICES("resume", "auto"), .fallback = "resume",
      .help = "With `auto`, a finished run whose job or data has changed starts fresh by itself."},
+    {KEY(RUN, "promote", BOOL, promote_better, RESTART), CHOICES("always", "better"),
+     .fallback = "always",
+     .help = "With `better`, a model that `start = auto` trains goes into use only if it is no "
+             "worse than the one in use."},
     {KEY(RUN, "seed", SEED, model.seed, FRESH), .fallback = "1",
      .help = "Decides the initial weights, the order of examples, dropout and augmentation."},
     {KEY(RUN, "threads", THREADS, threads, RESTART), WITHIN(1, 1024), .fallback = "auto",

@@ -241,6 +241,10 @@ static enum td_status check_evaluation(const struct checker *checker)
                       "`psnr` needs a target that is an image or a sound");
     TD_TRY(check_suits_target(checker, SECTION_EVALUATE, "metric", job->metric,
                               1u << METRIC_LOSS | target_of(&job->pipeline)->metrics));
+    bool held_out = data_has_split(data, SPLIT_VALIDATION) || data_has_split(data, SPLIT_TEST);
+    if (job->promote_better && !held_out)
+        return refuse(checker, SECTION_RUN, "promote",
+                      "`better` needs validation or test data, to compare the models on");
     if (!job->patience && !job->use_best)
         return TD_OK;
     enum interval_unit unit = job->intervals[PERIODIC_EVALUATE].unit;
@@ -251,7 +255,7 @@ static enum td_status check_evaluation(const struct checker *checker)
         return refuse(checker, SECTION_EVALUATE, "use",
                       "`best` needs validation data: a model that is chosen on its test data "
                       "seems better than it is");
-    if (!data_has_split(data, SPLIT_VALIDATION) && !data_has_split(data, SPLIT_TEST))
+    if (!held_out)
         return refuse(checker, SECTION_EVALUATE, "patience",
                       "needs `validation`, `test` or `test_fraction` in [data]");
     return TD_OK;

@@ -51,6 +51,13 @@ static enum td_status last_number_below(const char *run_dir, long limit, long *l
     return TD_OK;
 }
 
+enum td_status previous_next_number(const char *run_dir, long *number, struct td_error *err)
+{
+    TD_TRY(last_number_below(run_dir, INT_MAX, number, err));
+    ++*number;
+    return TD_OK;
+}
+
 static enum td_status move_part(const char *run_dir, const char *name, struct td_error *err)
 {
     char from[PATH_MAX], to[PATH_MAX];
@@ -84,10 +91,10 @@ enum td_status previous_add(const char *run_dir, struct td_error *err)
     TD_TRY(move_parts(run_dir, err));
     if (!path_exists(staging))
         return TD_OK;
-    long last;
+    long number;
     TD_TRY(sync_directory(run_dir, err));
-    TD_TRY(last_number_below(run_dir, INT_MAX, &last, err));
-    TD_TRY(path_format(folder, err, "%s/previous/%ld", run_dir, last + 1));
+    TD_TRY(previous_next_number(run_dir, &number, err));
+    TD_TRY(path_format(folder, err, "%s/previous/%ld", run_dir, number));
     TD_TRY(rename_durably(staging, folder, err));
     log_info("Moved the earlier run to %s", folder);
     return TD_OK;

@@ -9,6 +9,7 @@
 /* Moves the events and checkpoints, if there are any, to the next number. This also completes a
  * move that a kill interrupted. */
 enum td_status previous_add(const char *run_dir, struct td_error *err);
+enum td_status previous_next_number(const char *run_dir, long *number, struct td_error *err);
 
 /* Whether `path` is, or is in, something that previous_add moves. Both paths are absolute. */
 bool previous_would_move(const char *run_dir, const char *path);

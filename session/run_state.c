@@ -40,6 +40,7 @@ static const struct field {
     }
     FIELD("step", FIELD_INTEGER, step),
     FIELD("finished", FIELD_BOOLEAN, finished),
+    FIELD("rejected", FIELD_BOOLEAN, rejected),
     FIELD("input_ended", FIELD_BOOLEAN, input_ended),
     FIELD("loss", FIELD_REAL, loss),
     FIELD("epoch", FIELD_REAL, epoch),

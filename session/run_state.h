@@ -25,8 +25,9 @@ static inline bool fingerprints_equal(struct fingerprints a, struct fingerprints
 struct run_state {
     int64_t step;
     bool finished;
-    bool input_ended;              /* the last epoch has drained */
-    double loss, epoch;            /* NaN when unknown */
+    bool rejected;      /* as it finished, `promote = better` kept an earlier model in use */
+    bool input_ended;   /* the last epoch has drained */
+    double loss, epoch; /* NaN when unknown */
     int64_t passes, passes_before; /* whole epochs at this step, and at the one before */
     int64_t skipped_records;
     struct fingerprints data;    /* of the records */

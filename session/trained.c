@@ -1,12 +1,15 @@
 #include "session/trained.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/files.h"
+#include "base/log.h"
 #include "model/checkpoint/locate.h"
 #include "model/checkpoint/store.h"
 #include "pipeline/import/listing.h"
 #include "session/backbones.h"
+#include "session/in_use.h"
 #include "session/init_from.h"
 #include "session/saved_run.h"
 
@@ -66,33 +69,48 @@ static enum td_status open_chosen(const struct trained_request *request, const c
     return st;
 }
 
-static enum td_status find_newest_step(const char *folder, int64_t *newest, struct td_error *err)
+/* Where the checkpoints of the model in use are, and how far they go. */
+struct whereabouts {
+    char name[IN_USE_NAME_SIZE], run_dir[PATH_MAX], folder[PATH_MAX];
+    int64_t newest_step;
+};
+
+static enum td_status find_in_use(const char *run_dir, struct whereabouts *out,
+                                  struct td_error *err)
 {
     int64_t *steps;
     int count;
-    TD_TRY(store_list(folder, &steps, &count, err));
-    *newest = count ? steps[0] : -1;
+    TD_TRY(in_use_find(run_dir, out->name, err));
+    TD_TRY(path_format(out->run_dir, err, "%s%s%s", run_dir, out->name[0] ? "/" : "", out->name));
+    TD_TRY(path_format(out->folder, err, "%s/" CHECKPOINTS_FOLDER, out->run_dir));
+    TD_TRY(store_list(out->folder, &steps, &count, err));
+    out->newest_step = count ? steps[0] : -1;
     free(steps);
     return TD_OK;
 }
 
 /* A checkpoint can be pruned between being chosen and being opened, which looks like damage, but
- * only after a newer one has appeared. */
+ * only after a newer one has appeared. A retraining can move the whole run meanwhile. */
 static enum td_status open_run(struct owned_trained *owned, const struct trained_request *request,
                                struct td_error *err)
 {
-    char folder[PATH_MAX];
-    int64_t before, after;
+    struct whereabouts before, after;
+    struct trained_request there = *request;
+    there.run_dir = before.run_dir;
     enum td_status st;
-    TD_TRY(path_format(folder, err, "%s/" CHECKPOINTS_FOLDER, request->run_dir));
-    TD_TRY(find_newest_step(folder, &after, err));
+    TD_TRY(find_in_use(request->run_dir, &after, err));
     do {
         before = after;
         saved_run_close(&owned->saved);
-        st = open_chosen(request, folder, &owned->saved, err);
-        TD_TRY(find_newest_step(folder, &after, err));
-    } while ((st == TD_BAD_DATA || owned->saved.damage.size > 0) && after != before);
+        st = open_chosen(&there, before.folder, &owned->saved, err);
+        TD_TRY(find_in_use(request->run_dir, &after, err));
+    } while (strcmp(after.name, before.name) != 0 ||
+             ((st == TD_BAD_DATA || owned->saved.damage.size > 0) &&
+              after.newest_step != before.newest_step));
     saved_run_warn(&owned->saved);
+    if (st == TD_OK && before.name[0])
+        log_info("Using the model of %s, since its retraining is unfinished or was rejected",
+                 before.run_dir);
     return st == TD_OK ? restore_saved(owned, err) : st;
 }
 
@@ -164,6 +182,8 @@ enum td_status trained_open(const struct trained_request *request, struct traine
         return td_no_memory(err);
     enum td_status st =
         request->prefix ? open_prefix(owned, request, err) : open_run(owned, request, err);
+    if (st == TD_OK && owned->trained.step == 0)
+        log_warning("%s is the model of step 0, from before any training", owned->trained.prefix);
     if (st == TD_OK)
         *out = &owned->trained;
     else

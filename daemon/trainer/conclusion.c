@@ -132,6 +132,17 @@ static enum td_status look_for_shortfalls(struct run *run, struct conclusion *en
     return TD_OK;
 }
 
+static enum td_status judge(struct run *run, const struct conclusion *end, struct td_error *err)
+{
+    struct td_error words = {""};
+    enum td_status st =
+        run->leader ? run_judge(run, end->best ? end->best : run->model, &words, err) : TD_OK;
+    TD_TRY(collective_agree(run->ranks, st, err));
+    if (run->ranks)
+        run->ranks->broadcast(run->ranks, 0, &words, sizeof words, false);
+    return words.message[0] ? add_warning(run, "promotion", &words, err) : TD_OK;
+}
+
 static enum td_status conclude(struct run *run, struct conclusion *end, bool scheduled,
                                struct td_error *err)
 {
@@ -143,6 +154,7 @@ static enum td_status conclude(struct run *run, struct conclusion *end, bool sch
     TD_TRY(measure_held_out(run, end, err));
     if (run->state.step > 0)
         TD_TRY(look_for_shortfalls(run, end, err));
+    TD_TRY(judge(run, end, err));
     const char *name;
     json_t *warning;
     json_object_foreach(run->state.warnings, name, warning)

@@ -30,6 +30,20 @@ static bool only_moved(const struct job_change *change)
            !path_exists(index) && !path_exists(change->before);
 }
 
+static bool leaves_model_alone(const char *key)
+{
+    static const char *const keys[] = {"run.dir",
+                                       "run.start",
+                                       "run.promote",
+                                       "run.threads",
+                                       "pipeline.num_threads",
+                                       "pipeline.kept_features_mb"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (strcmp(key, keys[i]) == 0)
+            return true;
+    return false;
+}
+
 static void classify(void *context, const struct job_change *change)
 {
     struct differences *all = context;
@@ -48,9 +62,7 @@ static void classify(void *context, const struct job_change *change)
                   !strstr(key, "_fraction");
     all->training_source |= starts_with(key, "data.train");
     all->any_source |= source;
-    all->beyond_place |= !source && strcmp(key, "run.dir") != 0 && strcmp(key, "run.start") != 0 &&
-                         strcmp(key, "run.threads") != 0 &&
-                         strcmp(key, "pipeline.num_threads") != 0;
+    all->beyond_place |= !source && !leaves_model_alone(key);
 }
 
 struct differences differences_between(const struct job *before, const struct job *after)

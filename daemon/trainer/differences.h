@@ -13,7 +13,7 @@ struct differences {
     bool scoring;                     /* how an evaluation is scored */
     bool measure;                     /* that, or which model is tested */
     bool training_source, any_source; /* by name: the contents may be the same */
-    bool beyond_place; /* in more than its paths, and how it is started and on how many threads */
+    bool beyond_place; /* in more than its paths, how it is started, and what it runs with */
 };
 
 struct differences differences_between(const struct job *before, const struct job *after);

@@ -13,6 +13,7 @@
 #include "daemon/trainer/trainer.h"
 #include "events/event_log.h"
 #include "pipeline/pipeline.h"
+#include "session/in_use.h"
 #include "session/run_state.h"
 
 /* What changes with every step. Integers are -1 and reals NaN while unknown. */
@@ -38,7 +39,7 @@ struct live_status {
         uint64_t done, total;
     } activity;
     char kernels[16];
-    char last_checkpoint[PATH_MAX];
+    char last_checkpoint[PATH_MAX], in_use[IN_USE_NAME_SIZE];
     json_t *evaluation, *warnings; /* other threads copy them, and never count references */
     struct interval intervals[PERIODIC_COUNT];
     /* For the loop to cancel and to flush; NULL while they do not exist. */

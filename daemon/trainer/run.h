@@ -33,6 +33,7 @@ struct run {
 
     struct in_force in_force;
     struct run_state state;
+    char in_use[IN_USE_NAME_SIZE]; /* the leader's: the earlier run whose model is in use, or "" */
     struct derived derived;
     /* These borrow from the request's job and from `derived`. No live key is in them. */
     struct pipeline_options data_options;
@@ -135,6 +136,16 @@ enum td_status run_report(struct run *run, enum split split, int64_t step,
 
 /* conclusion.c. Once no steps are left: the last evaluation, the test, and warnings. */
 enum td_status run_conclude(struct run *run, bool scheduled, struct td_error *err);
+
+/* promotion.c, for the leader. */
+/* Finds `in_use`, and shows it on the live status. */
+enum td_status run_show_in_use(struct run *run, struct td_error *err);
+/* Decides whether the finished `model` is rejected. Fills `warning` if there is something to say.
+ */
+enum td_status run_judge(struct run *run, struct model *model, struct td_error *warning,
+                         struct td_error *err);
+/* Once the final checkpoint is durable: puts it into use, unless it was rejected. */
+enum td_status run_promote(struct run *run, struct td_error *err);
 
 /* ranks.c. Every rank calls each of these at the same point. One process needs none of them. */
 

@@ -40,12 +40,20 @@ static enum td_status repair_checkpoints(const struct run *run, const struct sav
     return st;
 }
 
+static enum td_status change_use(struct run *run, enum use_change use, struct td_error *err)
+{
+    if (use == USE_OWN)
+        TD_TRY(in_use_release(run->dir, err));
+    return run_show_in_use(run, err);
+}
+
 /* For a run that goes on, or stays finished. A lower `keep` waits for the next save. */
-static enum td_status keep_run(const struct run *run, const struct saved_run *saved,
-                               struct td_error *err)
+static enum td_status keep_run(struct run *run, struct start_plan plan,
+                               const struct saved_run *saved, struct td_error *err)
 {
     TD_TRY(repair_checkpoints(run, saved, MAX(run->request->job->keep, saved->job->keep), err));
-    return mark_warm_start(run, false, err);
+    TD_TRY(mark_warm_start(run, false, err));
+    return change_use(run, plan.use, err);
 }
 
 /* The last part of every start, once the variables are in place. */
@@ -128,7 +136,10 @@ static enum td_status begin(struct run *run, struct start_plan plan, const struc
         if (old->bundle)
             TD_TRY(repair_checkpoints(run, old, INT_MAX, err));
         TD_TRY(mark_warm_start(run, plan.warm, err));
+        if (plan.use == USE_REPLACED_RUN)
+            TD_TRY(in_use_hold(run->dir, err));
         TD_TRY(previous_add(run->dir, err));
+        TD_TRY(change_use(run, plan.use, err));
     }
     TD_TRY(launch(run, err));
     TD_TRY(label_check_start(&run->label_check, &run->data_options, run->data, err));
@@ -154,7 +165,8 @@ static void forget_lost_best(struct run *run)
     run->state.best = run_state_initial().best;
 }
 
-static enum td_status resume(struct run *run, struct start_survey *survey, struct td_error *err)
+static enum td_status resume(struct run *run, struct start_plan plan, struct start_survey *survey,
+                             struct td_error *err)
 {
     struct saved_run *saved = &survey->saved;
     const char *key;
@@ -163,6 +175,7 @@ static enum td_status resume(struct run *run, struct start_survey *survey, struc
         log_info("%s stays %s, from `trainctl set`", key,
                  *json_string_value(value) ? json_string_value(value) : "unset");
     TD_TRY(run_description_decode(&saved->description, &run->state, &run->derived, err));
+    run->no_steps_left = plan.action == START_MEASURE;
     run->rate_changed = survey->facts.changes.learning_rate;
     if (survey->facts.changes.scoring)
         run_forget_scores(run);
@@ -170,15 +183,15 @@ static enum td_status resume(struct run *run, struct start_survey *survey, struc
         run->state.tested_step = -1;
     TD_TRY(run_build_model(run, err));
     TD_TRY(saved_run_restore(saved, run->model, err));
-    TD_TRY(keep_run(run, saved, err));
+    TD_TRY(keep_run(run, plan, saved, err));
     forget_lost_best(run);
     run->position = saved->description.pipeline;
     saved->description.pipeline = (struct buffer){0};
     return launch(run, err);
 }
 
-static enum td_status stay_finished(const struct run *run, const struct start_survey *survey,
-                                    struct td_error *err)
+static enum td_status stay_finished(struct run *run, struct start_plan plan,
+                                    const struct start_survey *survey, struct td_error *err)
 {
     const struct saved_run *saved = &survey->saved;
     const char *limit = limit_reached(run->in_force.job, &saved->state);
@@ -190,7 +203,7 @@ static enum td_status stay_finished(const struct run *run, const struct start_su
                  ", by %s; %s, or start anew with --fresh",
                  saved->state.step, limit ? limit : "pipeline.num_epochs",
                  cosine ? "train it further with --warm" : "raise that to continue it");
-    TD_TRY(keep_run(run, saved, err));
+    TD_TRY(keep_run(run, plan, saved, err));
     return TD_END;
 }
 
@@ -209,10 +222,9 @@ static enum td_status act(struct run *run, struct start_survey *survey, struct t
         return begin(run, plan, &survey->saved, err);
     case START_CONTINUE:
     case START_MEASURE:
-        run->no_steps_left = plan.action == START_MEASURE;
-        return resume(run, survey, err);
+        return resume(run, plan, survey, err);
     case START_NOTHING:
-        return stay_finished(run, survey, err);
+        return stay_finished(run, plan, survey, err);
     case START_REFUSE_JOB:
         return td_fail(err, TD_BAD_JOB, "%s%s, which a run cannot resume from: " ANOTHER_RUN,
                        changes->worst_change.message,

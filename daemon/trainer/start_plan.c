@@ -25,13 +25,17 @@ struct start_plan start_decide(const struct start_facts *facts)
     if (facts->found == FOUND_UNREADABLE && facts->mode != START_MODE_FRESH)
         return (struct start_plan){.action = START_REFUSE_CHECKPOINTS};
     if (facts->mode != START_MODE_RESUME)
-        return (struct start_plan){
-            .action = START_BEGIN, .replace = true, .warm = facts->mode == START_MODE_WARM};
+        return (struct start_plan){.action = START_BEGIN,
+                                   .use = USE_OWN,
+                                   .replace = true,
+                                   .warm = facts->mode == START_MODE_WARM};
     if (facts->found != FOUND_RUN)
         return (struct start_plan){.action = START_BEGIN,
                                    .replace = facts->found == FOUND_LEFTOVERS,
                                    .warm = facts->warm_pending};
     enum start_action action = action_for_run(facts);
     bool anew = action == START_BEGIN;
-    return (struct start_plan){.action = action, .replace = anew, .retrain = anew};
+    bool in_use = facts->finished && !facts->rejected;
+    enum use_change use = !in_use ? USE_UNCHANGED : anew ? USE_REPLACED_RUN : USE_OWN;
+    return (struct start_plan){.action = action, .use = use, .replace = anew, .retrain = anew};
 }

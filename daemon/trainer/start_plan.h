@@ -20,6 +20,7 @@ struct start_facts {
     /* Of FOUND_RUN. */
     bool finished;
     bool retrainable; /* it has finished, and the job has start = auto */
+    bool rejected;    /* `promote = better` keeps an earlier run's model in use in its place */
     bool at_limit;    /* of the job that is starting */
     struct differences changes;
     enum data_news data;
@@ -36,8 +37,12 @@ enum start_action {
     START_REFUSE_DATA,
 };
 
+/* What becomes of the model in use. */
+enum use_change { USE_UNCHANGED, USE_REPLACED_RUN, USE_OWN };
+
 struct start_plan {
     enum start_action action;
+    enum use_change use;
     /* For START_BEGIN. */
     bool replace; /* what is there moves to previous/ */
     bool warm;    /* with the variables of the last run that has any */

@@ -33,6 +33,7 @@ static enum td_status compare_jobs(struct run *run, struct start_survey *survey,
     struct start_facts *facts = &survey->facts;
     run_show_saved(run, &survey->saved, before->job);
     facts->finished = state->finished;
+    facts->rejected = state->finished && state->rejected && job->promote_better && run->in_use[0];
     facts->retrainable = state->finished && job->start == START_AUTO;
 
     /* What `trainctl set` changed is fitted only to a job that can resume. */
@@ -65,6 +66,8 @@ enum td_status start_survey(struct run *run, struct start_survey *out, struct td
     const struct job *job = run->request->job;
     struct start_facts *facts = &out->facts;
     *out = (struct start_survey){.facts.mode = run->request->mode};
+    if (facts->mode == START_MODE_RESUME) /* the others put the new run into use whatever was */
+        TD_TRY(run_show_in_use(run, err));
     facts->found = find_run(run, out);
     facts->warm_pending = path_exists_in(run->dir, WARM_START_FILE);
     bool resuming = facts->found == FOUND_RUN && facts->mode == START_MODE_RESUME;

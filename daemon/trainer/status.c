@@ -78,6 +78,7 @@ json_t *status_to_json(struct mailbox *mailbox, const struct job *job, int ranks
         {"input_wait_fraction", json_finite(now->input_wait_fraction)},
         {"skipped_records", count_or_null(now->skipped_records)},
         {"last_checkpoint", text_or_null(live->last_checkpoint)},
+        {"in_use", text_or_null(live->in_use)},
         {"best_step", count_or_null(now->best_step)},
         {"test", live->evaluation ? json_deep_copy(live->evaluation) : json_null()},
         {"warnings", warnings_to_json(live)},

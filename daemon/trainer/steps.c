@@ -236,6 +236,8 @@ enum td_status run_steps(struct run *run, struct td_error *err)
     mailbox_show_phase(run->mailbox, RUN_RUNNING);
 
     enum td_status st = save_last(run, train_to_the_end(run, err), err);
+    if (st == TD_OK && run->leader)
+        st = run_promote(run, err);
     st = collective_agree(run->ranks, st, err);
     label_check_end(&run->label_check, st == TD_OK ? 2 : 0);
     run_show_figures(run);

@@ -116,7 +116,9 @@ yields to the jobs in _./runs_.
 These need no daemon. They use the run's newest checkpoint, unless it finished
 under *use = best* in *[evaluate]*. They use its best with
 *--best*, or the one that *--checkpoint* _PREFIX_ names. With *-c* _JOB_
-*--checkpoint* _PREFIX_ they work on one that TensorFlow wrote.
+*--checkpoint* _PREFIX_ they work on one that TensorFlow wrote. While a
+retraining by *start = auto* is unfinished or rejected, they use the run before
+it.
 
 *evaluate* [*--data* _SOURCE_ [*--targets* _SOURCE_]]
 	Report the loss, and either accuracy, precision, recall and a confusion

@@ -104,6 +104,10 @@ _records/_
 _previous/_
 	Earlier runs.
 
+_in-use_
+	Names the earlier run whose model stays in use while a retraining by
+	*start = auto* is unfinished or rejected.
+
 _warm-start_
 	Marks a *--warm* start that has no checkpoint yet.
 

@@ -53,6 +53,10 @@ has begun:
 	With *auto*, a finished run whose job or data has changed starts fresh by itself.
 	Takes *resume* or *auto*.
 
+*promote* (*always*; restart)
+	With *better*, a model that *start = auto* trains goes into use only if it is no worse than the one in use.
+	Takes *always* or *better*.
+
 *seed* (*1*; fresh)
 	Decides the initial weights, the order of examples, dropout and augmentation.
 	Takes a whole number from 0 to 2^64 - 1.

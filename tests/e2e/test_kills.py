@@ -102,6 +102,12 @@ def before(tmp_path):
     return tmp_path / "before"
 
 
+def evaluation(run_dir):
+    """Of the model in use."""
+    report = programs.trainctl_json("evaluate", "--run", run_dir)
+    return report["step"], report["loss"]
+
+
 def run_undisturbed(job, before, settings, *args):
     run_dir = shutil.copytree(before, before.with_name("undisturbed"))
     programs.train(job, run_dir, settings, *args)
@@ -121,8 +127,11 @@ def test_before_each_change_to_the_run_directory(earlier, start, job, before):
     if earlier:
         programs.train(job, before, settings | earlier)
     undisturbed = run_undisturbed(job, before, settings)
+    finished = {evaluation(before), evaluation(undisturbed)} if start == "auto" else None
     for run_dir in each_kill(job, before, settings):
+        assert not finished or evaluation(run_dir) in finished
         programs.train(job, run_dir, settings)
+        assert not (run_dir / "in-use").exists()
         assert_same_run(run_dir, undisturbed)
         if start == "auto":
             assert_same_run(run_dir / "previous" / "1", before)

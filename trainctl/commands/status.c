@@ -119,6 +119,15 @@ static void describe_process(const json_t *status, struct buffer *out)
     }
 }
 
+static void describe_in_use(const json_t *status, struct buffer *out)
+{
+    const char *earlier = status_text(status, "in_use");
+    if (earlier)
+        buffer_printf(out, "the model of %s, %s", earlier,
+                      status_is(status, "finished") ? "since this run's was rejected"
+                                                    : "while this run is unfinished");
+}
+
 /* A row shows one member, or what `describe` makes of several. Empty rows are left out. */
 static const struct {
     const char *label, *member;
@@ -136,6 +145,7 @@ static const struct {
     {"Skipped", .describe = describe_skipped},
     {"Process", .describe = describe_process},
     {"Checkpoint", .member = "last_checkpoint"},
+    {"In use", .describe = describe_in_use},
     {"Logdir", .member = "logdir"},
 };
 
