@@ -58,7 +58,6 @@ static struct lots lots_of(const struct import *import)
     }
 }
 
-/* An entry of the spool is an item, and then the bytes that it borrows. */
 static enum td_status spool_items(struct import *import, struct source_reader *reader,
                                   struct spool *spool, struct td_error *err)
 {
@@ -72,21 +71,17 @@ static enum td_status spool_items(struct import *import, struct source_reader *r
             continue;
         if (spool->count == 0)
             TD_TRY(stored_item_check_arrays(import->options, &item, err));
-        struct buffer *entry = spool_begin(spool);
-        buffer_append(entry, &item, sizeof item);
-        source_item_copy(&item, entry);
-        TD_TRY(spool_end(spool, err));
+        TD_TRY(spool_add(spool, &item, err));
     }
-    return st == TD_END ? spool_flush(spool, err) : st;
+    return st == TD_END ? TD_OK : st;
 }
 
 static enum td_status write_item(const struct import *import, const void *spool, int64_t index,
                                  struct buffer *scratch, struct buffer *out, struct td_error *err)
 {
-    TD_TRY(spool_read(spool, index, scratch, err));
-    struct source_item *item = (struct source_item *)scratch->data;
-    source_item_point(item, item + 1);
-    return item->bad ? TD_OK : stored_item_append(import, item, out, err);
+    struct source_item item;
+    TD_TRY(spool_read(spool, index, scratch, &item, err));
+    return item.bad ? TD_OK : stored_item_append(import, &item, out, err);
 }
 
 /* A shard is one thread's work, and a few large pictures are enough. Those that need fitting tend

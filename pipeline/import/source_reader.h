@@ -74,6 +74,8 @@ void source_warn(const struct source_request *request, struct remark remark, con
 
 /* The rest is for the kinds of source. */
 
+/* Where items borrow their input's bytes, those of one file have the same form, type and shape, but
+ * for the features of records. */
 struct source_ops {
     const char *name; /* for messages: "records", "an IDX file" */
     const char *unit; /* as in an item */

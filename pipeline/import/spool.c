@@ -2,11 +2,18 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/files.h"
 
-enum { FLUSH_BYTES = 128 * 1024 };
+enum { FLUSH_BYTES = 1 << 20 };
+
+/* How an item differs from its model. Its bytes follow. */
+struct entry {
+    int64_t index;
+    int32_t model, label;
+};
 
 static enum td_status create(struct spool_file *file, const char *dir, struct td_error *err)
 {
@@ -37,11 +44,15 @@ void spool_close(struct spool *spool)
 {
     destroy(&spool->entries);
     destroy(&spool->offsets);
+    buffer_free(&spool->models);
 }
 
-static enum td_status flush(struct spool_file *file, const char *dir, struct td_error *err)
+/* Only between entries, so that none lies partly in the file. */
+static enum td_status flush_if_full(struct spool_file *file, const char *dir, struct td_error *err)
 {
     TD_TRY(buffer_status(&file->pending, err));
+    if (file->pending.size < FLUSH_BYTES)
+        return TD_OK;
     if (!write_fully(file->fd, file->pending.data, file->pending.size))
         return td_fail_errno(err, TD_IO, "writing in %s", dir);
     file->written += file->pending.size;
@@ -49,42 +60,62 @@ static enum td_status flush(struct spool_file *file, const char *dir, struct td_
     return TD_OK;
 }
 
-enum td_status spool_flush(struct spool *spool, struct td_error *err)
+/* The parts that one file holds in great number have one form, type and shape. */
+static bool are_alike(const struct source_item *a, const struct source_item *b)
 {
-    TD_TRY(flush(&spool->entries, spool->dir, err));
-    return flush(&spool->offsets, spool->dir, err);
+    return a->input.bytes.data && a->input.file == b->input.file && a->bad == b->bad;
 }
 
-struct buffer *spool_begin(struct spool *spool)
+enum td_status spool_add(struct spool *spool, const struct source_item *item, struct td_error *err)
 {
-    return &spool->entries.pending;
-}
-
-enum td_status spool_end(struct spool *spool, struct td_error *err)
-{
-    const struct buffer *pending = &spool->entries.pending;
+    int32_t models = (int32_t)(spool->models.size / sizeof *item);
+    if (models == 0 || !are_alike(item, (struct source_item *)spool->models.data + models - 1)) {
+        buffer_append(&spool->models, item, sizeof *item);
+        TD_TRY(buffer_status(&spool->models, err));
+        models++;
+    }
+    struct buffer *pending = &spool->entries.pending;
+    size_t start = pending->size;
+    buffer_append(pending, &(struct entry){item->index, models - 1, item->label},
+                  sizeof(struct entry));
+    source_item_copy(item, pending);
+    size_t size = pending->size - start;
+    spool->entry_bytes = spool->count++ == 0 || size == spool->entry_bytes ? size : 0;
     uint64_t end = spool->entries.written + pending->size;
     buffer_append(&spool->offsets.pending, &end, sizeof end);
-    spool->count++;
-    return pending->failed || pending->size >= FLUSH_BYTES ? spool_flush(spool, err) : TD_OK;
+    TD_TRY(flush_if_full(&spool->entries, spool->dir, err));
+    return flush_if_full(&spool->offsets, spool->dir, err);
 }
 
-static enum td_status read_at(const struct spool *spool, int fd, void *out, size_t size,
-                              uint64_t offset, struct td_error *err)
+static enum td_status read_at(const struct spool *spool, const struct spool_file *file,
+                              uint64_t offset, void *out, size_t size, struct td_error *err)
 {
-    if (TEMP_FAILURE_RETRY(pread(fd, out, size, (off_t)offset)) != (ssize_t)size)
+    if (offset >= file->written)
+        memcpy(out, file->pending.data + (offset - file->written), size);
+    else if (TEMP_FAILURE_RETRY(pread(file->fd, out, size, (off_t)offset)) != (ssize_t)size)
         return td_fail_errno(err, TD_IO, "reading in %s", spool->dir);
     return TD_OK;
 }
 
-enum td_status spool_read(const struct spool *spool, int64_t index, struct buffer *out,
-                          struct td_error *err)
+enum td_status spool_read(const struct spool *spool, int64_t index, struct buffer *scratch,
+                          struct source_item *out, struct td_error *err)
 {
     uint64_t ends[2];
-    TD_TRY(
-        read_at(spool, spool->offsets.fd, ends, sizeof ends, (uint64_t)index * sizeof *ends, err));
-    buffer_clear(out);
-    if (!buffer_extend(out, ends[1] - ends[0]))
+    for (uint64_t i = 0; i < 2; i++) {
+        uint64_t at = (uint64_t)index + i;
+        ends[i] = at * spool->entry_bytes;
+        if (spool->entry_bytes == 0)
+            TD_TRY(read_at(spool, &spool->offsets, at * sizeof at, &ends[i], sizeof at, err));
+    }
+    buffer_clear(scratch);
+    struct entry *entry = buffer_extend(scratch, ends[1] - ends[0]);
+    if (!entry)
         return td_no_memory(err);
-    return read_at(spool, spool->entries.fd, out->data, out->size, ends[0], err);
+    TD_TRY(read_at(spool, &spool->entries, ends[0], entry, scratch->size, err));
+    *out = ((const struct source_item *)spool->models.data)[entry->model];
+    out->index = entry->index;
+    out->label = entry->label;
+    out->input.bytes.size = scratch->size - sizeof *entry - out->target.bytes.size;
+    source_item_point(out, entry + 1);
+    return TD_OK;
 }

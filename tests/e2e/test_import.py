@@ -157,3 +157,11 @@ def test_a_run_resumes_although_a_file_that_it_has_read_is_now_refused(folder_jo
     log = programs.train(folder_job, "run", {**settings, "train.max_steps": 2}).stderr
     assert "bad.png: not a PNG" in log and "what an earlier release imported" in log
     assert programs.trainctl_json("--run", "run", "status")["step"] == 2
+
+
+def test_megabytes_of_records_of_many_sizes_are_all_kept():
+    rows = [{"image_raw": noise(1 + i * 997 % 9000, seed=i).tobytes()} for i in range(700)]
+    records.write_records("a.tfrecords", rows)
+    run_import(user_files.job("a.tfrecords", "4x4", pipeline={"shuffle": "yes"}))
+    (shard,) = Path("out").glob("*.tfrecords")
+    assert sorted(records.read_records(shard)) == sorted(records.read_records("a.tfrecords"))
