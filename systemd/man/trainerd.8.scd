@@ -85,6 +85,10 @@ memory, *74* for a failed write.
 	The run directory of a job that names none. Without it, that is _./runs/_
 	plus the job file's stem.
 
+*HF_HUB_CACHE*, *HF_HOME*
+	Where pretrained models are; see *pull* in *trainctl*(1). The services use
+	_/var/cache/trainerd_.
+
 *NOTIFY_SOCKET*, *WATCHDOG_USEC*
 	Set by systemd; see *sd_notify*(3).
 

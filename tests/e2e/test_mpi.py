@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from support import checkpoints, events, jobs, programs, records, targets
+from support import backbones, checkpoints, events, jobs, programs, records, targets
 from support.mpi import MPIRUN, ONE_MACHINE, PROGRAM, start
 from support.sources import class_folders
 
@@ -65,6 +65,19 @@ def test_dropout_and_batch_norm_follow_one_process(ranks, job, run_dir, tmp_path
     log = start(ranks, job, run_dir).wait().stderr
     assert log.count("Done training") == 1
     assert len(losses(run_dir)) == 50
+    assert_follows(run_dir, tmp_path / "single")
+
+
+def test_a_pretrained_network_follows_one_process(run_dir, tmp_path):
+    backbones.write_model("model", backbones.resnet10t())
+    job = jobs.classifier_job(
+        tmp_path,
+        backbones.classifier_layers(freeze_stride=2),
+        summary={"scalars": "1 step"},
+        train={"max_steps": 4, "optimizer": "sgd"},
+    )
+    programs.train(job, tmp_path / "single")
+    assert start(2, job, run_dir).wait().stderr.count("Loading backbone") == 1
     assert_follows(run_dir, tmp_path / "single")
 
 

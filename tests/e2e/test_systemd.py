@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from support import container, jobs, programs
+from support import backbones, container, jobs, programs
 from support.control import hung_trainer
+from support.hub import Hub
 
 pytestmark = [pytest.mark.systemd, pytest.mark.slow]
 
@@ -123,6 +124,27 @@ def test_no_restart_that_would_not_help(box, name, changes, exit_status, words):
     assert box.show(unit, "ExecMainStatus") == str(exit_status)
     assert box.show(unit, "NRestarts") == "0"
     programs.wait_until(lambda: words in box.run(f"journalctl -u {unit}").stdout, words, timeout=10)
+
+
+def test_a_service_finds_the_model_that_its_error_says_to_pull(box):
+    unit = add_job(
+        box, "tuned", layers=backbones.classifier_layers("timm/made_up"), train={"max_steps": 3}
+    )
+    box.run(f"systemctl start {unit}", expect=None)
+    box.wait_for(unit, "ActiveState", "failed")
+    assert box.show(unit, "ExecMainStatus") == "78"
+    command = programs.wait_until(
+        lambda: re.search("as root with: (.*)", box.run(f"journalctl -o cat -u {unit}").stdout),
+        "the command",
+    )[1]
+
+    with box.network():
+        hub = Hub("timm/made_up", backbones.model_files(backbones.resnet10t()))
+    folder = box.run(f"HF_ENDPOINT={hub.front.url} {command}").stdout
+    hub.close()
+    assert box.run(f"HF_HUB_OFFLINE=1 trainctl pull {hub.name} --job tuned").stdout == folder
+    box.run("trainctl check --job tuned")
+    box.run(f"systemctl start {unit}; trainctl wait --job tuned")
 
 
 def test_the_watchdog_spares_a_paused_job_and_restarts_a_hung_one(box):

@@ -1,6 +1,7 @@
 """A clean Debian 12 in a container, booted with real systemd. Needs root."""
 
 import contextlib
+import ctypes
 import os
 import shutil
 import signal
@@ -70,6 +71,17 @@ class Container:
     def run(self, script, expect=0, user="root"):
         enter = ["nsenter", "--target", self._init, "--all", "--root", "--wd", *ENVIRONMENT]
         return programs.run([*enter, "runuser", "-u", user, "--", "sh", "-ec", script], expect)
+
+    @contextlib.contextmanager
+    def network(self):
+        """Sockets that are made inside the block are on the container's loopback."""
+        libc = ctypes.CDLL(None, use_errno=True)
+        with open("/proc/thread-self/ns/net") as ours, open(f"/proc/{self._init}/ns/net") as its:
+            assert libc.setns(its.fileno(), 0) == 0, os.strerror(ctypes.get_errno())
+            try:
+                yield
+            finally:
+                assert libc.setns(ours.fileno(), 0) == 0, os.strerror(ctypes.get_errno())
 
     def write(self, path, text):
         target = self.root / path.lstrip("/")
