@@ -38,10 +38,12 @@ def _module_processes():
 
 @pytest.fixture(autouse=True)
 def _sandbox(tmp_path, monkeypatch):
-    """Each test runs in its own empty folder and leaves no process behind."""
+    """Each test runs in its own empty folder, without a hub, and leaves no process behind."""
     monkeypatch.chdir(tmp_path)
     for name in ("STATE_DIRECTORY", "NOTIFY_SOCKET", "WATCHDOG_USEC"):
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "no-models"))
     with programs.cleaning_up():
         yield
 

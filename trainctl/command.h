@@ -17,7 +17,7 @@ enum command_option {
     OPTION_CHECKPOINT = 1 << 4, /* and --best */
     OPTION_SKIP_EXISTING = 1 << 5,
     OPTION_REVISION = 1 << 6,
-    OPTION_LABELS = 1 << 7, /* all that says how init reads the data */
+    OPTION_INIT = 1 << 7, /* all that says how init reads the data */
 };
 
 /* Strings are NULL when the option was not given. */
@@ -28,8 +28,9 @@ struct invocation {
     bool json;
 
     const char *out, *data, *targets, *checkpoint, *revision;
-    const char *task, *label, *labels, *label_pattern, *group;
-    int64_t steps; /* 0 when not given */
+    const char *task, *label, *labels, *label_pattern, *group, *model;
+    double minutes; /* 0 when not given */
+    int64_t steps;  /* 0 when not given */
     bool best, skip_existing;
 
     const char *const *operands;

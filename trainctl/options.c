@@ -25,6 +25,8 @@ enum option_id {
     ID_LABELS,
     ID_LABEL_PATTERN,
     ID_GROUP,
+    ID_MODEL,
+    ID_MINUTES,
     ID_BEST,
     ID_CHECKPOINT,
     ID_SKIP_EXISTING,
@@ -40,12 +42,13 @@ static const struct option_row {
     {ID_STEPS, OPTION_STEPS, "steps", "N", "stop after N batches"},
     {ID_DATA, OPTION_DATA, "data", "SOURCE", "the examples, instead of the job's"},
     {ID_TARGETS, OPTION_TARGETS, "targets", "SOURCE", "the targets that are paired with the data"},
-    {ID_TASK, OPTION_LABELS, "task", "TASK", "what to learn: classify, restore or regress"},
-    {ID_LABEL, OPTION_LABELS, "label", "COLUMN", "the target, by name or by position from 1"},
-    {ID_LABELS, OPTION_LABELS, "labels", "FILE.csv", "a table of file names and their targets"},
-    {ID_LABEL_PATTERN, OPTION_LABELS, "label-pattern", "REGEX",
-     "its first group is a file's class"},
-    {ID_GROUP, OPTION_LABELS, "group", "REGEX", "files with an equal first group stay together"},
+    {ID_TASK, OPTION_INIT, "task", "TASK", "what to learn: classify, restore or regress"},
+    {ID_LABEL, OPTION_INIT, "label", "COLUMN", "the target, by name or by position from 1"},
+    {ID_LABELS, OPTION_INIT, "labels", "FILE.csv", "a table of file names and their targets"},
+    {ID_LABEL_PATTERN, OPTION_INIT, "label-pattern", "REGEX", "its first group is a file's class"},
+    {ID_GROUP, OPTION_INIT, "group", "REGEX", "files with an equal first group stay together"},
+    {ID_MODEL, OPTION_INIT, "model", "MODEL", "the pretrained model, its folder, or none"},
+    {ID_MINUTES, OPTION_INIT, "minutes", "N", "the time that the run may take; else 4"},
     {ID_BEST, OPTION_CHECKPOINT, "best", NULL, "use the run's best checkpoint, not its newest"},
     {ID_CHECKPOINT, OPTION_CHECKPOINT, "checkpoint", "PREFIX", "use this checkpoint"},
     {ID_SKIP_EXISTING, OPTION_SKIP_EXISTING, "skip-existing", NULL, "keep outputs already there"},
@@ -67,6 +70,16 @@ static enum td_status parse_steps(const char *text, int64_t *steps, struct td_er
     *steps = strtoll(text, &end, 10);
     if (errno || *end || *steps < 1)
         return td_fail(err, TD_BAD_USAGE, "--steps needs a whole number above 0, not '%s'", text);
+    return TD_OK;
+}
+
+static enum td_status parse_minutes(const char *text, double *minutes, struct td_error *err)
+{
+    char *end;
+    *minutes = strtod(text, &end);
+    if (*end || !(*minutes > 0 && *minutes <= 1e6))
+        return td_fail(err, TD_BAD_USAGE, "--minutes needs a number above 0, such as 0.5, not '%s'",
+                       text);
     return TD_OK;
 }
 
@@ -94,6 +107,8 @@ static enum td_status store_option(struct command_line *line, const struct optio
     case ID_LABELS: call->labels = value; break;
     case ID_LABEL_PATTERN: call->label_pattern = value; break;
     case ID_GROUP: call->group = value; break;
+    case ID_MODEL: call->model = value; break;
+    case ID_MINUTES: return parse_minutes(value, &call->minutes, err);
     case ID_BEST: call->best = true; break;
     case ID_CHECKPOINT: call->checkpoint = value; break;
     case ID_SKIP_EXISTING: call->skip_existing = true; break;

@@ -87,6 +87,10 @@ yields to the jobs in _./runs_.
 	first group in each file's name is its class. With *--group* _REGEX_, files
 	whose first group is equal stay in one split.
 
+	A job on photographs starts from a pretrained model, which *init* fetches if
+	it must. *--model* names another, or its folder, or *none*. *--minutes* _N_
+	is the time that the whole run may take on this machine, 4 by default.
+
 *pull* _MODEL_ [*--revision* _REVISION_]
 	Download a pretrained model, such as timm/resnet18.a1_in1k, into the Hugging
 	Face cache, and print its folder. With *--job*, it goes into the services'

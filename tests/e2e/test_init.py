@@ -259,7 +259,7 @@ def test_a_tables_separator_is_found_among_quotes_and_other_marks(head, row, inp
     Path("table.csv").write_text("\n".join([head, *rows]))
     keys, report = init("table.csv")
     assert (keys["input.feature"], keys["target.feature"]) == (inputs, "y")
-    assert report["train"]["examples"] + report["test"]["examples"] == 100
+    assert sum(report[split]["examples"] for split in ("train", "validation", "test")) == 100
 
 
 def write_targets(name, values):
@@ -300,7 +300,8 @@ def test_sorted_shards_of_jpegs_with_labels_from_one(rng):
     Path("old/labels.txt").write_text("\n".join(scenes.SIGNS))
     keys, report = init("old")
     assert (keys["input.feature"], keys["target.feature"]) == ("image/encoded", "image/class/label")
-    assert report["train"]["class_counts"] == [0, 400, 400, 400, 400]
+    counts = np.add(report["train"]["class_counts"], report["validation"]["class_counts"])
+    assert counts.tolist() == [0, 400, 400, 400, 400]
     assert not any("sorted" in problem["message"] for problem in report["problems"])
     assert init("old/signs_train_*")[0]["target.classes"] == "5"
     assert trained(150)["accuracy"] > 0.85

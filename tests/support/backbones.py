@@ -1,6 +1,7 @@
 """Models for `type = pretrained`, and jobs that start from them."""
 
 import json
+import os
 import struct
 from pathlib import Path
 
@@ -9,10 +10,13 @@ import pytest
 
 from support import jobs, programs, records
 
+# As they were before the tests shut the hub out.
+REAL_HUB = {name: os.environ.get(name, "") for name in ("HF_HUB_OFFLINE", "HF_HUB_CACHE")}
+
 
 def pull(name):
     """The folder of a real model. Skips the test if the hub does not give it."""
-    result = programs.trainctl("pull", name, expect=(0, 65, 74, 78), timeout=600)
+    result = programs.trainctl("pull", name, env=REAL_HUB, expect=(0, 65, 74, 78), timeout=600)
     if result.returncode != 0:
         pytest.skip(f"needs the Hugging Face hub: {result.stderr.strip()}")
     return Path(result.stdout.strip())

@@ -22,8 +22,15 @@ static enum td_status read_goal(const char *task, enum goal *out, struct td_erro
 static enum td_status read_options(const struct invocation *call, struct asked *out,
                                    struct td_error *err)
 {
-    *out = (struct asked){GOAL_UNSAID,  call->targets,       call->label,
-                          call->labels, call->label_pattern, call->group};
+    *out = (struct asked){
+        .targets = call->targets,
+        .label = call->label,
+        .labels = call->labels,
+        .label_pattern = call->label_pattern,
+        .group = call->group,
+        .model = call->model,
+        .minutes = call->minutes > 0 ? call->minutes : USUAL_MINUTES,
+    };
     if (call->task)
         TD_TRY(read_goal(call->task, &out->goal, err));
     if (!!out->targets + !!out->labels + !!out->label_pattern > 1)
@@ -74,10 +81,11 @@ const struct command command_init = {
                "model that turns each file into the one of the same name there, and a plain\n"
                "folder a denoiser. Folders and files named train, val and test keep those roles.\n"
                "Where the data can be read in several ways, a warning names the option to give.\n"
+               "Photographs start from a pretrained model, which init fetches if it must.\n"
                "\n"
                "    trainctl init photos > job.conf && trainerd -c job.conf",
     .group = GROUP_DATA,
-    .options = OPTION_TARGETS | OPTION_LABELS,
+    .options = OPTION_TARGETS | OPTION_INIT,
     .min_operands = 1,
     .max_operands = 1,
     .run = run,

@@ -139,8 +139,7 @@ static void write_preface(const struct choices *choices)
                    "Train it with `trainerd -c FILE`. `man trainerd.conf` describes every key.");
 }
 
-enum td_status choose_job(const struct findings *findings, struct recipe *recipe,
-                          struct td_error *err)
+enum td_status choose_job(struct findings *findings, struct recipe *recipe, struct td_error *err)
 {
     struct class_sizes classes = measure_classes(findings);
     struct choices choices = {
@@ -153,11 +152,15 @@ enum td_status choose_job(const struct findings *findings, struct recipe *recipe
     choices.few_faults =
         choices.design == DESIGN_INSPECTOR && choices.imbalanced && classes.least < FEW_FAULTS;
     TD_TRY(require_design(&choices, err));
-    write_preface(&choices);
+    TD_TRY(choose_backbone(&choices, err));
     choose_shapes(&choices);
     choose_data(&choices);
     choose_scaling(&choices);
     choose_network(&choices);
-    choose_training(&choices);
+    choose_optimizer(&choices);
+    TD_TRY(choose_steps(&choices, err));
+    choose_augmentation(&choices);
+    choose_schedule(&choices);
+    write_preface(&choices);
     return TD_OK;
 }

@@ -4,6 +4,8 @@
 
 #include "trainctl/init/choose.h"
 
+enum { FEWEST_TO_VALIDATE = 100 };
+
 static void name_split(struct recipe *recipe, enum split split, struct place place, const char *why)
 {
     recipe_set(recipe, SECTION_DATA, split_name(split), place.inputs, why);
@@ -22,6 +24,7 @@ static double weigh_fraction(const struct choices *choices, int index)
         return INFINITY;
     double wanted = count >= 20000                                    ? 0.05
                     : count >= 1000 || choices->design == DESIGN_UNET ? 0.1
+                    : count >= FEWEST_TO_VALIDATE                     ? 0.15
                                                                       : 0.2;
     double cost = fabs(log(fraction_at(index) / wanted)), untested = 0, starved = 0;
     for (int i = 0; i < findings_classes(findings); i++) {
@@ -34,7 +37,8 @@ static double weigh_fraction(const struct choices *choices, int index)
     return cost + 4 * (untested + starved) / findings_classes(findings);
 }
 
-static void hold_out(struct choices *choices)
+/* Returns the index of the fraction, or -1. */
+static int hold_out_test(struct choices *choices)
 {
     int best = 0;
     for (int i = 1; i < FRACTION_COUNT; i++)
@@ -43,13 +47,39 @@ static void hold_out(struct choices *choices)
     choices->tested = isfinite(weigh_fraction(choices, best));
     if (!choices->tested) {
         recipe_comment(choices->recipe, SECTION_DATA, "There is too little to hold any out.");
-        return;
+        return -1;
     }
     int64_t held = choices->findings->all.held_out[best];
     choices->examples -= held;
     recipe_set_number(
         choices->recipe, SECTION_DATA, "test_fraction", fraction_at(best),
         recipe_format(choices->recipe, "holds out %" PRId64 " to measure the model on", held));
+    return best;
+}
+
+/* The lots that follow those of the test data. It stays apart from that data, so that the final
+ * score does not flatter a checkpoint that was picked for scoring well. */
+static void hold_out_validation(struct choices *choices, int test_index)
+{
+    const struct findings *findings = choices->findings;
+    const struct tally *all = &findings->all;
+    int steps = all->count >= 5000 ? 1 : 2, index = test_index + steps;
+    if (all->count < FEWEST_TO_VALIDATE || choices->design == DESIGN_UNET ||
+        index >= FRACTION_COUNT)
+        return;
+    for (int i = 0; i < findings_classes(findings); i++) {
+        const struct tally *tally = findings_class(findings, i);
+        if (2 * tally->held_out[index] > tally->count)
+            return;
+    }
+    int64_t held = all->held_out[index] - (test_index < 0 ? 0 : all->held_out[test_index]);
+    if (held == 0)
+        return;
+    choices->examples -= held;
+    choices->validation_examples = held;
+    recipe_set_number(
+        choices->recipe, SECTION_DATA, "validation_fraction", fraction_at(steps - 1),
+        recipe_format(choices->recipe, "holds out %" PRId64 " to pick the best checkpoint", held));
 }
 
 static const char *why_skip(const struct choices *choices)
@@ -89,15 +119,21 @@ void choose_data(struct choices *choices)
 
     choices->examples = findings->all.count;
     choices->tested = true;
-    if (places[SPLIT_VALIDATION].inputs && places[SPLIT_TEST].inputs)
+    bool both = places[SPLIT_VALIDATION].inputs && places[SPLIT_TEST].inputs;
+    int test_index = -1;
+    if (both)
         name_split(recipe, SPLIT_VALIDATION, places[SPLIT_VALIDATION], NULL);
     if (places[SPLIT_TEST].inputs)
         name_split(recipe, SPLIT_TEST, places[SPLIT_TEST], NULL);
     else if (places[SPLIT_VALIDATION].inputs)
         name_split(recipe, SPLIT_TEST, places[SPLIT_VALIDATION],
-                   "As `test`, the validation data serves during the run and for its final score.");
+                   "As `test`, the validation data gives the run its final score.");
     else
-        hold_out(choices);
+        test_index = hold_out_test(choices);
+    if (both)
+        choices->validation_examples = findings->validation_count;
+    else if (choices->tested)
+        hold_out_validation(choices, test_index);
 
     choices->skips = findings_have_misfits(findings) || choices->some_too_small;
     if (choices->skips)

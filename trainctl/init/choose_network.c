@@ -1,13 +1,12 @@
 /* The layers of each design. */
 #include "trainctl/init/choose.h"
 
-/* Follows the shape through the layers, and counts their cost. */
+/* Follows the shape through the layers. */
 struct builder {
     struct recipe *recipe;
     struct shape shape;
     bool sound;      /* windows are one row high */
     const char *why; /* for the next layer */
-    double multiply_adds;
 };
 
 static int divide_up(int size, int by)
@@ -62,7 +61,6 @@ static void convolve(struct builder *b, const char *name, int filters, int kerne
     if (stride > 1)
         set_extent(b, "stride", stride);
     reduce(b, stride);
-    b->multiply_adds += (double)shape_size(b->shape) * filters * kernel * (b->sound ? 1 : kernel);
     b->shape.channels = filters;
 }
 
@@ -87,7 +85,6 @@ static void enlarge(struct builder *b, const char *name, int filters, int times)
     set_extent(b, "stride", times);
     b->shape.height *= b->sound ? 1 : times;
     b->shape.width *= times;
-    b->multiply_adds += (double)shape_size(b->shape) * filters;
     b->shape.channels = filters;
 }
 
@@ -122,7 +119,6 @@ static void dense(struct builder *b, const char *name, int units)
 {
     begin(b, name, "dense");
     set_number(b, "units", units);
-    b->multiply_adds += (double)shape_size(b->shape) * units;
     b->shape = shape_of_vector(units);
 }
 
@@ -236,6 +232,53 @@ static void build_unet(struct builder *b, struct shape output)
         join(b, "output", "add", "input", "correction");
 }
 
+static void begin_backbone(struct builder *b, const struct backbone *backbone)
+{
+    const char *licence = backbone->config.licence;
+    begin(b, "backbone", "pretrained");
+    recipe_set(b->recipe, SECTION_LAYER, "model", backbone->model,
+               *licence ? recipe_format(b->recipe, "licence: %s", licence) : NULL);
+    if (backbone->frozen)
+        recipe_set(b->recipe, SECTION_LAYER, "trainable", "no", backbone->why);
+    else
+        recipe_set(b->recipe, SECTION_LAYER, "learning_rate_scale", "0.2",
+                   "it knows much already, and the layers after it nothing");
+}
+
+static void build_on_backbone(struct builder *b, const struct backbone *backbone, bool inspects)
+{
+    begin_backbone(b, backbone);
+    begin(b, "mean", "global_avg_pool");
+    if (inspects && !backbone->frozen) {
+        b->why = "The strongest response too, so that a small spot is not averaged away.";
+        begin(b, "strongest", "global_max_pool");
+        recipe_set(b->recipe, SECTION_LAYER, "from", "backbone", NULL);
+        join(b, "both", "concat", "mean", "strongest");
+    }
+    begin(b, "norm", "layer_norm");
+}
+
+void build_on_frozen_backbone(struct recipe *recipe, const char *model, int classes)
+{
+    struct builder b = {.recipe = recipe};
+    build_on_backbone(&b, &(struct backbone){.model = model, .frozen = true}, false);
+    dense(&b, "logits", classes);
+}
+
+static void build_from_scratch(struct builder *b, const struct choices *choices)
+{
+    /* clang-format off */
+    switch (choices->design) {
+    case DESIGN_DENSE: build_dense(b); break;
+    case DESIGN_SMALL: build_small(b, choices->findings->task == TASK_CLASSIFY); break;
+    case DESIGN_SCENE: build_scene(b); break;
+    case DESIGN_INSPECTOR: build_inspector(b, choices->few_faults); break;
+    case DESIGN_LISTENER: build_listener(b); break;
+    case DESIGN_UNET: build_unet(b, choices->output); break;
+    }
+    /* clang-format on */
+}
+
 void choose_network(struct choices *choices)
 {
     const struct findings *findings = choices->findings;
@@ -243,17 +286,10 @@ void choose_network(struct choices *choices)
     struct builder b = {.recipe = choices->recipe,
                         .shape = choices->input,
                         .sound = findings->input.medium == MEDIUM_SOUND};
-    /* clang-format off */
-    switch (choices->design) {
-    case DESIGN_DENSE: build_dense(&b); break;
-    case DESIGN_SMALL: build_small(&b, classifier); break;
-    case DESIGN_SCENE: build_scene(&b); break;
-    case DESIGN_INSPECTOR: build_inspector(&b, choices->few_faults); break;
-    case DESIGN_LISTENER: build_listener(&b); break;
-    case DESIGN_UNET: build_unet(&b, choices->output); break;
-    }
-    /* clang-format on */
+    if (choices->backbone.model)
+        build_on_backbone(&b, &choices->backbone, choices->design == DESIGN_INSPECTOR);
+    else
+        build_from_scratch(&b, choices);
     if (choices->design != DESIGN_UNET)
         dense(&b, classifier ? "logits" : "output", choices->output.channels);
-    choices->multiply_adds = b.multiply_adds;
 }

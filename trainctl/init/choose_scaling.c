@@ -60,11 +60,33 @@ static void write_range(const struct choices *choices, const struct side *clean,
                    "where the values lie");
 }
 
+/* For grey, the mean over the colours. */
+static const char *list_channels(const struct choices *choices, const float values[static 3])
+{
+    if (choices->input.channels == 1)
+        return recipe_format(choices->recipe, "%.3g", (values[0] + values[1] + values[2]) / 3);
+    return recipe_format(choices->recipe, "%g %g %g", values[0], values[1], values[2]);
+}
+
+/* Pictures of 8 bits are like those that a backbone knows. Others seldom fill their range. */
+static bool scales_like_backbone(const struct choices *choices)
+{
+    return choices->backbone.model && choices->backbone.config.channels == 3 &&
+           side_type(&choices->findings->input) == SAMPLE_UINT8 && choices->input.channels % 2 == 1;
+}
+
 static void write_normalisation(const struct choices *choices, double full_scale)
 {
     const struct findings *findings = choices->findings;
     const struct side *input = &findings->input;
     struct recipe *recipe = choices->recipe;
+    if (scales_like_backbone(choices)) {
+        const struct model_config *config = &choices->backbone.config;
+        recipe_set(recipe, SECTION_INPUT, "mean", list_channels(choices, config->mean),
+                   "as the pretrained model expects");
+        recipe_set(recipe, SECTION_INPUT, "stddev", list_channels(choices, config->stddev), NULL);
+        return;
+    }
     double values = (double)shape_size(side_typical_shape(input)) * (double)choices->examples;
     if (findings->kind == SOURCE_RECORDS && values > MOST_MEASURED_VALUES && full_scale > 0 &&
         side_deviation(input) > 0) {

@@ -27,25 +27,31 @@ static int round_to(double size, int unit)
     return unit * (int)fmax(1, round(size / unit));
 }
 
-/* At most the area of a square of `side`. Pictures that are nearly square become so, which lets
- * them be turned. */
-static void shrink(struct choices *choices, int side)
+/* To the area of a square of `side`. Pictures that are nearly square become so, which lets them be
+ * turned. */
+static void resize(struct choices *choices, double side, int unit)
 {
-    const struct side *input = &choices->findings->input;
     struct shape *shape = &choices->input;
-    double area = (double)shape->height * shape->width,
-           aspect = (double)shape->width / shape->height;
-    if (input->rigid || (side_has_one_size(input) && area <= 1.4 * side * side))
-        return;
-    double root = fmin(sqrt(area), side), stretch = fabs(log2(aspect)) < 0.9 ? 1 : sqrt(aspect);
-    shape->height = round_to(root / stretch, root < 32 ? 4 : 8);
-    shape->width = round_to(root * stretch, root < 32 ? 4 : 8);
+    double aspect = (double)shape->width / shape->height;
+    double stretch = fabs(log2(aspect)) < 0.9 ? 1 : sqrt(aspect);
+    shape->height = round_to(side / stretch, unit);
+    shape->width = round_to(side * stretch, unit);
     choices->fit = FIT_RESIZE;
 }
 
-/* A fault may be only a few pixels across, so very large pictures keep more of theirs. */
-static int inspected_side(struct shape whole)
+static void shrink(struct choices *choices, int side)
 {
+    const struct side *input = &choices->findings->input;
+    double area = (double)choices->input.height * choices->input.width,
+           root = fmin(sqrt(area), side);
+    if (!input->rigid && !(side_has_one_size(input) && area <= 1.4 * side * side))
+        resize(choices, root, root < 32 ? 4 : 8);
+}
+
+/* A fault may be only a few pixels across, so very large pictures keep more of theirs. */
+int inspected_side(const struct choices *choices)
+{
+    struct shape whole = side_typical_shape(&choices->findings->input);
     double side = sqrt((double)whole.height * whole.width) / 8;
     return round_to(fmin(fmax(side, INSPECTED_SIDE), MOST_INSPECTED_SIDE), 16);
 }
@@ -119,7 +125,7 @@ static const char *why_fit(const struct choices *choices)
     if (choices->findings->input.medium == MEDIUM_SOUND)
         return choices->fit == FIT_CROP ? "trains on windows, and judges by the middle one"
                                         : "pads short sounds, and cuts the end of long ones";
-    if (choices->design == DESIGN_INSPECTOR)
+    if (choices->design == DESIGN_INSPECTOR && !choices->backbone.frozen)
         return "raise the shape if what matters would shrink to under two pixels";
     return "each picture is scaled to the shape";
 }
@@ -166,6 +172,21 @@ static void write_target(const struct choices *choices)
                    recipe_format(recipe, "%s", shape_format(choices->output).text), NULL);
 }
 
+static void shape_for_design(struct choices *choices)
+{
+    const struct findings *findings = choices->findings;
+    /* clang-format off */
+    switch (choices->design) {
+    case DESIGN_DENSE: break;
+    case DESIGN_SMALL: shrink(choices, findings->task == TASK_MAP ? SCENE_SIDE : SMALL_SIDE); break;
+    case DESIGN_SCENE: shrink(choices, SCENE_SIDE); break;
+    case DESIGN_INSPECTOR: shrink(choices, inspected_side(choices)); break;
+    case DESIGN_LISTENER: fit_sound(choices); break;
+    case DESIGN_UNET: shape_restoration(choices); break;
+    }
+    /* clang-format on */
+}
+
 void choose_shapes(struct choices *choices)
 {
     const struct findings *findings = choices->findings;
@@ -176,16 +197,10 @@ void choose_shapes(struct choices *choices)
         shape_of_vector(findings->task == TASK_CLASSIFY ? findings_classes(findings)
                                                         : (int)shape_size(findings->target.most));
     choices->crops = 1;
-    /* clang-format off */
-    switch (choices->design) {
-    case DESIGN_DENSE: break;
-    case DESIGN_SMALL: shrink(choices, findings->task == TASK_MAP ? SCENE_SIDE : SMALL_SIDE); break;
-    case DESIGN_SCENE: shrink(choices, SCENE_SIDE); break;
-    case DESIGN_INSPECTOR: shrink(choices, inspected_side(choices->input)); break;
-    case DESIGN_LISTENER: fit_sound(choices); break;
-    case DESIGN_UNET: shape_restoration(choices); break;
-    }
-    /* clang-format on */
+    if (!choices->backbone.model)
+        shape_for_design(choices);
+    else if (!findings->input.rigid)
+        resize(choices, choices->backbone.side, 32);
     write_input(choices);
     write_target(choices);
 }

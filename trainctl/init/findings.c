@@ -77,6 +77,7 @@ void findings_count(struct findings *findings, const struct sighting *sighting)
     }
     if (sighting->input.sample_rate)
         count_rate(findings, sighting->input.sample_rate);
+    findings->validation_count += sighting->split == SPLIT_VALIDATION ? sighting->pages : 0;
     if (sighting->split != SPLIT_TRAIN)
         return;
 
@@ -123,7 +124,7 @@ static void add_values(struct side *side, const struct samples *samples)
 }
 
 void findings_add_values(struct findings *findings, const struct sighting *sighting,
-                         const struct samples *input, const struct samples *target)
+                         struct samples *input, const struct samples *target)
 {
     struct tally *tallies[] = {findings_class(findings, sighting->label), &findings->all};
     for (size_t i = 0; i < COUNT_OF(tallies); i++) {
@@ -133,8 +134,11 @@ void findings_add_values(struct findings *findings, const struct sighting *sight
     add_values(&findings->input, input);
     if (target->data)
         add_values(&findings->target, target);
-    if (findings->task == TASK_CLASSIFY && findings->input.medium == MEDIUM_PICTURE)
-        symmetry_add(&findings->symmetry, sighting->label, input);
+    if (findings->task != TASK_CLASSIFY || findings->input.medium != MEDIUM_PICTURE)
+        return;
+    symmetry_add(&findings->symmetry, sighting->label, input);
+    thumbnails_offer(&findings->thumbnails, input, sighting->label, tallies[0]->sampled - 1,
+                     findings_classes(findings));
 }
 
 TD_PRINTF(2, 0) static void add_sentence(struct buffer *list, const char *format, va_list args)
@@ -162,6 +166,7 @@ void findings_warn(struct findings *findings, const char *format, ...)
 
 void findings_free(struct findings *findings)
 {
+    thumbnails_free(&findings->thumbnails);
     buffer_free(&findings->tallies);
     buffer_free(&findings->lots);
     buffer_free(&findings->notes);

@@ -4,6 +4,7 @@
 
 #include "pipeline/import/source_reader.h"
 #include "trainctl/init/symmetry.h"
+#include "trainctl/init/thumbnails.h"
 
 #define LOOKING "Looking at the data"
 
@@ -27,10 +28,11 @@ enum task {
 /* What --task says. */
 enum goal { GOAL_UNSAID, GOAL_CLASSIFY, GOAL_RESTORE, GOAL_REGRESS };
 
-/* The options of `init` that say how to read the data; NULL where they were not given. */
+/* The options of `init`; NULL where they were not given. */
 struct asked {
     enum goal goal;
-    const char *targets, *label, *labels, *label_pattern, *group;
+    const char *targets, *label, *labels, *label_pattern, *group, *model;
+    double minutes;
 };
 
 /* Whether a picture's target is a class or numbers, so that no other picture is one. */
@@ -86,12 +88,15 @@ struct findings {
     struct side input, target;
     bool one_hot;
     struct tally all;
+    int64_t validation_count;
     struct buffer tallies;    /* [classes] of struct tally */
     const char **class_names; /* [classes], or NULL */
     int64_t label_changes;    /* from one training example to the next */
     struct buffer lots;       /* a double for each training file */
     int last_label;
     struct symmetry symmetry;
+    struct thumbnails thumbnails;
+    double decode_seconds; /* that the sample took */
 
     /* Pairs by how many times larger the target is; 0 for no whole number of times. */
     int64_t enlargements[MAX_ENLARGEMENT + 1];
@@ -125,9 +130,9 @@ enum td_status findings_need_classes(struct findings *findings, int classes, str
 void findings_count(struct findings *findings, const struct sighting *sighting);
 /* Whether the sample still lacks examples of its class. */
 bool findings_want_values(const struct findings *findings, const struct sighting *sighting);
-/* `target` may have no data. */
+/* `target` may have no data. It may take that of `input`. */
 void findings_add_values(struct findings *findings, const struct sighting *sighting,
-                         const struct samples *input, const struct samples *target);
+                         struct samples *input, const struct samples *target);
 
 void findings_note(struct findings *findings, const char *format, ...) TD_PRINTF(2, 3);
 void findings_warn(struct findings *findings, const char *format, ...) TD_PRINTF(2, 3);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/system.h"
 #include "config/path.h"
 #include "trainctl/init/words.h"
 
@@ -64,9 +65,11 @@ static enum td_status look_at_item(struct findings *findings, enum split split,
     TD_TRY(findings_need_classes(findings, item->label + 1, err));
     bool wanted = findings_want_values(findings, &sighting);
     struct samples input = {0}, target = {0};
+    double start = monotonic_seconds();
     enum td_status st = look_at_part(item, &item->input, wanted, &sighting.input, &input, err);
     if (st == TD_OK)
         st = look_at_part(item, &item->target, wanted, &sighting.target, &target, err);
+    findings->decode_seconds += wanted ? monotonic_seconds() - start : 0;
     if (st == TD_OK)
         findings_count(findings, &sighting);
     if (st == TD_OK && wanted)

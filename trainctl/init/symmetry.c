@@ -97,3 +97,28 @@ bool symmetry_allows(const struct symmetry *symmetry, enum mirror mirror)
             return false;
     return true;
 }
+
+/* The mean of a class's measure, in deviations. */
+static double leaning(const struct symmetry *symmetry, enum mirror mirror, int index, int label)
+{
+    double n = symmetry->pictures[label];
+    if (n < LEAST_PICTURES)
+        return 0;
+    double mean = symmetry->measures[mirror][index].sum[label] / n;
+    double power = symmetry->measures[mirror][index].squares[label] / n;
+    return mean / sqrt(fmax(power - mean * mean, 1e-9 * power + 1e-12));
+}
+
+bool symmetry_confuses(const struct symmetry *symmetry, enum mirror mirror)
+{
+    for (int i = 0; i < SYMMETRY_MEASURES; i++) {
+        double least = 0, most = 0;
+        for (int label = 0; label < SYMMETRY_CLASSES; label++) {
+            least = fmin(least, leaning(symmetry, mirror, i, label));
+            most = fmax(most, leaning(symmetry, mirror, i, label));
+        }
+        if (fmin(-least, most) > 0.7 && !could_be_alike(symmetry, mirror, i))
+            return true;
+    }
+    return false;
+}

@@ -26,5 +26,8 @@ struct symmetry {
 };
 
 void symmetry_add(struct symmetry *symmetry, int label, const struct samples *picture);
-/* False too when there are not enough pictures to tell. */
+/* Whether the classes are alike in all the measures. False too when there are not enough pictures
+ * to tell. */
 bool symmetry_allows(const struct symmetry *symmetry, enum mirror mirror);
+/* The graver case: the mirror takes most pictures of one class to where those of another are. */
+bool symmetry_confuses(const struct symmetry *symmetry, enum mirror mirror);

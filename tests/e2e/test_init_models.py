@@ -1,0 +1,136 @@
+"""`trainctl init`: the pretrained model, what to freeze, and the steps for --minutes."""
+
+import socket
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from support import backbones, scenes
+from support.hub import Hub
+from support.programs import train, trainctl, trainctl_json
+from support.written_jobs import JOB, init, sign_folders
+
+QUICK = "timm/convnext_atto.d2_in1k"
+SCALING = {"input_size": [3, 64, 64], "mean": [0.4, 0.5, 0.6], "std": [0.1, 0.2, 0.3]}
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("model")
+    return backbones.write_model(folder, backbones.resnet10t(), pretrained_cfg=SCALING)
+
+
+@pytest.fixture
+def hub(model, monkeypatch):
+    """Has a small network under the quick model's name, and no other."""
+    hub = Hub(QUICK, {path.name: path.read_bytes() for path in model.iterdir()})
+    monkeypatch.setenv("HF_ENDPOINT", hub.front.url)
+    monkeypatch.setenv("no_proxy", "*")
+    monkeypatch.delenv("HF_HUB_OFFLINE")
+    yield hub
+    hub.close()
+
+
+def pictures(counts, levels, channels=3, side=52):
+    """Noise around a level for each class: equal levels leave nothing to tell them apart by."""
+    rng = np.random.default_rng(3)
+    for label, (count, level) in enumerate(zip(counts, levels)):
+        for i in range(count):
+            values = rng.normal(level, 20, (side, side, channels)).squeeze()
+            scenes.save(scenes.as_picture(values), f"data/{label}/{i}.png")
+
+
+def test_the_model_is_fetched_once_and_frozen_if_it_suffices(hub):
+    pictures([12, 12], [60, 190])
+    assert f"Fetching {QUICK}" in trainctl("init", "data").stderr
+    assert f"Fetching {QUICK}" not in trainctl("init", "data").stderr
+    keys, report = init("data")
+    assert (keys["layer backbone.model"], keys["layer backbone.trainable"]) == (QUICK, "no")
+    assert (keys["input.mean"], keys["input.stddev"]) == ("0.4 0.5 0.6", "0.1 0.2 0.3")
+    assert keys["input.shape"] == "128x128x3" and not report["errors"]
+    assert not [key for key in keys if key.startswith("augment.")]
+    train(JOB, "run")
+    assert trainctl_json("status", "--run", "run")["test"]["accuracy"] == 1
+
+
+@pytest.mark.sanitize
+def test_a_model_that_cannot_tell_the_classes_apart_is_trained(model):
+    pictures([14, 4], [128, 128], channels=1)
+    Path("mine").symlink_to(model)
+    keys, report = init("data", "--model", "mine", "--minutes", "1000")
+    assert Path(keys["layer backbone.model"]).samefile(model) and not report["errors"]
+    assert "layer backbone.trainable" not in keys and keys["train.optimizer"] == "adamw"
+    assert (keys["input.mean"], keys["input.stddev"]) == ("0.5", "0.2")
+    assert (keys["pipeline.balance"], keys["train.class_weights"]) == ("0.5", "balanced")
+    assert keys["augment.flip"] == "both"
+    train(JOB, "run", {"train.max_steps": 2})
+
+
+def test_a_trained_model_is_not_shown_mirror_images_of_another_class(model):
+    rng, x = np.random.default_rng(4), np.mgrid[:52, :52][1]
+    for label in range(6):  # of which the mirror exchanges two
+        for i in range(12):
+            values = rng.normal(128, 20, x.shape) + 30 * (label < 2) * ((x < 26) == label)
+            scenes.save(scenes.as_picture(values), f"data/{label}/{i}.png")
+    keys, _ = init("data", "--model", model, "--minutes", "1000")
+    assert "augment.brightness" in keys and "augment.flip" not in keys
+
+
+def test_without_a_hub_the_job_is_from_scratch(monkeypatch):
+    pictures([6, 6], [60, 190])
+    monkeypatch.delenv("HF_HUB_OFFLINE")
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        result = trainctl("init", "data")
+        assert "from scratch" in result.stderr and "--model" in result.stderr
+        assert result.stdout.startswith("# Warning") and "= pretrained" not in result.stdout
+        assert QUICK in trainctl("init", "data", "--model", QUICK, expect=74).stderr
+
+
+@pytest.mark.parametrize(("side", "options"), [(48, []), (52, ["--model", "none"])])
+def test_some_jobs_need_no_model(hub, side, options):
+    pictures([6, 6], [60, 190], side=side)
+    asked = []
+    hub.fault = lambda _, name: asked.append(name)
+    result = trainctl("init", "data", *options)
+    assert "= pretrained" not in result.stdout and not result.stderr and not asked
+
+
+def test_a_table_takes_no_model(model):
+    Path("data.csv").write_text("x,label\n" + "".join(f"{i / 7},{i % 2}\n" for i in range(20)))
+    assert "--model has no use" in trainctl("init", "data.csv", "--model", model, expect=64).stderr
+
+
+def test_the_steps_follow_the_minutes():
+    sign_folders("data", np.random.default_rng(5), [10, 10])
+    steps = [
+        int(init("data", "--minutes", minutes)[0]["train.max_steps"])
+        for minutes in ("0.0001", "400", "4000")
+    ]
+    assert 1 <= steps[0] < 30 < steps[1] < steps[2]
+    assert "--minutes" in trainctl("init", "data", "--minutes", "0.0001").stderr
+    for wrong in "0", "-1", "nan", "4 min", "1,5":
+        assert "--minutes" in trainctl("init", "data", "--minutes", wrong, expect=64).stderr
+
+
+@pytest.mark.parametrize(("count", "use"), [(150, None), (8000, "best")])
+def test_validation_data_picks_the_checkpoint_if_there_is_enough(count, use):
+    rng = np.random.default_rng(6)
+    rows = "".join(f"{x},{int(x > 0.5)}\n" for x in rng.random(count))
+    Path("data.csv").write_text("x,label\n" + rows)
+    keys, report = init("data.csv")
+    for split in "validation", "test":
+        assert f"holds out {report[split]['examples']} " in JOB.read_text()
+    assert keys.get("evaluate.use") == use
+
+
+@pytest.mark.slow
+def test_photographs_give_a_good_model(shared):
+    folder = backbones.pull(QUICK)
+    insects = shared / "data/insects"
+    keys, _ = init(insects / "train", "--model", folder)
+    assert keys["layer backbone.trainable"] == "no"
+    train(JOB, "run")
+    assert trainctl_json("evaluate", "--run", "run", "--data", insects / "val")["accuracy"] > 0.9

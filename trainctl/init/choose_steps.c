@@ -1,0 +1,156 @@
+/* How long to train: as long as the data deserves, within the minutes that were asked for. */
+#include <math.h>
+
+#include "base/system.h"
+#include "trainctl/init/choose.h"
+#include "trainctl/init/trial.h"
+
+/* Of a run's time, what summaries, checkpoints and augmentation leave. */
+static const double COMPUTING_SHARE = 0.94;
+/* The time of importing a file, over that of only decoding it. */
+static const double IMPORT_COST = 1.5;
+static const double EVALUATION_COST = 0.35; /* of an example, over that of training on it */
+static const double EXAMPLE_SECONDS = 2e-6; /* in the queues */
+
+const struct habit *habit_of(const struct choices *choices)
+{
+    static const struct habit frozen = {32, 0.002, 30, 400}, tuned = {16, 0.0015, 40, 300};
+    static const struct habit scratch[] = {
+        [DESIGN_DENSE] = {32, 0.003, 30, 2000},   [DESIGN_SMALL] = {32, 0.002, 12, 600},
+        [DESIGN_SCENE] = {32, 0.003, 30, 400},    [DESIGN_INSPECTOR] = {64, 0.005, 30, 400},
+        [DESIGN_LISTENER] = {16, 0.003, 30, 500}, [DESIGN_UNET] = {8, 0.002, 1, 1500},
+    };
+    const struct backbone *backbone = &choices->backbone;
+    return !backbone->model ? &scratch[choices->design] : backbone->frozen ? &frozen : &tuned;
+}
+
+static double second_digit(double number)
+{
+    return pow(10, fmax(0, floor(log10(fmax(number, 1))) - 1));
+}
+
+double tidy(double number)
+{
+    return round(number / second_digit(number)) * second_digit(number);
+}
+
+double windows_per_example(const struct choices *choices)
+{
+    struct shape whole = side_typical_shape(&choices->findings->input);
+    double area = (double)choices->input.height * choices->input.width;
+    return choices->fit == FIT_CROP ? (double)whole.height * whole.width / area : 1;
+}
+
+double passes_over_data(const struct choices *choices)
+{
+    return choices->steps * choices->batch_size /
+           ((double)choices->examples * windows_per_example(choices));
+}
+
+/* For one example, with all CPUs at it. */
+static double decode_seconds(const struct findings *findings)
+{
+    return findings->decode_seconds / fmax(findings->all.sampled, 1) / available_cpus();
+}
+
+static double import_seconds(const struct findings *findings)
+{
+    return source_kind_is_media(findings->kind)
+               ? IMPORT_COST * decode_seconds(findings) * (double)findings->input.count
+               : 0;
+}
+
+double seconds_to_compute(const struct choices *choices)
+{
+    double seconds = 60 * choices->findings->asked.minutes;
+    return fmax(COMPUTING_SHARE * seconds - import_seconds(choices->findings), seconds / 10);
+}
+
+static double held_out_examples(const struct choices *choices)
+{
+    return fmax((double)(choices->findings->input.count - choices->examples), 0);
+}
+
+/* In examples of the job's shape: a network of restoration is judged on whole pictures. */
+static double evaluated_size(const struct choices *choices)
+{
+    return choices->design == DESIGN_UNET ? windows_per_example(choices) : 1;
+}
+
+/* Together they should cost under a tenth of the run. */
+struct evaluations plan_evaluations(const struct choices *choices)
+{
+    double all = choices->validation_examples > 0 ? (double)choices->validation_examples
+                                                  : held_out_examples(choices);
+    double affordable = 0.25 * choices->steps * choices->batch_size / evaluated_size(choices);
+    double most_times = choices->design == DESIGN_UNET ? 4 : choices->backbone.model ? 5 : 10;
+    if (choices->backbone.frozen || affordable >= most_times * all)
+        return (struct evaluations){most_times, all, false};
+    if (choices->imbalanced) /* the first few might hold none of a rare class */
+        return (struct evaluations){fmax(floor(affordable / all), 1), all, false};
+    return (struct evaluations){most_times, fmax(tidy(affordable / most_times), 1), true};
+}
+
+static double wanted_steps(const struct choices *choices)
+{
+    const struct habit *habit = habit_of(choices);
+    double passes = habit->passes * (choices->design == DESIGN_UNET && choices->crops < 16 ? 8 : 1);
+    double examples = passes * (double)choices->examples * windows_per_example(choices);
+    double longer = choices->backbone.frozen ? 1 : choices->findings->asked.minutes / USUAL_MINUTES;
+    return fmax(examples / choices->batch_size, habit->least_steps) * fmax(longer, 1);
+}
+
+/* The time of the network's work, for the steps that are in `choices`. */
+static double run_seconds(const struct choices *choices, double step_seconds)
+{
+    const struct findings *findings = choices->findings;
+    double example = step_seconds / choices->batch_size,
+           trained = choices->steps * choices->batch_size;
+    if (choices->backbone.frozen) /* whose step is one forward pass, made once for each example */
+        return example * (fmin(trained, (double)choices->examples) + held_out_examples(choices)) +
+               0.002 * example * trained;
+
+    struct evaluations during = plan_evaluations(choices);
+    double evaluated = during.times * during.examples + held_out_examples(choices);
+    bool decodes = findings->kind == SOURCE_RECORDS && findings->input.encoded;
+    double input = EXAMPLE_SECONDS + (decodes ? decode_seconds(findings) / choices->crops : 0);
+    return (example + input) * (trained + EVALUATION_COST * evaluated * evaluated_size(choices));
+}
+
+/* A brief look is enough where time is no concern. */
+static enum td_status time_step(struct choices *choices, double *seconds, struct td_error *err)
+{
+    struct trial trial = {0};
+    double budget = seconds_to_compute(choices);
+    enum td_status st = trial_open(&trial, choices->recipe, true, err);
+    if (st == TD_OK)
+        st = trial_time_step(&trial, 0.02, seconds, err);
+    if (st == TD_OK && !choices->backbone.frozen && 2 * run_seconds(choices, *seconds) > budget)
+        st = trial_time_step(&trial, fmin(budget / 100, 3), seconds, err);
+    trial_close(&trial);
+    return st;
+}
+
+enum td_status choose_steps(struct choices *choices, struct td_error *err)
+{
+    double step_seconds, budget = seconds_to_compute(choices);
+    choices->steps = tidy(wanted_steps(choices));
+    TD_TRY(time_step(choices, &step_seconds, err));
+    /* Fewer steps would save a frozen backbone next to nothing. */
+    while (choices->steps > 1 && run_seconds(choices, step_seconds) > budget &&
+           !(choices->backbone.frozen && passes_over_data(choices) < 5 && choices->steps < 100))
+        choices->steps -= second_digit(choices->steps - 1);
+
+    struct findings *findings = choices->findings;
+    double minutes = (import_seconds(findings) + run_seconds(choices, step_seconds)) / 60;
+    if (minutes > 1.25 * findings->asked.minutes)
+        findings_warn(findings,
+                      "reading and testing this data takes about %.2g minutes here, which is more "
+                      "than --minutes allows",
+                      minutes);
+    else if (choices->steps < 30)
+        findings_warn(findings,
+                      "--minutes leaves time for only %.0f steps here, too few to learn much",
+                      choices->steps);
+    return TD_OK;
+}
