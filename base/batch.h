@@ -5,6 +5,12 @@
 
 #include "base/shape.h"
 
+/* The part of the stored scale, taken as 0 to 1, that a picture's scaling has put on `range`. */
+struct levels {
+    float low, span;
+};
+#define LEVELS_UNCHANGED ((struct levels){0, 1})
+
 struct batch {
     int size;        /* examples here: this rank's share, which may be none */
     int global_size; /* examples over all ranks */
@@ -13,6 +19,8 @@ struct batch {
     const float *inputs;   /* [size, input_shape] */
     const float *targets;  /* [size, target_shape], or NULL where there are `labels` */
     const int32_t *labels; /* [size]; of masks [size, height, width], -1 if ignored; or NULL */
+    const float *weights;  /* like `targets`, or NULL: each value's in the loss, 1 on average */
+    const struct levels *levels; /* [size] of the inputs, or NULL if all are unchanged */
     /* [size], or NULL: for each example, what the network's fixed layers make of its input. With
      * these, `inputs` may be NULL. */
     float *const *features;

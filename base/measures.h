@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdio.h>
 
 enum loss {
     LOSS_SOFTMAX_CROSS_ENTROPY,
@@ -48,6 +49,30 @@ static const struct {
     [METRIC_PSNR] = {"PSNR", " dB", 2},      [METRIC_MEAN_IOU] = {"mean IoU", "", 4},
     [METRIC_DICE] = {"Dice", "", 4},         [METRIC_MEAN_AVERAGE_PRECISION] = {"mean AP", "", 4},
 };
+
+/* What a PSNR is to be read against. */
+struct psnr_scale {
+    double peak; /* in the units of the stored samples */
+    const char
+        *baseline; /* "input", or "bicubic" for the input enlarged; NULL if neither compares */
+    double baseline_psnr;
+};
+
+struct psnr_text {
+    char text[96];
+};
+
+/* " (input 20.17 dB, peak 255)", or nothing without a peak. */
+static inline struct psnr_text psnr_scale_format(struct psnr_scale scale)
+{
+    struct psnr_text out = {""};
+    if (scale.peak > 0 && scale.baseline)
+        snprintf(out.text, sizeof out.text, " (%.16s %.2f dB, peak %g)", scale.baseline,
+                 scale.baseline_psnr, scale.peak);
+    else if (scale.peak > 0)
+        snprintf(out.text, sizeof out.text, " (peak %g)", scale.peak);
+    return out;
+}
 
 /* In JSON, `dice` is the list by class. */
 static inline const char *metric_member(enum metric metric)

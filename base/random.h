@@ -18,6 +18,8 @@ enum random_purpose {
     RANDOM_IMPORT_ORDER = 9,
     RANDOM_BALANCE = 10,
     RANDOM_FOCUS = 20,
+    RANDOM_BLIND_SPOT = 21,
+    RANDOM_TEST_BLIND_SPOT = 22,
 };
 
 /* 64 bits at `position` of the stream `key` (SplitMix64). They can be the key of a substream. */

@@ -60,7 +60,7 @@ static void derive_target_shape(struct job *job, struct layer_options *layer)
 {
     (void)layer;
     if (job->pipeline.target_is_input)
-        job->pipeline.target.shape = job->pipeline.input.shape;
+        job->pipeline.target.shape = shape_before_shrinking(&job->pipeline);
     else if (target_of(&job->pipeline)->default_shape)
         job->pipeline.target.shape = target_of(&job->pipeline)->default_shape(&job->pipeline);
 }
@@ -194,6 +194,10 @@ const struct option option_table[] = {
      .help = "Subtracted after the mapping onto `range`; `auto` measures the training data."},
     {KEY(INPUT, "stddev", CHANNELS, pipeline.input.stddev, FRESH), POSITIVE,
      .help = "Divides what `mean` leaves; `auto` measures the training data."},
+    {KEY(INPUT, "normalize", CHOICE, pipeline.normalize, FRESH), CHOICES("none", "percentile"),
+     .fallback = "none",
+     .help = "With `percentile`, each picture's own 1st and 99.8th percentiles become the ends of "
+             "`range`. A target picture is stretched alike, which `predict` undoes."},
     {KEY(INPUT, "fit", CHOICE, pipeline.fit, FRESH),
      CHOICES("exact", "resize", "crop", "pad", "center_crop"), .fallback = "exact",
      .help = "Whether an image of another size is refused, is stretched, or has windows cut from "
@@ -202,7 +206,8 @@ const struct option option_table[] = {
      .fallback = "1", .help = "Windows cut from each decoded image in training."},
 
     {KEY(TARGET, "source", BOOL, pipeline.target_is_input, FRESH), CHOICES("data", "input"),
-     .fallback = "data", .help = "With `input`, the target is the input as it was before noise."},
+     .fallback = "data", .help = "With `input`, the target is the input as it was before noise, blur, "
+             "`shrink` and `blind_spot`."},
     {KEY(TARGET, "feature", TEXT, pipeline.target.feature, FRESH), .when = &with_own_target,
      .fallback = "label",
      .help = "The feature of each record that holds the target, or a list of CSV columns."},
@@ -218,7 +223,8 @@ const struct option option_table[] = {
     {KEY(TARGET, "ignore", PIXEL, pipeline.ignore, FRESH), WITHIN(0, 65535), .when = &with_mask,
      .help = "The value or the colour of the pixels that are not labelled."},
     {KEY(TARGET, "shape", SHAPE, pipeline.target.shape, FRESH), .derive = derive_target_shape,
-     .default_help = "with `source = input`, the input's; for a mask, its height and width",
+     .default_help = "with `source = input`, the input's times `shrink`; for a mask, its height and "
+                     "width",
      .help = "The shape of a target that is an image, a sound or numbers."},
     {KEY(TARGET, "sample_rate", INT, pipeline.target.sample_rate, FRESH), WITHIN(1, 10000000),
      .when = &with_shape, .like_input = true, .help = "As in `[input]`."},
@@ -233,6 +239,8 @@ const struct option option_table[] = {
      .when = &with_shape, .like_input = true, .help = "As in `[input]`."},
     {KEY(TARGET, "stddev", CHANNELS, pipeline.target.stddev, FRESH), POSITIVE,
      .when = &with_shape, .like_input = true, .help = "As in `[input]`."},
+    {KEY(TARGET, "clip", BOOL, pipeline.clip, FRESH), .when = &with_shape, .fallback = "yes",
+     .help = "Whether `predict` and PSNR cut values off at `full_scale`."},
 
     {KEY(AUGMENT, "flip", CHOICE, pipeline.augment.flip, FRESH),
      CHOICES("none", "horizontal", "vertical", "both"), .fallback = "none",
@@ -262,6 +270,14 @@ const struct option option_table[] = {
     {KEY(AUGMENT, "noise", NUMBER, pipeline.augment.noise, FRESH), NOT_NEGATIVE, .fallback = "0",
      .help = "The deviation of Gaussian noise, in 255ths of full scale. It goes on the input only "
              "and is not clipped."},
+    {KEY(AUGMENT, "shrink", INT, pipeline.augment.shrink, FRESH), WITHIN(1, 16), .early = true,
+     .fallback = "1",
+     .help = "Makes the input by shrinking the picture so many times, with a bicubic filter. "
+             "`[input] shape` is the small size."},
+    {KEY(AUGMENT, "blind_spot", NUMBER, pipeline.augment.blind_spot, FRESH), WITHIN(0, 0.5),
+     .fallback = "0",
+     .help = "The share of the input's pixels to hide. The loss counts only those, so that noisy "
+             "pictures alone teach denoising."},
 
     {KEY(PIPELINE, "batch_size", INT, pipeline.batch_size, FRESH), WITHIN(1, 10000000),
      .fallback = "32", .help = "Examples per step, over all MPI ranks."},

@@ -71,6 +71,7 @@ struct option {
      */
     bool required;
     const char *fallback; /* the default, as a job file would write it */
+    bool early;           /* keys of earlier sections derive their defaults from it */
     bool like_input;      /* the default is the value of the same key in [input] */
     /* Fills the field from earlier keys. `layer` is NULL outside layers. */
     void (*derive)(struct job *job, struct layer_options *layer);

@@ -202,6 +202,18 @@ static enum td_status resolve_layers(struct resolver *resolver)
     return list_layer_names(resolver);
 }
 
+/* Gives the early keys their values ahead of their turn, in which any error is reported. */
+static void look_ahead(struct resolver *resolver)
+{
+    for (const struct option *option = option_table; option < option_table + option_count;
+         option++) {
+        const char *text = option->early ? draft_entry(resolver->draft, NULL, option)->text : NULL;
+        struct value value = {option, resolver->job, NULL, resolver->draft->arena};
+        if (text)
+            (void)value_parse(&value, text, &(struct td_error){""});
+    }
+}
+
 enum td_status resolve_job(const struct draft *draft, struct job *job, struct td_error *err)
 {
     size_t room = (size_t)option_count * (size_t)(draft->layer_count + 1);
@@ -216,6 +228,7 @@ enum td_status resolve_job(const struct draft *draft, struct job *job, struct td
     job->warnings = resolver.warnings;
     job->pipeline.crops = 1;
     job->max_steps = -1;
+    look_ahead(&resolver);
 
     enum td_status st = draft->arena->failed ? td_no_memory(err) : TD_OK;
     for (enum section section = 0; section < SECTION_COUNT && st == TD_OK; section++)

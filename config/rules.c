@@ -84,6 +84,8 @@ static enum td_status check_input(const struct checker *checker)
                       shape_format(shape).text);
     if (pipeline->fit != FIT_EXACT && shape.rank == 1)
         return refuse(checker, SECTION_INPUT, "fit", "needs a shape with a height and a width");
+    if (pipeline->normalize && (shape.rank == 1 || pipeline->input.sample_rate))
+        return refuse(checker, SECTION_INPUT, "normalize", "needs an input that is a picture");
     return check_tensor(checker, SECTION_INPUT, &pipeline->input);
 }
 
@@ -132,10 +134,11 @@ static enum td_status check_target(const struct checker *checker)
     if (!pipeline->classes && !shape.rank)
         return refuse(checker, SECTION_TARGET, "classes",
                       "missing; [target] needs `classes`, `shape` or `source = input`");
-    if (pipeline->target_is_input && !shape_equal(shape, pipeline->input.shape))
-        return refuse(checker, SECTION_TARGET, "shape",
-                      "with `source = input` it must be the input's, %s",
-                      shape_format(pipeline->input.shape).text);
+    struct shape whole = shape_before_shrinking(pipeline);
+    if (pipeline->target_is_input && !shape_equal(shape, whole))
+        return refuse(
+            checker, SECTION_TARGET, "shape", "with `source = input` it must be the input's%s, %s",
+            pipeline->augment.shrink > 1 ? " times `shrink`" : "", shape_format(whole).text);
     return check_tensor(checker, SECTION_TARGET, &pipeline->target);
 }
 
@@ -155,11 +158,24 @@ static enum td_status check_augment(const struct checker *checker)
         {"zoom", augment->zoom == 0 || input.rank > 1},
         {"contrast", augment->contrast == 0 || input.rank > 1},
         {"blur", augment->blur == 0 || input.rank > 1},
+        {"shrink", augment->shrink <= 1 || (input.rank > 1 && !pipeline->input.sample_rate)},
+        {"blind_spot", augment->blind_spot == 0 || shape_is_spatial(input)},
     };
     for (size_t i = 0; i < COUNT_OF(needs); i++)
         if (!needs[i].suits)
             return refuse(checker, SECTION_AUGMENT, needs[i].key,
                           "needs an input with a height and a width");
+    if ((augment->shrink > 1 || augment->blind_spot > 0) && !pipeline->target_is_input)
+        return refuse(checker, SECTION_AUGMENT, augment->shrink > 1 ? "shrink" : "blind_spot",
+                      "needs `source = input` in [target]");
+    if (augment->shrink > 1 && shape_equal(shape_before_shrinking(pipeline), input))
+        return refuse(checker, SECTION_AUGMENT, "shrink", "the target would be too large");
+    if (augment->shrink > 1 && augment->blind_spot > 0)
+        return refuse(checker, SECTION_AUGMENT, "blind_spot", "give this or `shrink`, not both");
+    if (augment->blind_spot > 0 && (augment->rotate > 0 || augment->zoom > 0 || augment->blur > 0))
+        return refuse(checker, SECTION_AUGMENT, "blind_spot",
+                      "`rotate`, `zoom` and `blur` would spread a hidden pixel's noise to its "
+                      "neighbours");
     if (augment->rotate90 && (input.height != input.width || target.height != target.width))
         return refuse(checker, SECTION_AUGMENT, "rotate90", "needs square images, not %s",
                       shape_format(input.height != input.width ? input : target).text);

@@ -65,6 +65,7 @@ struct loss_sum loss_and_gradient(struct network *network, const struct batch *b
         .loss = options->loss,
         .outputs = outputs,
         .targets = batch->targets,
+        .weights = batch->weights,
         .labels = batch->labels,
         .classes = (int)shape_size(last->output_shape),
         .class_weights = options->class_weights.count > 0 ? options->class_weights.values : NULL,

@@ -3,6 +3,9 @@
 #include <stdlib.h>
 
 #include "base/random.h"
+#include "pipeline/bicubic.h"
+#include "pipeline/blind_spot.h"
+#include "pipeline/levels.h"
 #include "pipeline/noise.h"
 #include "pipeline/render.h"
 
@@ -27,8 +30,12 @@ void assembler_free(struct assembler *assembler)
 {
     free(assembler->inputs.values);
     free(assembler->targets.values);
-    for (int i = 0; i < assembler->bench_count; i++)
+    free(assembler->weights.values);
+    free(assembler->levels.values);
+    for (int i = 0; i < assembler->bench_count; i++) {
         buffer_free(&assembler->benches[i].placed);
+        buffer_free(&assembler->benches[i].shrunk);
+    }
     free(assembler->benches);
 }
 
@@ -78,6 +85,35 @@ static const struct samples *target_samples(const struct pipeline_options *optio
     return options->target_is_input ? &element->input : &element->target;
 }
 
+static struct shape input_shape(const struct pipeline_options *options,
+                                const struct element *element)
+{
+    struct shape shape = element->input.shape;
+    if (options->augment.shrink > 1) {
+        shape.height /= options->augment.shrink;
+        shape.width /= options->augment.shrink;
+    }
+    return shape;
+}
+
+/* Evaluations damage their inputs too, in the same way each time. */
+static void damage(const struct assembler *assembler, size_t row, struct shape shape, float *input)
+{
+    const struct pipeline_options *options = &assembler->plan->options;
+    uint64_t example = (uint64_t)assembler->first_example + row;
+    if (options->augment.noise > 0) {
+        uint64_t key =
+            random_key(options->seed, assembler->training ? RANDOM_NOISE : RANDOM_TEST_NOISE);
+        noise_add(options, random_bits(key, example), input, shape_size(shape));
+    }
+    if (options->augment.blind_spot > 0) {
+        uint64_t key = random_key(options->seed,
+                                  assembler->training ? RANDOM_BLIND_SPOT : RANDOM_TEST_BLIND_SPOT);
+        blind_spot_hide(options->augment.blind_spot, random_bits(key, example), shape, input,
+                        (float *)assembler->weights.values + row * shape_size(shape));
+    }
+}
+
 static void add_example(const struct assembler *assembler, struct workbench *bench, size_t row)
 {
     const struct pipeline_options *options = &assembler->plan->options;
@@ -88,16 +124,22 @@ static void add_example(const struct assembler *assembler, struct workbench *ben
     if (changed)
         changes = augment_choose(options, example);
 
-    size_t input_size = shape_size(element->input.shape);
-    float *input = (float *)assembler->inputs.values + row * input_size;
-    if (!convert(&element->input, changed ? &changes.input : NULL, false, &bench->placed,
-                 &options->input, &bench->input_scaling, input))
-        return;
-    if (options->augment.noise > 0) {
-        uint64_t key =
-            random_key(options->seed, assembler->training ? RANDOM_NOISE : RANDOM_TEST_NOISE);
-        noise_add(options, random_bits(key, (uint64_t)example), input, input_size);
+    struct samples source = element->input;
+    struct shape shape = input_shape(options, element);
+    if (options->augment.shrink > 1)
+        source = bicubic_resize(&element->input, shape.height, shape.width, &bench->shrunk);
+    if (options->normalize) {
+        ((struct levels *)assembler->levels.values)[row] = element->levels;
+        levels_scaling(&bench->input_scaling, &options->input, source.type, element->levels);
+        levels_scaling(&bench->target_scaling, &options->target,
+                       target_samples(options, element)->type,
+                       levels_of_target(options, element->levels));
     }
+    float *input = (float *)assembler->inputs.values + row * shape_size(shape);
+    if (!source.data || !convert(&source, changed ? &changes.input : NULL, false, &bench->placed,
+                                 &options->input, &bench->input_scaling, input))
+        return;
+    damage(assembler, row, shape, input);
     if (target_is_label(options)) {
         ((int32_t *)assembler->targets.values)[row] = element->label;
         return;
@@ -121,7 +163,7 @@ enum td_status assembler_begin(struct assembler *assembler, struct element *cons
 {
     const struct pipeline_options *options = &assembler->plan->options;
     size_t size = (size_t)batch->size;
-    batch->input_shape = size > 0 ? elements[0]->input.shape : options->input.shape;
+    batch->input_shape = size > 0 ? input_shape(options, elements[0]) : options->input.shape;
     TD_TRY(reserve(&assembler->inputs, size * shape_size(batch->input_shape), err));
     batch->inputs = assembler->inputs.values;
     batch->target_shape = target_outputs_for(
@@ -133,6 +175,12 @@ enum td_status assembler_begin(struct assembler *assembler, struct element *cons
         TD_TRY(reserve(&assembler->targets, size * shape_size(batch->target_shape), err));
         batch->targets = assembler->targets.values;
     }
+    if (options->augment.blind_spot > 0)
+        TD_TRY(reserve(&assembler->weights, size * shape_size(batch->target_shape), err));
+    if (options->normalize)
+        TD_TRY(reserve(&assembler->levels, size * sizeof(struct levels) / sizeof(float), err));
+    batch->weights = assembler->weights.values;
+    batch->levels = assembler->levels.values;
     assembler->elements = elements;
     assembler->first_example = first_example;
     assembler->size = size;
@@ -159,7 +207,9 @@ void assembler_run_task(struct assembler *assembler, int task, int worker)
 
 enum td_status assembler_status(const struct assembler *assembler, struct td_error *err)
 {
-    for (int i = 0; i < assembler->bench_count; i++)
+    for (int i = 0; i < assembler->bench_count; i++) {
         TD_TRY(buffer_status(&assembler->benches[i].placed, err));
+        TD_TRY(buffer_status(&assembler->benches[i].shrunk, err));
+    }
     return TD_OK;
 }

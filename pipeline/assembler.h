@@ -7,20 +7,20 @@
 #include "pipeline/scaling.h"
 
 struct block {
-    void *values; /* floats or labels, on a cache line */
+    void *values; /* of four bytes each, on a cache line */
     size_t capacity;
 };
 
 /* What one thread needs to convert examples. */
 struct workbench {
     _Alignas(64) struct scaling input_scaling, target_scaling; /* for the type that came last */
-    struct buffer placed;
+    struct buffer placed, shrunk;
 };
 
 struct assembler {
     const struct plan *plan;
     bool training;
-    struct block inputs, targets;
+    struct block inputs, targets, weights, levels;
     struct workbench *benches; /* one for each worker */
     int bench_count;
 

@@ -8,6 +8,7 @@
 #include "base/random.h"
 #include "pipeline/codec/transform.h"
 #include "pipeline/fit.h"
+#include "pipeline/levels.h"
 #include "pipeline/windows.h"
 
 enum { TARGET_ALIGNMENT = 16 }; /* within an element's storage */
@@ -29,7 +30,7 @@ static void add_tensor(struct decoder *decoder, const char *feature)
 
 enum td_status decoder_init(struct decoder *decoder, const struct plan *plan, struct td_error *err)
 {
-    *decoder = (struct decoder){.plan = plan};
+    *decoder = (struct decoder){.plan = plan, .options = options_as_stored(&plan->options)};
     const struct source *source = &plan->files.source;
     add_tensor(decoder, source->input_feature);
     if (target_is_label(&plan->options))
@@ -48,13 +49,13 @@ void decoder_free(struct decoder *decoder)
 
 static const struct tensor_options *options_of(const struct decoder *decoder, enum tensor_role role)
 {
-    return role == ROLE_INPUT ? &decoder->plan->options.input : &decoder->plan->options.target;
+    return role == ROLE_INPUT ? &decoder->options.input : &decoder->options.target;
 }
 
 static enum fit fit_of(const struct decoder *decoder, enum tensor_role role)
 {
-    bool fitted = role == ROLE_INPUT || shape_is_spatial(decoder->plan->options.target.shape);
-    return fitted ? decoder->plan->options.fit : FIT_EXACT;
+    bool fitted = role == ROLE_INPUT || shape_is_spatial(decoder->options.target.shape);
+    return fitted ? decoder->options.fit : FIT_EXACT;
 }
 
 static const char *key_of(const struct decoder *decoder, enum tensor_role role)
@@ -91,7 +92,7 @@ static enum td_status list_features(struct decoder *decoder, struct td_error *er
 static enum td_status parse_role(struct decoder *decoder, enum tensor_role role,
                                  const struct feature *found, struct td_error *err)
 {
-    const struct pipeline_options *options = &decoder->plan->options;
+    const struct pipeline_options *options = &decoder->options;
     enum fit fit = fit_of(decoder, role);
     if (fit == FIT_CROP && decoder->plan->any_size)
         fit = FIT_RESIZE; /* for the check alone: it lets every size pass */
@@ -113,10 +114,15 @@ static enum td_status parse(struct decoder *decoder, struct td_error *err)
     TD_TRY(example_layout_find(&decoder->layout, decoder->record, decoder->keys, decoder->key_count,
                                found, err));
     TD_TRY(parse_role(decoder, ROLE_INPUT, found, err));
+    struct shape input = decoder->tensors[ROLE_INPUT].shape;
+    int shrink = decoder->options.augment.shrink;
+    if (decoder->options.fit == FIT_CROP && (input.height < shrink || input.width < shrink))
+        return td_fail(err, TD_BAD_DATA, "a picture of %s is too small to shrink %d times",
+                       shape_format(input).text, shrink);
     if (decoder->key_count > TENSOR_KEY_COUNT)
         TD_TRY(parse_role(decoder, ROLE_TARGET, found + TENSOR_KEY_COUNT, err));
     if (decoder->tensor_count == ROLE_COUNT && fit_of(decoder, ROLE_TARGET) == FIT_CROP)
-        return windows_check_pair(&decoder->plan->options, decoder->tensors[ROLE_INPUT].shape,
+        return windows_check_pair(&decoder->options, decoder->tensors[ROLE_INPUT].shape,
                                   decoder->tensors[ROLE_TARGET].shape, err);
     return TD_OK;
 }
@@ -131,7 +137,7 @@ enum td_status decoder_parse(struct decoder *decoder, struct byte_span record,
 /* Whether the kind of target has a decoding of its own. */
 static bool is_coded(const struct decoder *decoder, enum tensor_role role)
 {
-    return role == ROLE_TARGET && target_of(&decoder->plan->options)->decode;
+    return role == ROLE_TARGET && target_of(&decoder->options)->decode;
 }
 
 static bool seeks(const struct plan *plan)
@@ -146,7 +152,7 @@ static bool needs_conversion(const struct decoder *decoder, enum tensor_role rol
     struct shape wanted = options_of(decoder, role)->shape;
     return tensor->format != FORMAT_UNKNOWN || is_coded(decoder, role) ||
            tensor->shape.channels != wanted.channels ||
-           (fit_resizes(decoder->plan->options.fit) && !shape_equal(tensor->shape, wanted));
+           (fit_resizes(decoder->options.fit) && !shape_equal(tensor->shape, wanted));
 }
 
 bool decoder_is_slow(const struct decoder *decoder)
@@ -174,9 +180,10 @@ enum td_status decoder_keep_record(struct decoder *decoder, struct td_error *err
 static struct window window_for(const struct decoder *decoder, enum tensor_role role,
                                 const struct element *element)
 {
-    struct windows windows = windows_choose(
-        decoder->plan, decoder->tensors[ROLE_INPUT].shape, decoder->tensors[ROLE_TARGET].shape,
-        element->origin.serial, element->origin.crop, seeks(decoder->plan) ? element->focus : -1);
+    struct windows windows =
+        windows_choose(&decoder->options, decoder->plan->cut, decoder->tensors[ROLE_INPUT].shape,
+                       decoder->tensors[ROLE_TARGET].shape, element->origin.serial,
+                       element->origin.crop, seeks(decoder->plan) ? element->focus : -1);
     return role == ROLE_INPUT ? windows.input : windows.target;
 }
 
@@ -194,7 +201,7 @@ static enum td_status lay_out(const struct decoder *decoder, struct element *ele
         struct samples *samples = samples_of(element, role);
         samples->type = decoder->tensors[role].type;
         if (is_coded(decoder, role))
-            samples->type = target_of(&decoder->plan->options)->decoded_type;
+            samples->type = target_of(&decoder->options)->decoded_type;
         samples->shape = options_of(decoder, role)->shape;
         if (decoder->plan->cut == CUT_WHOLE) {
             struct window window = window_for(decoder, role, element);
@@ -253,9 +260,14 @@ static enum td_status copy_windows(const struct decoder *decoder, enum tensor_ro
                                    const struct samples *whole, struct element *const *elements,
                                    int count, struct td_error *err)
 {
+    if (role == ROLE_INPUT && decoder->options.normalize) {
+        struct levels levels = levels_of(&decoder->options, whole);
+        for (int i = 0; i < count; i++)
+            elements[i]->levels = levels;
+    }
     for (int i = 0; i < count; i++) {
         struct window window = {0};
-        if (decoder->plan->options.fit == FIT_CROP)
+        if (decoder->options.fit == FIT_CROP)
             window = window_for(decoder, role, elements[i]);
         TD_TRY(copy_window(whole, window.top, window.left, samples_of(elements[i], role), err));
     }
@@ -270,7 +282,7 @@ static bool decodes_by_window(const struct decoder *decoder, enum tensor_role ro
     int64_t rows = (int64_t)plan->crops * options_of(decoder, role)->shape.height;
     return tensor->format == FORMAT_JPEG && !is_coded(decoder, role) &&
            fit_of(decoder, role) == FIT_CROP && plan->cut != CUT_WHOLE &&
-           plan->files.source.imported && rows < tensor->shape.height;
+           plan->files.source.imported && !plan->options.normalize && rows < tensor->shape.height;
 }
 
 static enum td_status decode_window(const struct decoder *decoder, enum tensor_role role,
@@ -302,7 +314,7 @@ enum td_status decoder_convert(struct decoder *decoder, enum tensor_role role, s
             return td_no_memory(err);
         memcpy(out->data, view.data, samples_size_bytes(&view));
     }
-    const struct pipeline_options *options = &decoder->plan->options;
+    const struct pipeline_options *options = &decoder->options;
     if (is_coded(decoder, role))
         TD_TRY(target_of(options)->decode(options, picture, out, &decoder->style, err));
     else if (picture.data)
@@ -328,7 +340,7 @@ static enum td_status cut_role(struct decoder *decoder, enum tensor_role role,
         return TD_OK;
     }
     enum td_status st = decoder_convert(decoder, role, &whole, err);
-    const struct pipeline_options *options = &decoder->plan->options;
+    const struct pipeline_options *options = &decoder->options;
     if (st == TD_OK && role == ROLE_TARGET && seeks(decoder->plan)) {
         uint64_t key = random_key(options->seed, RANDOM_FOCUS);
         target_of(options)->seek(&whole, random_bits(key, (uint64_t)elements[0]->origin.serial),

@@ -12,6 +12,7 @@ enum tensor_role { ROLE_INPUT, ROLE_TARGET, ROLE_COUNT };
 /* Belongs to one thread, and holds the record that it parsed last. */
 struct decoder {
     const struct plan *plan;
+    struct pipeline_options options; /* the plan's, as stored */
     struct byte_span keys[ROLE_COUNT * TENSOR_KEY_COUNT];
     int key_count, tensor_count;
     struct arena arena;

@@ -1,6 +1,7 @@
 /* What travels through the queues: an example in its stored type, or news in its place. */
 #pragma once
 
+#include "base/batch.h"
 #include "pipeline/codec/samples.h"
 #include "pipeline/record/reader.h"
 
@@ -33,6 +34,7 @@ struct element {
         int32_t label;
         int32_t focus; /* the pixel of the record's mask that its window must hold, or -1 */
     };
+    struct levels levels;         /* of the input's whole picture, if the job normalizes */
     struct samples input, target; /* in `storage` */
     struct buffer storage;        /* or the message that goes with `status` */
     struct origin origin;

@@ -51,6 +51,12 @@ struct value_range {
     double low, high;
 };
 
+/* Pictures state their own type, which need not be `raw_type`. */
+struct found_type {
+    bool known;
+    enum sample_type type;
+};
+
 struct tensor_options {
     const char *feature;
     struct shape shape;
@@ -59,9 +65,17 @@ struct tensor_options {
     double full_scale; /* 0 when unset */
     struct value_range range;
     struct channel_values mean, stddev;
+    struct found_type found; /* no part of the job */
 };
 
+/* The type of the training data's samples, as far as it is known. */
+static inline enum sample_type tensor_type(const struct tensor_options *tensor)
+{
+    return tensor->found.known ? tensor->found.type : tensor->raw_type;
+}
+
 enum fit { FIT_EXACT, FIT_RESIZE, FIT_CROP, FIT_PAD, FIT_CENTER_CROP };
+enum normalize { NORMALIZE_NONE, NORMALIZE_PERCENTILE };
 enum flip { FLIP_NONE, FLIP_HORIZONTAL, FLIP_VERTICAL, FLIP_BOTH };
 
 enum { MAX_BLUR_PIXELS = 10 };
@@ -74,6 +88,8 @@ struct augment_options {
     double brightness, contrast, saturation; /* fractions */
     bool recolor_target;
     double blur, noise; /* deviations */
+    int shrink;         /* a factor, if above 1 */
+    double blind_spot;  /* a share of the pixels */
 };
 
 /* What stands for each class in a mask. A value that is no colour is there three times. */
@@ -109,12 +125,14 @@ struct pipeline_options {
 
     struct tensor_options input;
     enum fit fit;
+    enum normalize normalize;
     int crops; /* examples per record in training; at least 1 */
 
     struct tensor_options target; /* with the input's values where the job gives none */
     enum target_kind target_kind;
     int classes; /* 0 for `values`, and only then */
     bool target_is_input;
+    bool clip; /* results, at the target's `full_scale` */
     struct pixel_values mask_values, ignore;
     struct target_style target_style; /* of the training data; no part of the job */
 
@@ -129,3 +147,23 @@ struct pipeline_options {
     struct thinning thinning; /* once a survey has counted the classes; it outlives a pipeline */
     uint64_t seed;
 };
+
+static inline struct shape shape_before_shrinking(const struct pipeline_options *options)
+{
+    struct shape shape = options->input.shape;
+    int shrink = options->augment.shrink;
+    if (shrink > 1 && shape_size(shape) <= (size_t)(INT32_MAX / shrink / shrink)) {
+        shape.height *= shrink;
+        shape.width *= shrink;
+    }
+    return shape;
+}
+
+/* The options for importing and cutting: an input that `shrink` makes is stored at its full size.
+ */
+static inline struct pipeline_options options_as_stored(const struct pipeline_options *options)
+{
+    struct pipeline_options stored = *options;
+    stored.input.shape = shape_before_shrinking(options);
+    return stored;
+}

@@ -18,7 +18,8 @@ double pipeline_memory_bytes(const struct pipeline_options *options)
     enum { ELEMENT_OVERHEAD_BYTES = sizeof(struct element) + 160, READER_BYTES = 160 << 10 };
     struct plan plan = {.options = *options};
     plan_training(&plan);
-    double element = ELEMENT_OVERHEAD_BYTES + stored_bytes(&options->input);
+    struct pipeline_options stored = options_as_stored(options);
+    double element = ELEMENT_OVERHEAD_BYTES + stored_bytes(&stored.input);
     double floats = (double)shape_size(options->input.shape);
     if (!target_is_label(options))
         floats += (double)shape_size(options->target.shape);

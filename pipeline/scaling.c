@@ -19,6 +19,12 @@ struct value_range scaling_range(const struct tensor_options *tensor, int channe
     return (struct value_range){(low - mean) / stddev, (tensor->range.high - mean) / stddev};
 }
 
+struct value_range scaling_stored_range(const struct tensor_options *tensor, enum sample_type type)
+{
+    double full_scale = tensor->full_scale ? tensor->full_scale : sample_type_info(type).maximum;
+    return full_scale ? (struct value_range){0, full_scale} : tensor->range;
+}
+
 void scaling_init(struct scaling *scaling, const struct tensor_options *tensor,
                   enum sample_type type)
 {

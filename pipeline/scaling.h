@@ -21,6 +21,9 @@ void scaling_apply(const struct scaling *scaling, const void *samples, size_t co
 /* The inverse. Integers are rounded and clipped to their type, and NaN becomes 0. */
 void scaling_undo(const struct scaling *scaling, const float *values, size_t count, void *out);
 
+/* The samples of this type that become the two ends of `range`. */
+struct value_range scaling_stored_range(const struct tensor_options *tensor, enum sample_type type);
+
 /* Where the two ends of `range` lie in a channel, once `mean` and `stddev` have applied.
  * Sound swings both ways, so its low end is the negative of its high one. */
 struct value_range scaling_range(const struct tensor_options *tensor, int channel);

@@ -6,8 +6,8 @@
 
 #include "pipeline/decoder.h"
 #include "pipeline/intake.h"
+#include "pipeline/levels.h"
 #include "pipeline/record/example.h"
-#include "pipeline/scaling.h"
 
 enum { RECORDS_PER_REFILL = 64, CHUNK_VALUES = 4096 };
 
@@ -44,9 +44,10 @@ static void moments_init(struct moments *moments, const struct tensor_options *t
     moments->channels = tensor->shape.channels <= MAX_CHANNEL_VALUES ? tensor->shape.channels : 1;
 }
 
-static void moments_add(struct moments *moments, const struct samples *samples)
+static void moments_add(struct moments *moments, const struct samples *samples,
+                        struct levels levels)
 {
-    scaling_init(&moments->scaling, &moments->tensor, samples->type);
+    levels_scaling(&moments->scaling, &moments->tensor, samples->type, levels);
     size_t total = shape_size(samples->shape), channels = (size_t)moments->channels;
     size_t chunk = CHUNK_VALUES / channels * channels;
     size_t sample_bytes = sample_type_info(samples->type).size_bytes;
@@ -235,9 +236,11 @@ static void add_example(struct surveyor *s, const struct element *element, struc
     }
     if (s->labels_only)
         return;
-    moments_add(&s->input, &element->input);
+    struct levels levels = options->normalize ? element->levels : LEVELS_UNCHANGED;
+    moments_add(&s->input, &element->input, levels);
     if (!target_of(options)->discrete)
-        moments_add(&s->target, options->target_is_input ? &element->input : &element->target);
+        moments_add(&s->target, options->target_is_input ? &element->input : &element->target,
+                    levels_of_target(options, levels));
 }
 
 static enum td_status read_all(struct surveyor *s, const struct survey_request *request,
@@ -292,6 +295,31 @@ enum td_status survey_run(const struct survey_request *request, struct survey *o
     free(s->mixing.counts);
     free(s);
     return st;
+}
+
+enum td_status survey_types(const struct pipeline_options *options, const struct source *source,
+                            struct found_type *input, struct found_type *target,
+                            struct td_error *err)
+{
+    struct plan plan = {.options = *options, .files.source = *source};
+    struct decoder decoder;
+    struct record_reader *reader = NULL;
+    struct record record;
+    enum td_status st = decoder_init(&decoder, &plan, err);
+    if (st == TD_OK)
+        st = source->file_count ? record_reader_open(source->files[0].path, &reader, err) : TD_END;
+    if (st == TD_OK)
+        st = record_reader_next(reader, &record, err);
+    if (st == TD_OK)
+        st = decoder_parse(&decoder, (struct byte_span){record.data, record.size},
+                           &(struct origin){0}, err);
+    if (st == TD_OK)
+        *input = (struct found_type){true, decoder.tensors[ROLE_INPUT].type};
+    if (st == TD_OK && !options->classes)
+        *target = (struct found_type){true, decoder.tensors[decoder.tensor_count - 1].type};
+    record_reader_close(reader);
+    decoder_free(&decoder);
+    return st == TD_END || st == TD_BAD_DATA ? TD_OK : st; /* training reports bad data */
 }
 
 void survey_free(struct survey *survey)

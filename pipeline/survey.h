@@ -38,6 +38,11 @@ enum td_status survey_run(const struct survey_request *request, struct survey *o
                           struct td_error *err);
 void survey_free(struct survey *survey);
 
+/* The types of the samples in the first record. Those that it does not show are left alone. */
+enum td_status survey_types(const struct pipeline_options *options, const struct source *source,
+                            struct found_type *input, struct found_type *target,
+                            struct td_error *err);
+
 /* Calls `warn` for each problem: classes that the window cannot mix, labels that start at 1, empty,
  * tiny or dominant classes, and raw pictures whose height and width are swapped. An incomplete
  * survey reports only what it can be sure of. */

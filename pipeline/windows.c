@@ -97,23 +97,26 @@ static struct window whole_target(struct axis down, struct axis across)
                            across.target - less_width};
 }
 
-struct windows windows_choose(const struct plan *plan, struct shape input, struct shape target,
-                              int64_t serial, int crop, int32_t focus)
+struct windows windows_choose(const struct pipeline_options *job, enum cut cut, struct shape input,
+                              struct shape target, int64_t serial, int crop, int32_t focus)
 {
-    const struct pipeline_options *job = &plan->options;
     struct windows out = {window_of(0, 0, job->input.shape), window_of(0, 0, job->target.shape)};
     if (job->fit != FIT_CROP)
         return out;
     bool paired = target.rank > 0 && shape_is_spatial(job->target.shape);
     struct axis down = rows(job, input, target), across = columns(job, input, target);
-    if (plan->cut == CUT_WHOLE)
+    if (cut == CUT_WHOLE && job->augment.shrink > 1) {
+        input.height -= input.height % job->augment.shrink;
+        input.width -= input.width % job->augment.shrink;
+    }
+    if (cut == CUT_WHOLE)
         return (struct windows){window_of(0, 0, input),
                                 paired ? whole_target(down, across) : out.target};
 
     uint64_t key = random_bits(random_key(job->seed, RANDOM_CROP), (uint64_t)serial);
-    struct starts top = place(down, paired, plan->cut, key, 2 * (uint64_t)crop,
-                              focus < 0 ? -1 : focus / target.width);
-    struct starts left = place(across, paired, plan->cut, key, 2 * (uint64_t)crop + 1,
+    struct starts top =
+        place(down, paired, cut, key, 2 * (uint64_t)crop, focus < 0 ? -1 : focus / target.width);
+    struct starts left = place(across, paired, cut, key, 2 * (uint64_t)crop + 1,
                                focus < 0 ? -1 : focus % target.width);
     return (struct windows){window_of(top.input, left.input, job->input.shape),
                             window_of(top.target, left.target, job->target.shape)};

@@ -15,5 +15,5 @@ struct windows {
 
 /* `input` and `target` are the shapes in the record; `target` has rank 0 if there is none. A random
  * window holds the target's pixel `focus`, unless that is -1. */
-struct windows windows_choose(const struct plan *plan, struct shape input, struct shape target,
-                              int64_t serial, int crop, int32_t focus);
+struct windows windows_choose(const struct pipeline_options *job, enum cut cut, struct shape input,
+                              struct shape target, int64_t serial, int crop, int32_t focus);

@@ -149,6 +149,8 @@ enum td_status derived_from_data(const struct job *job, const struct dataset *da
         out->decay_steps = job->max_steps;
     if (needs_all_records(job) || target_of(&job->pipeline)->encode)
         TD_TRY(learn_by_survey(job, &data->splits[SPLIT_TRAIN], progress, out, err));
+    TD_TRY(survey_types(&job->pipeline, &data->splits[SPLIT_TRAIN], &out->input_type,
+                        &out->target_type, err));
     if (decay_is_open(job) && out->decay_steps < 1)
         out->decay_steps = 1;
     return out->arena.failed ? td_no_memory(err) : TD_OK;
@@ -228,6 +230,20 @@ static void style_from_json(const json_t *json, struct target_style *out)
     }
 }
 
+static json_t *with_type(json_t *json, const char *key, struct found_type found)
+{
+    return found.known ? json_with(json, key, json_string(sample_type_info(found.type).name))
+                       : json;
+}
+
+static struct found_type type_from_json(const json_t *json)
+{
+    for (enum sample_type type = 0; json_is_string(json) && type < SAMPLE_TYPE_COUNT; type++)
+        if (strcmp(json_string_value(json), sample_type_info(type).name) == 0)
+            return (struct found_type){true, type};
+    return (struct found_type){0};
+}
+
 json_t *derived_to_json(const struct derived *derived)
 {
     json_t *names = json_array();
@@ -252,6 +268,8 @@ json_t *derived_to_json(const struct derived *derived)
         architectures = json_with(architectures, each->layer, json_string(each->name));
     }
     json = json_with(json, "architectures", architectures);
+    json = with_type(json, "input_type", derived->input_type);
+    json = with_type(json, "target_type", derived->target_type);
     return json_with(json, "decay_steps", json_integer(derived->decay_steps));
 }
 
@@ -289,6 +307,8 @@ enum td_status derived_from_json(const json_t *json, struct derived *out, struct
         out->scaling[i].count = floats_from_json(json_object_get(json, scaling_names[i]),
                                                  out->scaling[i].values, MAX_CHANNEL_VALUES);
     style_from_json(json_object_get(json, "mask"), &out->style);
+    out->input_type = type_from_json(json_object_get(json, "input_type"));
+    out->target_type = type_from_json(json_object_get(json, "target_type"));
     out->decay_steps = json_integer_value(json_object_get(json, "decay_steps"));
 
     const char *layer;
@@ -305,6 +325,8 @@ struct pipeline_options derived_pipeline_options(const struct job *job,
     if (derived->thinning.classes == options.classes)
         options.thinning = derived->thinning;
     options.target_style = derived->style;
+    options.input.found = derived->input_type;
+    options.target.found = derived->target_type;
     struct channel_values *keys[SCALING_KEYS] = {&options.input.mean, &options.input.stddev,
                                                  &options.target.mean, &options.target.stddev};
     for (int i = 0; i < SCALING_KEYS; i++)

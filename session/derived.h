@@ -18,6 +18,7 @@ struct derived {
     int64_t decay_steps;                         /* for a cosine without any */
     struct architectures architectures;          /* from backbones_settle */
     struct target_style style;
+    struct found_type input_type, target_type;
     struct arena arena;
 };
 

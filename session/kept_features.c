@@ -7,7 +7,7 @@ enum { LEAST_MULTIPLY_ADDS_PER_FEATURE = 64 };
 
 static bool examples_repeat(const struct pipeline_options *options, enum pipeline_mode mode)
 {
-    if (options->augment.noise > 0)
+    if (options->augment.noise > 0 || options->augment.blind_spot > 0)
         return false;
     return mode == PIPELINE_EVALUATE || (options->num_epochs != 1 && options->fit != FIT_CROP &&
                                          !augment_changes_pixels(&options->augment));

@@ -148,5 +148,12 @@ json_t *evaluation_to_json(const struct evaluation *evaluation, const struct cla
     for (enum metric i = 0; i < METRIC_COUNT; i++)
         if (i == METRIC_LOSS || !isnan(evaluation->figures[i]))
             json = json_with(json, metric_member(i), json_finite(evaluation->figures[i]));
+    struct psnr_scale scale = evaluation->psnr;
+    if (scale.peak > 0)
+        json = json_with(json, "peak", json_finite(scale.peak));
+    if (scale.baseline) {
+        json = json_with(json, "baseline", json_string(scale.baseline));
+        json = json_with(json, "baseline_psnr", json_finite(scale.baseline_psnr));
+    }
     return evaluation->classes ? with_classes(json, evaluation, classes) : json;
 }

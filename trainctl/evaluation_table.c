@@ -151,7 +151,7 @@ void print_evaluation(const struct trained *trained, const char *source, const c
         if (!isnan(result->figures[i]))
             printf(i == result->main ? "\n%-11s %.*f%s" : " (%s %.*f%s)", metric_styles[i].title,
                    metric_styles[i].decimals, result->figures[i], metric_styles[i].unit);
-    putchar('\n');
+    puts(psnr_scale_format(result->psnr).text);
     if (result->classes)
         print_classes(result, &trained->classes);
 }

@@ -51,9 +51,10 @@ static void log_evaluation(int64_t step, enum split split, const struct evaluati
     if (main != METRIC_LOSS)
         td_error_set(&quality, "%s = %.*f%s, ", metric_styles[main].title,
                      metric_styles[main].decimals, result->figures[main], metric_styles[main].unit);
-    log_info("%s at step %" PRId64 ": %sloss %.4g on %" PRId64 " example%s",
+    log_info("%s at step %" PRId64 ": %sloss %.4g on %" PRId64 " example%s%s",
              split == SPLIT_TEST ? "Test" : "Validation", step, quality.message,
-             result->figures[METRIC_LOSS], result->examples, plural(result->examples));
+             result->figures[METRIC_LOSS], result->examples, plural(result->examples),
+             psnr_scale_format(result->psnr).text);
 }
 
 enum td_status run_report(struct run *run, enum split split, int64_t step,

@@ -7,6 +7,7 @@ struct loss_terms {
     enum loss loss;
     const float *outputs;
     const float *targets; /* where there are no labels */
+    const float *weights; /* of each of those, or NULL */
     const int32_t *labels;
     int classes;
     const float *class_weights; /* or NULL */

@@ -64,11 +64,26 @@ enum td_status image_encode_png(const struct samples *image, enum png_effort eff
 enum td_status image_encode_indexed_png(const struct samples *image, const struct palette *palette,
                                         struct buffer *out, struct td_error *err);
 
-/* Writes a TIFF of uncompressed pages of any type, over the file at `path`. Past 4 GiB it must be
+/* What a TIFF's page says of itself, beside its pixels. All zeros say nothing. */
+struct tiff_tags {
+    double x_resolution, y_resolution; /* pixels per unit, of the upright picture */
+    uint16_t unit;
+    bool grey_channels, planar; /* its channels are no colours; they are stored one after another */
+    char *description;          /* from malloc, or NULL. It holds the axes of a stack. */
+    struct shape shape;         /* as stored */
+    enum sample_type type;      /* SAMPLE_TYPE_COUNT if it is none of ours */
+};
+
+/* `place` is as for image_decode_at, or 0 for the first page. */
+enum td_status tiff_read_tags(const void *data, size_t size, uint64_t place, struct tiff_tags *out,
+                              struct td_error *err);
+
+/* Writes a TIFF of pages of any type, over the file at `path`. Past 4 GiB it must be
  * `big`, a BigTIFF. The file is whole after each page. A failure is TD_IO. */
 struct tiff_writer;
 enum td_status tiff_writer_open(const char *path, bool big, struct tiff_writer **out,
                                 struct td_error *err);
+/* The page gets as many of `tags` as are true of it. */
 enum td_status tiff_writer_add(struct tiff_writer *writer, const struct samples *image,
-                               struct td_error *err);
+                               const struct tiff_tags *tags, struct td_error *err);
 void tiff_writer_close(struct tiff_writer *writer); /* accepts NULL */

@@ -214,3 +214,36 @@ enum td_status tiff_open_page(struct tiff_file *file, struct encoded_image image
     file->bytes = (struct memory_file){image.data + skipped, image.size - skipped, 0};
     return TD_OK;
 }
+
+enum td_status tiff_read_tags(const void *data, size_t size, uint64_t place, struct tiff_tags *out,
+                              struct td_error *err)
+{
+    struct tiff_file file;
+    TD_TRY(tiff_open_page(&file, (struct encoded_image){data, size, .place = place}, err));
+    TIFF *tiff = file.tiff;
+    float x = 0, y = 0;
+    const char *description = NULL;
+    TIFFGetField(tiff, TIFFTAG_XRESOLUTION, &x);
+    TIFFGetField(tiff, TIFFTAG_YRESOLUTION, &y);
+    if (place < SLICE)
+        TIFFGetField(tiff, TIFFTAG_IMAGEDESCRIPTION, &description);
+    bool sideways = tiff_short(tiff, TIFFTAG_ORIENTATION, 0) >= ORIENTATION_LEFTTOP;
+    *out = (struct tiff_tags){
+        .x_resolution = sideways ? y : x,
+        .y_resolution = sideways ? x : y,
+        .unit = tiff_short(tiff, TIFFTAG_RESOLUTIONUNIT, RESUNIT_INCH),
+        .grey_channels = tiff_short(tiff, TIFFTAG_PHOTOMETRIC, 0) <= PHOTOMETRIC_MINISBLACK,
+        .planar = tiff_short(tiff, TIFFTAG_PLANARCONFIG, 0) == PLANARCONFIG_SEPARATE,
+        .description = description ? strdup(description) : NULL,
+        .shape = shape_of_image((int)tiff_long(tiff, TIFFTAG_IMAGELENGTH, 0),
+                                (int)tiff_long(tiff, TIFFTAG_IMAGEWIDTH, 0),
+                                tiff_short(tiff, TIFFTAG_SAMPLESPERPIXEL, 1)),
+    };
+    uint16_t format = tiff_short(tiff, TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_UINT);
+    uint16_t bits = tiff_short(tiff, TIFFTAG_BITSPERSAMPLE, 1);
+    while (out->type < SAMPLE_TYPE_COUNT &&
+           (tiff_encodings[out->type].format != format || tiff_encodings[out->type].bits != bits))
+        out->type++;
+    TIFFClose(tiff);
+    return description && !out->description ? td_no_memory(err) : TD_OK;
+}

@@ -91,9 +91,10 @@ static enum td_status open_split(struct opening *opening, enum split split, stru
 {
     const struct dataset_request *request = opening->request;
     const struct dataset *dataset = opening->dataset;
+    struct pipeline_options stored = options_as_stored(request->options);
     struct import import = {
         .request = request,
-        .options = request->options,
+        .options = &stored,
         .split = split,
         .portion = portion_of(&request->options->data, split),
         .known_classes = request->classes,

@@ -24,10 +24,10 @@ struct scores {
     struct score_sums {
         double examples, loss, loss_terms;
         double example_losses, example_squares; /* of each example's own mean loss */
-        double own[3];                          /* the kind's */
+        double own[4];                          /* the kind's */
     } * sums;
     struct buffer kept; /* what cannot be summed; `conclude` has that of all ranks */
-    bool without_loss;  /* which need not be computed */
+    bool without_loss;  /* which need not be computed, nor a baseline */
 };
 
 /* Adds one example's loss, which is a sum of so many terms. */
@@ -58,6 +58,7 @@ struct evaluation {
     enum metric main; /* the first figure after the loss, or the loss if there is none */
     double example_loss, loss_error; /* the mean of the examples' losses, and its standard error */
     double constant_loss;            /* about what a constant answer would get; or 0 */
+    struct psnr_scale psnr;          /* where there is a PSNR */
     int classes;
     const struct class_tally *tallies; /* [classes] */
     const double *confusion;           /* [true class, predicted class], or NULL */

@@ -157,6 +157,10 @@ has begun:
 	Divides what *mean* leaves; *auto* measures the training data.
 	Takes a number above 0, one per channel, or *auto*.
 
+*normalize* (*none*; fresh)
+	With *percentile*, each picture's own 1st and 99.8th percentiles become the ends of *range*. A target picture is stretched alike, which *predict* undoes.
+	Takes *none* or *percentile*.
+
 *fit* (*exact*; fresh)
 	Whether an image of another size is refused, is stretched, or has windows cut from it. *pad* and *center\_crop* scale it and keep its aspect ratio.
 	Takes *exact*, *resize*, *crop*, *pad* or *center\_crop*.
@@ -168,7 +172,7 @@ has begun:
 ## [target]
 
 *source* (*data*; fresh)
-	With *input*, the target is the input as it was before noise.
+	With *input*, the target is the input as it was before noise, blur, *shrink* and *blind\_spot*.
 	Takes *data* or *input*.
 
 *feature* (*label*; fresh)
@@ -191,7 +195,7 @@ has begun:
 	The value or the colour of the pixels that are not labelled. Only with *kind = mask*.
 	Takes one whole number from 0 to 65535, or *R,G,B*.
 
-*shape* (with *source = input*, the input's; for a mask, its height and width; fresh)
+*shape* (with *source = input*, the input's times *shrink*; for a mask, its height and width; fresh)
 	The shape of a target that is an image, a sound or numbers.
 	Takes *HxWxC*, *HxW* or *N*, up to 256 megapixels.
 
@@ -218,6 +222,10 @@ has begun:
 *stddev* (the input's; fresh)
 	As in *[input]*. Only with a target that is not *classes*.
 	Takes a number above 0, one per channel, or *auto*.
+
+*clip* (*yes*; fresh)
+	Whether *predict* and PSNR cut values off at *full\_scale*. Only with a target that is not *classes*.
+	Takes *yes* or *no*.
 
 ## [augment]
 
@@ -264,6 +272,14 @@ has begun:
 *noise* (*0*; fresh)
 	The deviation of Gaussian noise, in 255ths of full scale. It goes on the input only and is not clipped.
 	Takes a number of at least 0.
+
+*shrink* (*1*; fresh)
+	Makes the input by shrinking the picture so many times, with a bicubic filter. *[input] shape* is the small size.
+	Takes a whole number from 1 to 16.
+
+*blind\_spot* (*0*; fresh)
+	The share of the input's pixels to hide. The loss counts only those, so that noisy pictures alone teach denoising.
+	Takes a number from 0 to 0.
 
 ## [pipeline]
 

@@ -54,7 +54,7 @@ Test(metrics, many_classes_have_no_matrix)
 static struct evaluation measure(struct tensor_options target, enum loss loss, const float *targets,
                                  const float *outputs)
 {
-    struct pipeline_options options = {.target = target};
+    struct pipeline_options options = {.target = target, .clip = true};
     struct metrics *metrics = metrics_create(&options, loss);
     struct batch batch = {.size = 2, .target_shape = target.shape, .targets = targets};
     metrics_add(metrics, &batch, outputs);

@@ -19,7 +19,8 @@ static inline void encode_tiff(const struct samples *pages, int count, struct bu
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
     cr_assert_eq(tiff_writer_open(path, false, &writer, &error), TD_OK, "%s", error.message);
     for (int i = 0; i < count; i++)
-        cr_assert_eq(tiff_writer_add(writer, &pages[i], &error), TD_OK, "%s", error.message);
+        cr_assert_eq(tiff_writer_add(writer, &pages[i], &(struct tiff_tags){0}, &error), TD_OK,
+                     "%s", error.message);
     tiff_writer_close(writer);
     cr_assert_eq(read_file(path, SIZE_MAX, out, &error), TD_OK, "%s", error.message);
     close(fd);

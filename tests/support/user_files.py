@@ -77,7 +77,7 @@ def write_idx(path, array):
     return write(path, gzip.compress(data) if str(path).endswith(".gz") else data)
 
 
-def job(train, shape, classes=None, target_shape=None, path="job.conf", **changes):
+def job(train, /, shape, classes=None, target_shape=None, path="job.conf", **changes):
     """A job that reads `train` once, in order. With neither kind of target, it is the input."""
     sizes = [int(size) for size in str(target_shape or shape).split("x")]
     layer = {"type": "dense", "units": classes or math.prod(sizes)}

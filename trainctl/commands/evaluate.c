@@ -44,6 +44,11 @@ static enum td_status choose_given_data(struct evaluating *work, const struct in
     work->split = SPLIT_TEST;
     options->data.sources[SPLIT_TEST] = call->data;
     options->data.targets[SPLIT_TEST] = call->targets;
+    /* Real pairs take the place of those that such a job makes. */
+    if (call->targets && (options->augment.shrink > 1 || options->augment.blind_spot > 0)) {
+        options->target_is_input = false;
+        options->augment = (struct augment_options){0};
+    }
 
     struct source_files files = {0};
     enum td_status st = listing_open(call->data, &files.inputs, err);

@@ -9,6 +9,7 @@
 
 #include "base/files.h"
 #include "base/json.h"
+#include "pipeline/levels.h"
 #include "session/tiler.h"
 #include "trainctl/chosen_model.h"
 
@@ -28,7 +29,7 @@ static json_t *shape_json(struct shape shape)
                            : json_pack("[iii]", shape.height, shape.width, shape.channels);
 }
 
-/* The job's own keys, with `auto` filled in. */
+/* The job's own keys, with `auto` filled in, and the type that the samples really had. */
 static json_t *tensor_json(const struct tensor_options *tensor)
 {
     /* clang-format off */
@@ -36,7 +37,7 @@ static json_t *tensor_json(const struct tensor_options *tensor)
         "feature", json_text(tensor->feature),
         "shape", shape_json(tensor->shape),
         "sample_rate", tensor->sample_rate ? json_integer(tensor->sample_rate) : json_null(),
-        "raw_type", sample_type_info(tensor->raw_type).name,
+        "raw_type", sample_type_info(tensor_type(tensor)).name,
         "full_scale", tensor->full_scale ? json_real(tensor->full_scale) : json_null(),
         "range", tensor->range.low, tensor->range.high,
         "mean", channels_json(&tensor->mean, 0),
@@ -44,18 +45,30 @@ static json_t *tensor_json(const struct tensor_options *tensor)
     /* clang-format on */
 }
 
+static json_t *with_percentiles(json_t *json, bool normalized)
+{
+    if (!normalized)
+        return json;
+    json = json_with(json, "normalize", json_string("percentile"));
+    return json_with(json, "percentiles", json_pack("[ff]", LOW_PERCENTILE, HIGH_PERCENTILE));
+}
+
 /* Each member becomes a property of the file, as JSON text. */
 static json_t *metadata_json(const struct trained *trained)
 {
     const struct pipeline_options *options = &trained->options;
     json_t *fit = json_string(job_find(trained->job, "input.fit")->value);
-    json_t *metadata =
-        json_pack("{si so so}", "format_version", 1, "step",
-                  trained->step < 0 ? json_null() : json_integer(trained->step), "preprocessing",
-                  json_with(tensor_json(&options->input), "fit", fit));
-    return options->classes ? json_with(metadata, "classes",
-                                        class_names_to_json(&trained->classes, options->classes))
-                            : json_with(metadata, "postprocessing", tensor_json(&options->target));
+    json_t *input = with_percentiles(tensor_json(&options->input), options->normalize);
+    json_t *metadata = json_pack("{si so so}", "format_version", 1, "step",
+                                 trained->step < 0 ? json_null() : json_integer(trained->step),
+                                 "preprocessing", json_with(input, "fit", fit));
+    return options->classes
+               ? json_with(metadata, "classes",
+                           class_names_to_json(&trained->classes, options->classes))
+               : json_with(metadata, "postprocessing",
+                           with_percentiles(tensor_json(&options->target),
+                                            options->normalize &&
+                                                shape_is_spatial(options->target.shape)));
 }
 
 /* Branches of different strides meet only at some sizes. The file then mirrors, as predict does. */
@@ -77,7 +90,7 @@ static enum td_status find_alignment(const struct trained *trained, struct expor
     return TD_OK;
 }
 
-enum { MAX_PROPERTIES = 4 };
+enum { MAX_PROPERTIES = 5 };
 
 static enum td_status encode(const struct trained *trained, json_t *metadata, struct buffer *file,
                              bool *free_size, struct td_error *err)

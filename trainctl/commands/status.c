@@ -79,6 +79,10 @@ static void describe_evaluation(const json_t *status, struct buffer *out)
         snprintf(title, sizeof title, "%s ", metric_styles[i].title);
         add_number(out, title, status_number(test, metric_member(i)), metric_styles[i].unit);
     }
+    struct psnr_scale scale = {status_number(test, "peak"),
+                               json_string_value(json_object_get(test, "baseline")),
+                               status_number(test, "baseline_psnr")};
+    buffer_printf(out, "%s", psnr_scale_format(scale).text);
     add_number(out, "best at step ", status_number(status, "best_step"),
                status_uses_best(status) ? " (in use)" : "");
 }

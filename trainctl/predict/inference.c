@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "pipeline/codec/format.h"
+#include "pipeline/levels.h"
 #include "session/evaluator.h"
 #include "session/tiler.h"
 
@@ -57,6 +58,8 @@ enum sample_type result_type(const struct trained *trained, enum sample_type inp
     const struct tensor_options *target = &options->target;
     if (options->target_is_input)
         return input;
+    if (target->found.known && sample_type_info(target->found.type).maximum == 0)
+        return target->found.type == SAMPLE_FLOAT64 ? SAMPLE_FLOAT64 : SAMPLE_FLOAT32;
     if (target->raw_type != options->input.raw_type)
         return target->raw_type;
     bool deeper = target->full_scale > UINT8_MAX && target->full_scale != options->input.full_scale;
@@ -74,7 +77,8 @@ static void choose_scaling(const struct trained *trained, const struct item *ite
     if (options->classes)
         *out = (struct scaling){.period = 1, .gain = {1}};
     else
-        scaling_init(out, &options->target, stored_as_floats ? SAMPLE_FLOAT32 : type);
+        levels_scaling(out, &options->target, stored_as_floats ? SAMPLE_FLOAT32 : type,
+                       levels_of_target(options, item->levels));
     if (!item->output || format_of_name(item->output) == FORMAT_WAV)
         out->type = SAMPLE_FLOAT32;
 }
@@ -137,7 +141,7 @@ static enum td_status add_to_batch(struct inference *inference, struct item *ite
 {
     size_t size = shape_size(item->samples.shape);
     struct scaling scaling;
-    scaling_init(&scaling, &inference->trained->options.input, item->samples.type);
+    levels_scaling(&scaling, &inference->trained->options.input, item->samples.type, item->levels);
     scaling_apply(&scaling, item->samples.data, size,
                   inference->inputs + (size_t)inference->waiting * size);
     inference->batch[inference->waiting++] = item;
@@ -165,7 +169,7 @@ static enum td_status run_tiles(struct inference *inference, struct item *item,
     if (item->status != TD_OK)
         return TD_OK;
     struct scaling in, out;
-    scaling_init(&in, &inference->trained->options.input, item->samples.type);
+    levels_scaling(&in, &inference->trained->options.input, item->samples.type, item->levels);
     choose_scaling(inference->trained, item, &out);
     TD_TRY(allocate_result(inference->trained, item, out.type, shape, err));
     return tiler_run(inference->tiler, &(struct tiler_image){item->samples.data, &in, NULL},

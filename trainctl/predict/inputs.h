@@ -17,6 +17,7 @@ struct input {
     const char *output;
     bool left_out; /* its output exists, or it is itself an output, or it was named twice */
     int64_t failures;
+    bool warned;
 };
 
 struct inputs {

@@ -1,9 +1,11 @@
 #include "trainctl/predict/item.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "pipeline/fit.h"
 #include "pipeline/import/media.h"
+#include "pipeline/levels.h"
 
 void item_clear(struct item *item)
 {
@@ -11,6 +13,7 @@ void item_clear(struct item *item)
     free(item->samples.data);
     free(item->result.data);
     free(item->output);
+    free(item->tags.description);
     *item = (struct item){0};
 }
 
@@ -49,6 +52,7 @@ static enum td_status fit(struct item *item, const struct pipeline_options *opti
     if (item->whole)
         fitting.fit = FIT_CROP;
     TD_TRY(media_fit_image(samples, fitting, err));
+    item->levels = levels_of(options, samples);
     if (item->whole || shape_equal(samples->shape, wanted))
         return TD_OK;
     TD_TRY(fit_samples(samples, fitting, err));
@@ -59,15 +63,37 @@ static enum td_status fit(struct item *item, const struct pipeline_options *opti
     return TD_OK;
 }
 
+/* A camera's `full_scale` is often a guess from the training data. */
+static double find_excess(const struct samples *samples, const struct pipeline_options *options)
+{
+    double full_scale = options->input.full_scale, most = 0;
+    if (!full_scale || full_scale >= sample_type_info(samples->type).maximum || options->normalize)
+        return 0;
+    for (size_t i = 0, count = shape_size(samples->shape); i < count; i++)
+        most = fmax(most, sample_get(samples, i));
+    return most > full_scale ? most : 0;
+}
+
+static enum td_status decode(struct item *item, const struct content *content, struct td_error *err)
+{
+    TD_TRY(content_decode(content, &item->samples, &item->sample_rate, err));
+    struct byte_span bytes = content->part.bytes;
+    if (!item->input->output || content->part.form != PART_PICTURE ||
+        format_of_content(bytes.data, bytes.size) != FORMAT_TIFF)
+        return TD_OK;
+    return tiff_read_tags(bytes.data, bytes.size, content->part.place, &item->tags, err);
+}
+
 void item_load(struct item *item, const struct trained *trained)
 {
     struct td_error *err = &item->error;
     struct content content;
     item->status = content_open(&item->found, &item->found.input, &content, err);
     if (item->status == TD_OK)
-        item->status = content_close(
-            &content, content_decode(&content, &item->samples, &item->sample_rate, err), err);
+        item->status = content_close(&content, decode(item, &content, err), err);
     item->decoded = item->samples.shape;
-    if (item->status == TD_OK)
-        item_conclude(item, fit(item, &trained->options, err));
+    if (item->status != TD_OK)
+        return;
+    item->brightest = find_excess(&item->samples, &trained->options);
+    item_conclude(item, fit(item, &trained->options, err));
 }

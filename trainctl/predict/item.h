@@ -1,6 +1,7 @@
 /* One example on its way through predict: found by the reader, loaded, inferred, then written. */
 #pragma once
 
+#include "pipeline/codec/image.h"
 #include "pipeline/import/source_item.h"
 #include "session/trained.h"
 #include "trainctl/predict/inputs.h"
@@ -16,6 +17,10 @@ struct item {
     int sample_rate;        /* of a sound's file */
     struct shape decoded;   /* before it was fitted */
     struct samples samples; /* the model's input, unscaled */
+    struct levels levels;   /* by which it is scaled */
+    struct tiff_tags tags;  /* of a TIFF's page */
+    double brightest;       /* of the input, if that is above its `full_scale`; else 0 */
+    size_t clipped;         /* values of the result */
     struct samples result;  /* its output, with the scaling undone; a classifier's logits */
     char *output;           /* the file that the result goes to; NULL if it is printed */
     bool kept;              /* --skip-existing found that file */

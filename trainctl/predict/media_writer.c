@@ -9,16 +9,20 @@
 #include "pipeline/codec/transform.h"
 #include "pipeline/fit.h"
 
-/* So that 12 bits stored in 16 stay 12 bits. */
-static void clip_to_full_scale(struct samples *image, double full_scale)
+/* So that 12 bits stored in 16 stay 12 bits. Returns how many values it changed. */
+static size_t clip_to_full_scale(struct samples *image, double full_scale)
 {
     struct sample_type_info type = sample_type_info(image->type);
     if (full_scale <= 0 || full_scale >= type.maximum)
-        return;
+        return 0;
     int64_t top = (int64_t)full_scale;
+    size_t clipped = 0;
     for (size_t i = 0, count = shape_size(image->shape); i < count; i++)
-        if (sample_get(image, i) > full_scale) /* its low bytes come first */
+        if (sample_get(image, i) > full_scale) { /* its low bytes come first */
             memcpy((char *)image->data + i * type.size_bytes, &top, type.size_bytes);
+            clipped++;
+        }
+    return clipped;
 }
 
 static enum td_status open_output(const char *path, struct atomic_file **out, struct td_error *err)
@@ -31,7 +35,31 @@ static enum td_status open_output(const char *path, struct atomic_file **out, st
     return atomic_file_open(path, out, err);
 }
 
-static enum td_status add_page(struct page_stack *stack, struct item *item, struct td_error *err)
+/* Where neither side is a multiple of the other, they differ by a border. */
+static double whole_ratio(int input, int target)
+{
+    return input % target == 0 || target % input == 0 ? (double)target / input : 1;
+}
+
+/* The input's, for the result's smaller or larger pixels. */
+static struct tiff_tags result_tags(const struct item *item, const struct pipeline_options *options)
+{
+    struct shape from = item->decoded, to = item->result.shape;
+    double down = (double)to.height / from.height, across = (double)to.width / from.width;
+    if (options->fit == FIT_CENTER_CROP) {
+        down = across = fmax(down, across);
+    } else if (!fit_resizes(options->fit)) {
+        down = whole_ratio(options->input.shape.height, options->target.shape.height);
+        across = whole_ratio(options->input.shape.width, options->target.shape.width);
+    }
+    struct tiff_tags tags = item->tags;
+    tags.y_resolution *= down;
+    tags.x_resolution *= across;
+    return tags;
+}
+
+static enum td_status add_page(struct page_stack *stack, struct item *item, struct tiff_tags tags,
+                               struct td_error *err)
 {
     char temporary[PATH_MAX];
     TD_TRY(path_format(temporary, err, "%s" ATOMIC_FILE_SUFFIX, item->output));
@@ -41,7 +69,7 @@ static enum td_status add_page(struct page_stack *stack, struct item *item, stru
         TD_TRY(open_output(item->output, &stack->file, err));
         TD_TRY(tiff_writer_open(temporary, big, &stack->tiff, err));
     }
-    TD_TRY(tiff_writer_add(stack->tiff, &item->result, err));
+    TD_TRY(tiff_writer_add(stack->tiff, &item->result, &tags, err));
     return ++stack->pages >= item->found.pages ? atomic_file_commit(stack->file, err) : TD_OK;
 }
 
@@ -94,9 +122,13 @@ static void write_result(struct page_stack *stack, struct item *item,
         item_conclude(item, restore_mask(item, options, &style, err));
     if (item->status != TD_OK)
         return;
-    clip_to_full_scale(&item->result, options->target.full_scale);
+    bool picture = format_of_name(item->output) != FORMAT_WAV;
+    if (options->fit == FIT_PAD && picture && item->decoded.rank > 1 && !target_of(options)->encode)
+        image_crop(&item->result, fit_filled(item->decoded, fitting_of_target(options)));
+    if (options->clip)
+        item->clipped = clip_to_full_scale(&item->result, options->target.full_scale);
     if (format_of_name(item->output) == FORMAT_TIFF) {
-        item_conclude(item, add_page(stack, item, err));
+        item_conclude(item, add_page(stack, item, result_tags(item, options), err));
         return;
     }
     struct buffer bytes = {0};

@@ -120,6 +120,24 @@ static enum td_status add_failure(struct results *results, const struct item *it
     return TD_OK;
 }
 
+/* Once for a file, however many pages or records it has. */
+static void warn_of_scale(const struct pipeline_options *options, const struct item *item)
+{
+    if (item->input->warned || (!item->brightest && !item->clipped))
+        return;
+    item->input->warned = true;
+    progress_bar_clear();
+    if (item->brightest)
+        log_warning("%s reaches %.10g, above the model's full_scale of %.10g, so its result may be "
+                    "poor",
+                    item->input->path, item->brightest, options->input.full_scale);
+    if (item->clipped)
+        log_warning("%s: the result is clipped to full_scale, %.10g, in %zu place%s; a job with "
+                    "[target] clip = no would keep such values",
+                    item->input->path, options->target.full_scale, item->clipped,
+                    item->clipped == 1 ? "" : "s");
+}
+
 enum td_status results_init(struct results *results, const struct trained *trained, json_t *report,
                             struct td_error *err)
 {
@@ -141,6 +159,7 @@ enum td_status results_add(struct results *results, const struct item *item, str
         results->kept++;
         return TD_OK;
     }
+    warn_of_scale(&results->trained->options, item);
     results->written += item->output != NULL;
     if (results->predictions)
         return json_array_append_new(results->predictions, item_to_json(results->trained, item))

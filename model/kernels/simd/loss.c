@@ -51,13 +51,13 @@ static double sum_of_distances(struct loss_terms terms, size_t first, size_t end
     for (size_t i = first; i < end; i += VEC_WIDTH) {
         int lanes = lanes_left(i, end);
         vec d = vec_load_first(terms.outputs + i, lanes) - vec_load_first(terms.targets + i, lanes);
-        vec slope = d + d;
+        vec weight = terms.weights ? vec_load_first(terms.weights + i, lanes) : vec_broadcast(1);
+        vec weighed = d * weight, slope = weighed * 2;
         if (terms.loss == LOSS_L1) {
-            slope = vec_select(d > 0, vec_broadcast(1), vec_zero()) -
-                    vec_select(d < 0, vec_broadcast(1), vec_zero());
+            slope = vec_select(d > 0, weight, vec_zero()) - vec_select(d < 0, weight, vec_zero());
             sum = vec_fma(d, slope, sum);
         } else {
-            sum = vec_fma(d, d, sum);
+            sum = vec_fma(d, weighed, sum);
         }
         sink_store(terms.sink, i, slope * terms.scale, lanes);
     }

@@ -64,7 +64,7 @@ Test(image, tiff_pages_go_to_a_file, .init = scratch_enter, .fini = scratch_leav
         scratch_write_text("stack", "");
         assert_ok(tiff_writer_open("stack", big, &writer, &err));
         for (int i = 0; i < 2; i++)
-            assert_ok(tiff_writer_add(writer, &pages[i], &err));
+            assert_ok(tiff_writer_add(writer, &pages[i], &(struct tiff_tags){0}, &err));
         assert_ok(read_file("stack", SIZE_MAX, &file, &err)); /* it is whole before it is closed */
         tiff_writer_close(writer);
         cr_assert_eq(file.data[2], big ? '+' : '*');
