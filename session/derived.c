@@ -293,15 +293,15 @@ enum td_status derived_from_json(const json_t *json, struct derived *out, struct
         names[i] = name_from_json(json_array_get(classes, (size_t)i), &out->arena);
     float *values = arena_alloc(&out->arena, json_array_size(weights), sizeof *values);
     const json_t *stored = json_object_get(json, "chances");
-    float *chances =
-        stored ? arena_alloc(&out->arena, json_array_size(stored), sizeof *chances) : NULL;
+    float *chances = arena_alloc(&out->arena, json_array_size(stored), sizeof *chances);
     if (out->arena.failed)
         return td_no_memory(err);
     int count = floats_from_json(weights, values, json_array_size(weights));
     out->class_weights = (struct class_weights){true, count, values};
-    out->thinning =
-        (struct thinning){chances, floats_from_json(stored, chances, json_array_size(stored)),
-                          json_number_value(json_object_get(json, "share_taken"))};
+    count = floats_from_json(stored, chances, json_array_size(stored));
+    if (stored)
+        out->thinning = (struct thinning){chances, count,
+                                          json_number_value(json_object_get(json, "share_taken"))};
 
     for (int i = 0; i < SCALING_KEYS; i++)
         out->scaling[i].count = floats_from_json(json_object_get(json, scaling_names[i]),

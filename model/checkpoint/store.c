@@ -156,8 +156,12 @@ static enum td_status list_and_prune(struct store *store, int64_t step, int64_t 
 enum td_status store_settle(struct store *store, int64_t step, int64_t best_step,
                             struct td_error *err)
 {
+    int64_t *steps;
+    int count;
+    TD_TRY(store_list(store->folder, &steps, &count, err));
     free(store->steps);
-    TD_TRY(store_list(store->folder, &store->steps, &store->count, err));
+    store->steps = steps;
+    store->count = count;
     return list_and_prune(store, step, best_step, true, err);
 }
 
