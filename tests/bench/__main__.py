@@ -14,12 +14,13 @@ import tempfile
 import time
 from pathlib import Path
 
-from bench import files, measure, profiles, scaling, service, speed, summaries, workloads
+from bench import backbones, files, measure, profiles, scaling, service, speed, summaries, workloads
 from support import programs
 
 SECTIONS = {
     "standard": speed.standard,
     "general": speed.general,
+    "backbones": backbones.backbones,
     "threads": scaling.threads,
     "tasks": profiles.tasks,
     "layers": profiles.layers,
@@ -32,7 +33,7 @@ SECTIONS = {
     "predict": files.predicting,
     "growth": service.growth,
 }
-WORKLOADS = ["pipeline", *workloads.STANDARD, *workloads.GENERAL]
+WORKLOADS = ["pipeline", *workloads.STANDARD, *workloads.GENERAL, *backbones.SPEED_TARGETS]
 
 
 def names_from(known):

@@ -58,7 +58,7 @@ def pairs(path, split):
 
 
 @kept
-def made_up(path, shape, target):
+def made_up(path, shape, target, count=MADE_UP_EXAMPLES):
     """Random pixels, with one of `target` classes or, given a shape, more random pixels."""
     rng = np.random.default_rng(1)
 
@@ -71,7 +71,7 @@ def made_up(path, shape, target):
         )
         return {"image_raw": pixels(shape), **wanted}
 
-    records.write_records(path, (example() for _ in range(MADE_UP_EXAMPLES)))
+    records.write_records(path, (example() for _ in range(count)))
 
 
 @kept

@@ -176,13 +176,13 @@ class Bench:
         path = self.write(job_file.changed(job, train={"max_steps": steps}))
         return run(programs.command("trainerd", "-c", path), timeout_s=timeout_s)
 
-    def rates(self, *runs, lengthen=1):
+    def rates(self, *runs, lengthen=1, window_s=WINDOW_S):
         """A Rate for each (job, program).
 
         They take turns, so that a change in the machine's speed falls on all of them.
         """
         seconds = self.seconds * lengthen
-        windows = math.ceil(seconds / WINDOW_S)
+        windows = math.ceil(seconds / window_s)
         with programs.cleaning_up():
             daemons = [
                 TimedDaemon(self.write(job), program or programs.command("trainerd"))

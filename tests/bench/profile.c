@@ -12,6 +12,7 @@
 #include "base/system.h"
 #include "config/job.h"
 #include "model/engine.h"
+#include "session/backbones.h"
 
 struct arguments {
     bool json, peak, infer;
@@ -23,6 +24,8 @@ struct arguments {
 struct bench {
     struct arena arena;
     struct job *job;
+    struct derived derived;
+    struct model_options options;
     struct engine *engine;
     struct model *model;
     struct network *network;
@@ -184,8 +187,10 @@ static enum td_status profile(struct bench *b, const struct arguments *arguments
                               struct td_error *err)
 {
     TD_TRY(make_batch(b, err));
-    struct model_request model = {&b->job->model, b->batch.input_shape, b->batch.target_shape,
-                                  true};
+    TD_TRY(backbones_settle(b->job, NULL, &b->derived, err));
+    b->options = b->job->model;
+    b->options.architectures = b->derived.architectures;
+    struct model_request model = {&b->options, b->batch.input_shape, b->batch.target_shape, true};
     TD_TRY(model_create(&model, &b->model, err));
     model_initialize(b->model);
     struct network_request network = {.model = b->model,
@@ -198,7 +203,7 @@ static enum td_status profile(struct bench *b, const struct arguments *arguments
     TD_TRY(network_create(&network, &b->network, err));
     network_load_variables(b->network);
 
-    for (int i = 0; i < b->job->model.layer_count; i++)
+    for (int i = 0; i < model_topology(b->model)->layer_count; i++)
         flops += layer_flops(b, i, arguments->infer);
     double rate = steps_per_second(b, arguments);
     json_object_set_new(report, "steps_per_second", json_real(rate));
@@ -313,6 +318,7 @@ int main(int argc, char **argv)
     network_destroy(b.network);
     model_destroy(b.model);
     engine_destroy(b.engine);
+    derived_free(&b.derived);
     job_destroy(b.job);
     arena_free(&b.arena);
     return td_exit_status(status);

@@ -23,6 +23,10 @@ def steps_per_second_at_peak(bench, job):
     return peak_gflops() * 1e9 / ask("--seconds", 0, bench.write(job))["flops_per_step"]
 
 
+def cores_filled(census):
+    return f"{census['cores_filled']:.1f} of {census['cores']}"
+
+
 def tasks(bench):
     """the number and size of the tasks in a step"""
     table = Table(
@@ -35,7 +39,7 @@ def tasks(bench):
         with bench.attempt(f"`{name}`"):
             found = ask("--seconds", bench.seconds / 20, bench.write(workloads.bare(name)))["tasks"]
             sizes = (found[key] for key in ("loops", "tasks", "mean_us", "longest_us"))
-            table.add(f"`{name}`", *sizes, f"{found['cores_filled']:.1f} of {found['cores']}")
+            table.add(f"`{name}`", *sizes, cores_filled(found))
     return [table]
 
 

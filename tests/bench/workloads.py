@@ -37,8 +37,13 @@ def with_defaults(name):
     return changed(job, data={"test": None}, pipeline={"num_epochs": None}, train=limits)
 
 
-def bare(name):
-    """Training alone."""
+def quiet(job):
+    """Without summaries, checkpoints or progress lines."""
     never = {"every": "never"}
     summary = dict.fromkeys(SUMMARIES, "never")
-    return changed(with_defaults(name), summary=summary, checkpoint=never, log=never)
+    return changed(job, summary=summary, checkpoint=never, log=never)
+
+
+def bare(name):
+    """Training alone."""
+    return quiet(with_defaults(name))
