@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/scoped.h"
 #include "base/text.h"
 
 enum td_status path_format(char path[static PATH_MAX], struct td_error *err, const char *format,
@@ -39,12 +40,10 @@ bool path_exists_in(const char *folder, const char *name)
 
 enum td_status sync_directory(const char *path, struct td_error *err)
 {
-    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    SCOPED(close_descriptor) int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
         return td_fail_errno(err, TD_IO, "opening %s", path);
-    enum td_status st = fsync(fd) == 0 ? TD_OK : td_fail_errno(err, TD_IO, "syncing %s", path);
-    close(fd);
-    return st;
+    return fsync(fd) == 0 ? TD_OK : td_fail_errno(err, TD_IO, "syncing %s", path);
 }
 
 static enum td_status sync_parent(const char *path, struct td_error *err)
@@ -125,11 +124,12 @@ enum td_status fail_to_read(const char *path, struct td_error *err)
                                                                                  : TD_BAD_DATA;
 }
 
-static enum td_status read_all(int fd, const char *path, size_t limit_bytes, struct buffer *out,
-                               struct td_error *err)
+enum td_status read_file(const char *path, size_t limit_bytes, struct buffer *out,
+                         struct td_error *err)
 {
+    SCOPED(close_descriptor) int fd = open(path, O_RDONLY | O_CLOEXEC);
     struct stat info;
-    if (fstat(fd, &info) != 0)
+    if (fd < 0 || fstat(fd, &info) != 0)
         return fail_to_read(path, err);
     size_t start = out->size, expected = (size_t)info.st_size;
     while (expected <= limit_bytes && out->size - start <= limit_bytes) {
@@ -146,17 +146,6 @@ static enum td_status read_all(int fd, const char *path, size_t limit_bytes, str
     char limit[16];
     return td_fail(err, TD_BAD_DATA, "%s: larger than the limit of %s", path,
                    text_bytes(limit, (double)limit_bytes));
-}
-
-enum td_status read_file(const char *path, size_t limit_bytes, struct buffer *out,
-                         struct td_error *err)
-{
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return fail_to_read(path, err);
-    enum td_status st = read_all(fd, path, limit_bytes, out, err);
-    close(fd);
-    return st;
 }
 
 bool write_fully(int fd, const void *data, size_t size)

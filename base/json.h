@@ -1,11 +1,19 @@
-/* JSON values that Jansson would otherwise refuse to make. */
+/* What Jansson lacks: values that it would refuse to make, and writing into a buffer. */
 #pragma once
 
 #include <jansson.h>
 #include <limits.h>
 #include <math.h>
 
+#include "base/buffer.h"
 #include "base/text.h"
+
+/* A callback for json_dump_callback. A lack of memory shows in the buffer. */
+static inline int json_to_buffer(const char *piece, size_t size, void *buffer)
+{
+    buffer_append(buffer, piece, size);
+    return 0;
+}
 
 /* Null for NULL. Any bytes are accepted, and escaped as text_printable does. */
 static inline json_t *json_text(const char *text)

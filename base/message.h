@@ -1,9 +1,24 @@
-/* Lets protobuf-c unpack into an arena, which then tells a lack of memory from bad bytes. */
+/* Packs protobuf messages into buffers, and unpacks them into an arena, which then tells a lack of
+ * memory from bad bytes. */
 #pragma once
 
 #include <protobuf-c/protobuf-c.h>
 
 #include "base/arena.h"
+#include "base/buffer.h"
+
+static inline void message_append(struct buffer *out, const ProtobufCMessage *message)
+{
+    uint8_t *room = buffer_extend(out, protobuf_c_message_get_packed_size(message));
+    if (room)
+        protobuf_c_message_pack(message, room);
+}
+
+/* The buffer's contents as a `bytes` field, which borrows them. */
+static inline ProtobufCBinaryData message_bytes(const struct buffer *buffer)
+{
+    return (ProtobufCBinaryData){buffer->size, (uint8_t *)buffer->data};
+}
 
 static inline void *message_alloc(void *arena, size_t size)
 {

@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "base/log.h"
+#include "base/scoped.h"
 #include "base/system.h"
 #include "config/path.h"
 #include "config/resolve.h"
@@ -128,17 +129,12 @@ static enum td_status load(const char *path, const char *const *overrides, int o
 {
     *out = NULL;
     char folder[PATH_MAX], absolute[PATH_MAX], run_dir[PATH_MAX];
-    struct buffer text = {0};
-    enum td_status st = read_text(path, &text, err);
-    if (st == TD_OK)
-        st = locate(path, folder, absolute, err);
-    if (st == TD_OK)
-        st = find_default_run_dir(basename(path), run_dir, err);
+    SCOPED(buffer_free) struct buffer text = {0};
+    TD_TRY(read_text(path, &text, err));
+    TD_TRY(locate(path, folder, absolute, err));
+    TD_TRY(find_default_run_dir(basename(path), run_dir, err));
     struct origin origin = {path, folder, absolute, buffer_text(&text), .default_run_dir = run_dir};
-    if (st == TD_OK)
-        st = make_job(&origin, overrides, override_count, errors, out, err);
-    buffer_free(&text);
-    return st;
+    return make_job(&origin, overrides, override_count, errors, out, err);
 }
 
 enum td_status job_load(const char *path, const char *const *overrides, int override_count,

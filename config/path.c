@@ -1,44 +1,29 @@
 #include "config/path.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-struct builder {
-    char *text;
-    size_t length; /* counts on past PATH_MAX */
-};
+#include "base/files.h"
+#include "base/scoped.h"
 
-static void put(struct builder *path, char letter)
+static void put_folder(struct buffer *path, const char *folder, bool escape)
 {
-    if (path->length < PATH_MAX)
-        path->text[path->length] = letter;
-    path->length++;
-}
-
-static void put_folder(struct builder *path, const char *folder, bool escape)
-{
-    for (const char *next = strcmp(folder, "/") == 0 ? "" : folder; *next; next++) {
-        if (escape && strchr("*?[\\", *next))
-            put(path, '\\');
-        put(path, *next);
-    }
+    for (const char *next = strcmp(folder, "/") == 0 ? "" : folder; *next; next++)
+        buffer_printf(path, "%s%c", escape && strchr("*?[\\", *next) ? "\\" : "", *next);
 }
 
 /* `..` is folded only into the folder: the rest may hold links. */
-static void put_components(struct builder *path, const char *rest)
+static void put_components(struct buffer *path, const char *rest)
 {
     for (bool in_folder = true; *rest; rest += strspn(rest, "/")) {
         size_t length = strcspn(rest, "/");
         bool dots = length <= 2 && strspn(rest, ".") == length;
-        if (dots && length == 2 && in_folder && path->length < PATH_MAX) {
-            while (path->length > 0 && path->text[--path->length] != '/')
+        if (dots && length == 2 && in_folder) {
+            while (path->size > 0 && path->data[--path->size] != '/')
                 continue;
         } else if (!dots || length == 2) {
             in_folder = false;
-            put(path, '/');
-            for (size_t i = 0; i < length; i++)
-                put(path, rest[i]);
+            buffer_printf(path, "/%.*s", (int)length, rest);
         }
         rest += length;
     }
@@ -57,17 +42,16 @@ enum td_status path_resolve(const char *folder, const char *path, bool glob,
     if (folder && strcmp(folder, ".") == 0 && !(folder = getcwd(current, sizeof current)))
         return td_fail_errno(err, TD_BAD_JOB, "finding the current folder");
 
-    struct builder built = {out, 0};
+    SCOPED(buffer_free) struct buffer built = {0};
     if (folder) {
         put_folder(&built, folder, glob && strpbrk(path, "*?"));
         put_components(&built, path);
     } else {
         put_folder(&built, path, false);
     }
-    if (built.length == 0)
-        put(&built, '/');
-    put(&built, '\0');
-    if (built.length > PATH_MAX)
+    TD_TRY(buffer_status(&built, err));
+    if (built.size >= PATH_MAX)
         return td_fail(err, TD_BAD_JOB, "%.200s...: the path is too long", path);
-    return TD_OK;
+    return path_format(out, err, "%.*s%s", (int)built.size, buffer_text(&built),
+                       built.size ? "" : "/");
 }

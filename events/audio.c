@@ -1,5 +1,4 @@
 #include "events/entry.h"
-#include "events/message.h"
 #include "pipeline/codec/sound.h"
 
 struct audio_payload {

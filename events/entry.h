@@ -2,7 +2,7 @@
  * entry, and the entry's encoder later makes an event of it. */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/message.h"
 #include "events/event.pb-c.h"
 #include "events/event_log.h"
 
@@ -35,9 +35,9 @@ struct entry *entry_create(struct event_point at, entry_encoder *encode, const c
                            size_t payload_bytes);
 void entry_submit(struct entry *entry);
 
-/* Submits an entry whose payload is a copy of `bytes`, or counts a loss if that buffer failed. */
-void entry_submit_bytes(struct event_point at, entry_encoder *encode, const char *tag,
-                        const struct buffer *bytes);
+/* Submits an entry whose payload is a copy of `data`. NULL counts as a lack of memory. */
+void entry_submit_copy(struct event_point at, entry_encoder *encode, const char *tag,
+                       const void *data, size_t size);
 
 static inline ProtobufCBinaryData entry_bytes(const struct entry *entry)
 {
@@ -48,3 +48,6 @@ static inline ProtobufCBinaryData entry_bytes(const struct entry *entry)
 bool entry_emit(const struct entry *entry, Events__Event *event);
 /* The same for an event of one value, which gets the entry's tag. */
 bool entry_emit_value(const struct entry *entry, Events__Value *value);
+/* The same for 8-bit `pixels` of 1, 3 or 4 channels, as a PNG. */
+bool entry_emit_image(const struct entry *entry, const uint8_t *pixels, struct shape shape,
+                      struct buffer *scratch);

@@ -9,8 +9,9 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/message.h"
+#include "base/scoped.h"
 #include "base/system.h"
-#include "events/message.h"
 #include "pipeline/record/framing.h"
 
 #define NAME_PREFIX "events.out.tfevents."
@@ -101,7 +102,7 @@ static long long time_in_name(const char *name)
 /* TensorBoard reads files in order of name, so a new one must sort last whatever the clock says. */
 static enum td_status advance_name_time(struct event_file *file, struct td_error *err)
 {
-    DIR *folder = opendir(file->folder);
+    SCOPED(close_folder) DIR *folder = opendir(file->folder);
     if (!folder)
         return td_fail_errno(err, TD_IO, "listing %s", file->folder);
     for (struct dirent *entry; (entry = readdir(folder));) {
@@ -109,7 +110,6 @@ static enum td_status advance_name_time(struct event_file *file, struct td_error
         if (time > file->name_time)
             file->name_time = time;
     }
-    closedir(folder);
     long long now = (long long)wall_seconds();
     file->name_time = now > file->name_time ? now : file->name_time + 1;
     return TD_OK;
@@ -154,16 +154,13 @@ enum td_status event_file_write(struct event_file *file, struct td_error *err)
 /* Should this fail, TensorBoard shows older settings; nothing is lost. */
 static void remove_replaced_files(const struct event_file *file)
 {
-    DIR *folder = opendir(file->folder);
-    if (!folder)
-        return;
-    for (struct dirent *entry; (entry = readdir(folder));) {
+    SCOPED(close_folder) DIR *folder = opendir(file->folder);
+    for (struct dirent *entry; folder && (entry = readdir(folder));) {
         long long time = time_in_name(entry->d_name);
         if (time >= 0 && time < file->name_time &&
             strcmp(strrchr(entry->d_name, '.'), REPLACING_SUFFIX) == 0)
             unlinkat(dirfd(folder), entry->d_name, 0);
     }
-    closedir(folder);
 }
 
 enum td_status event_file_sync(struct event_file *file, struct td_error *err)

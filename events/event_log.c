@@ -277,16 +277,16 @@ void entry_submit(struct entry *entry)
     pthread_mutex_unlock(&log->mu);
 }
 
-void entry_submit_bytes(struct event_point at, entry_encoder *encode, const char *tag,
-                        const struct buffer *bytes)
+void entry_submit_copy(struct event_point at, entry_encoder *encode, const char *tag,
+                       const void *data, size_t size)
 {
-    if (bytes->failed) {
+    if (!data) {
         count_loss(at.log);
         return;
     }
-    struct entry *entry = entry_create(at, encode, tag, bytes->size);
+    struct entry *entry = entry_create(at, encode, tag, size);
     if (entry) {
-        memcpy(entry->payload, buffer_text(bytes), bytes->size);
+        memcpy(entry->payload, data, size);
         entry_submit(entry);
     }
 }

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "events/entry.h"
-#include "events/message.h"
 
 #define SCALAR ((struct dimensions){0})
 
@@ -293,9 +292,5 @@ static bool encode_graph(const struct entry *entry, struct buffer *scratch)
 
 void summary_graph(struct event_point at, const struct graph_description *graph)
 {
-    struct entry *entry = entry_create(at, encode_graph, "", sizeof *graph);
-    if (entry) {
-        memcpy(entry->payload, graph, sizeof *graph);
-        entry_submit(entry);
-    }
+    entry_submit_copy(at, encode_graph, "", graph, sizeof *graph);
 }

@@ -4,7 +4,6 @@
 
 #include "events/entry.h"
 #include "events/graph.pb-c.h"
-#include "events/message.h"
 
 const char *graph_name(struct graph_builder *graph, const char *format, ...)
 {

@@ -1,9 +1,8 @@
-#include "events/images.h"
-
+/* Pictures, from the values of a batch or ready drawn. */
 #include <math.h>
 #include <string.h>
 
-#include "events/message.h"
+#include "events/entry.h"
 #include "pipeline/codec/image.h"
 
 struct image_payload {

@@ -16,11 +16,7 @@ static bool encode_scalar(const struct entry *entry, struct buffer *scratch)
 
 void summary_scalar(struct event_point at, const char *tag, double value)
 {
-    struct entry *entry = entry_create(at, encode_scalar, tag, sizeof(float));
-    if (entry) {
-        *(float *)entry->payload = (float)value;
-        entry_submit(entry);
-    }
+    entry_submit_copy(at, encode_scalar, tag, &(float){(float)value}, sizeof(float));
 }
 
 struct histogram_payload {

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "events/canvas.h"
-#include "events/images.h"
+#include "events/entry.h"
 
 /* TensorBoard at first shows exactly every other pixel of this width, so no stroke is thinner
  * than two.  */

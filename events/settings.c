@@ -2,12 +2,11 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/arena.h"
+#include "base/scoped.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "events/entry.h"
 #include "events/hparams.pb-c.h"
-#include "events/message.h"
 
 /* The HParams dashboard opens with this many settings: those marked as differing, else by name. */
 enum { FIRST_COLUMNS = 5 };
@@ -45,26 +44,19 @@ static char *printable(struct arena *arena, const char *text)
 /* Indents every line, for a block of code that, unlike a fenced one, no line can close. */
 static bool encode_text(const struct entry *entry, struct buffer *scratch)
 {
-    bool failed = false;
-    for (char *rest = (char *)entry->payload; rest && !failed;) {
-        struct arena arena = {0};
+    for (char *rest = (char *)entry->payload; rest;) {
+        SCOPED(arena_free) struct arena arena = {0};
         const char *line = printable(&arena, strsep(&rest, "\n"));
-        failed = !line;
-        if (line)
-            buffer_printf(scratch, "    %s\n", line);
-        arena_free(&arena);
+        if (!line)
+            return false;
+        buffer_printf(scratch, "    %s\n", line);
     }
-    return !failed && !scratch->failed &&
-           emit_tensor(entry, "text", (ProtobufCBinaryData){0}, scratch->data);
+    return !scratch->failed && emit_tensor(entry, "text", (ProtobufCBinaryData){0}, scratch->data);
 }
 
 void summary_text(struct event_point at, const char *tag, const char *text)
 {
-    struct entry *entry = entry_create(at, encode_text, tag, strlen(text) + 1);
-    if (entry) {
-        memcpy(entry->payload, text, strlen(text) + 1);
-        entry_submit(entry);
-    }
+    entry_submit_copy(at, encode_text, tag, text, strlen(text) + 1);
 }
 
 static bool encode_hparams(const struct entry *entry, struct buffer *scratch)
@@ -77,11 +69,11 @@ static bool encode_hparams(const struct entry *entry, struct buffer *scratch)
 static void submit_hparams(struct event_log *log, const char *tag, const Hparams__PluginData *data,
                            bool complete)
 {
-    struct buffer bytes = {.failed = !complete};
+    SCOPED(buffer_free) struct buffer bytes = {0};
     if (complete)
         message_append(&bytes, &data->base);
-    entry_submit_bytes((struct event_point){log, STREAM_ROOT, 0}, encode_hparams, tag, &bytes);
-    buffer_free(&bytes);
+    entry_submit_copy((struct event_point){log, STREAM_ROOT, 0}, encode_hparams, tag, bytes.data,
+                      bytes.size);
 }
 
 static void add_setting(Hparams__Experiment *experiment, Hparams__SessionStart *start,
@@ -130,7 +122,7 @@ static void add_metric(Hparams__Experiment *experiment, const struct hparam_metr
 void summary_hparams(struct event_log *log, const struct hparam *settings, int count,
                      const struct hparam_metric *metrics, int metric_count)
 {
-    struct arena arena = {0};
+    SCOPED(arena_free) struct arena arena = {0};
     Hparams__Experiment experiment = HPARAMS__EXPERIMENT__INIT;
     Hparams__SessionStart start = HPARAMS__SESSION_START__INIT;
     start.start_time_secs = wall_seconds();
@@ -147,7 +139,6 @@ void summary_hparams(struct event_log *log, const struct hparam *settings, int c
     row.session_start_info = &start;
     submit_hparams(log, "_hparams_/experiment", &columns, !arena.failed);
     submit_hparams(log, "_hparams_/session_start_info", &row, !arena.failed);
-    arena_free(&arena);
 }
 
 void summary_hparams_end(struct event_log *log)

@@ -6,7 +6,6 @@
 #include "events/entry.h"
 #include "events/graph.h"
 #include "events/graph.pb-c.h"
-#include "events/message.h"
 
 struct trace_payload {
     struct graph_description graph;

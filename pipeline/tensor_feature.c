@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/scoped.h"
 #include "base/text.h"
 #include "pipeline/fit.h"
 #include "pipeline/record/file_kind.h"
@@ -77,7 +78,7 @@ static enum td_status fail_size(const struct tensor_feature *tensor, struct shap
 {
     const struct feature *feature = &tensor->feature;
     struct sample_type_info type = sample_type_info(tensor->type);
-    struct buffer hints = {0};
+    SCOPED(buffer_free) struct buffer hints = {0};
     if (feature->kind != FEATURE_BYTES) {
         hint_shape(&hints, feature->count, wanted);
         td_error_set(err, "expected %zu value%s (%s), found %zu %s%s%s", shape_size(wanted),
@@ -98,9 +99,7 @@ static enum td_status fail_size(const struct tensor_feature *tensor, struct shap
                      shape_size(wanted) * type.size_bytes, shape_format(wanted).text, type.name,
                      size, buffer_text(&hints));
     }
-    enum td_status st = hints.failed ? td_no_memory(err) : TD_BAD_DATA;
-    buffer_free(&hints);
-    return st;
+    return hints.failed ? td_no_memory(err) : TD_BAD_DATA;
 }
 
 /* Raw pixels can begin like a picture and a picture can have the size of raw pixels, so only

@@ -1,6 +1,5 @@
 #include "session/previous.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -8,6 +7,7 @@
 
 #include "base/files.h"
 #include "base/log.h"
+#include "base/scoped.h"
 
 static bool starts_in_part(const char *path)
 {
@@ -38,7 +38,7 @@ static enum td_status last_number_below(const char *run_dir, long limit, long *l
     char path[PATH_MAX];
     *last = 0;
     TD_TRY(path_format(path, err, "%s/previous", run_dir));
-    DIR *folder = opendir(path);
+    SCOPED(close_folder) DIR *folder = opendir(path);
     if (!folder)
         return errno == ENOENT ? TD_OK : td_fail_errno(err, TD_IO, "listing %s", path);
     for (const struct dirent *entry; (entry = readdir(folder));) {
@@ -47,7 +47,6 @@ static enum td_status last_number_below(const char *run_dir, long limit, long *l
         if (!*end && number > *last && number < limit)
             *last = number;
     }
-    closedir(folder);
     return TD_OK;
 }
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "model/checkpoint/store.h"
 
@@ -17,12 +18,6 @@
 #define STATE_TENSOR "trainerd/state"
 #define PIPELINE_TENSOR "trainerd/pipeline"
 
-static int append_json(const char *text, size_t size, void *buffer)
-{
-    buffer_append(buffer, text, size);
-    return 0;
-}
-
 enum td_status run_description_encode(struct run_description *out, const struct job *job,
                                       const struct run_state *state, const struct derived *derived,
                                       struct td_error *err)
@@ -31,10 +26,9 @@ enum td_status run_description_encode(struct run_description *out, const struct 
     buffer_clear(&out->job);
     buffer_clear(&out->state);
     job_format(job, &out->job);
-    json_t *json = json_pack("{s:o, s:o}", "run", run_state_to_json(state), "learned",
-                             derived_to_json(derived));
-    bool dumped = json_dump_callback(json, append_json, &out->state, JSON_COMPACT) == 0;
-    json_decref(json);
+    json_auto_t *json = json_pack("{s:o, s:o}", "run", run_state_to_json(state), "learned",
+                                  derived_to_json(derived));
+    bool dumped = json_dump_callback(json, json_to_buffer, &out->state, JSON_COMPACT) == 0;
     return !dumped || out->job.failed || out->state.failed ? td_no_memory(err) : TD_OK;
 }
 
@@ -43,16 +37,13 @@ enum td_status run_description_decode(const struct run_description *description,
                                       struct td_error *err)
 {
     json_error_t problem;
-    json_t *json = json_loads(buffer_text(&description->state), 0, &problem);
+    json_auto_t *json = json_loads(buffer_text(&description->state), 0, &problem);
     if (!json && json_error_code(&problem) == json_error_out_of_memory)
         return td_no_memory(err);
     if (!json)
         return td_fail(err, TD_BAD_DATA, STATE_TENSOR ": %s", problem.text);
-    enum td_status st = run_state_from_json(json_object_get(json, "run"), state, err);
-    if (st == TD_OK)
-        st = derived_from_json(json_object_get(json, "learned"), derived, err);
-    json_decref(json);
-    return st;
+    TD_TRY(run_state_from_json(json_object_get(json, "run"), state, err));
+    return derived_from_json(json_object_get(json, "learned"), derived, err);
 }
 
 static struct bundle_tensor scalar_tensor(const char *name, const int64_t *value)

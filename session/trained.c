@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "base/log.h"
+#include "base/scoped.h"
 #include "model/checkpoint/locate.h"
 #include "model/checkpoint/store.h"
 #include "pipeline/import/listing.h"
@@ -117,18 +118,15 @@ static enum td_status open_run(struct owned_trained *owned, const struct trained
 /* Folders and tables can give classes names. Without the data, they go by their numbers. */
 static bool data_names_classes(const struct pipeline_options *options)
 {
-    struct listing listing;
+    SCOPED(listing_close) struct listing listing = {0};
     const char *source = options->data.sources[SPLIT_TRAIN];
-    if (!options->classes || !source ||
-        listing_open(source, &listing, &(struct td_error){{0}}) != TD_OK)
-        return false;
-    bool named = listing.kind != SOURCE_RECORDS && listing.kind != SOURCE_IDX;
-    listing_close(&listing);
-    return named;
+    return options->classes && source &&
+           listing_open(source, &listing, &(struct td_error){{0}}) == TD_OK &&
+           listing.kind != SOURCE_RECORDS && listing.kind != SOURCE_IDX;
 }
 
-static enum td_status learn(const struct trained_request *request, struct derived *derived,
-                            struct td_error *err)
+static enum td_status derive(const struct trained_request *request, struct derived *derived,
+                             struct td_error *err)
 {
     struct dataset *data;
     struct dataset_request wanted = {
@@ -155,7 +153,7 @@ static enum td_status restore_foreign(struct owned_trained *owned,
                        "%s was not written by trainerd; describe its network with -c JOB",
                        bundle_prefix(bundle));
     if (scaling_is_open(&job->pipeline) || data_names_classes(&job->pipeline))
-        TD_TRY(learn(request, &owned->saved.derived, err));
+        TD_TRY(derive(request, &owned->saved.derived, err));
     TD_TRY(backbones_settle(job, NULL, &owned->saved.derived, err));
     TD_TRY(create_model(owned, job, err));
     model_initialize(trained->model);

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/scoped.h"
 #include "base/system.h"
 #include "daemon/control/run_lock.h"
 #include "daemon/control/socket.h"
@@ -75,31 +76,21 @@ static enum td_status connect_to_daemon(struct client *client, double timeout_se
     }
 }
 
-static enum td_status send_line(struct client *client, const struct buffer *line,
-                                struct td_error *err)
+enum td_status client_send(struct client *client, enum request_kind kind, const char *assignment,
+                           double timeout_seconds, struct td_error *err)
 {
-    for (size_t sent = 0; sent < line->size;) {
-        ssize_t more = TEMP_FAILURE_RETRY(
-            send(client->fd, line->data + sent, line->size - sent, MSG_NOSIGNAL));
+    SCOPED(buffer_free) struct buffer line = {0};
+    client->failure = LINK_ANSWERED;
+    TD_TRY(request_encode(kind, assignment, &line, err));
+    TD_TRY(connect_to_daemon(client, timeout_seconds, err));
+    for (size_t sent = 0; sent < line.size;) {
+        ssize_t more =
+            TEMP_FAILURE_RETRY(send(client->fd, line.data + sent, line.size - sent, MSG_NOSIGNAL));
         if (more < 0)
             return fail_link(client, LINK_LOST, err);
         sent += (size_t)more;
     }
     return TD_OK;
-}
-
-enum td_status client_send(struct client *client, enum request_kind kind, const char *assignment,
-                           double timeout_seconds, struct td_error *err)
-{
-    struct buffer line = {0};
-    client->failure = LINK_ANSWERED;
-    enum td_status st = request_encode(kind, assignment, &line, err);
-    if (st == TD_OK)
-        st = connect_to_daemon(client, timeout_seconds, err);
-    if (st == TD_OK)
-        st = send_line(client, &line, err);
-    buffer_free(&line);
-    return st;
 }
 
 bool client_await(const struct client *client, double timeout_seconds)
@@ -125,13 +116,10 @@ static enum td_status receive_line(struct client *client, struct buffer *line, s
 
 enum td_status client_receive(struct client *client, json_t *result, struct td_error *err)
 {
-    struct buffer line = {0};
+    SCOPED(buffer_free) struct buffer line = {0};
     enum td_status st = receive_line(client, &line, err);
-    if (st == TD_OK)
-        st = reply_decode(buffer_text(&line), line.size, result, err);
-    buffer_free(&line);
     client_hang_up(client);
-    return st;
+    return st == TD_OK ? reply_decode(buffer_text(&line), line.size, result, err) : st;
 }
 
 void client_hang_up(struct client *client)

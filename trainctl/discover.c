@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/files.h"
+#include "base/scoped.h"
 #include "daemon/control/run_lock.h"
 
 /* Distinct run directories, as absolute paths. */
@@ -34,32 +35,26 @@ static bool is_running(const char *run_dir)
 
 static bool is_run(const char *run_dir)
 {
-    char checkpoints[PATH_MAX + 16];
-    snprintf(checkpoints, sizeof checkpoints, "%s/checkpoints", run_dir);
-    return run_lock_probe(run_dir) != LOCK_ABSENT || path_exists(checkpoints);
+    return run_lock_probe(run_dir) != LOCK_ABSENT || path_exists_in(run_dir, "checkpoints");
 }
 
 static void add_folders(struct candidates *found, const char *pattern, bool (*accept)(const char *))
 {
-    glob_t folders = {0};
+    SCOPED(globfree) glob_t folders = {0};
     glob(pattern, 0, NULL, &folders);
     for (size_t i = 0; i < folders.gl_pathc; i++)
         if (accept(folders.gl_pathv[i]))
             add_candidate(found, folders.gl_pathv[i]);
-    globfree(&folders);
 }
 
 /* `process` is /proc/PID. */
 static bool is_daemon(const char *process)
 {
-    char path[64], name[16] = "";
+    char path[64];
     snprintf(path, sizeof path, "%s/comm", process);
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return false;
-    bool named = fgets(name, sizeof name, file) != NULL;
-    fclose(file);
-    return named && strncmp(name, "trainerd", strlen("trainerd")) == 0;
+    SCOPED(buffer_free) struct buffer name = {0};
+    return read_file(path, NAME_MAX, &name, &(struct td_error){{0}}) == TD_OK &&
+           strncmp(name.data, "trainerd", strlen("trainerd")) == 0;
 }
 
 static bool works_here(const char *process)
@@ -74,7 +69,7 @@ static void add_run_of(struct candidates *found, const char *process)
 {
     char pattern[64], path[PATH_MAX];
     snprintf(pattern, sizeof pattern, "%s/fd/*", process);
-    glob_t files = {0};
+    SCOPED(globfree) glob_t files = {0};
     glob(pattern, GLOB_NOSORT, NULL, &files);
     for (size_t i = 0; i < files.gl_pathc; i++) {
         if (!realpath(files.gl_pathv[i], path) ||
@@ -84,19 +79,17 @@ static void add_run_of(struct candidates *found, const char *process)
         if (is_running(run_dir))
             add_candidate(found, run_dir);
     }
-    globfree(&files);
 }
 
 static void add_daemons(struct candidates *found, bool only_here)
 {
-    glob_t processes = {0};
+    SCOPED(globfree) glob_t processes = {0};
     glob("/proc/[0-9]*", 0, NULL, &processes);
     for (size_t i = 0; i < processes.gl_pathc; i++) {
         const char *process = processes.gl_pathv[i];
         if (is_daemon(process) && (!only_here || works_here(process)))
             add_run_of(found, process);
     }
-    globfree(&processes);
 }
 
 static enum td_status choose(struct candidates *found, char run_dir[static PATH_MAX],

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "base/scoped.h"
 #include "model/checkpoint/catalog.h"
 #include "model/checkpoint/locate.h"
 #include "session/saved_run.h"
@@ -126,22 +127,16 @@ static enum td_status verify(struct saved_run *saved, struct contents *contents,
 enum td_status inspect_checkpoint(const char *path, bool print, json_t *report,
                                   struct td_error *err)
 {
-    struct saved_run saved = {0};
+    SCOPED(saved_run_close) struct saved_run saved = {0};
+    SCOPED(catalog_free) struct catalog catalog = {0};
     TD_TRY(checkpoint_open(path, &saved.bundle, err));
-
-    struct catalog catalog;
     struct contents contents = {.prefix = bundle_prefix(saved.bundle), .step = -1};
-    enum td_status st = catalog_load(saved.bundle, &catalog, err);
-    if (st == TD_OK)
-        st = list_rows(saved.bundle, &catalog, &contents, err);
-    if (st == TD_OK) {
-        st = verify(&saved, &contents, err);
-        if (print)
-            print_contents(&contents);
-        else if (fill_report(&contents, report, err) != TD_OK)
-            st = TD_NO_MEMORY;
-    }
-    catalog_free(&catalog);
-    saved_run_close(&saved);
+    TD_TRY(catalog_load(saved.bundle, &catalog, err));
+    TD_TRY(list_rows(saved.bundle, &catalog, &contents, err));
+    enum td_status st = verify(&saved, &contents, err);
+    if (print)
+        print_contents(&contents);
+    else
+        TD_TRY(fill_report(&contents, report, err));
     return st;
 }

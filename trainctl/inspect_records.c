@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "base/scoped.h"
 #include "pipeline/import/listing.h"
 #include "pipeline/record/reader.h"
 #include "trainctl/feature_census.h"
@@ -42,23 +43,21 @@ static enum td_status read_records(struct inspection *found, const char *path, u
 static enum td_status read_source(struct inspection *found, const char *source,
                                   struct td_error *err)
 {
-    struct listing listing;
+    SCOPED(listing_close) struct listing listing;
     TD_TRY(listing_open(source, &listing, err));
-    enum td_status st = TD_OK;
     if (listing.kind != SOURCE_RECORDS)
-        st = td_fail(err, TD_BAD_DATA,
-                     "%s: expected records or a checkpoint, found %s; `trainctl init` describes "
-                     "such data",
-                     source, source_kind_name(listing.kind));
+        return td_fail(err, TD_BAD_DATA,
+                       "%s: expected records or a checkpoint, found %s; `trainctl init` describes "
+                       "such data",
+                       source, source_kind_name(listing.kind));
     uint64_t done_bytes = 0, total_bytes = 0;
     for (int i = 0; i < listing.file_count; i++)
         total_bytes += listing.files[i].size_bytes;
-    for (int i = 0; i < listing.file_count && st == TD_OK; i++) {
-        st = read_records(found, listing.files[i].path, done_bytes, total_bytes, err);
+    for (int i = 0; i < listing.file_count; i++) {
+        TD_TRY(read_records(found, listing.files[i].path, done_bytes, total_bytes, err));
         done_bytes += listing.files[i].size_bytes;
     }
-    listing_close(&listing);
-    return st;
+    return TD_OK;
 }
 
 static bool is_empty(struct spread spread)

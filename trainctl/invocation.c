@@ -18,24 +18,19 @@ enum td_status invocation_adopt_service(const struct invocation *call, struct td
     return TD_OK;
 }
 
-/* Reads an instance's job file as its service would. */
-static enum td_status load_instance(const struct invocation *call, struct job **out,
-                                    struct td_error *err)
-{
-    char path[PATH_MAX];
-    TD_TRY(invocation_adopt_service(call, err));
-    TD_TRY(path_format(path, err, TRAINERD_JOBS_DIR "/%s.conf", call->instance));
-    return job_load(path, NULL, 0, out, err);
-}
-
 enum td_status invocation_load_job(const struct invocation *call, struct job **out,
                                    struct td_error *err)
 {
     if (call->job_path)
         return job_load(call->job_path, call->overrides, call->override_count, out, err);
-    if (call->instance)
-        return load_instance(call, out, err);
-    return td_fail(err, TD_BAD_USAGE, "this command needs a job file: give -c JOB or --job NAME");
+    if (!call->instance)
+        return td_fail(err, TD_BAD_USAGE,
+                       "this command needs a job file: give -c JOB or --job NAME");
+    /* An instance's job file is read as its service would read it. */
+    char path[PATH_MAX];
+    TD_TRY(invocation_adopt_service(call, err));
+    TD_TRY(path_format(path, err, TRAINERD_JOBS_DIR "/%s.conf", call->instance));
+    return job_load(path, NULL, 0, out, err);
 }
 
 static enum td_status find_run_of_job(const struct invocation *call, char run_dir[static PATH_MAX],

@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "base/log.h"
+#include "base/scoped.h"
 #include "daemon/control/protocol.h"
 #include "trainctl/options.h"
 
@@ -20,15 +21,13 @@ static enum td_status run(const struct command_line *line, json_t *report, struc
 /* Prints the report, and passes `outcome` on unless printing fails. */
 static enum td_status print_report(json_t *report, enum td_status outcome, struct td_error *err)
 {
-    struct buffer text = {0};
+    SCOPED(buffer_free) struct buffer text = {0};
     if (outcome != TD_OK && json_object_set_new(report, "error", json_text(err->message)) != 0)
         return outcome;
     json_append_line(report, &text);
-    enum td_status st = buffer_status(&text, err);
-    if (st == TD_OK)
-        fputs(text.data, stdout);
-    buffer_free(&text);
-    return st == TD_OK ? outcome : st;
+    TD_TRY(buffer_status(&text, err));
+    fputs(text.data, stdout);
+    return outcome;
 }
 
 int main(int argc, char **argv)

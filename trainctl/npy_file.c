@@ -3,7 +3,8 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
-#include <unistd.h>
+
+#include "base/scoped.h"
 
 /* The magic string, the version, and the length of the text that follows. */
 #define PREAMBLE "\x93NUMPY\x01\x00\x76\x00"
@@ -44,24 +45,15 @@ enum td_status npy_file_append(struct npy_file *npy, const void *values, int row
         npy->file, values, count * (npy->type == NPY_INT64 ? sizeof(int64_t) : sizeof(float)), err);
 }
 
-/* The number of rows is known only now. */
-static enum td_status rewrite_header(const struct npy_file *npy, struct td_error *err)
+/* Writes the header again, since the number of rows is known only now. */
+enum td_status npy_file_commit(struct npy_file *npy, struct td_error *err)
 {
     char header[HEADER_BYTES], path[PATH_MAX];
     format_header(npy, header);
     TD_TRY(path_format(path, err, "%s" ATOMIC_FILE_SUFFIX, npy->path));
-    int fd = open(path, O_WRONLY | O_CLOEXEC);
-    enum td_status st = fd >= 0 && write_fully(fd, header, sizeof header)
-                            ? TD_OK
-                            : td_fail_errno(err, TD_IO, "writing %s", path);
-    if (fd >= 0)
-        close(fd);
-    return st;
-}
-
-enum td_status npy_file_commit(struct npy_file *npy, struct td_error *err)
-{
-    TD_TRY(rewrite_header(npy, err));
+    SCOPED(close_descriptor) int fd = open(path, O_WRONLY | O_CLOEXEC);
+    if (fd < 0 || !write_fully(fd, header, sizeof header))
+        return td_fail_errno(err, TD_IO, "writing %s", path);
     return atomic_file_commit(npy->file, err);
 }
 

@@ -1,6 +1,5 @@
 #include "daemon/control/protocol.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/json.h"
@@ -15,16 +14,10 @@ static const struct {
     [REQUEST_SET] = {"set", true},        [REQUEST_RELOAD] = {"reload", false},
 };
 
-static int append_piece(const char *piece, size_t size, void *out)
-{
-    buffer_append(out, piece, size);
-    return 0;
-}
-
 void json_append_line(const json_t *value, struct buffer *out)
 {
     /* Fifteen digits keep every float exact, and print 0.1 as it was typed. */
-    if (json_dump_callback(value, append_piece, out, JSON_REAL_PRECISION(15)) != 0)
+    if (json_dump_callback(value, json_to_buffer, out, JSON_REAL_PRECISION(15)) != 0)
         out->failed = true;
     buffer_append(out, "\n", 1);
 }
@@ -33,20 +26,25 @@ enum td_status request_encode(enum request_kind kind, const char *assignment, st
                               struct td_error *err)
 {
     json_error_t problem;
-    json_t *message = json_pack_ex(&problem, 0, "{s:i, s:s, s:s*}", "version", PROTOCOL_VERSION,
-                                   "command", requests[kind].name, "assignment", assignment);
+    json_auto_t *message =
+        json_pack_ex(&problem, 0, "{s:i, s:s, s:s*}", "version", PROTOCOL_VERSION, "command",
+                     requests[kind].name, "assignment", assignment);
     if (!message && json_error_code(&problem) == json_error_invalid_utf8)
         return td_fail(err, TD_BAD_USAGE, "%s is not UTF-8 text", assignment);
     size_t start = out->size;
     json_append_line(message, out);
-    json_decref(message);
     if (out->size - start > MAX_REQUEST_BYTES)
         return td_fail(err, TD_BAD_USAGE, "a request may have at most %d bytes", MAX_REQUEST_BYTES);
     return buffer_status(out, err);
 }
 
-static enum td_status read_request(json_t *message, struct request *out, struct td_error *err)
+enum td_status request_decode(const char *line, size_t size, struct request *out,
+                              struct td_error *err)
 {
+    json_error_t problem;
+    json_auto_t *message = json_loadb(line, size, JSON_REJECT_DUPLICATES, &problem);
+    if (!message)
+        return td_fail(err, TD_BAD_USAGE, "the request is not JSON: %s", problem.text);
     const json_t *version = json_object_get(message, "version");
     if (version && json_integer_value(version) != PROTOCOL_VERSION)
         return td_fail(err, TD_BAD_USAGE, "this daemon speaks version %d of the protocol",
@@ -71,22 +69,10 @@ static enum td_status read_request(json_t *message, struct request *out, struct 
     return out->assignment ? TD_OK : td_no_memory(err);
 }
 
-enum td_status request_decode(const char *line, size_t size, struct request *out,
-                              struct td_error *err)
-{
-    json_error_t problem;
-    json_t *message = json_loadb(line, size, JSON_REJECT_DUPLICATES, &problem);
-    if (!message)
-        return td_fail(err, TD_BAD_USAGE, "the request is not JSON: %s", problem.text);
-    enum td_status st = read_request(message, out, err);
-    json_decref(message);
-    return st;
-}
-
 void reply_encode(enum td_status status, const struct td_error *error, json_t *result,
                   struct buffer *out)
 {
-    json_t *message;
+    json_auto_t *message = NULL;
     if (status == TD_OK)
         message = json_pack("{s:i, s:b, s:o}", "version", PROTOCOL_VERSION, "ok", true, "result",
                             result ? json_incref(result) : json_object());
@@ -95,7 +81,6 @@ void reply_encode(enum td_status status, const struct td_error *error, json_t *r
             json_pack("{s:i, s:b, s:o, s:i}", "version", PROTOCOL_VERSION, "ok", false, "error",
                       json_text(error->message), "exit_status", td_exit_status(status));
     json_append_line(message, out);
-    json_decref(message);
 }
 
 enum td_status failure_of_exit_status(json_int_t exit_status)
@@ -108,8 +93,9 @@ enum td_status failure_of_exit_status(json_int_t exit_status)
     return TD_IO;
 }
 
-static enum td_status read_reply(json_t *message, json_t *result, struct td_error *err)
+enum td_status reply_decode(const char *line, size_t size, json_t *result, struct td_error *err)
 {
+    json_auto_t *message = json_loadb(line, size, 0, NULL);
     int version, ok, exit_status = 0;
     json_t *members = NULL;
     const char *error = "the daemon gave no reason";
@@ -121,12 +107,4 @@ static enum td_status read_reply(json_t *message, json_t *result, struct td_erro
     if (!ok)
         return td_fail(err, failure_of_exit_status(exit_status), "%s", error);
     return json_object_update(result, members) == 0 ? TD_OK : td_no_memory(err);
-}
-
-enum td_status reply_decode(const char *line, size_t size, json_t *result, struct td_error *err)
-{
-    json_t *message = json_loadb(line, size, 0, NULL);
-    enum td_status st = read_reply(message, result, err);
-    json_decref(message);
-    return st;
 }

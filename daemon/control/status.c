@@ -6,6 +6,7 @@
 
 #include "base/files.h"
 #include "base/json.h"
+#include "base/scoped.h"
 #include "base/system.h"
 #include "daemon/control/protocol.h"
 #include "daemon/control/run_lock.h"
@@ -68,20 +69,6 @@ static json_t *blank_status(const char *run_dir)
                      "kernels", "logdir", json_text(run_dir), "test");
 }
 
-static enum td_status parse_status(const char *path, const struct buffer *text, json_t **out,
-                                   struct td_error *err)
-{
-    json_error_t problem;
-    *out = json_loadb(buffer_text(text), text->size, 0, &problem);
-    if (!*out)
-        return td_fail(err, TD_BAD_DATA, "%s:%d: %s", path, problem.line, problem.text);
-    if (status_number(*out, "format_version") > STATUS_FORMAT_VERSION)
-        return td_fail(err, TD_BAD_DATA, "%s: written by a newer release of trainerd", path);
-    if (!status_text(*out, "state"))
-        return td_fail(err, TD_BAD_DATA, "%s: not the status of a trainerd job", path);
-    return TD_OK;
-}
-
 /* The caller releases `*out`, whatever the result. */
 static enum td_status load_status(const char *run_dir, json_t **out, struct td_error *err)
 {
@@ -93,12 +80,17 @@ static enum td_status load_status(const char *run_dir, json_t **out, struct td_e
         *out = blank_status(run_dir);
         return *out ? TD_OK : td_no_memory(err);
     }
-    struct buffer text = {0};
-    enum td_status st = read_file(path, MAX_STATUS_BYTES, &text, err);
-    if (st == TD_OK)
-        st = parse_status(path, &text, out, err);
-    buffer_free(&text);
-    return st;
+    SCOPED(buffer_free) struct buffer text = {0};
+    TD_TRY(read_file(path, MAX_STATUS_BYTES, &text, err));
+    json_error_t problem;
+    *out = json_loadb(buffer_text(&text), text.size, 0, &problem);
+    if (!*out)
+        return td_fail(err, TD_BAD_DATA, "%s:%d: %s", path, problem.line, problem.text);
+    if (status_number(*out, "format_version") > STATUS_FORMAT_VERSION)
+        return td_fail(err, TD_BAD_DATA, "%s: written by a newer release of trainerd", path);
+    if (!status_text(*out, "state"))
+        return td_fail(err, TD_BAD_DATA, "%s: not the status of a trainerd job", path);
+    return TD_OK;
 }
 
 /* For a run whose lock is free: puts right a status that was not its daemon's last. */
@@ -122,32 +114,25 @@ static bool mark_end(json_t *status, int outcome)
 enum td_status status_read(const char *run_dir, json_t *status, struct td_error *err)
 {
     double deadline = monotonic_seconds() + SETTLE_SECONDS;
-    json_t *before = NULL, *after = NULL;
-    bool held = false;
-    enum td_status st = load_status(run_dir, &after, err);
-    while (st == TD_OK) {
-        json_decref(before);
-        before = after;
+    json_auto_t *after = NULL;
+    bool held;
+    TD_TRY(load_status(run_dir, &after, err));
+    for (;; run_lock_pause()) {
+        json_auto_t *before = after;
         after = NULL;
         held = run_lock_probe(run_dir) == LOCK_HELD;
-        st = load_status(run_dir, &after, err);
+        TD_TRY(load_status(run_dir, &after, err));
         /* A free lock says something about the file only if that stood still around the probe. An
          * ended job under a held lock is about to let go, or is being started again. */
         bool settled = held ? !status_has_ended(after) : json_equal(before, after);
         if (settled || monotonic_seconds() > deadline)
             break;
-        run_lock_pause();
     }
-    if (st == TD_OK) {
-        json_t *truth =
-            held && status_has_ended(after) ? blank_status(run_dir) : json_incref(after);
-        if (json_object_update_new(status, truth) != 0 ||
-            (!held && !mark_end(status, run_lock_outcome(run_dir))))
-            st = td_no_memory(err);
-    }
-    json_decref(before);
-    json_decref(after);
-    return st;
+    json_t *truth = held && status_has_ended(after) ? blank_status(run_dir) : json_incref(after);
+    if (json_object_update_new(status, truth) != 0 ||
+        (!held && !mark_end(status, run_lock_outcome(run_dir))))
+        return td_no_memory(err);
+    return TD_OK;
 }
 
 char *text_duration(char out[static 32], double seconds)

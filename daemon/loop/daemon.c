@@ -79,7 +79,7 @@ int daemon_run(const struct daemon_arguments *arguments, struct collective *rank
 {
     struct td_error err;
     struct loop loop;
-    json_t *last_status = NULL;
+    json_auto_t *last_status = NULL;
 
     prepare_process();
     enum td_status st = loop_open(&loop, &err);
@@ -106,6 +106,5 @@ int daemon_run(const struct daemon_arguments *arguments, struct collective *rank
     control_server_unlink(loop.server);
     run_directory_close(loop.run);
     loop_close(&loop, last_status);
-    json_decref(last_status);
     return td_exit_status(st);
 }

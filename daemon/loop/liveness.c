@@ -1,10 +1,11 @@
 #include "daemon/loop/liveness.h"
 
-#include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "base/scoped.h"
 
 static bool is_busy(long thread_id, const char *ignored)
 {
@@ -20,16 +21,15 @@ static bool is_busy(long thread_id, const char *ignored)
 
 static bool any_thread_is_busy(const char *ignored)
 {
-    DIR *threads = opendir("/proc/self/task");
+    SCOPED(close_folder) DIR *threads = opendir("/proc/self/task");
     if (!threads)
         return true; /* a job is not killed on a guess */
-    bool busy = false;
-    for (const struct dirent *entry; !busy && (entry = readdir(threads));) {
+    for (const struct dirent *entry; (entry = readdir(threads));) {
         long id = strtol(entry->d_name, NULL, 10);
-        busy = id > 0 && id != gettid() && is_busy(id, ignored);
+        if (id > 0 && id != gettid() && is_busy(id, ignored))
+            return true;
     }
-    closedir(threads);
-    return busy;
+    return false;
 }
 
 bool liveness_check(struct liveness *liveness, uint64_t heartbeat, double elapsed_seconds,

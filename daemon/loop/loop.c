@@ -26,23 +26,21 @@ json_t *loop_status(struct loop *loop)
  * the run directory free. */
 static void publish_status(struct loop *loop)
 {
-    json_t *status = loop_status(loop);
+    json_auto_t *status = loop_status(loop);
     if (status && !status_has_ended(status)) {
         run_directory_publish(loop->run, status);
         service_show_status(&loop->service, status);
     }
-    json_decref(status);
 }
 
 static void answer_status(struct loop *loop, struct control_client *client)
 {
     struct td_error err;
-    json_t *status = loop_status(loop);
+    json_auto_t *status = loop_status(loop);
     if (status_has_ended(status))
         control_answer_at_close(client);
     else
         control_answer(client, status ? TD_OK : td_no_memory(&err), &err, status);
-    json_decref(status);
 }
 
 /* An order without a client comes from SIGHUP. */
@@ -196,6 +194,13 @@ enum td_status loop_open(struct loop *loop, struct td_error *err)
     return TD_OK;
 }
 
+/* The server's handles lie elsewhere, and it closes them itself. */
+static void close_own_handle(uv_handle_t *handle, void *loop)
+{
+    if ((uintptr_t)handle - (uintptr_t)loop < sizeof(struct loop))
+        uv_close(handle, NULL);
+}
+
 void loop_close(struct loop *loop, json_t *last_status)
 {
     /* Closing a handle brings back the signal's default action, which would hide the exit status.
@@ -205,14 +210,7 @@ void loop_close(struct loop *loop, json_t *last_status)
     for (int i = 0; i < LOOP_SIGNAL_COUNT; i++)
         sigaddset(&blocked, handled_signals[i]);
     pthread_sigmask(SIG_BLOCK, &blocked, NULL);
-    for (int i = 0; i < LOOP_SIGNAL_COUNT; i++)
-        uv_close((uv_handle_t *)&loop->signals[i], NULL);
-
-    uv_close((uv_handle_t *)&loop->wake, NULL);
-    uv_close((uv_handle_t *)&loop->status_timer, NULL);
-    uv_close((uv_handle_t *)&loop->directory_watch, NULL);
-    periodic_timers_close(&loop->periodic);
-    service_close(&loop->service);
+    uv_walk(&loop->uv, close_own_handle, loop);
     control_server_close(loop->server, last_status);
     uv_run(&loop->uv, UV_RUN_DEFAULT);
     uv_loop_close(&loop->uv);

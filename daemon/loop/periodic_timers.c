@@ -10,12 +10,6 @@ void periodic_timers_init(struct periodic_timers *periodic, uv_loop_t *loop)
     }
 }
 
-void periodic_timers_close(struct periodic_timers *periodic)
-{
-    for (int i = 0; i < PERIODIC_COUNT; i++)
-        uv_close((uv_handle_t *)&periodic->timers[i], NULL);
-}
-
 static void on_due(uv_timer_t *timer)
 {
     struct periodic_timers *periodic = timer->data;

@@ -11,7 +11,6 @@ struct periodic_timers {
 };
 
 void periodic_timers_init(struct periodic_timers *periodic, uv_loop_t *loop);
-void periodic_timers_close(struct periodic_timers *periodic);
 
 /* Follows the trainer's intervals and phase: timers run only while it trains. One whose interval is
  * unchanged keeps its beat. */

@@ -17,11 +17,6 @@ void service_init(struct service *service, uv_loop_t *loop)
     service->timer.data = service;
 }
 
-void service_close(struct service *service)
-{
-    uv_close((uv_handle_t *)&service->timer, NULL);
-}
-
 static void check_trainer(uv_timer_t *timer)
 {
     struct service *service = timer->data;

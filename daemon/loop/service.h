@@ -17,7 +17,6 @@ struct service {
 };
 
 void service_init(struct service *service, uv_loop_t *loop);
-void service_close(struct service *service);
 
 void service_ready(struct service *service, struct trainer *trainer);
 /* The line that `systemctl status` shows. */

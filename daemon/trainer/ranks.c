@@ -2,6 +2,7 @@
  * must travel is the leader's decisions, and failures. */
 #include <string.h>
 
+#include "base/scoped.h"
 #include "daemon/trainer/run.h"
 
 /* Copies the leader's bytes. `status` is how filling them went. */
@@ -92,7 +93,7 @@ enum td_status ranks_join(struct run *run, enum td_status status, struct td_erro
     TD_TRY(collective_agree(run->ranks, status, err));
 
     ranks->broadcast(ranks, 0, &run->no_steps_left, sizeof run->no_steps_left, false);
-    struct run_description leader = {0};
+    SCOPED(run_description_free) struct run_description leader = {0};
     enum td_status st = TD_OK;
     if (run->leader)
         st = run_description_encode(&leader, run->in_force.job, &run->state, &run->derived, err);
@@ -101,7 +102,6 @@ enum td_status ranks_join(struct run *run, enum td_status status, struct td_erro
     st = share(run, st, &run->position, err);
     if (st == TD_OK && !run->leader)
         st = follow_start(run, &leader, err);
-    run_description_free(&leader);
     TD_TRY(collective_agree(run->ranks, st, err));
     ranks_share_variables(run, run->model);
     return TD_OK;
@@ -109,13 +109,12 @@ enum td_status ranks_join(struct run *run, enum td_status status, struct td_erro
 
 static enum td_status share_job(struct run *run, struct td_error *err)
 {
-    struct buffer text = {0};
+    SCOPED(buffer_free) struct buffer text = {0};
     if (run->leader)
         job_format(run->in_force.job, &text);
     enum td_status st = share(run, TD_OK, &text, err);
     if (st == TD_OK && !run->leader)
         st = follow_job(run, buffer_text(&text), err);
-    buffer_free(&text);
     return collective_agree(run->ranks, st, err);
 }
 

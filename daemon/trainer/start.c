@@ -7,6 +7,7 @@
 
 #include "base/files.h"
 #include "base/log.h"
+#include "base/scoped.h"
 #include "daemon/trainer/start_survey.h"
 #include "model/checkpoint/store.h"
 #include "session/backbones.h"
@@ -29,15 +30,13 @@ static enum td_status mark_warm_start(const struct run *run, bool pending, struc
 static enum td_status repair_checkpoints(const struct run *run, const struct saved_run *saved,
                                          int keep, struct td_error *err)
 {
-    struct store store;
+    SCOPED(store_close) struct store store;
     TD_TRY(store_open(&store, run->dir, keep, err));
-    enum td_status st = store_set_aside_after(store.folder, saved->state.step, err);
+    TD_TRY(store_set_aside_after(store.folder, saved->state.step, err));
     /* A full disk must not keep a job from starting. */
-    if (st == TD_OK &&
-        store_settle(&store, saved->state.step, saved->state.best.step, err) != TD_OK)
+    if (store_settle(&store, saved->state.step, saved->state.best.step, err) != TD_OK)
         log_warning("the list of checkpoints may be out of date: %s", err->message);
-    store_close(&store);
-    return st;
+    return TD_OK;
 }
 
 static enum td_status change_use(struct run *run, enum use_change use, struct td_error *err)
@@ -111,17 +110,13 @@ static enum td_status make_first_model(struct run *run, const struct saved_run *
 static enum td_status make_warm_model(struct run *run, const struct saved_run *old,
                                       struct td_error *err)
 {
-    struct saved_run earlier = {0};
+    SCOPED(saved_run_close) struct saved_run earlier = {0};
     enum td_status st = old->bundle ? TD_OK : previous_open_newest(run->dir, &earlier, err);
     saved_run_warn(&earlier);
-    if (st == TD_OK) {
-        st = make_first_model(run, old->bundle ? old : &earlier, err);
-    } else if (st == TD_END) {
-        log_warning("--warm: there is no earlier checkpoint to start from");
-        st = make_first_model(run, NULL, err);
-    }
-    saved_run_close(&earlier);
-    return st;
+    if (st != TD_END)
+        return st == TD_OK ? make_first_model(run, old->bundle ? old : &earlier, err) : st;
+    log_warning("--warm: there is no earlier checkpoint to start from");
+    return make_first_model(run, NULL, err);
 }
 
 static enum td_status begin(struct run *run, struct start_plan plan, const struct saved_run *old,

@@ -4,6 +4,7 @@
 
 #include "base/files.h"
 #include "base/log.h"
+#include "base/scoped.h"
 #include "session/previous.h"
 
 /* A run that ended before its first checkpoint has left only events. Another job must not write
@@ -12,7 +13,7 @@ static bool holds_other_events(const char *run_dir, const struct job *job)
 {
     char path[PATH_MAX];
     struct td_error unused;
-    struct buffer text = {0};
+    SCOPED(buffer_free) struct buffer text = {0};
     struct job *before = NULL;
     struct differences changes = {0};
     if (path_format(path, &unused, "%s/" STARTED_JOB_FILE, run_dir) == TD_OK &&
@@ -20,7 +21,6 @@ static bool holds_other_events(const char *run_dir, const struct job *job)
         job_parse(path, buffer_text(&text), &before, &unused) == TD_OK)
         changes = differences_between(before, job);
     job_destroy(before);
-    buffer_free(&text);
     return changes.worst == KEY_FRESH || changes.learning_rate || changes.training_source;
 }
 
@@ -80,12 +80,9 @@ enum td_status start_survey(struct run *run, struct start_survey *out, struct td
     if (!resuming)
         return in_force_create(job, NULL, &run->in_force, err);
 
-    struct in_force before;
-    enum td_status st = in_force_create(out->saved.job, out->saved.state.overrides, &before, err);
-    if (st == TD_OK)
-        st = compare_jobs(run, out, &before, err);
-    in_force_free(&before);
-    return st;
+    SCOPED(in_force_free) struct in_force before;
+    TD_TRY(in_force_create(out->saved.job, out->saved.state.overrides, &before, err));
+    return compare_jobs(run, out, &before, err);
 }
 
 static bool has_changed(const struct dataset *data, enum split split, uint64_t fingerprint,

@@ -9,6 +9,7 @@
 
 #include "base/checksum.h"
 #include "base/files.h"
+#include "base/scoped.h"
 #include "model/checkpoint/index.h"
 
 enum { CHUNK_BYTES = 64 << 10 };
@@ -31,16 +32,11 @@ static enum td_status read_index(struct bundle *bundle, struct td_error *err)
 {
     char path[PATH_MAX];
     TD_TRY(path_format(path, err, "%s" BUNDLE_INDEX_SUFFIX, bundle->prefix));
-    struct buffer file = {0};
-    enum td_status st = read_file(path, TABLE_MAX_BYTES, &file, err);
-    if (st == TD_OK) {
-        struct byte_span bytes = {(const uint8_t *)buffer_text(&file), file.size};
-        st = bundle_index_parse(bytes, &bundle->index, err);
-        if (st != TD_OK)
-            td_error_prefix(err, "%s", path);
-    }
-    buffer_free(&file);
-    return st;
+    SCOPED(buffer_free) struct buffer file = {0};
+    TD_TRY(read_file(path, TABLE_MAX_BYTES, &file, err));
+    struct byte_span bytes = {(const uint8_t *)buffer_text(&file), file.size};
+    enum td_status st = bundle_index_parse(bytes, &bundle->index, err);
+    return st == TD_OK ? st : td_wrap(err, st, "%s", path);
 }
 
 static enum td_status open_shards(struct bundle *bundle, struct td_error *err)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/message.h"
+#include "base/scoped.h"
 #include "model/checkpoint/bundle.pb-c.h"
 
 enum { BUNDLE_VERSION = 1 };
@@ -117,10 +118,9 @@ static enum td_status parse_row(void *context, struct byte_span key, struct byte
     const char *name = (const char *)key.data;
     if (strlen(name) != key.size) /* a slice of a partitioned variable */
         return TD_OK;
-    struct arena scratch = {0};
+    SCOPED(arena_free) struct arena scratch = {0};
     enum td_status st = *name ? parse_entry(context, name, value, &scratch, err)
                               : parse_header(context, value, &scratch, err);
-    arena_free(&scratch);
     return st != TD_OK && *name ? td_wrap(err, st, "%.200s", name) : st;
 }
 
@@ -178,14 +178,12 @@ static struct byte_span pack_entry(const struct bundle_tensor *tensor, struct ar
 enum td_status bundle_index_encode(const struct bundle_tensor *tensors, int count,
                                    struct buffer *out, struct td_error *err)
 {
-    struct arena arena = {0};
+    SCOPED(arena_free) struct arena arena = {0};
     struct table_row *rows = arena_alloc(&arena, (size_t)count + 1, sizeof *rows);
     if (!rows)
         return td_no_memory(err);
     rows[0] = (struct table_row){"", pack_header(&arena)};
     for (int i = 0; i < count; i++)
         rows[i + 1] = (struct table_row){tensors[i].name, pack_entry(&tensors[i], &arena)};
-    enum td_status st = arena.failed ? td_no_memory(err) : table_write(rows, count + 1, out, err);
-    arena_free(&arena);
-    return st;
+    return arena.failed ? td_no_memory(err) : table_write(rows, count + 1, out, err);
 }

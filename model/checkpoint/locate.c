@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/scoped.h"
 #include "model/checkpoint/store.h"
 #include "model/checkpoint/table.h"
 
@@ -24,12 +25,10 @@ static enum td_status try_prefix(const char *prefix, struct td_error *err)
         return TD_OK;
     /* A V1 checkpoint is one table, with the values inside. */
     char tail[TABLE_MAGIC_BYTES];
-    int fd = open(prefix, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    SCOPED(close_descriptor) int fd = open(prefix, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     bool table = fd >= 0 && fstat(fd, &info) == 0 && S_ISREG(info.st_mode) &&
                  pread(fd, tail, sizeof tail, info.st_size - (off_t)sizeof tail) == sizeof tail &&
                  memcmp(tail, TABLE_MAGIC, sizeof tail) == 0;
-    if (fd >= 0)
-        close(fd);
     if (!table)
         return TD_END;
     return td_fail(err, TD_BAD_DATA,
@@ -70,12 +69,9 @@ static enum td_status try_folder(const char *folder, char prefix[static PATH_MAX
     TD_TRY(path_format(path, err, "%s/" STORE_STATE_FILE, folder));
     if (stat(path, &info) != 0 || !S_ISREG(info.st_mode))
         return TD_END;
-    struct buffer text = {0};
-    enum td_status st = read_file(path, TABLE_MAX_BYTES, &text, err);
-    if (st == TD_OK)
-        st = follow_state_file(folder, buffer_text(&text), prefix, err);
-    buffer_free(&text);
-    return st;
+    SCOPED(buffer_free) struct buffer text = {0};
+    TD_TRY(read_file(path, TABLE_MAX_BYTES, &text, err));
+    return follow_state_file(folder, buffer_text(&text), prefix, err);
 }
 
 static enum td_status try_inside(const char *path, char prefix[static PATH_MAX],

@@ -1,6 +1,5 @@
 #include "model/checkpoint/store.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -10,6 +9,7 @@
 
 #include "base/files.h"
 #include "base/log.h"
+#include "base/scoped.h"
 
 enum td_status store_prefix(const char *folder, int64_t step, char prefix[static PATH_MAX],
                             struct td_error *err)
@@ -39,7 +39,7 @@ static enum td_status list_files(const char *folder, const char *suffix, int64_t
 {
     *steps = NULL;
     *count = 0;
-    DIR *listing = opendir(folder);
+    SCOPED(close_folder) DIR *listing = opendir(folder);
     if (!listing)
         return errno == ENOENT ? TD_OK : fail_to_read(folder, err);
     struct buffer found = {0};
@@ -49,7 +49,6 @@ static enum td_status list_files(const char *folder, const char *suffix, int64_t
             buffer_append(&found, &step, sizeof step);
     }
     enum td_status st = errno ? fail_to_read(folder, err) : buffer_status(&found, err);
-    closedir(listing);
     if (st != TD_OK || found.size == 0) {
         buffer_free(&found);
         return st;
@@ -67,11 +66,9 @@ enum td_status store_list(const char *folder, int64_t **steps, int *count, struc
 
 static bool file_holds(const char *path, const struct buffer *text)
 {
-    struct buffer found = {0};
-    bool same = read_file(path, text->size, &found, &(struct td_error){{0}}) == TD_OK &&
-                strcmp(buffer_text(&found), buffer_text(text)) == 0;
-    buffer_free(&found);
-    return same;
+    SCOPED(buffer_free) struct buffer found = {0};
+    return read_file(path, text->size, &found, &(struct td_error){{0}}) == TD_OK &&
+           strcmp(buffer_text(&found), buffer_text(text)) == 0;
 }
 
 /* Names `step` as the newest, and lists the first `most` of those that stay. */
@@ -80,17 +77,14 @@ static enum td_status write_state_file(const struct store *store, int64_t step, 
 {
     char path[PATH_MAX];
     TD_TRY(path_format(path, err, "%s/" STORE_STATE_FILE, store->folder));
-    struct buffer text = {0};
+    SCOPED(buffer_free) struct buffer text = {0};
     buffer_printf(&text, "model_checkpoint_path: \"" STORE_STEM "%" PRId64 "\"\n", step);
     for (int i = store->count - 1; i >= 0; i--)
         if (i < most || store->steps[i] == store->best_step)
             buffer_printf(&text, "all_model_checkpoint_paths: \"" STORE_STEM "%" PRId64 "\"\n",
                           store->steps[i]);
-    enum td_status st = buffer_status(&text, err);
-    if (st == TD_OK && !file_holds(path, &text))
-        st = replace_file(path, text.data, text.size, err);
-    buffer_free(&text);
-    return st;
+    TD_TRY(buffer_status(&text, err));
+    return file_holds(path, &text) ? TD_OK : replace_file(path, text.data, text.size, err);
 }
 
 static enum td_status remove_file(const char *folder, int64_t step, const char *suffix,

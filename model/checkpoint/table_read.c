@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/checksum.h"
+#include "base/scoped.h"
 
 struct reader {
     struct byte_span file; /* without the footer */
@@ -76,38 +77,28 @@ static enum td_status load_block(struct reader *reader, struct byte_span handle,
     return TD_OK;
 }
 
-static enum td_status walk_entries(struct reader *reader, struct byte_span block,
-                                   struct buffer *key, table_visitor *visit, struct td_error *err)
+static enum td_status walk_block(struct reader *reader, struct byte_span handle,
+                                 table_visitor *visit, struct td_error *err)
 {
+    SCOPED(buffer_free) struct buffer room = {0}, key = {0};
+    struct byte_span block;
+    TD_TRY(load_block(reader, handle, &room, &block, err));
     while (block.size > 0) {
         uint64_t shared, unshared, size;
         if (!take_varint(&block, &shared) || !take_varint(&block, &unshared) ||
-            !take_varint(&block, &size) || shared > key->size || unshared > block.size ||
+            !take_varint(&block, &size) || shared > key.size || unshared > block.size ||
             size > block.size - unshared)
             return malformed(err);
         TD_TRY(count_expansion(reader, shared, err));
-        key->size = shared;
-        buffer_append(key, block.data, unshared);
-        TD_TRY(buffer_status(key, err));
-        TD_TRY(visit(reader, (struct byte_span){(const uint8_t *)buffer_text(key), key->size},
+        key.size = shared;
+        buffer_append(&key, block.data, unshared);
+        TD_TRY(buffer_status(&key, err));
+        TD_TRY(visit(reader, (struct byte_span){(const uint8_t *)buffer_text(&key), key.size},
                      (struct byte_span){block.data + unshared, size}, err));
         block.data += unshared + size;
         block.size -= unshared + size;
     }
     return TD_OK;
-}
-
-static enum td_status walk_block(struct reader *reader, struct byte_span handle,
-                                 table_visitor *visit, struct td_error *err)
-{
-    struct buffer room = {0}, key = {0};
-    struct byte_span block;
-    enum td_status st = load_block(reader, handle, &room, &block, err);
-    if (st == TD_OK)
-        st = walk_entries(reader, block, &key, visit, err);
-    buffer_free(&key);
-    buffer_free(&room);
-    return st;
 }
 
 static enum td_status visit_row(void *context, struct byte_span key, struct byte_span value,

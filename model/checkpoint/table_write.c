@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/checksum.h"
+#include "base/scoped.h"
 
 /* TensorFlow's values. */
 enum { BLOCK_BYTES = 256 << 10, DATA_RESTART_INTERVAL = 16 };
@@ -64,11 +65,10 @@ static void finish_block(struct block *block, struct buffer *out, struct buffer 
 static void finish_data_block(struct block *data, const char *bound, struct block *index,
                               struct buffer *out)
 {
-    struct buffer handle = {0};
+    SCOPED(buffer_free) struct buffer handle = {0};
     finish_block(data, out, &handle);
     add_entry(index, NULL, bound,
               (struct byte_span){(const uint8_t *)buffer_text(&handle), handle.size});
-    buffer_free(&handle);
 }
 
 enum td_status table_write(const struct table_row *rows, int count, struct buffer *out,
@@ -85,13 +85,12 @@ enum td_status table_write(const struct table_row *rows, int count, struct buffe
     const char *last = rows[count - 1].key, above[] = {(char)(last[0] + 1), '\0'};
     finish_data_block(&data, *last && *above ? above : last, &index, out);
 
-    struct buffer footer = {0};
+    SCOPED(buffer_free) struct buffer footer = {0};
     finish_block(&metaindex, out, &footer);
     finish_block(&index, out, &footer);
     static const char zeros[TABLE_FOOTER_BYTES - TABLE_MAGIC_BYTES];
     buffer_append(out, buffer_text(&footer), footer.size);
     buffer_append(out, zeros, sizeof zeros - footer.size);
     buffer_append(out, TABLE_MAGIC, TABLE_MAGIC_BYTES);
-    buffer_free(&footer);
     return buffer_status(out, err);
 }

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "base/message.h"
 #include "model/onnx/onnx.pb-c.h"
 
 enum { IR_VERSION = 7, MAX_ATTRIBUTES = 6 };
@@ -218,14 +219,10 @@ enum td_status onnx_graph_pack(struct onnx_graph *graph, const struct export_pro
     if (has_failed(graph))
         return td_no_memory(err);
 
-    size_t size = onnx__model__get_packed_size(&model);
-    if (size > INT_MAX)
+    if (onnx__model__get_packed_size(&model) > INT_MAX)
         return td_fail(err, TD_BAD_JOB, "the model is larger than an ONNX file's limit of 2 GiB");
-    uint8_t *room = buffer_extend(out, size);
-    if (!room)
-        return td_no_memory(err);
-    onnx__model__pack(&model, room);
-    return TD_OK;
+    message_append(out, &model.base);
+    return buffer_status(out, err);
 }
 
 void onnx_graph_free(struct onnx_graph *graph)

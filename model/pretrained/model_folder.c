@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/files.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "model/pretrained/parts.h"
 
@@ -71,12 +72,9 @@ static bool is_harmless(const char *argument)
 static enum td_status check_network(const char *architecture, json_t *arguments,
                                     struct td_error *err)
 {
-    struct arena arena = {0};
+    SCOPED(arena_free) struct arena arena = {0};
     struct parts parts;
-    enum td_status st =
-        parts_build(&(struct layer_options){.name = ""}, architecture, &arena, &parts, err);
-    arena_free(&arena);
-    TD_TRY(st);
+    TD_TRY(parts_build(&(struct layer_options){.name = ""}, architecture, &arena, &parts, err));
     for (void *at = json_object_iter(arguments); at; at = json_object_iter_next(arguments, at))
         if (!is_harmless(json_object_iter_key(at)))
             return td_fail(err, TD_BAD_JOB,
@@ -129,14 +127,12 @@ static enum td_status parse(const struct buffer *text, struct model_config *out,
     static const char byte_order_mark[] = "\xef\xbb\xbf";
     size_t skipped = strncmp(buffer_text(text), byte_order_mark, 3) == 0 ? 3 : 0;
     json_error_t problem;
-    json_t *json = json_loadb(buffer_text(text) + skipped, text->size - skipped, 0, &problem);
+    json_auto_t *json = json_loadb(buffer_text(text) + skipped, text->size - skipped, 0, &problem);
     if (!json && json_error_code(&problem) == json_error_out_of_memory)
         return td_no_memory(err);
     if (!json)
         return td_fail(err, TD_BAD_DATA, "line %d: %s", problem.line, problem.text);
-    enum td_status st = interpret(json, out, err);
-    json_decref(json);
-    return st;
+    return interpret(json, out, err);
 }
 
 enum td_status model_config_read(const char *folder, struct model_config *out, struct td_error *err)
@@ -144,10 +140,8 @@ enum td_status model_config_read(const char *folder, struct model_config *out, s
     *out = (struct model_config){0};
     char path[PATH_MAX];
     TD_TRY(path_format(path, err, "%s/" MODEL_CONFIG_FILE, folder));
-    struct buffer text = {0};
-    enum td_status st = read_file(path, MAX_CONFIG_BYTES, &text, err);
-    if (st == TD_OK && (st = parse(&text, out, err)) != TD_OK)
-        td_error_prefix(err, "%s", path);
-    buffer_free(&text);
-    return st;
+    SCOPED(buffer_free) struct buffer text = {0};
+    TD_TRY(read_file(path, MAX_CONFIG_BYTES, &text, err));
+    enum td_status st = parse(&text, out, err);
+    return st == TD_OK ? st : td_wrap(err, st, "%s", path);
 }

@@ -143,15 +143,13 @@ static enum td_status read_header(struct safetensors *file, size_t size, struct 
         return td_no_memory(err);
     TD_TRY(read_at(file, LENGTH_BYTES, text, size, err));
     json_error_t problem;
-    json_t *header = json_loadb(text, size, JSON_REJECT_DUPLICATES, &problem);
+    json_auto_t *header = json_loadb(text, size, JSON_REJECT_DUPLICATES, &problem);
     if (!header && json_error_code(&problem) == json_error_out_of_memory)
         return td_no_memory(err);
     if (!header)
         return td_fail(err, TD_BAD_DATA, "bad header at byte %d: %s",
                        LENGTH_BYTES + problem.position, problem.text);
-    enum td_status st = parse_tensors(file, header, err);
-    json_decref(header);
-    return st;
+    return parse_tensors(file, header, err);
 }
 
 static int by_place(const void *left, const void *right)

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/arena.h"
+#include "base/scoped.h"
 #include "pipeline/codec/decoders.h"
 #include "pipeline/codec/transform.h"
 
@@ -98,28 +98,25 @@ enum td_status image_resize_region(struct samples *image, struct region region, 
     if (shape.height == height && shape.width == width && region.height == height &&
         region.width == width)
         return TD_OK;
-    struct arena arena = {0};
+    SCOPED(arena_free) struct arena arena = {0};
     const struct taps *rows =
         make_filter(shape.height, region.top, region.height, height, nearest, &arena);
     const struct taps *columns =
         make_filter(shape.width, region.left, region.width, width, nearest, &arena);
     float *sums = arena_alloc(&arena, (size_t)shape.width * (size_t)shape.channels, sizeof *sums);
     struct samples out = {image->type, shape_of_image(height, width, shape.channels), NULL};
-    enum td_status st = arena.failed ? td_no_memory(err) : image_allocate(&out, err);
-    if (st == TD_OK) {
-        for (size_t y = 0; y < (size_t)height; y++) {
-            if (nearest) {
-                copy_nearest(image, rows[y].first, columns, y, &out);
-                continue;
-            }
-            sum_rows(image, rows[y], sums);
-            filter_row(sums, columns, y, &out);
+    TD_TRY(arena.failed ? td_no_memory(err) : image_allocate(&out, err));
+    for (size_t y = 0; y < (size_t)height; y++) {
+        if (nearest) {
+            copy_nearest(image, rows[y].first, columns, y, &out);
+            continue;
         }
-        free(image->data);
-        *image = out;
+        sum_rows(image, rows[y], sums);
+        filter_row(sums, columns, y, &out);
     }
-    arena_free(&arena);
-    return st;
+    free(image->data);
+    *image = out;
+    return TD_OK;
 }
 
 enum td_status image_resize(struct samples *image, int height, int width, struct td_error *err)

@@ -18,24 +18,13 @@ struct idx_reader {
     char path[];
 };
 
+/* The codes go from 0x08 to 0x0e, and 0x0a is unused. */
 static enum sample_type type_of_code(uint8_t code)
 {
-    switch (code) {
-    case 0x08:
-        return SAMPLE_UINT8;
-    case 0x09:
-        return SAMPLE_INT8;
-    case 0x0b:
-        return SAMPLE_INT16;
-    case 0x0c:
-        return SAMPLE_INT32;
-    case 0x0d:
-        return SAMPLE_FLOAT32;
-    case 0x0e:
-        return SAMPLE_FLOAT64;
-    default:
-        return SAMPLE_TYPE_COUNT;
-    }
+    static const enum sample_type types[] = {SAMPLE_UINT8,  SAMPLE_INT8,  SAMPLE_TYPE_COUNT,
+                                             SAMPLE_INT16,  SAMPLE_INT32, SAMPLE_FLOAT32,
+                                             SAMPLE_FLOAT64};
+    return code >= 0x08 && code <= 0x0e ? types[code - 0x08] : SAMPLE_TYPE_COUNT;
 }
 
 bool idx_has_magic(const uint8_t head[static IDX_MAGIC_BYTES])

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/scoped.h"
 #include "base/text.h"
 #include "pipeline/import/names.h"
 #include "pipeline/label.h"
@@ -93,15 +94,13 @@ enum td_status labels_collect_names(struct labels *labels, const struct listing 
 static enum td_status fail_on_count(const struct labels *labels, const char *source,
                                     struct td_error *err)
 {
-    struct buffer list = {0};
+    SCOPED(buffer_free) struct buffer list = {0};
     for (int i = 0; i < labels->count && i <= SHOWN_NAMES; i++)
         buffer_printf(&list, "%s%.40s", i ? ", " : "",
                       i < SHOWN_NAMES ? all_of(labels)[i].text : "...");
     td_error_set(err, "%s: has %d classes (%s), but [target] classes = %d", source, labels->count,
                  buffer_text(&list), labels->classes);
-    bool failed = list.failed;
-    buffer_free(&list);
-    return failed ? td_no_memory(err) : TD_BAD_DATA;
+    return list.failed ? td_no_memory(err) : TD_BAD_DATA;
 }
 
 static enum td_status name_classes(struct labels *labels, struct td_error *err)

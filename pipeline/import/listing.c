@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/files.h"
 #include "pipeline/import/file_names.h"
 #include "pipeline/import/gz_file.h"
 #include "pipeline/import/idx.h"

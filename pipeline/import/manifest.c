@@ -8,6 +8,7 @@
 
 #include "base/files.h"
 #include "base/json.h"
+#include "base/scoped.h"
 
 enum { MAX_MANIFEST_BYTES = 64 << 20 };
 
@@ -37,7 +38,7 @@ enum td_status manifest_write(const struct manifest *manifest, const char *dir,
 {
     char path[PATH_MAX];
     TD_TRY(path_format(path, err, "%s/" MANIFEST_NAME, dir));
-    json_t *root =
+    json_auto_t *root =
         json_pack("{si so sI so so so}", "format_version", IMPORT_VERSION, "classes",
                   pack_strings(manifest->classes.names, manifest->classes.count), "skipped",
                   (json_int_t)manifest->skipped, "problems",
@@ -46,7 +47,6 @@ enum td_status manifest_write(const struct manifest *manifest, const char *dir,
     char *text = json_dumps(root, JSON_INDENT(1));
     enum td_status st = text ? replace_file(path, text, strlen(text), err) : td_no_memory(err);
     free(text);
-    json_decref(root);
     return st;
 }
 
@@ -106,13 +106,12 @@ enum td_status manifest_read(const char *dir, struct arena *arena, struct manife
 {
     char path[PATH_MAX];
     TD_TRY(path_format(path, err, "%s/" MANIFEST_NAME, dir));
-    struct buffer text = {0};
-    enum td_status st = read_file(path, MAX_MANIFEST_BYTES, &text, err);
-    json_t *root = st == TD_OK ? json_loadb(text.data, text.size, 0, NULL) : NULL;
+    SCOPED(buffer_free) struct buffer text = {0};
     *out = (struct manifest){0};
-    if (st == TD_OK && !unpack(root, dir, arena, out))
-        st = td_fail(err, TD_BAD_DATA, "%s: damaged, or its shards are", path);
-    json_decref(root);
-    buffer_free(&text);
-    return arena->failed ? td_no_memory(err) : st;
+    TD_TRY(read_file(path, MAX_MANIFEST_BYTES, &text, err));
+    json_auto_t *root = json_loadb(text.data, text.size, 0, NULL);
+    bool sound = unpack(root, dir, arena, out);
+    if (arena->failed)
+        return td_no_memory(err);
+    return sound ? TD_OK : td_fail(err, TD_BAD_DATA, "%s: damaged, or its shards are", path);
 }

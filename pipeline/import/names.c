@@ -4,6 +4,8 @@
 #include <string.h>
 #include <utf8proc.h>
 
+#include "base/scoped.h"
+
 enum { MAX_CHARACTERS = 512 };
 
 static bool is_gap(int32_t character)
@@ -63,11 +65,9 @@ void name_append_composed(struct buffer *out, const char *text, size_t size)
 
 const char *name_composed(struct arena *arena, const char *text)
 {
-    struct buffer composed = {0};
+    SCOPED(buffer_free) struct buffer composed = {0};
     if (text)
         name_append_composed(&composed, text, strlen(text));
     arena->failed |= composed.failed;
-    text = arena->failed ? NULL : arena_strdup(arena, composed.data);
-    buffer_free(&composed);
-    return text;
+    return arena->failed ? NULL : arena_strdup(arena, composed.data);
 }

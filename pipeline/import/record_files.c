@@ -8,6 +8,7 @@
 
 #include "base/checksum.h"
 #include "base/files.h"
+#include "base/scoped.h"
 
 enum { BLOCK_BYTES = 4096, SAMPLED_BLOCKS = 4 };
 
@@ -58,23 +59,20 @@ enum td_status record_files_choose(struct listing *listing, enum split split, st
 static enum td_status fingerprint(const struct listed_file *file, uint64_t *out,
                                   struct td_error *err)
 {
-    int fd = open(file->path, O_RDONLY | O_CLOEXEC);
+    SCOPED(close_descriptor) int fd = open(file->path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return fail_to_read(file->path, err);
     uint64_t last = file->size_bytes > BLOCK_BYTES ? file->size_bytes - BLOCK_BYTES : 0;
-    enum td_status st = TD_OK;
     *out = hash_extend(0, &file->size_bytes, sizeof file->size_bytes);
-    for (uint64_t i = 0; st == TD_OK && i < SAMPLED_BLOCKS; i++) {
+    for (uint64_t i = 0; i < SAMPLED_BLOCKS; i++) {
         char block[BLOCK_BYTES];
         off_t offset = (off_t)(last * i / (SAMPLED_BLOCKS - 1));
         ssize_t got = TEMP_FAILURE_RETRY(pread(fd, block, sizeof block, offset));
         if (got < 0)
-            st = fail_to_read(file->path, err);
-        else
-            *out = hash_extend(*out, block, (size_t)got);
+            return fail_to_read(file->path, err);
+        *out = hash_extend(*out, block, (size_t)got);
     }
-    close(fd);
-    return st;
+    return TD_OK;
 }
 
 enum td_status record_files_describe(const struct listing *listing, struct arena *arena,

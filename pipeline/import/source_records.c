@@ -1,6 +1,7 @@
 /* Record files, one after another. Training reads those itself, through pipeline/record_stream. */
 #include <string.h>
 
+#include "base/scoped.h"
 #include "pipeline/import/source_reader.h"
 #include "pipeline/label.h"
 #include "pipeline/record/reader.h"
@@ -39,11 +40,9 @@ static enum td_status require_feature(struct byte_span record, const struct feat
 {
     if (feature->kind != FEATURE_ABSENT)
         return TD_OK;
-    struct buffer present = {0};
+    SCOPED(buffer_free) struct buffer present = {0};
     example_describe(record, &present);
-    td_error_set(err, "missing; features present: %s", buffer_text(&present));
-    buffer_free(&present);
-    return TD_BAD_DATA;
+    return td_fail(err, TD_BAD_DATA, "missing; features present: %s", buffer_text(&present));
 }
 
 static enum td_status parse_tensor(const struct feature *found, const struct tensor_options *wanted,

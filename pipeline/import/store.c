@@ -1,6 +1,5 @@
 #include "pipeline/import/store.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -10,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/scoped.h"
 
 #define LOCK_NAME "lock"
 #define PARTIAL ".partial-"
@@ -86,19 +86,16 @@ static const char *after_key(const char *name)
 
 static bool is_unused(const char *dir)
 {
-    int lock = lock_file(dir, MANIFEST_NAME, 0, LOCK_EX | LOCK_NB);
-    if (lock < 0)
-        return errno == ENOENT;
-    close(lock);
-    return true;
+    SCOPED(close_descriptor) int lock = lock_file(dir, MANIFEST_NAME, 0, LOCK_EX | LOCK_NB);
+    return lock >= 0 || errno == ENOENT;
 }
 
 void store_sweep(const char *records_dir, bool imports)
 {
-    int lock = lock_file(records_dir, LOCK_NAME, 0, LOCK_EX | LOCK_NB);
+    SCOPED(close_descriptor) int lock = lock_file(records_dir, LOCK_NAME, 0, LOCK_EX | LOCK_NB);
     if (lock < 0)
         return;
-    DIR *folder = opendir(records_dir);
+    SCOPED(close_folder) DIR *folder = opendir(records_dir);
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
         const char *rest = after_key(entry->d_name);
         char dir[PATH_MAX];
@@ -108,7 +105,4 @@ void store_sweep(const char *records_dir, bool imports)
         if (strncmp(rest, PARTIAL, strlen(PARTIAL)) == 0 || (imports && !*rest && is_unused(dir)))
             remove_tree(dir, &ignored);
     }
-    if (folder)
-        closedir(folder);
-    close(lock);
 }

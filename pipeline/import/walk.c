@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/scoped.h"
 #include "pipeline/import/file_names.h"
 
 struct walk {
@@ -45,14 +46,6 @@ static void add_file(struct walk *walk, const char *path, const struct stat *inf
     buffer_append(&walk->files, &file, sizeof file);
 }
 
-/* A job that is run from its data's folder puts its run directory there. */
-static bool is_run_directory(const char *path)
-{
-    char records[PATH_MAX + 16];
-    snprintf(records, sizeof records, "%s/records/lock", path);
-    return path_exists(records);
-}
-
 /* A folder's `fts_number` is 0 as long as it may be an empty one. */
 static enum td_status visit(struct walk *walk, FTS *tree, FTSENT *entry)
 {
@@ -61,8 +54,9 @@ static enum td_status visit(struct walk *walk, FTS *tree, FTSENT *entry)
     bool below_root = entry->fts_pathlen > walk->root_length;
     bool junk = entry->fts_level > FTS_ROOTLEVEL && name_is_junk(entry->fts_name);
     entry->fts_parent->fts_number |= !junk;
+    /* A job that is run from its data's folder puts its run directory there. */
     if (entry->fts_info == FTS_D && below_root &&
-        (junk || is_run_directory(path) ||
+        (junk || path_exists_in(path, "records/lock") ||
          (info->st_dev == walk->root.st_dev && info->st_ino == walk->root.st_ino))) {
         entry->fts_number = 1;
         fts_set(tree, entry, FTS_SKIP);
@@ -142,23 +136,20 @@ static enum td_status expand_glob(struct walk *walk, const char *source)
     if (stat(root, &walk->root) != 0)
         return fail_to_read(source, walk->err);
 
-    struct buffer pattern = {0};
+    SCOPED(buffer_free) struct buffer pattern = {0};
     for (size_t i = 0; source[i]; i++) {
         if (i < walk->root_length && strchr("*?[]{}\\", source[i]))
             buffer_append(&pattern, "\\", 1);
         buffer_append(&pattern, &source[i], 1);
     }
-    glob_t found = {0};
-    int code =
-        pattern.failed ? GLOB_NOSPACE : glob(pattern.data, GLOB_BRACE | GLOB_NOSORT, NULL, &found);
-    buffer_free(&pattern);
-
-    enum td_status st = code == GLOB_NOSPACE ? td_no_memory(walk->err) : TD_OK;
-    for (size_t i = 0; st == TD_OK && i < found.gl_pathc; i++)
-        st = add_match(walk, found.gl_pathv[i]);
-    globfree(&found);
-    if (st != TD_OK || walk->files.size > 0 || walk->files.failed)
-        return st;
+    SCOPED(globfree) glob_t found = {0};
+    if (pattern.failed ||
+        glob(pattern.data, GLOB_BRACE | GLOB_NOSORT, NULL, &found) == GLOB_NOSPACE)
+        return td_no_memory(walk->err);
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        TD_TRY(add_match(walk, found.gl_pathv[i]));
+    if (walk->files.size > 0 || walk->files.failed)
+        return TD_OK;
     if (faccessat(AT_FDCWD, root, R_OK | X_OK, AT_EACCESS) != 0)
         return fail_to_read(source, walk->err);
     return td_fail(walk->err, TD_BAD_DATA, "%s: no file matches", source);

@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "base/message.h"
 #include "pipeline/record/example.h"
 #include "pipeline/record/example.pb-c.h"
 #include "pipeline/record/framing.h"
@@ -54,9 +55,7 @@ void example_append_record(struct buffer *out, const struct feature_value *featu
     example.features = &map;
 
     size_t start = record_begin(out);
-    uint8_t *room = buffer_extend(out, tf__example__get_packed_size(&example));
-    if (room)
-        tf__example__pack(&example, room);
+    message_append(out, &example.base);
     record_end(out, start);
     free(entries);
 }

@@ -1,6 +1,7 @@
 #include "trainctl/check/checkup.h"
 
 #include "base/files.h"
+#include "base/scoped.h"
 #include "pipeline/import/listing.h"
 #include "pipeline/pipeline.h"
 #include "session/backbones.h"
@@ -103,11 +104,9 @@ static enum td_status open_and_survey(struct checkup *checkup,
 
 static bool is_records(const char *source)
 {
-    struct listing listing = {0};
-    bool records = listing_open(source, &listing, &(struct td_error){{0}}) == TD_OK &&
-                   listing.kind == SOURCE_RECORDS;
-    listing_close(&listing);
-    return records;
+    SCOPED(listing_close) struct listing listing;
+    return listing_open(source, &listing, &(struct td_error){{0}}) == TD_OK &&
+           listing.kind == SOURCE_RECORDS;
 }
 
 /* A fraction divides records by copying them. Bad ones are sought in the user's own files, so
@@ -209,16 +208,13 @@ enum td_status checkup_run(const struct job *job, const struct progress *progres
     *out = (struct checkup){.job = job, .progress = progress};
     for (int i = 0; i < job->warning_count; i++)
         add_warning(out, job->warnings[i]);
-    struct saved_run saved = {0};
+    SCOPED(saved_run_close) struct saved_run saved = {0};
     bool resumes = saved_run_open_newest(job->run_dir, &saved, &(struct td_error){{0}}) == TD_OK &&
                    !(saved.state.finished && job->start == START_AUTO);
     if (resumes)
         job_compare(saved.job, job, warn_of_change, out);
-    enum td_status st = read_data(out, err);
-    if (st == TD_OK)
-        st = tolerate(out, build_model(out, resumes ? &saved : NULL, err), err);
-    saved_run_close(&saved);
-    TD_TRY(st);
+    TD_TRY(read_data(out, err));
+    TD_TRY(tolerate(out, build_model(out, resumes ? &saved : NULL, err), err));
     out->problems = (const struct problem *)out->list.data;
     out->problem_count = (int)(out->list.size / sizeof *out->problems);
     return out->arena.failed ? td_no_memory(err) : buffer_status(&out->list, err);

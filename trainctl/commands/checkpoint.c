@@ -12,7 +12,6 @@ static enum td_status run(const struct invocation *call, json_t *report, struct 
 
 const struct command command_checkpoint = {
     .name = "checkpoint",
-    .synopsis = "",
     .summary = "Save now, and print the checkpoint's path once it is durable.",
     .group = GROUP_CONTROL,
     .run = run,

@@ -1,5 +1,4 @@
 /* Imports into a hidden folder of the destination, then moves the shards into place. */
-#include <dirent.h>
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -8,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "pipeline/import/dataset.h"
 #include "pipeline/import/record_files.h"
@@ -32,7 +32,7 @@ static bool lies_within(const char *path, const char *folder)
 static enum td_status refuse_overlap(const char *source, const char *out, bool fresh,
                                      struct td_error *err)
 {
-    struct listing listing = {0};
+    SCOPED(listing_close) struct listing listing = {0};
     char resolved[PATH_MAX];
     if (!fresh)
         TD_TRY(listing_open(source, &listing, err));
@@ -40,7 +40,6 @@ static enum td_status refuse_overlap(const char *source, const char *out, bool f
     for (int i = 0; listing.kind == SOURCE_RECORDS && i < listing.file_count; i++)
         overlaps |= realpath(listing.files[i].path, resolved) && lies_within(resolved, out) &&
                     !strchr(resolved + strlen(out) + 1, '/');
-    listing_close(&listing);
     return overlaps ? td_fail(err, TD_BAD_USAGE, "--out %s would change the job's own data, %s",
                               out, source)
                     : TD_OK;
@@ -49,26 +48,25 @@ static enum td_status refuse_overlap(const char *source, const char *out, bool f
 /* Removes the shards in `out`; or, without `remove`, fails if there is one. */
 static enum td_status visit_shards(const char *out, bool remove, struct td_error *err)
 {
-    DIR *folder = opendir(out);
+    SCOPED(close_folder) DIR *folder = opendir(out);
     if (!folder)
         return td_fail_errno(err, TD_IO, "%s", out);
-    enum td_status st = TD_OK;
-    for (const struct dirent *entry; st == TD_OK && (entry = readdir(folder));) {
+    for (const struct dirent *entry; (entry = readdir(folder));) {
         if (is_shard(entry) && !remove)
-            st = td_fail(err, TD_BAD_USAGE,
-                         "%s already holds %s, which trainctl did not write; choose another folder",
-                         out, entry->d_name);
-        else if (is_shard(entry) && unlinkat(dirfd(folder), entry->d_name, 0) != 0)
-            st = td_fail_errno(err, TD_IO, "removing %s/%s", out, entry->d_name);
+            return td_fail(
+                err, TD_BAD_USAGE,
+                "%s already holds %s, which trainctl did not write; choose another folder", out,
+                entry->d_name);
+        if (is_shard(entry) && unlinkat(dirfd(folder), entry->d_name, 0) != 0)
+            return td_fail_errno(err, TD_IO, "removing %s/%s", out, entry->d_name);
     }
-    closedir(folder);
-    return st;
+    return TD_OK;
 }
 
 static enum td_status check_destination(const struct data_options *data, const char *out,
                                         bool fresh, struct td_error *err)
 {
-    char resolved[PATH_MAX], ours[PATH_MAX];
+    char resolved[PATH_MAX];
     if (!realpath(out, resolved))
         return td_fail_errno(err, TD_IO, "%s", out);
     for (enum split split = 0; split < SPLIT_COUNT; split++) {
@@ -77,8 +75,7 @@ static enum td_status check_destination(const struct data_options *data, const c
         if (data->targets[split])
             TD_TRY(refuse_overlap(data->targets[split], resolved, fresh, err));
     }
-    TD_TRY(path_format(ours, err, "%s/" OURS_NAME, out));
-    return path_exists(ours) ? TD_OK : visit_shards(out, false, err);
+    return path_exists_in(out, OURS_NAME) ? TD_OK : visit_shards(out, false, err);
 }
 
 static enum td_status move_shards(const struct dataset *dataset, const char *out,

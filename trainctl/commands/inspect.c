@@ -6,14 +6,6 @@
 #include "daemon/control/status.h"
 #include "model/checkpoint/locate.h"
 
-/* Its event files are records too, but not the ones that anybody means. */
-static bool is_run_directory(const char *path)
-{
-    char status[PATH_MAX];
-    return path_format(status, &(struct td_error){{0}}, "%s/" STATUS_FILE_NAME, path) == TD_OK &&
-           path_exists(status);
-}
-
 /* A shell makes several paths of `model.ckpt-7.*`. */
 static enum td_status check_same_checkpoint(const char *const *paths, int count,
                                             struct td_error *err)
@@ -36,7 +28,8 @@ static enum td_status run(const struct invocation *call, json_t *report, struct 
             TD_TRY(check_same_checkpoint(call->operands, call->operand_count, err));
         return inspect_checkpoint(path, !call->json, report, err);
     }
-    if (is_run_directory(path))
+    /* A run's event files are records too, but not the ones that anybody means. */
+    if (path_exists_in(path, STATUS_FILE_NAME))
         return td_fail(err, TD_BAD_DATA, "%s has no checkpoint", path);
     return inspect_records(call->operands, call->operand_count, !call->json, report, err);
 }

@@ -10,7 +10,6 @@ static enum td_status run(const struct invocation *call, json_t *report, struct 
 
 const struct command command_pause = {
     .name = "pause",
-    .synopsis = "",
     .summary = "Hold the job between two steps, using no CPU.",
     .group = GROUP_CONTROL,
     .run = run,

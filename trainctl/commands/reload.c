@@ -10,7 +10,6 @@ static enum td_status run(const struct invocation *call, json_t *report, struct 
 
 const struct command command_reload = {
     .name = "reload",
-    .synopsis = "",
     .summary = "Read the job file again, and apply it as `set` would.",
     .details = "A file that is rejected changes nothing.",
     .group = GROUP_CONTROL,

@@ -10,7 +10,6 @@ static enum td_status run(const struct invocation *call, json_t *report, struct 
 
 const struct command command_resume = {
     .name = "resume",
-    .synopsis = "",
     .summary = "Let a paused job go on.",
     .details = "A job that has stopped is resumed by starting trainerd again.",
     .group = GROUP_CONTROL,

@@ -54,7 +54,6 @@ static enum td_status run(const struct invocation *call, json_t *report, struct 
 
 const struct command command_stop = {
     .name = "stop",
-    .synopsis = "",
     .summary = "Finish the step, save, and end the daemon.",
     .details = "Returns once the daemon has let go of the run, and fails if the save was lost.\n"
                "Started again, the job goes on from that step.",

@@ -1,4 +1,3 @@
-#include <math.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -87,7 +86,6 @@ static enum td_status run(const struct invocation *call, json_t *report, struct 
 
 const struct command command_wait = {
     .name = "wait",
-    .synopsis = "",
     .summary = "Block until the job ends.",
     .details = "Exits 0 if the job finished, 75 if it was stopped, 69 if its daemon died, and\n"
                "with the job's own status if it failed.",

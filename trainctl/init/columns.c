@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "base/checksum.h"
+#include "base/scoped.h"
 #include "pipeline/import/header.h"
 #include "trainctl/init/words.h"
 
@@ -222,13 +223,11 @@ static struct column *column_named(const struct study *study, const char *name)
 static enum td_status fail_on_column(const struct study *study, const char *name,
                                      struct td_error *err)
 {
-    struct buffer list = {0};
+    SCOPED(buffer_free) struct buffer list = {0};
     for (int i = 0; i < study->count; i++)
         buffer_printf(&list, "%s%s", i ? ", " : "", study->columns[i].name);
-    td_error_set(err, "%s: has no column \"%.80s\" for --label, but %.600s", study->path, name,
-                 buffer_text(&list));
-    buffer_free(&list);
-    return TD_BAD_DATA;
+    return td_fail(err, TD_BAD_DATA, "%s: has no column \"%.80s\" for --label, but %.600s",
+                   study->path, name, buffer_text(&list));
 }
 
 enum td_status study_find_target(struct findings *findings, struct study *study,
@@ -294,7 +293,7 @@ static enum td_status count_labels(const struct findings *findings, const struct
 {
     const struct column *target = study->target;
     struct table *table;
-    struct labels labels = {0};
+    SCOPED(labels_free) struct labels labels = {0};
     TD_TRY(table_open(study->path, NULL, &table, err));
     enum td_status st = study->files ? file_column_filter(study->files, table, err) : TD_OK;
     if (st == TD_OK)
@@ -307,7 +306,6 @@ static enum td_status count_labels(const struct findings *findings, const struct
                                         err)) != TD_OK)
         td_error_prefix(err, "%s", study->path);
     *count = labels.count;
-    labels_free(&labels);
     table_close(table);
     return st;
 }

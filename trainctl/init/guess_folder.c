@@ -1,6 +1,7 @@
 /* Pictures or sounds: in pairs, with labels, or on their own. */
 #include <string.h>
 
+#include "base/scoped.h"
 #include "trainctl/init/label_tables.h"
 #include "trainctl/init/look.h"
 #include "trainctl/init/pair_names.h"
@@ -44,7 +45,7 @@ static enum td_status pick(const char *option, const char *text, const struct li
     enum td_status st = pattern_create(option, text, &pattern, err);
     if (st != TD_OK)
         return st == TD_BAD_JOB ? TD_BAD_USAGE : st;
-    struct labels labels = {0};
+    SCOPED(labels_free) struct labels labels = {0};
     st = labels_collect_names(&labels, files, pattern, err);
     *out = (struct picked){.words = labels.count};
     for (int i = 0; st == TD_OK && i < files->file_count; i++)
@@ -53,7 +54,6 @@ static enum td_status pick(const char *option, const char *text, const struct li
     if (labels.count > 1)
         snprintf(out->examples, sizeof out->examples, "\"%.80s\" and \"%.80s\"", words[0].text,
                  words[1].text);
-    labels_free(&labels);
     pattern_destroy(pattern);
     return st;
 }
@@ -151,14 +151,13 @@ static enum td_status guess_plain_folder(struct findings *findings, const struct
 static enum td_status guess_from_table(struct findings *findings, const char *table,
                                        const struct listing *files, struct td_error *err)
 {
-    struct file_column names;
+    SCOPED(file_column_free) struct file_column names = {0};
     struct study study;
     bool asked = asks_for_labels(&findings->asked);
     enum td_status st = label_table_study(findings, table, files, &names, &study, err);
     bool used = st == TD_OK && (asked || !study.rival);
     if (used)
         st = label_table_adopt(findings, &study, files, err);
-    file_column_free(&names);
     if (used || asked || (st != TD_OK && st != TD_BAD_DATA))
         return st;
     if (st == TD_OK)
@@ -205,11 +204,9 @@ enum td_status guess_folder(struct findings *findings, const struct source_files
     if (findings->asked.group)
         TD_TRY(check_groups(findings, inputs, err));
     if (findings->places[SPLIT_TRAIN].targets) {
-        struct listing targets;
+        SCOPED(listing_close) struct listing targets;
         TD_TRY(listing_open(findings->places[SPLIT_TRAIN].targets, &targets, err));
-        enum td_status st = guess_pairs(findings, inputs, &targets, err);
-        listing_close(&targets);
-        return st;
+        return guess_pairs(findings, inputs, &targets, err);
     }
 
     struct pair_names names = {0};

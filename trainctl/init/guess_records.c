@@ -1,6 +1,7 @@
 /* Decides from the first few records which features are the input and the target. */
 #include <string.h>
 
+#include "base/scoped.h"
 #include "pipeline/codec/image.h"
 #include "pipeline/label.h"
 #include "trainctl/init/look.h"
@@ -19,7 +20,7 @@ struct named_feature {
     bool encoded;
 };
 
-struct casting {
+struct sample {
     struct byte_span records[FIRST_RECORDS];
     int record_count;
     struct named_feature features[MAX_FEATURES];
@@ -29,16 +30,16 @@ struct casting {
 
 static void collect(void *context, struct byte_span key, const struct feature *feature)
 {
-    struct casting *casting = context;
+    struct sample *sample = context;
     const char *name =
-        arena_printf(&casting->findings->arena, "%.*s", (int)key.size, (const char *)key.data);
-    if (!name || !*name || feature->count == 0 || casting->feature_count == MAX_FEATURES)
+        arena_printf(&sample->findings->arena, "%.*s", (int)key.size, (const char *)key.data);
+    if (!name || !*name || feature->count == 0 || sample->feature_count == MAX_FEATURES)
         return;
     struct image_info info;
     bool encoded =
         feature->kind == FEATURE_BYTES && image_probe(feature->first.data, feature->first.size, 0,
                                                       &info, &(struct td_error){{0}}) == TD_OK;
-    casting->features[casting->feature_count++] = (struct named_feature){name, *feature, encoded};
+    sample->features[sample->feature_count++] = (struct named_feature){name, *feature, encoded};
 }
 
 static size_t size_of(const struct feature *feature)
@@ -88,13 +89,13 @@ static double target_score(const struct named_feature *candidate)
     return name_has_word(candidate->name, "id index idx time timestamp") ? 0 : smallness;
 }
 
-static const struct named_feature *choose(const struct casting *casting,
+static const struct named_feature *choose(const struct sample *sample,
                                           double (*score)(const struct named_feature *),
                                           const struct named_feature *taken)
 {
     const struct named_feature *best = NULL;
-    for (int i = 0; i < casting->feature_count; i++) {
-        const struct named_feature *candidate = &casting->features[i];
+    for (int i = 0; i < sample->feature_count; i++) {
+        const struct named_feature *candidate = &sample->features[i];
         if (candidate != taken && !is_aside(candidate) &&
             score(candidate) > (best ? score(best) : 0))
             best = candidate;
@@ -102,11 +103,11 @@ static const struct named_feature *choose(const struct casting *casting,
     return best;
 }
 
-static struct feature feature_in(const struct casting *casting, int record, const char *name)
+static struct feature feature_in(const struct sample *sample, int record, const char *name)
 {
     struct feature feature = {0};
     struct byte_span key = {(const uint8_t *)name, strlen(name)};
-    if (example_find(casting->records[record], &key, 1, &feature, &(struct td_error){{0}}) != TD_OK)
+    if (example_find(sample->records[record], &key, 1, &feature, &(struct td_error){{0}}) != TD_OK)
         feature.kind = FEATURE_ABSENT;
     return feature;
 }
@@ -125,11 +126,11 @@ static struct shape shape_in_list(const struct feature *feature)
 }
 
 /* What features such as `height` and `width` say, with 0 for what they do not. */
-static struct shape shape_stated_aside(const struct casting *casting)
+static struct shape shape_stated_aside(const struct sample *sample)
 {
     struct shape shape = {0};
-    for (int i = 0; i < casting->feature_count; i++) {
-        const struct named_feature *each = &casting->features[i];
+    for (int i = 0; i < sample->feature_count; i++) {
+        const struct named_feature *each = &sample->features[i];
         int64_t value;
         if (name_has_word(each->name, "shape size") && shape_in_list(&each->feature).width > 0)
             return shape_in_list(&each->feature);
@@ -147,14 +148,14 @@ static struct shape shape_stated_aside(const struct casting *casting)
 }
 
 /* The feature's values in each record where it is like the first's. Lists keep their own type. */
-static struct raw_values gather(const struct casting *casting, const struct named_feature *chosen,
+static struct raw_values gather(const struct sample *sample, const struct named_feature *chosen,
                                 struct buffer *out)
 {
     const struct feature *first = &chosen->feature;
     size_t unit = first->kind == FEATURE_BYTES ? 1 : first->kind == FEATURE_FLOAT ? 4 : 8;
     struct raw_values values = {.size_bytes = size_of(first) * unit};
-    for (int i = 0; i < casting->record_count && out->size < MOST_SAMPLED_BYTES; i++) {
-        struct feature feature = feature_in(casting, i, chosen->name);
+    for (int i = 0; i < sample->record_count && out->size < MOST_SAMPLED_BYTES; i++) {
+        struct feature feature = feature_in(sample, i, chosen->name);
         if (feature.kind != first->kind || size_of(&feature) != size_of(first))
             continue;
         void *room = buffer_extend(out, values.size_bytes);
@@ -172,71 +173,66 @@ static struct raw_values gather(const struct casting *casting, const struct name
     return values;
 }
 
-static enum td_status describe_side(const struct casting *casting,
-                                    const struct named_feature *chosen, struct shape stated,
-                                    struct side *side, struct td_error *err)
+static enum td_status describe_side(const struct sample *sample, const struct named_feature *chosen,
+                                    struct shape stated, struct side *side, struct td_error *err)
 {
     *side = (struct side){.feature = chosen->name,
                           .encoded = chosen->encoded,
                           .guess = {SAMPLE_UINT8, shape_of_image(1, 1, 1), 0}};
     if (chosen->encoded)
         return TD_OK;
-    const char *key = arena_printf(&casting->findings->arena, "%s/shape", chosen->name);
+    const char *key = arena_printf(&sample->findings->arena, "%s/shape", chosen->name);
     if (!key)
         return td_no_memory(err);
-    struct feature own_shape = feature_in(casting, 0, key);
+    struct feature own_shape = feature_in(sample, 0, key);
     side->raw = chosen->feature.kind == FEATURE_BYTES;
     side->rigid = shape_in_list(&own_shape).width == 0;
     if (!side->rigid)
         stated = shape_in_list(&own_shape);
 
-    struct buffer memory = {0};
-    struct raw_values values = gather(casting, chosen, &memory);
-    enum td_status st = buffer_status(&memory, err);
-    if (st == TD_OK) {
-        side->guess.type = side->raw                               ? raw_values_type(values, stated)
-                           : chosen->feature.kind == FEATURE_FLOAT ? SAMPLE_FLOAT32
-                                                                   : SAMPLE_INT64;
-        side->guess.shape =
-            raw_values_shape(values, side->guess.type, stated,
-                             name_has_word(chosen->name, "image images img pixels picture"));
-        side->medium = side->guess.shape.rank > 1 ? MEDIUM_PICTURE : MEDIUM_NUMBERS;
-    }
-    buffer_free(&memory);
-    return st;
+    SCOPED(buffer_free) struct buffer memory = {0};
+    struct raw_values values = gather(sample, chosen, &memory);
+    TD_TRY(buffer_status(&memory, err));
+    side->guess.type = side->raw                               ? raw_values_type(values, stated)
+                       : chosen->feature.kind == FEATURE_FLOAT ? SAMPLE_FLOAT32
+                                                               : SAMPLE_INT64;
+    side->guess.shape =
+        raw_values_shape(values, side->guess.type, stated,
+                         name_has_word(chosen->name, "image images img pixels picture"));
+    side->medium = side->guess.shape.rank > 1 ? MEDIUM_PICTURE : MEDIUM_NUMBERS;
+    return TD_OK;
 }
 
 /* Whether the feature reads as a class in nearly every record; one may be bad. */
-static bool reads_as_labels(const struct casting *casting, const char *name, int classes)
+static bool reads_as_labels(const struct sample *sample, const char *name, int classes)
 {
-    struct buffer scratch = {0};
+    SCOPED(buffer_free) struct buffer scratch = {0};
     int good = 0;
-    for (int i = 0; i < casting->record_count; i++) {
-        struct feature feature = feature_in(casting, i, name);
+    for (int i = 0; i < sample->record_count; i++) {
+        struct feature feature = feature_in(sample, i, name);
         int32_t label;
         good +=
             feature.kind != FEATURE_ABSENT && label_parse(&feature, classes, SAMPLE_UINT8, &scratch,
                                                           &label, &(struct td_error){{0}}) == TD_OK;
     }
-    buffer_free(&scratch);
-    return 10 * good >= 9 * casting->record_count;
+    return 10 * good >= 9 * sample->record_count;
 }
 
-static enum td_status describe_target(const struct casting *casting,
+static enum td_status describe_target(const struct sample *sample,
                                       const struct named_feature *target, struct td_error *err)
 {
-    struct findings *findings = casting->findings;
+    struct findings *findings = sample->findings;
     findings->task = TASK_CLASSIFY;
     findings->target.feature = target->name;
     size_t size = size_of(&target->feature);
     bool amounts = findings->asked.goal == GOAL_REGRESS;
     if (!amounts && size > 1 && size < MAX_CLASSES &&
-        reads_as_labels(casting, target->name, (int)size) &&
+        reads_as_labels(sample, target->name, (int)size) &&
         (target->feature.kind != FEATURE_BYTES || (size != 4 && size != 8))) {
         findings->one_hot = true;
         return findings_need_classes(findings, (int)size, err);
     }
-    if (!amounts && reads_as_labels(casting, target->name, MAX_CLASSES)) {
+    if (!amounts && reads_as_labels(sample, target->name, MAX_CLASSES)) {
         /* Unless the job says so, four bytes among four classes would be taken for one-hot. */
         findings->target.raw = target->feature.kind == FEATURE_BYTES && size > 1;
         findings->target.guess.type = size == 4 ? SAMPLE_INT32 : SAMPLE_INT64;
@@ -245,64 +241,62 @@ static enum td_status describe_target(const struct casting *casting,
     findings->task = TASK_MAP;
     struct shape like_input = findings->input.guess.shape;
     like_input.channels = 0;
-    return describe_side(casting, target,
-                         findings->input.rigid ? like_input : shape_stated_aside(casting),
+    return describe_side(sample, target,
+                         findings->input.rigid ? like_input : shape_stated_aside(sample),
                          &findings->target, err);
 }
 
-static enum td_status refuse(const struct casting *casting, const char *why, struct td_error *err)
+static enum td_status refuse(const struct sample *sample, const char *why, struct td_error *err)
 {
-    struct buffer features = {0};
-    example_describe(casting->records[0], &features);
-    td_error_set(err, "%s: %s; features present: %s", casting->findings->places[SPLIT_TRAIN].inputs,
-                 why, buffer_text(&features));
-    buffer_free(&features);
-    return TD_BAD_DATA;
+    SCOPED(buffer_free) struct buffer features = {0};
+    example_describe(sample->records[0], &features);
+    return td_fail(err, TD_BAD_DATA, "%s: %s; features present: %s",
+                   sample->findings->places[SPLIT_TRAIN].inputs, why, buffer_text(&features));
 }
 
-static bool has_label_of_text(const struct casting *casting)
+static bool has_label_of_text(const struct sample *sample)
 {
-    for (int i = 0; i < casting->feature_count; i++)
-        if (is_text(&casting->features[i].feature) && name_label_rank(casting->features[i].name))
+    for (int i = 0; i < sample->feature_count; i++)
+        if (is_text(&sample->features[i].feature) && name_label_rank(sample->features[i].name))
             return true;
     return false;
 }
 
-static enum td_status assign_features(struct casting *casting, struct td_error *err)
+static enum td_status assign_features(struct sample *sample, struct td_error *err)
 {
-    struct findings *findings = casting->findings;
-    enum td_status st = example_visit(casting->records[0], collect, casting, err);
+    struct findings *findings = sample->findings;
+    enum td_status st = example_visit(sample->records[0], collect, sample, err);
     if (st != TD_OK)
         return td_wrap(err, st, "%s", findings->places[SPLIT_TRAIN].inputs);
     const struct named_feature *target = NULL;
     const char *label = findings->asked.label;
-    for (int i = 0; label && i < casting->feature_count; i++)
-        if (strcmp(casting->features[i].name, label) == 0)
-            target = &casting->features[i];
+    for (int i = 0; label && i < sample->feature_count; i++)
+        if (strcmp(sample->features[i].name, label) == 0)
+            target = &sample->features[i];
     if (label && !target)
-        return refuse(casting, "no feature has the name that --label gives", err);
-    const struct named_feature *input = choose(casting, input_score, target);
+        return refuse(sample, "no feature has the name that --label gives", err);
+    const struct named_feature *input = choose(sample, input_score, target);
     if (!label)
-        target = choose(casting, target_score, input);
+        target = choose(sample, target_score, input);
     if (!input)
-        return refuse(casting, "no feature holds a picture or numbers", err);
-    TD_TRY(describe_side(casting, input, shape_stated_aside(casting), &findings->input, err));
+        return refuse(sample, "no feature holds a picture or numbers", err);
+    TD_TRY(describe_side(sample, input, shape_stated_aside(sample), &findings->input, err));
     if (label ? is_text(&target->feature)
-              : has_label_of_text(casting) && (!target || !is_named_as_target(target)))
-        return refuse(casting, "its labels are text, and a record's label must be a number", err);
+              : has_label_of_text(sample) && (!target || !is_named_as_target(target)))
+        return refuse(sample, "its labels are text, and a record's label must be a number", err);
     if (target)
-        return describe_target(casting, target, err);
+        return describe_target(sample, target, err);
     findings->task = TASK_DENOISE;
     return findings->input.medium == MEDIUM_PICTURE
                ? TD_OK
-               : refuse(casting, "no feature looks like a label or a target", err);
+               : refuse(sample, "no feature looks like a label or a target", err);
 }
 
 /* Bad records are passed over, as they will be met again. */
-static enum td_status keep_first_records(struct casting *casting, struct source_reader *reader,
+static enum td_status keep_first_records(struct sample *sample, struct source_reader *reader,
                                          struct arena *arena, struct td_error *err)
 {
-    while (casting->record_count < FIRST_RECORDS && arena->size_bytes <= FIRST_BYTES) {
+    while (sample->record_count < FIRST_RECORDS && arena->size_bytes <= FIRST_BYTES) {
         struct source_item item;
         TD_TRY(source_next(reader, &item, err));
         if (item.bad)
@@ -312,7 +306,7 @@ static enum td_status keep_first_records(struct casting *casting, struct source_
         if (!copy)
             return td_no_memory(err);
         record.data = memcpy(copy, record.data, record.size);
-        casting->records[casting->record_count++] = record;
+        sample->records[sample->record_count++] = record;
     }
     return TD_END;
 }
@@ -320,7 +314,7 @@ static enum td_status keep_first_records(struct casting *casting, struct source_
 enum td_status guess_records(struct findings *findings, const struct source_files *files,
                              struct td_error *err)
 {
-    struct casting casting = {.findings = findings};
+    struct sample sample = {.findings = findings};
     struct source_request request = {&(struct pipeline_options){0},
                                      files,
                                      .lots = ALL_LOTS,
@@ -330,9 +324,9 @@ enum td_status guess_records(struct findings *findings, const struct source_file
     struct source_reader reader;
     enum td_status st = source_open(&request, &reader, err);
     if (st == TD_OK)
-        st = keep_first_records(&casting, &reader, &reader.arena, err);
+        st = keep_first_records(&sample, &reader, &reader.arena, err);
     if (st == TD_END)
-        st = casting.record_count > 0 ? assign_features(&casting, err) : TD_OK;
+        st = sample.record_count > 0 ? assign_features(&sample, err) : TD_OK;
     source_close(&reader);
     return st;
 }

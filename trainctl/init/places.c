@@ -2,12 +2,12 @@
  *
  *     train/cat/1.jpg    noisy/train/1.tif    train_clean/1.tif    flowers_train_0.tfrecord
  */
-#include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/files.h"
+#include "base/scoped.h"
 #include "pipeline/import/file_names.h"
 #include "trainctl/init/look.h"
 #include "trainctl/init/pair_names.h"
@@ -57,16 +57,12 @@ static struct entries list_entries(const char *folder, bool folders, struct aren
 /* Folders named `clean` and `noisy` could be classes; they are pairs if their files' names are. */
 static bool hold_pairs(const char *inputs, const char *targets, struct arena *arena)
 {
-    struct listing listings[2] = {0};
+    SCOPED(listing_close) struct listing left = {0}, right = {0};
     struct td_error err;
     struct pair_names names = {0};
-    if (listing_open(inputs, &listings[0], &err) == TD_OK &&
-        listing_open(targets, &listings[1], &err) == TD_OK)
-        pair_names_find(&listings[0], &listings[1], arena, &names, &err);
-    bool paired = 4 * names.pairs > listings[0].file_count + listings[1].file_count;
-    listing_close(&listings[0]);
-    listing_close(&listings[1]);
-    return paired;
+    if (listing_open(inputs, &left, &err) == TD_OK && listing_open(targets, &right, &err) == TD_OK)
+        pair_names_find(&left, &right, arena, &names, &err);
+    return 4 * names.pairs > left.file_count + right.file_count;
 }
 
 static bool divides_by_role(struct entries folders, struct arena *arena)
@@ -145,12 +141,9 @@ static const char *files_of_split(const char *folder, struct entries files, enum
 
 static bool holds_pictures_or_sounds(const char *path)
 {
-    struct listing listing;
-    if (listing_open(path, &listing, &(struct td_error){{0}}) != TD_OK)
-        return false;
-    bool media = listing.kind == SOURCE_IMAGES || listing.kind == SOURCE_SOUNDS;
-    listing_close(&listing);
-    return media;
+    SCOPED(listing_close) struct listing listing;
+    return listing_open(path, &listing, &(struct td_error){{0}}) == TD_OK &&
+           (listing.kind == SOURCE_IMAGES || listing.kind == SOURCE_SOUNDS);
 }
 
 /* Records, IDX and CSV have their splits in files. */
@@ -161,10 +154,9 @@ static void place_files(struct findings *findings, const char *folder)
     if (files.count == 0 || holds_pictures_or_sounds(folder))
         return;
     if (files.count == 1 && name_is_table(files.items[0].name) && !train) {
-        struct listing listing;
+        SCOPED(listing_close) struct listing listing;
         if (listing_open(folder, &listing, &(struct td_error){{0}}) != TD_OK)
             findings->places[SPLIT_TRAIN].inputs = files.items[0].path;
-        listing_close(&listing);
     }
     for (enum split split = 0; train && split < SPLIT_COUNT; split++)
         findings->places[split].inputs = files_of_split(folder, files, split, &findings->arena);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/scoped.h"
 #include "base/text.h"
 
 enum { PAGE_WIDTH = 100, COMMENT_COLUMN = 28 };
@@ -68,23 +69,20 @@ static void print_comment(const char *raw, struct buffer *out)
 /* Bytes that are not UTF-8 become \xNN, which a job file reads within quotes. */
 static void print_value(const char *value, struct buffer *out)
 {
-    struct buffer quoted = {0};
+    SCOPED(buffer_free) struct buffer quoted = {0}, room = {0};
     job_quote(value, &quoted);
-    size_t room = 4 * quoted.size + 1;
-    char *text = quoted.failed ? NULL : malloc(room);
+    char *text = buffer_extend(&room, 4 * quoted.size + 1);
     if (text) {
         bool escaped =
-            strcmp(text_printable(text, room, buffer_text(&quoted)), buffer_text(&quoted));
+            strcmp(text_printable(text, room.size, buffer_text(&quoted)), buffer_text(&quoted));
         buffer_printf(out, escaped && text[0] != '"' ? "\"%s\"" : "%s", text);
     }
-    out->failed |= !text;
-    free(text);
-    buffer_free(&quoted);
+    out->failed |= quoted.failed || room.failed;
 }
 
 static void print_key(const struct line *line, struct buffer *out)
 {
-    struct buffer text = {0};
+    SCOPED(buffer_free) struct buffer text = {0};
     buffer_printf(&text, "%s = ", line->key);
     print_value(line->value, &text);
     char why[4096];
@@ -98,7 +96,6 @@ static void print_key(const struct line *line, struct buffer *out)
         buffer_printf(out, "%s\n", buffer_text(&text));
     }
     out->failed |= text.failed;
-    buffer_free(&text);
 }
 
 static void print_section(const struct recipe *recipe, enum section section, struct buffer *out)

@@ -10,6 +10,7 @@
 
 #include "base/files.h"
 #include "base/log.h"
+#include "base/scoped.h"
 #include "pipeline/codec/format.h"
 #include "trainctl/predict/inference.h"
 
@@ -120,11 +121,10 @@ static const char *extension_for(const struct trained *trained, const struct inp
 static bool holds_tiff(const char *path)
 {
     char head[FORMAT_SIGNATURE_BYTES];
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    SCOPED(close_descriptor) int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return false;
     ssize_t size = read(fd, head, sizeof head);
-    close(fd);
     return size > 0 && format_of_content(head, (size_t)size) == FORMAT_TIFF;
 }
 

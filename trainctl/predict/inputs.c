@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
+#include "base/scoped.h"
 #include "pipeline/import/file_names.h"
 #include "pipeline/import/walk.h"
 
@@ -28,15 +29,13 @@ static void add_file(struct gathering *all, const struct listed_file *file, enum
 static bool add_tables(struct gathering *all, const char *operand)
 {
     size_t before = all->files.size;
-    struct listing listing = {.source = operand};
-    struct buffer folders = {0};
+    SCOPED(listing_close) struct listing listing = {.source = operand};
+    SCOPED(buffer_free) struct buffer folders = {0};
     bool single;
     if (walk_source(&listing, &folders, &single, &(struct td_error){{0}}) == TD_OK)
         for (int i = 0; i < listing.file_count; i++)
             if (name_is_table(basename(listing.files[i].name)))
                 add_file(all, &listing.files[i], SOURCE_CSV);
-    listing_close(&listing);
-    buffer_free(&folders);
     return all->files.size > before;
 }
 
@@ -54,13 +53,12 @@ static void mention_strangers(const struct listing *listing)
 static enum td_status add_operand(struct gathering *all, const char *operand, bool tables,
                                   struct td_error *err)
 {
-    struct listing listing;
+    SCOPED(listing_close) struct listing listing;
     enum td_status st = listing_open(operand, &listing, err);
     if (st == TD_OK) {
         for (int i = 0; i < listing.file_count; i++)
             add_file(all, &listing.files[i], listing.kind);
         mention_strangers(&listing);
-        listing_close(&listing);
     } else if (st == TD_BAD_DATA && !(tables && add_tables(all, operand))) {
         struct input input = {.path = operand, .problem = arena_strdup(all->arena, err->message)};
         buffer_append(&all->files, &input, sizeof input);
