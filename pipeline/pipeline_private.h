@@ -31,9 +31,14 @@ struct pipeline {
 enum td_status pipeline_start_producers(struct pipeline *pipeline, struct td_error *err);
 void pipeline_stop_producers(struct pipeline *pipeline);
 
-/* Takes up a saved position, before the producers start. */
+/* Takes up a saved position, before the producers start. TD_BAD_DATA unless the plan could have
+ * reached it. After a failure, the pipeline can only be destroyed. */
 enum td_status pipeline_restore(struct pipeline *pipeline, const void *data, size_t size,
                                 struct td_error *err);
+/* Carries the position over from the `earlier` files to those of the plan. */
+enum td_status pipeline_follow_files(struct pipeline *pipeline, const struct file_history *earlier,
+                                     int earlier_count, uint64_t earlier_origin,
+                                     struct td_error *err);
 
 /* The passes that are complete once `examples` have been drawn, which may be still to come. */
 int64_t pipeline_whole_passes(const struct pipeline *pipeline, int64_t examples);

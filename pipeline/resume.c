@@ -1,12 +1,12 @@
-/* Carries a pipeline's position across a restart, and across changes to its files. */
+/* Carries a pipeline's position across changes to its files. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/log.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "pipeline/pipeline_private.h"
-#include "pipeline/state.h"
 
 /* Starts the pass that was being drawn again, or the next if less than a batch of it was left. */
 static void restart_pass(struct pipeline *pipeline)
@@ -19,9 +19,9 @@ static void restart_pass(struct pipeline *pipeline)
     pipeline->whole_epochs = pass;
 }
 
-/* Carries the position over from the `earlier` files to those of the plan. */
-static enum td_status follow_files(struct pipeline *pipeline, const struct file_history *earlier,
-                                   int earlier_count, uint64_t earlier_origin, struct td_error *err)
+enum td_status pipeline_follow_files(struct pipeline *pipeline, const struct file_history *earlier,
+                                     int earlier_count, uint64_t earlier_origin,
+                                     struct td_error *err)
 {
     int *moved_to = calloc((size_t)earlier_count, sizeof *moved_to);
     if (!moved_to)
@@ -50,50 +50,6 @@ static enum td_status follow_files(struct pipeline *pipeline, const struct file_
     return TD_OK;
 }
 
-enum td_status pipeline_restore(struct pipeline *pipeline, const void *data, size_t size,
-                                struct td_error *err)
-{
-    struct arena arena = {0};
-    struct pipeline_state state;
-    enum td_status st = pipeline_state_decode(data, size, &pipeline->plan, &arena, &state, err);
-    if (st == TD_OK) {
-        pipeline->intake.position = state.position;
-        pipeline->intake.skipped_records = state.skipped_records;
-        pipeline->queue.draws = state.draws;
-        pipeline->whole_epochs = state.whole_epochs;
-        for (int i = 0; i < state.window_size; i++) {
-            struct element *element = element_pool_take(&pipeline->pool);
-            element->origin = state.window[i];
-            shuffle_queue_push(&pipeline->queue, element);
-        }
-        st = follow_files(pipeline, state.files, state.file_count, state.source_origin, err);
-    }
-    arena_free(&arena);
-    return st;
-}
-
-enum td_status pipeline_save(struct pipeline *pipeline, struct buffer *out, struct td_error *err)
-{
-    struct pipeline_state state = {
-        .files = pipeline->plan.files.history,
-        .file_count = pipeline->plan.files.source.file_count,
-        .window = calloc((size_t)pipeline->plan.window, sizeof *state.window),
-        .window_size = pipeline->queue.size,
-        .position = pipeline->intake.position,
-        .draws = pipeline->queue.draws,
-        .whole_epochs = pipeline->whole_epochs,
-        .skipped_records = pipeline->intake.skipped_records,
-        .source_origin = pipeline->plan.files.source.origin,
-    };
-    if (!state.window)
-        return td_no_memory(err);
-    for (int i = 0; i < state.window_size; i++)
-        state.window[i] = pipeline->queue.window[i]->origin;
-    enum td_status st = pipeline_state_encode(&state, out, err);
-    free(state.window);
-    return st;
-}
-
 static bool has_same_files(const struct source *a, const struct source *b)
 {
     for (int i = 0; i < a->file_count && a->file_count == b->file_count; i++)
@@ -108,25 +64,22 @@ enum td_status pipeline_update_source(struct pipeline *pipeline, const struct so
 {
     if (has_same_files(&pipeline->plan.files.source, source))
         return TD_OK;
-    struct file_queue other;
-    enum td_status st = file_queue_init(&other, source, err);
+    SCOPED(file_queue_free) struct file_queue other;
+    TD_TRY(file_queue_init(&other, source, err));
+    pipeline_stop_producers(pipeline);
+    feature_cache_clear(pipeline->plan.features);
+    struct file_queue earlier = pipeline->plan.files;
+    pipeline->plan.files = other;
+    enum td_status st = pipeline_follow_files(pipeline, earlier.history, earlier.source.file_count,
+                                              earlier.source.origin, err);
     if (st == TD_OK) {
-        pipeline_stop_producers(pipeline);
-        feature_cache_clear(pipeline->plan.features);
-        struct file_queue earlier = pipeline->plan.files;
-        pipeline->plan.files = other;
-        st = follow_files(pipeline, earlier.history, earlier.source.file_count,
-                          earlier.source.origin, err);
-        if (st == TD_OK) {
-            other = earlier;
-            st = pipeline_start_producers(pipeline, err);
-        } else {
-            pipeline->plan.files = earlier;
-        }
-        pipeline->status = st;
-        if (st != TD_OK)
-            pipeline->error = *err;
+        other = earlier;
+        st = pipeline_start_producers(pipeline, err);
+    } else {
+        pipeline->plan.files = earlier;
     }
-    file_queue_free(&other);
+    pipeline->status = st;
+    if (st != TD_OK)
+        pipeline->error = *err;
     return st;
 }

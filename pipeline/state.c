@@ -1,8 +1,9 @@
-#include "pipeline/state.h"
-
+/* A training pipeline's position as bytes; state.proto has the format. */
 #include <limits.h>
 
 #include "base/message.h"
+#include "base/scoped.h"
+#include "pipeline/pipeline_private.h"
 #include "pipeline/state.pb-c.h"
 
 enum { STATE_VERSION = 1 };
@@ -19,16 +20,17 @@ static void *new_messages(struct arena *arena, const ProtobufCMessageDescriptor 
     return pointers;
 }
 
-static void fill_lists(const struct pipeline_state *state, Saved__Pipeline *saved)
+static void fill_lists(const struct pipeline *pipeline, Saved__Pipeline *saved)
 {
-    const struct interleave *at = &state->position.at;
-    for (; (int)saved->n_files < state->file_count; saved->n_files++) {
-        const struct file_history *file = &state->files[saved->n_files];
+    const struct interleave *at = &pipeline->intake.position.at;
+    const struct file_queue *files = &pipeline->plan.files;
+    for (; (int)saved->n_files < files->source.file_count; saved->n_files++) {
+        const struct file_history *file = &files->history[saved->n_files];
         Saved__File *out = saved->files[saved->n_files];
         *out = (Saved__File){out->base, file->fingerprint, file->first_pass, file->bad_records};
     }
-    for (; (int)saved->n_window < state->window_size; saved->n_window++) {
-        const struct origin *origin = &state->window[saved->n_window];
+    for (; (int)saved->n_window < pipeline->queue.size; saved->n_window++) {
+        const struct origin *origin = &pipeline->queue.window[saved->n_window]->origin;
         Saved__Origin *out = saved->window[saved->n_window];
         *out = (Saved__Origin){out->base,
                                origin->file,
@@ -45,10 +47,11 @@ static void fill_lists(const struct pipeline_state *state, Saved__Pipeline *save
     }
 }
 
-enum td_status pipeline_state_encode(const struct pipeline_state *state, struct buffer *out,
-                                     struct td_error *err)
+enum td_status pipeline_save(struct pipeline *pipeline, struct buffer *out, struct td_error *err)
 {
-    const struct interleave *at = &state->position.at;
+    const struct intake_position *position = &pipeline->intake.position;
+    const struct source *source = &pipeline->plan.files.source;
+    const struct interleave *at = &position->at;
     Saved__Pipeline saved = SAVED__PIPELINE__INIT;
     saved.version = STATE_VERSION;
     saved.pass = at->pass;
@@ -56,27 +59,23 @@ enum td_status pipeline_state_encode(const struct pipeline_state *state, struct 
     saved.crop = at->crop;
     saved.next_place = at->next_place;
     saved.turn = at->turn;
-    saved.draws = state->draws;
-    saved.pass_examples = state->position.pass_examples;
-    saved.pass_left_out = state->position.pass_left_out;
-    saved.last_pass_examples = state->position.last_pass_examples;
-    saved.whole_epochs = state->whole_epochs;
-    saved.skipped_records = state->skipped_records;
-    saved.source_origin = state->source_origin;
+    saved.draws = pipeline->queue.draws;
+    saved.pass_examples = position->pass_examples;
+    saved.pass_left_out = position->pass_left_out;
+    saved.last_pass_examples = position->last_pass_examples;
+    saved.whole_epochs = pipeline->whole_epochs;
+    saved.skipped_records = pipeline->intake.skipped_records;
+    saved.source_origin = source->origin;
 
-    struct arena arena = {0};
-    saved.files = new_messages(&arena, &saved__file__descriptor, state->file_count);
-    saved.window = new_messages(&arena, &saved__origin__descriptor, state->window_size);
+    SCOPED(arena_free) struct arena arena = {0};
+    saved.files = new_messages(&arena, &saved__file__descriptor, source->file_count);
+    saved.window = new_messages(&arena, &saved__origin__descriptor, pipeline->queue.size);
     saved.lanes = new_messages(&arena, &saved__lane__descriptor, at->lane_count);
-    uint8_t *room = NULL;
-    if (!arena.failed) {
-        fill_lists(state, &saved);
-        room = buffer_extend(out, saved__pipeline__get_packed_size(&saved));
-    }
-    if (room)
-        saved__pipeline__pack(&saved, room);
-    arena_free(&arena);
-    return room ? TD_OK : td_no_memory(err);
+    if (arena.failed)
+        return td_no_memory(err);
+    fill_lists(pipeline, &saved);
+    message_append(out, &saved.base);
+    return buffer_status(out, err);
 }
 
 static bool below(int64_t value, int64_t bound)
@@ -90,29 +89,30 @@ static bool is_count(int64_t value)
     return below(value, INT64_MAX / 4);
 }
 
-static bool read_files(const Saved__Pipeline *saved, struct pipeline_state *out)
+static bool read_files(const Saved__Pipeline *saved, struct file_history *files,
+                       struct interleave *at)
 {
-    for (; out->file_count < (int)saved->n_files; out->file_count++) {
-        const Saved__File *file = saved->files[out->file_count];
+    for (size_t i = 0; i < saved->n_files; i++) {
+        const Saved__File *file = saved->files[i];
         if (!is_count(file->first_pass) || !is_count(file->bad_records))
             return false;
-        out->files[out->file_count] =
-            (struct file_history){file->fingerprint, file->first_pass, file->bad_records};
-        out->position.at.pass_size += file->first_pass <= saved->pass;
+        files[i] = (struct file_history){file->fingerprint, file->first_pass, file->bad_records};
+        at->pass_size += file->first_pass <= saved->pass;
     }
-    return out->position.at.pass_size > 0;
+    return at->pass_size > 0;
 }
 
-static bool read_window(const Saved__Pipeline *saved, const struct plan *plan,
-                        struct pipeline_state *out)
+static bool read_window(const Saved__Pipeline *saved, struct pipeline *pipeline)
 {
-    for (; out->window_size < (int)saved->n_window; out->window_size++) {
-        const Saved__Origin *origin = saved->window[out->window_size];
-        if (!below(origin->file, out->file_count) || !below(origin->crop, plan->crops) ||
-            !is_count(origin->index))
+    for (size_t i = 0; i < saved->n_window; i++) {
+        const Saved__Origin *origin = saved->window[i];
+        if (!below(origin->file, (int64_t)saved->n_files) ||
+            !below(origin->crop, pipeline->plan.crops) || !is_count(origin->index))
             return false;
-        out->window[out->window_size] = (struct origin){
+        struct element *element = element_pool_take(&pipeline->pool);
+        element->origin = (struct origin){
             origin->file, origin->crop, origin->serial, {origin->offset, origin->index}};
+        shuffle_queue_push(&pipeline->queue, element);
     }
     return true;
 }
@@ -148,40 +148,47 @@ static bool has_sound_counts(const Saved__Pipeline *saved, const struct plan *pl
            saved->n_files < INT_MAX && below(saved->crop, plan->crops);
 }
 
-enum td_status pipeline_state_decode(const void *data, size_t size, const struct plan *plan,
-                                     struct arena *arena, struct pipeline_state *out,
-                                     struct td_error *err)
+static enum td_status fail_damaged(struct td_error *err)
 {
-    ProtobufCAllocator allocator = {message_alloc, message_keep, arena};
-    const Saved__Pipeline *saved = saved__pipeline__unpack(&allocator, size, data);
+    return td_fail(err, TD_BAD_DATA,
+                   "the saved position in the data is damaged, or is another job's");
+}
+
+enum td_status pipeline_restore(struct pipeline *pipeline, const void *data, size_t size,
+                                struct td_error *err)
+{
+    SCOPED(arena_free) struct arena arena = {0};
+    void *message;
+    if (message_unpack(&saved__pipeline__descriptor, data, size, &arena, &message, err) ==
+        TD_NO_MEMORY)
+        return TD_NO_MEMORY;
+    const Saved__Pipeline *saved = message;
     if (saved && saved->version > STATE_VERSION)
         return td_fail(err, TD_BAD_JOB,
                        "the saved position in the data has format %u, from a newer trainerd",
                        saved->version);
-    bool sound = saved && saved->version > 0 && has_sound_counts(saved, plan);
-    if (sound) {
-        *out = (struct pipeline_state){
-            .files = arena_alloc(arena, saved->n_files + 1, sizeof *out->files),
-            .window = arena_alloc(arena, saved->n_window + 1, sizeof *out->window),
-            .position = {.at = {.pass = saved->pass,
-                                .serial = saved->serial,
-                                .crop = saved->crop,
-                                .next_place = saved->next_place,
-                                .turn = saved->turn},
-                         .pass_examples = saved->pass_examples,
-                         .pass_left_out = saved->pass_left_out,
-                         .last_pass_examples = saved->last_pass_examples},
-            .draws = saved->draws,
-            .whole_epochs = saved->whole_epochs,
-            .skipped_records = saved->skipped_records,
-            .source_origin = saved->source_origin,
-        };
-    }
-    if (arena->failed)
+    if (!saved || saved->version == 0 || !has_sound_counts(saved, &pipeline->plan))
+        return fail_damaged(err);
+
+    pipeline->intake.position = (struct intake_position){
+        .at = {.pass = saved->pass,
+               .serial = saved->serial,
+               .crop = saved->crop,
+               .next_place = saved->next_place,
+               .turn = saved->turn},
+        .pass_examples = saved->pass_examples,
+        .pass_left_out = saved->pass_left_out,
+        .last_pass_examples = saved->last_pass_examples,
+    };
+    pipeline->intake.skipped_records = saved->skipped_records;
+    pipeline->queue.draws = saved->draws;
+    pipeline->whole_epochs = saved->whole_epochs;
+
+    struct interleave *at = &pipeline->intake.position.at;
+    struct file_history *files = arena_alloc(&arena, saved->n_files + 1, sizeof *files);
+    if (!files)
         return td_no_memory(err);
-    if (sound && read_files(saved, out) && read_window(saved, plan, out) &&
-        read_lanes(saved, &out->position.at))
-        return TD_OK;
-    return td_fail(err, TD_BAD_DATA,
-                   "the saved position in the data is damaged, or is another job's");
+    if (!read_files(saved, files, at) || !read_window(saved, pipeline) || !read_lanes(saved, at))
+        return fail_damaged(err);
+    return pipeline_follow_files(pipeline, files, (int)saved->n_files, saved->source_origin, err);
 }
