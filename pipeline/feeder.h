@@ -1,5 +1,5 @@
 /* Turns records into elements, a run at a time. One thread at a time reads from the feeder, each
- * with a hand of its own. A run ends at a record whose cut is slow, which stays in the hand, so
+ * with a cutter of its own. A run ends at a record whose cut is slow, which stays in the cutter, so
  * that the next thread can read on meanwhile. What goes wrong becomes the news of an element. */
 #pragma once
 
@@ -8,17 +8,17 @@
 
 enum { RUN_ELEMENTS = 64 }; /* a run stops once it has this many */
 
-struct hand {
+struct cutter {
     struct decoder decoder;
-    struct element **elements; /* [plan.crops]: those of the record in hand */
-    int deferred;              /* how many of them wait for hand_finish */
+    struct element **elements; /* [plan.crops]: those of its record */
+    int deferred;              /* how many of them wait for cutter_finish */
 };
 
-/* After a failure too, the hand needs freeing. */
-enum td_status hand_init(struct hand *hand, const struct plan *plan, struct td_error *err);
-void hand_free(struct hand *hand);
+/* After a failure too, the cutter needs freeing. */
+enum td_status cutter_init(struct cutter *cutter, const struct plan *plan, struct td_error *err);
+void cutter_free(struct cutter *cutter);
 /* Makes the slow cut. Needs nothing of the feeder. */
-void hand_finish(struct hand *hand);
+void cutter_finish(struct cutter *cutter);
 
 struct feeder {
     const struct plan *plan;
@@ -36,11 +36,12 @@ static inline bool feeder_is_over(const struct feeder *feeder)
 
 /* Fills `ring[plan.prefetch]` from `slot` on with the next elements in the order, at least one and
  * at most `space`, which is at least plan.crops. Returns their number. */
-int feeder_read_run(struct feeder *feeder, struct hand *hand, struct element *const *ring, int slot,
-                    int space);
+int feeder_read_run(struct feeder *feeder, struct cutter *cutter, struct element *const *ring,
+                    int slot, int space);
 
 /* Puts examples that have only their origin into the order that is cheapest to load. */
 void feeder_sort_loads(struct element **loads, int count);
 /* Loads the first of them, and those after it that are cut from the same reading of its record.
  * Returns their number. */
-int feeder_load(struct feeder *feeder, struct hand *hand, struct element *const *loads, int most);
+int feeder_load(struct feeder *feeder, struct cutter *cutter, struct element *const *loads,
+                int most);

@@ -14,7 +14,7 @@ static const double SPIN_SECONDS = 200e-6;
 struct worker {
     struct producers *producers;
     struct thread thread;
-    struct hand hand;
+    struct cutter cutter;
 };
 
 struct producers {
@@ -42,7 +42,7 @@ struct producers {
     pthread_cond_t work, done;
     _Atomic int64_t freed, ready; /* freed <= ready <= claimed <= freed + plan.prefetch */
     int64_t claimed;
-    int cutting; /* hands with a slow cut under way */
+    int cutting; /* cutters with a slow cut under way */
     int asleep;  /* threads */
     bool reading, exhausted, stopping;
     bool delegated; /* the threads are to work */
@@ -65,8 +65,8 @@ static int room(const struct producers *p)
 
 static void mark_decoding(struct worker *worker, bool decoding)
 {
-    for (int i = 0; i < worker->hand.deferred; i++)
-        worker->hand.elements[i]->decoding = decoding;
+    for (int i = 0; i < worker->cutter.deferred; i++)
+        worker->cutter.elements[i]->decoding = decoding;
     worker->producers->cutting += decoding ? 1 : -1;
 }
 
@@ -87,10 +87,10 @@ static void cut_deferred(struct worker *worker)
     if (p->delegated)
         pthread_cond_signal(&p->work);
     pthread_mutex_unlock(&p->mu);
-    hand_finish(&worker->hand);
+    cutter_finish(&worker->cutter);
     pthread_mutex_lock(&p->mu);
     mark_decoding(worker, false);
-    worker->hand.deferred = 0;
+    worker->cutter.deferred = 0;
 }
 
 static bool has_loads(const struct producers *p)
@@ -113,8 +113,8 @@ static void produce(struct worker *worker)
     pthread_mutex_unlock(&p->mu);
 
     double began = monotonic_seconds();
-    int count = loading ? feeder_load(&p->feeder, &worker->hand, p->loads + start, space)
-                        : feeder_read_run(&p->feeder, &worker->hand, p->ring,
+    int count = loading ? feeder_load(&p->feeder, &worker->cutter, p->loads + start, space)
+                        : feeder_read_run(&p->feeder, &worker->cutter, p->ring,
                                           (int)(start % p->plan->prefetch), space);
     double bytes_per_record = record_stream_bytes_per_record(&p->feeder.stream);
 
@@ -126,7 +126,7 @@ static void produce(struct worker *worker)
         p->loads_claimed += count;
     else
         p->claimed += count;
-    if (worker->hand.deferred)
+    if (worker->cutter.deferred)
         cut_deferred(worker);
     if (loading)
         p->loads_done += count;
@@ -322,7 +322,7 @@ static enum td_status set_up(struct producers *p, const struct producers_request
         p->ring[i] = element_pool_take(p->pool);
     for (int i = 0; i < worker_count; i++) {
         p->workers[i].producers = p;
-        TD_TRY(hand_init(&p->workers[i].hand, plan, err));
+        TD_TRY(cutter_init(&p->workers[i].cutter, plan, err));
     }
     TD_TRY(record_stream_open(&p->feeder.stream, plan, request->from, err));
     p->exhausted = feeder_is_over(&p->feeder);
@@ -366,7 +366,7 @@ void producers_destroy(struct producers *p)
     pthread_mutex_unlock(&p->mu);
     for (int i = 0; i < p->worker_count; i++) {
         thread_join(&p->workers[i].thread);
-        hand_free(&p->workers[i].hand);
+        cutter_free(&p->workers[i].cutter);
     }
     record_stream_close(&p->feeder.stream);
     pthread_cond_destroy(&p->work);
