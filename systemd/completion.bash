@@ -21,7 +21,7 @@ _trainerd_complete() {
         _trainerd_offer "classify restore regress" "$word"
         return
         ;;
-    --label | --labels | --label-pattern | --group | --model | --minutes)
+    --label | --labels | --label-pattern | --group | --ignore | --scale | --model | --minutes)
         return
         ;;
     -c | --config | -s | --socket | --run | --out | --data | --targets | --checkpoint | --set | --steps | --revision)

@@ -28,7 +28,8 @@ struct invocation {
     bool json;
 
     const char *out, *data, *targets, *checkpoint, *revision;
-    const char *task, *label, *labels, *label_pattern, *group, *model;
+    const char *task, *label, *labels, *label_pattern, *group, *model, *ignore, *scale;
+    bool noisy;
     double minutes; /* 0 when not given */
     int64_t steps;  /* 0 when not given */
     bool best, skip_existing;

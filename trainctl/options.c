@@ -25,6 +25,9 @@ enum option_id {
     ID_LABELS,
     ID_LABEL_PATTERN,
     ID_GROUP,
+    ID_IGNORE,
+    ID_SCALE,
+    ID_NOISY,
     ID_MODEL,
     ID_MINUTES,
     ID_BEST,
@@ -42,11 +45,14 @@ static const struct option_row {
     {ID_STEPS, OPTION_STEPS, "steps", "N", "stop after N batches"},
     {ID_DATA, OPTION_DATA, "data", "SOURCE", "the examples, instead of the job's"},
     {ID_TARGETS, OPTION_TARGETS, "targets", "SOURCE", "the targets that are paired with the data"},
-    {ID_TASK, OPTION_INIT, "task", "TASK", "what to learn: classify, restore or regress"},
+    {ID_TASK, OPTION_INIT, "task", "TASK", "classify, multilabel, segment, restore or regress"},
     {ID_LABEL, OPTION_INIT, "label", "COLUMN", "the target, by name or by position from 1"},
     {ID_LABELS, OPTION_INIT, "labels", "FILE.csv", "a table of file names and their targets"},
     {ID_LABEL_PATTERN, OPTION_INIT, "label-pattern", "REGEX", "its first group is a file's class"},
     {ID_GROUP, OPTION_INIT, "group", "REGEX", "files with an equal first group stay together"},
+    {ID_IGNORE, OPTION_INIT, "ignore", "VALUE", "the masks' value for \"not labelled\""},
+    {ID_SCALE, OPTION_INIT, "scale", "N", "learn to enlarge N times from sharp pictures"},
+    {ID_NOISY, OPTION_INIT, "noisy", NULL, "learn to denoise from noisy pictures alone"},
     {ID_MODEL, OPTION_INIT, "model", "MODEL", "the pretrained model, its folder, or none"},
     {ID_MINUTES, OPTION_INIT, "minutes", "N", "the time that the run may take; else 4"},
     {ID_BEST, OPTION_CHECKPOINT, "best", NULL, "use the run's best checkpoint, not its newest"},
@@ -107,6 +113,9 @@ static enum td_status store_option(struct command_line *line, const struct optio
     case ID_LABELS: call->labels = value; break;
     case ID_LABEL_PATTERN: call->label_pattern = value; break;
     case ID_GROUP: call->group = value; break;
+    case ID_IGNORE: call->ignore = value; break;
+    case ID_SCALE: call->scale = value; break;
+    case ID_NOISY: call->noisy = true; break;
     case ID_MODEL: call->model = value; break;
     case ID_MINUTES: return parse_minutes(value, &call->minutes, err);
     case ID_BEST: call->best = true; break;

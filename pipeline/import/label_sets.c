@@ -100,6 +100,24 @@ enum td_status label_sets_survey(struct labels *labels, struct table *table,
     return named ? labels_number(labels, table_path(table), err) : TD_OK;
 }
 
+enum td_status label_sets_count(struct table *table, int column, int most,
+                                const struct progress *progress, int *out, struct td_error *err)
+{
+    struct labels phrases = {.classes = most, .separators = MARKS};
+    struct labels words = {.classes = most, .separators = MARKS_AND_SPACES};
+    bool marked = false;
+    enum td_status st = collect(&phrases, &words, table, column, &marked, progress, err);
+    const struct labels *found = marked ? &phrases : &words;
+    const struct label_name *names = (const struct label_name *)found->distinct.data;
+    *out = found->count;
+    for (int i = 0; found->words == 0 && i < found->count; i++)
+        if (number_of(found, names[i].text) >= *out)
+            *out = number_of(found, names[i].text) + 1;
+    labels_free(&phrases);
+    labels_free(&words);
+    return st;
+}
+
 static enum td_status read_list(const struct labels *labels, const char *list, float *out,
                                 struct td_error *err)
 {

@@ -12,6 +12,7 @@ enum side { INPUT, TARGET };
 /* The text around the `*`, without any extension. */
 struct affixes {
     const char *prefix, *suffix;
+    enum file_format format; /* by the extension, where nothing else tells the two sides apart */
 };
 
 struct entry {
@@ -29,6 +30,11 @@ struct matcher {
     struct arena *arena;
 };
 
+static bool share_a_folder(const struct matcher *m)
+{
+    return strcmp(m->listings[INPUT]->source, m->listings[TARGET]->source) == 0;
+}
+
 static enum td_status parse_patterns(struct matcher *m, const char *text, struct td_error *err)
 {
     char *copy = arena_strdup(m->arena, text), *rest;
@@ -40,11 +46,16 @@ static enum td_status parse_patterns(struct matcher *m, const char *text, struct
         if (!star || strchr(star + 1, '*'))
             return td_fail(err, TD_BAD_JOB, "pair = %s: expected two names with one * in each",
                            text);
-        if (format_of_name(star) != FORMAT_UNKNOWN)
+        enum file_format format = format_of_name(star);
+        if (format != FORMAT_UNKNOWN)
             star[stem_length(star)] = '\0';
         *star = '\0';
-        m->patterns[side] = (struct affixes){word, star + 1};
+        m->patterns[side] = (struct affixes){word, star + 1, format};
     }
+    struct affixes *input = &m->patterns[INPUT], *target = &m->patterns[TARGET];
+    if (!share_a_folder(m) || strcasecmp(input->prefix, target->prefix) != 0 ||
+        strcasecmp(input->suffix, target->suffix) != 0)
+        input->format = target->format = FORMAT_UNKNOWN;
     return TD_OK;
 }
 
@@ -58,13 +69,9 @@ static bool matches(struct affixes pattern, const char *name)
     const char *base = basename(name);
     size_t length = stem_length(base), suffix = strlen(pattern.suffix);
     return length >= pattern_length(pattern) &&
+           (pattern.format == FORMAT_UNKNOWN || pattern.format == format_of_name(name)) &&
            strncasecmp(base, pattern.prefix, strlen(pattern.prefix)) == 0 &&
            strncasecmp(base + length - suffix, pattern.suffix, suffix) == 0;
-}
-
-static bool share_a_folder(const struct matcher *m)
-{
-    return strcmp(m->listings[INPUT]->source, m->listings[TARGET]->source) == 0;
 }
 
 static void add_problem(struct pairing *out, const char *message)

@@ -81,11 +81,16 @@ yields to the jobs in _./runs_.
 	keep those roles. With *--json*, the text is the member *job*.
 
 	Where the data can be read in several ways, a warning names the option that
-	settles it. *--task* is *classify*, *restore* or *regress*. *--label* _COLUMN_
+	settles it. *--task* is *classify*, *multilabel*, *segment*, *restore* or
+	*regress*. *--label* _COLUMN_
 	names the target, by name or by position from 1. *--labels* _FILE.csv_ is a
 	table of file names and their targets. With *--label-pattern* _REGEX_, the
 	first group in each file's name is its class. With *--group* _REGEX_, files
 	whose first group is equal stay in one split.
+
+	*--ignore* _VALUE_ is the value or colour that means "not labelled" in masks.
+	*--scale* _N_ learns to enlarge _N_ times from sharp pictures alone, and
+	*--noisy* learns to denoise from noisy pictures alone.
 
 	A job on photographs starts from a pretrained model, which *init* fetches if
 	it must. *--model* names another, or its folder, or *none*. *--minutes* _N_

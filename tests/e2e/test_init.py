@@ -13,7 +13,7 @@ from PIL import Image
 from support import jobs, scenes
 from support.programs import train, trainctl, trainctl_json
 from support.records import write_records
-from support.written_jobs import JOB, init, sign_folders
+from support.written_jobs import BRIEF, JOB, init, sign_folders
 
 
 @pytest.fixture
@@ -123,7 +123,7 @@ def test_a_damaged_file_is_skipped_and_named(rng, damage):
 
 def test_pairs_of_twelve_bits(rng):
     noisy_pairs(rng, 12, "noisy/{}.tif", "clean/{}.png", side=99)
-    keys, _ = init("noisy", "--targets", "clean")
+    keys, _ = init("noisy", "--targets", "clean", *BRIEF)
     assert (keys["input.full_scale"], keys["input.fit"]) == ("4095", "crop")
     assert "data.pair" not in keys
     assert trained(100)["psnr"] > scenes.psnr(*scenes.twelve_bit_pair(rng, 99), 4095) + 4
@@ -144,7 +144,7 @@ def test_pairs_of_twelve_bits(rng):
 )
 def test_pairs_however_they_are_named(rng, noisy, clean, args):
     noisy_pairs(rng, 12, noisy, clean, side=16)
-    _, report = init(*args)
+    _, report = init(*args, *BRIEF)
     assert report["train"]["examples"] + report["test"]["examples"] == 12
     assert not report["problems"]
     trainctl("batches", "-c", JOB, "--steps", 1, "--out", "seen")
@@ -155,7 +155,7 @@ def test_pairs_however_they_are_named(rng, noisy, clean, args):
 @pytest.mark.parametrize("count", [1, 2, 3])
 def test_very_few_pairs(rng, count):
     noisy_pairs(rng, count, "noisy/{}.tif", "clean/{}.tif")
-    assert init("noisy", "--targets", "clean")[1]["train"]["examples"] > 0
+    assert init("noisy", "--targets", "clean", *BRIEF)[1]["train"]["examples"] > 0
 
 
 def test_targets_of_twice_the_size_and_another_depth(rng):
@@ -163,8 +163,8 @@ def test_targets_of_twice_the_size_and_another_depth(rng):
         _, clean = scenes.twelve_bit_pair(rng, 128)
         scenes.save(clean[::2, ::2].copy(), f"small/{i}.png")
         scenes.save((clean >> 4).astype(np.uint8), f"large/{i}.png")
-    keys, _ = init("small", "--targets", "large")
-    assert (keys["target.shape"], keys["target.full_scale"]) == ("96x96x1", "255")
+    keys, _ = init("small", "--targets", "large", *BRIEF)
+    assert (keys["target.shape"], keys["target.full_scale"]) == ("48x48x1", "255")
 
 
 def test_very_large_pictures_of_parts_keep_more_pixels():
@@ -177,7 +177,7 @@ def test_very_large_pictures_of_parts_keep_more_pixels():
 def test_a_plain_folder_gives_a_denoiser(rng):
     for i in range(10):
         scenes.save(scenes.as_picture(255 * scenes.cells(rng, 70 + i)), f"photos/{i}.png")
-    keys, _ = init("photos")
+    keys, _ = init("photos", *BRIEF)
     assert (keys["target.source"], keys["augment.noise"]) == ("input", "25")
     assert trained(100)["psnr"] > 20 * np.log10(255 / 25) + 4
 
@@ -185,7 +185,7 @@ def test_a_plain_folder_gives_a_denoiser(rng):
 def test_a_stray_thumbnail_does_not_shrink_the_windows():
     for i, side in enumerate([2] + [200] * 9):
         scenes.save(Image.new("L", (side, side)), f"photos/{i}.png")
-    keys, report = init("photos")
+    keys, report = init("photos", *BRIEF)
     assert keys["input.shape"] == "48x48x1" and report["warnings"] == 1
 
 

@@ -7,6 +7,7 @@ from support import scenes
 from support.programs import trainctl, trainctl_json
 
 JOB = Path("elsewhere/job.conf")  # not where init ran, nor beside the data
+BRIEF = ["--minutes", 0.1]  # which also makes the networks of restoration small
 
 
 def init(*args):

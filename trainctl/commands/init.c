@@ -1,4 +1,5 @@
 /* Looks (init/look.h), chooses (init/choose.h) and prints (init/recipe.h). */
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/log.h"
@@ -9,14 +10,50 @@
 
 static enum td_status read_goal(const char *task, enum goal *out, struct td_error *err)
 {
-    static const char *const names[] = {
-        [GOAL_CLASSIFY] = "classify", [GOAL_RESTORE] = "restore", [GOAL_REGRESS] = "regress"};
+    static const char *const names[] = {[GOAL_CLASSIFY] = "classify",
+                                        [GOAL_RESTORE] = "restore",
+                                        [GOAL_REGRESS] = "regress",
+                                        [GOAL_MULTILABEL] = "multilabel",
+                                        [GOAL_SEGMENT] = "segment"};
     for (*out = GOAL_CLASSIFY; *out < COUNT_OF(names); ++*out)
         if (strcmp(task, names[*out]) == 0)
             return TD_OK;
-    if (strcmp(task, "multilabel") == 0 || strcmp(task, "segment") == 0)
-        return td_fail(err, TD_BAD_USAGE, "init cannot write a job for --task %s yet", task);
-    return td_fail(err, TD_BAD_USAGE, "--task takes classify, restore or regress, not '%s'", task);
+    return td_fail(err, TD_BAD_USAGE,
+                   "--task takes classify, multilabel, segment, restore or regress, not '%s'",
+                   task);
+}
+
+/* An option that only one task has also names that task. */
+static enum td_status imply(struct asked *asked, const char *option, enum goal goal,
+                            struct td_error *err)
+{
+    if (asked->goal && asked->goal != goal)
+        return td_fail(err, TD_BAD_USAGE, "%s goes with --task %s", option,
+                       goal == GOAL_SEGMENT ? "segment" : "restore");
+    asked->goal = goal;
+    return TD_OK;
+}
+
+static enum td_status read_task_options(const struct invocation *call, struct asked *out,
+                                        struct td_error *err)
+{
+    if (call->ignore) {
+        TD_TRY(masks_parse_value(call->ignore, &(uint64_t){0}, err));
+        TD_TRY(imply(out, "--ignore", GOAL_SEGMENT, err));
+    }
+    if (call->scale) {
+        char *end;
+        long scale = strtol(call->scale, &end, 10);
+        if (*end || scale < 2 || scale > MAX_ENLARGEMENT)
+            return td_fail(err, TD_BAD_USAGE, "--scale takes a whole number from 2 to %d, not '%s'",
+                           MAX_ENLARGEMENT, call->scale);
+        out->scale = (int)scale;
+    }
+    if (!!call->scale + call->noisy + !!call->targets > 1)
+        return td_fail(err, TD_BAD_USAGE, "give only one of --scale, --noisy and --targets");
+    if (call->scale || call->noisy)
+        TD_TRY(imply(out, call->noisy ? "--noisy" : "--scale", GOAL_RESTORE, err));
+    return TD_OK;
 }
 
 static enum td_status read_options(const struct invocation *call, struct asked *out,
@@ -29,10 +66,13 @@ static enum td_status read_options(const struct invocation *call, struct asked *
         .label_pattern = call->label_pattern,
         .group = call->group,
         .model = call->model,
+        .ignore = call->ignore,
+        .noisy = call->noisy,
         .minutes = call->minutes > 0 ? call->minutes : USUAL_MINUTES,
     };
     if (call->task)
         TD_TRY(read_goal(call->task, &out->goal, err));
+    TD_TRY(read_task_options(call, out, err));
     if (!!out->targets + !!out->labels + !!out->label_pattern > 1)
         return td_fail(err, TD_BAD_USAGE,
                        "give only one of --targets, --labels and --label-pattern");
@@ -40,10 +80,13 @@ static enum td_status read_options(const struct invocation *call, struct asked *
         out->labels = out->targets;
         out->targets = NULL;
     }
-    if (out->label_pattern && (out->label || out->goal == GOAL_REGRESS))
+    if (out->label_pattern &&
+        (out->label || out->goal == GOAL_REGRESS || out->goal == GOAL_MULTILABEL))
         return td_fail(err, TD_BAD_USAGE, "--label-pattern gives classes, and has no columns");
-    if (out->goal == GOAL_RESTORE && (out->labels || out->label_pattern))
-        return td_fail(err, TD_BAD_USAGE, "--task restore takes no labels");
+    if ((out->goal == GOAL_RESTORE || out->goal == GOAL_SEGMENT) &&
+        (out->labels || out->label_pattern))
+        return td_fail(err, TD_BAD_USAGE, "--task %s takes no labels",
+                       out->goal == GOAL_RESTORE ? "restore" : "segment");
     return TD_OK;
 }
 

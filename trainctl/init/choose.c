@@ -34,6 +34,18 @@ static bool has_class_of_good_parts(const struct findings *findings)
     return false;
 }
 
+static enum design restoration_for(const struct findings *findings)
+{
+    int times = findings->task == TASK_MAP ? findings_enlargement(findings) : 1;
+    if (findings->asked.noisy)
+        return findings->input.medium == MEDIUM_SOUND ? DESIGN_UNET : DESIGN_BLIND_SPOT;
+    if (findings->input.medium == MEDIUM_SOUND || times == 0)
+        return DESIGN_UNET;
+    if (findings->asked.scale || times > 1)
+        return DESIGN_ENLARGER;
+    return findings->task == TASK_MAP ? DESIGN_RESTORER : DESIGN_DENOISER;
+}
+
 static enum design design_for(const struct findings *findings, struct class_sizes classes)
 {
     const struct side *input = &findings->input;
@@ -42,12 +54,16 @@ static enum design design_for(const struct findings *findings, struct class_size
         return DESIGN_DENSE;
     if (findings->task == TASK_DENOISE ||
         (findings->task == TASK_MAP && findings->target.medium != MEDIUM_NUMBERS))
-        return DESIGN_UNET;
+        return restoration_for(findings);
+    if (findings->task == TASK_SEGMENT)
+        return DESIGN_SEGMENTER;
     if (input->medium == MEDIUM_SOUND)
         return DESIGN_LISTENER;
     int64_t pixels = (int64_t)shape.height * shape.width;
     if (findings->task == TASK_MAP || pixels <= SMALL_SIDE * SMALL_SIDE)
         return DESIGN_SMALL;
+    if (findings->task == TASK_LABEL)
+        return DESIGN_SCENE;
     /* One class that outnumbers all the rest is how good parts and faults look. */
     bool mostly_one = 10 * classes.most >= 7 * findings->all.count;
     bool large = pixels > LARGE_SIDE * LARGE_SIDE;
@@ -62,6 +78,15 @@ static enum td_status require_design(const struct choices *choices, struct td_er
     const char *source = findings->places[SPLIT_TRAIN].inputs;
     if (choices->design == DESIGN_DENSE && findings->task == TASK_DENOISE)
         return td_fail(err, TD_BAD_DATA, "%s: has no labels; name them with --targets", source);
+    int scale = findings->asked.scale;
+    struct shape typical = side_typical_shape(input);
+    if (scale && (input->medium != MEDIUM_PICTURE || typical.height < 2 * scale ||
+                  typical.width < 2 * scale))
+        return td_fail(err, TD_BAD_DATA, "%s: --scale %d needs pictures of at least %dx%d", source,
+                       scale, 2 * scale, 2 * scale);
+    if (scale && input->rigid && (typical.height % scale || typical.width % scale))
+        return td_fail(err, TD_BAD_DATA, "%s: --scale %d does not divide its shape, %s", source,
+                       scale, shape_format(typical).text);
     if (findings->task != TASK_MAP)
         return TD_OK;
     bool resizable = input->medium == MEDIUM_SOUND || (!input->rigid && !target->rigid);
@@ -111,19 +136,39 @@ static void list_classes(const struct choices *choices)
                        recipe_format(recipe, "%8s and %d more", "", classes - MOST_NAMED_CLASSES));
 }
 
-static void write_preface(const struct choices *choices)
+static const char *describe_purpose(const struct choices *choices)
 {
     const struct findings *findings = choices->findings;
     struct recipe *recipe = choices->recipe;
     const char *examples = describe_examples(choices);
-    const char *purpose =
-        findings->task == TASK_CLASSIFY ? recipe_format(recipe, "A classifier for %s:", examples)
-        : findings->task == TASK_MAP
-            ? recipe_format(recipe, "Learns to turn %s into their targets.", examples)
-            : recipe_format(recipe,
-                            "A denoiser. The data, %s, has no classes or targets, so it serves as "
-                            "the clean side and training adds the noise.",
-                            examples);
+    if (findings->task == TASK_CLASSIFY)
+        return recipe_format(recipe, "A classifier for %s:", examples);
+    if (findings->task == TASK_MAP)
+        return recipe_format(recipe, "Learns to turn %s into their targets.", examples);
+    if (findings->task != TASK_DENOISE)
+        return recipe_format(recipe, "Learns from %s to give %s of %d classes.", examples,
+                             findings->task == TASK_SEGMENT ? "each pixel one" : "each any number",
+                             findings->output_classes);
+    if (findings->asked.scale)
+        return recipe_format(recipe, "Learns to enlarge %d times, by undoing the shrinking of %s.",
+                             findings->asked.scale, examples);
+    if (findings->asked.noisy)
+        return recipe_format(
+            recipe,
+            "A denoiser. The data, %s, is noisy, so training hides some of it and "
+            "learns to fill that in. Scores are against the noisy data, and so stay low.",
+            examples);
+    return recipe_format(recipe,
+                         "A denoiser. The data, %s, has no classes or targets, so it serves as the "
+                         "clean side and training adds the noise.",
+                         examples);
+}
+
+static void write_preface(const struct choices *choices)
+{
+    const struct findings *findings = choices->findings;
+    struct recipe *recipe = choices->recipe;
+    const char *purpose = describe_purpose(choices);
     const struct buffer *warnings = &findings->warnings;
     for (size_t at = 0; at < warnings->size; at += strlen(warnings->data + at) + 1)
         recipe_comment(recipe, RECIPE_PREFACE,

@@ -15,13 +15,20 @@ enum td_status choose_job(struct findings *findings, struct recipe *recipe, stru
 
 enum { SMALL_SIDE = 48 }; /* of a square as large as the largest small picture */
 
+enum { BACKBONE_STRIDE = 32 };
+
 enum design {
-    DESIGN_DENSE,     /* numbers */
-    DESIGN_SMALL,     /* small pictures, and any whose targets are numbers */
-    DESIGN_SCENE,     /* photographs in several classes */
-    DESIGN_INSPECTOR, /* large pictures that one small spot may set apart */
-    DESIGN_LISTENER,  /* sounds in classes */
-    DESIGN_UNET,      /* pictures or sounds to their like */
+    DESIGN_DENSE,      /* numbers */
+    DESIGN_SMALL,      /* small pictures, and any whose targets are numbers */
+    DESIGN_SCENE,      /* photographs in several classes */
+    DESIGN_INSPECTOR,  /* large pictures that one small spot may set apart */
+    DESIGN_LISTENER,   /* sounds in classes */
+    DESIGN_UNET,       /* sounds to sounds, and pictures to those of unrelated sizes */
+    DESIGN_RESTORER,   /* pairs of pictures of one size */
+    DESIGN_DENOISER,   /* clean pictures alone */
+    DESIGN_BLIND_SPOT, /* noisy pictures alone */
+    DESIGN_ENLARGER,   /* sharp pictures alone, or with small partners */
+    DESIGN_SEGMENTER,  /* pictures and masks */
 };
 
 /* The pretrained network that the job starts from. */
@@ -50,6 +57,7 @@ struct choices {
     int crops;
     bool some_too_small; /* to cut a window from */
     bool skips;
+    double peak; /* of pictures to restore, in their stored units; or 0 */
     int batch_size;
     double steps;
 };
@@ -61,6 +69,39 @@ struct habit {
     double passes;   /* over the data in the usual minutes, if the machine is fast enough */
     int least_steps; /* however little data there is */
 };
+
+struct builder;
+typedef void network_builder(struct builder *b, const struct choices *choices);
+
+/* All but `build` and `habit` may be left out. */
+struct design_row {
+    void (*shape)(struct choices *choices); /* a head on a backbone takes the backbone's instead */
+    network_builder *build;
+    void (*augment)(const struct choices *choices);
+    struct habit habit;
+    network_builder *on_backbone; /* if it can start from a pretrained model */
+    struct habit tuned;           /* when it trains that */
+    /* Or sounds. It trains on windows, is judged on whole examples, and has no dense layer. */
+    bool gives_pictures;
+    void (*optimize)(const struct choices *choices); /* adds keys to [train] */
+    const char *loss, *metric;                       /* in place of the task's */
+};
+
+const struct design_row *design_of(const struct choices *choices);
+
+void shape_small(struct choices *choices);
+void shape_scene(struct choices *choices);
+void shape_inspector(struct choices *choices);
+void shape_listener(struct choices *choices);
+void shape_restorer(struct choices *choices);
+void shape_enlarger(struct choices *choices);
+void shape_segmenter(struct choices *choices);
+/* Windows of up to `side`, a multiple of `unit`, and the output that goes with them. */
+void shape_pairs(struct choices *choices, int side, int unit);
+void augment_classes(const struct choices *choices);
+void augment_restoration(const struct choices *choices);
+void augment_masks(const struct choices *choices);
+void optimize_residual(const struct choices *choices);
 
 /* Those during the run. */
 struct evaluations {
@@ -85,6 +126,8 @@ void build_on_frozen_backbone(struct recipe *recipe, const char *model, int clas
 
 const struct habit *habit_of(const struct choices *choices);
 struct evaluations plan_evaluations(const struct choices *choices);
+/* The minutes times the CPUs, over the usual minutes on two. */
+double relative_time(const struct choices *choices);
 /* What --minutes leaves for the network, once the data is imported. */
 double seconds_to_compute(const struct choices *choices);
 /* How many examples of the job's shape one of the data's amounts to. */

@@ -8,12 +8,16 @@
 static bool may_mirror(const struct choices *choices, enum mirror mirror)
 {
     const struct symmetry *symmetry = &choices->findings->symmetry;
+    if (choices->findings->task == TASK_LABEL) /* whose sample is not compared */
+        return choices->backbone.model;
     return choices->backbone.model ? !symmetry_confuses(symmetry, mirror)
                                    : symmetry_allows(symmetry, mirror);
 }
 
-static void augment_classes(const struct choices *choices)
+void augment_classes(const struct choices *choices)
 {
+    if (choices->findings->task == TASK_MAP) /* a number may be a place or a size */
+        return;
     struct recipe *recipe = choices->recipe;
     struct shape shape = choices->input;
     /* Most photographs have an up and a down; parts under a camera seldom do. */
@@ -44,31 +48,48 @@ static void augment_classes(const struct choices *choices)
     recipe_set(recipe, SECTION_AUGMENT, "contrast", "0.2", NULL);
 }
 
-void choose_augmentation(const struct choices *choices)
+static void add_noise(const struct choices *choices)
+{
+    const struct side *input = &choices->findings->input;
+    struct recipe *recipe = choices->recipe;
+    /* For sound, a third of the signal; its range is 2 wide. */
+    double hiss = fmax(side_deviation(input) / 3 * 255 / 2, 0.01);
+    recipe_set(recipe, SECTION_AUGMENT, "noise",
+               recipe_format(recipe, "%.2g", input->medium == MEDIUM_PICTURE ? 25 : hiss),
+               choices->peak > 0
+                   ? recipe_format(recipe,
+                                   "in 255ths of %g, so %.3g; match it to the noise to be removed",
+                                   choices->peak, choices->peak * 25 / 255)
+                   : "in 255ths of full scale; match it to the noise to be removed");
+}
+
+void augment_restoration(const struct choices *choices)
 {
     const struct findings *findings = choices->findings;
     struct recipe *recipe = choices->recipe;
     bool pictures = findings->input.medium == MEDIUM_PICTURE;
-    if (choices->backbone.frozen) {
-        recipe_comment(recipe, SECTION_AUGMENT,
-                       "None, so that the frozen backbone has to see each picture only once.");
+    if (findings->task == TASK_MAP) {
+        if (pictures && passes_over_data(choices) > 20)
+            recipe_set(recipe, SECTION_AUGMENT, "flip", "both",
+                       "remove it if inputs and targets differ by a shift or a slant");
         return;
     }
-    if (pictures && findings->task == TASK_CLASSIFY)
-        augment_classes(choices);
-    if (pictures && choices->design == DESIGN_UNET && findings->task == TASK_MAP &&
-        passes_over_data(choices) > 20)
-        recipe_set(recipe, SECTION_AUGMENT, "flip", "both",
-                   "remove it if inputs and targets differ by a shift or a slant");
-    if (findings->task != TASK_DENOISE)
-        return;
     if (pictures)
         recipe_set(recipe, SECTION_AUGMENT, "flip", "both", NULL);
     if (pictures && choices->input.height == choices->input.width)
         recipe_set(recipe, SECTION_AUGMENT, "rotate90", "yes", NULL);
-    /* For sound, a third of the signal; its range is 2 wide. */
-    double hiss = fmax(side_deviation(&findings->input) / 3 * 255 / 2, 0.01);
-    recipe_set(recipe, SECTION_AUGMENT, "noise",
-               recipe_format(recipe, "%.2g", pictures ? 25 : hiss),
-               "in 255ths of full scale; match it to the noise to be removed");
+    if (findings->asked.noisy)
+        recipe_set(recipe, SECTION_AUGMENT, "blind_spot", "0.03",
+                   "the share that is hidden, and that the loss counts");
+    else if (!findings->asked.scale)
+        add_noise(choices);
+}
+
+void choose_augmentation(const struct choices *choices)
+{
+    if (choices->backbone.frozen)
+        recipe_comment(choices->recipe, SECTION_AUGMENT,
+                       "None, so that the frozen backbone has to see each picture only once.");
+    else if (design_of(choices)->augment)
+        design_of(choices)->augment(choices);
 }

@@ -185,20 +185,32 @@ static enum td_status fit_to_time(struct choices *choices, struct probe probe, s
     return TD_OK;
 }
 
+/* A decoder joins maps that must be whole halves of each other. */
+static bool strides_fit(const struct choices *choices)
+{
+    const struct side *input = &choices->findings->input;
+    struct shape shape = side_typical_shape(input);
+    if (!design_of(choices)->gives_pictures)
+        return true;
+    if (input->rigid)
+        return shape.height % BACKBONE_STRIDE == 0 && shape.width % BACKBONE_STRIDE == 0;
+    return shape.height >= 2 * BACKBONE_STRIDE && shape.width >= 2 * BACKBONE_STRIDE;
+}
+
 enum td_status choose_backbone(struct choices *choices, struct td_error *err)
 {
     struct findings *findings = choices->findings;
     const char *asked = findings->asked.model;
     struct shape typical = side_typical_shape(&findings->input);
-    bool possible = findings->input.medium == MEDIUM_PICTURE && choices->design != DESIGN_UNET &&
-                    typical.channels <= MOST_CHANNELS;
+    bool possible = findings->input.medium == MEDIUM_PICTURE && design_of(choices)->on_backbone &&
+                    strides_fit(choices) && typical.channels <= MOST_CHANNELS;
     bool tiny = (int64_t)typical.height * typical.width <= SMALL_SIDE * SMALL_SIDE;
     if (asked ? strcmp(asked, "none") == 0 : !possible || tiny)
         return TD_OK;
     if (!possible)
         return td_fail(err, TD_BAD_USAGE,
-                       "--model has no use: a pretrained model learns classes or numbers from "
-                       "pictures of 1 to %d channels",
+                       "--model has no use: a pretrained model learns classes, numbers or masks "
+                       "from pictures of 1 to %d channels, and masks from 64x64 up",
                        MOST_CHANNELS);
 
     enum td_status st =
@@ -210,7 +222,8 @@ enum td_status choose_backbone(struct choices *choices, struct td_error *err)
                       err->message);
         return TD_OK;
     }
-    TD_TRY(st);
+    if (st != TD_OK || design_of(choices)->gives_pictures)
+        return st;
     struct probe probe = {0};
     TD_TRY(probe_backbone(choices, &probe, err));
     return fit_to_time(choices, probe, err);

@@ -22,10 +22,10 @@ static double weigh_fraction(const struct choices *choices, int index)
     double count = (double)findings->all.count, held = (double)findings->all.held_out[index];
     if (held == 0 || held == count)
         return INFINITY;
-    double wanted = count >= 20000                                    ? 0.05
-                    : count >= 1000 || choices->design == DESIGN_UNET ? 0.1
-                    : count >= FEWEST_TO_VALIDATE                     ? 0.15
-                                                                      : 0.2;
+    double wanted = count >= 20000                                        ? 0.05
+                    : count >= 1000 || design_of(choices)->gives_pictures ? 0.1
+                    : count >= FEWEST_TO_VALIDATE                         ? 0.15
+                                                                          : 0.2;
     double cost = fabs(log(fraction_at(index) / wanted)), untested = 0, starved = 0;
     for (int i = 0; i < findings_classes(findings); i++) {
         const struct tally *tally = findings_class(findings, i);
@@ -64,7 +64,7 @@ static void hold_out_validation(struct choices *choices, int test_index)
     const struct findings *findings = choices->findings;
     const struct tally *all = &findings->all;
     int steps = all->count >= 5000 ? 1 : 2, index = test_index + steps;
-    if (all->count < FEWEST_TO_VALIDATE || choices->design == DESIGN_UNET ||
+    if (all->count < FEWEST_TO_VALIDATE || design_of(choices)->gives_pictures ||
         index >= FRACTION_COUNT)
         return;
     for (int i = 0; i < findings_classes(findings); i++) {

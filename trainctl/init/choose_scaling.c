@@ -11,6 +11,12 @@ static bool holds_integers(const struct side *side)
     return side_type(side) == SAMPLE_TYPE_COUNT || sample_type_info(side_type(side)).maximum > 0;
 }
 
+/* Whether floats seem to run from 0 to `top`. Noise and filters overshoot both ends. */
+static bool floats_fill(const struct side *side, double top)
+{
+    return side->highest > top / 2 && side->highest < 2 * top && side->lowest > -0.6 * top;
+}
+
 /* What the values suggest as full scale; 0 where the default serves. */
 static double find_full_scale(const struct side *side)
 {
@@ -18,10 +24,8 @@ static double find_full_scale(const struct side *side)
     if (side->medium != MEDIUM_PICTURE || side_type(side) == SAMPLE_TYPE_COUNT)
         return 0;
     double maximum = sample_type_info(side_type(side)).maximum;
-    if (maximum == 0 && (side->lowest < 0 || side->highest <= 2))
-        return 0;
     for (size_t i = 0; i < COUNT_OF(usual); i++)
-        if (side->highest <= usual[i])
+        if (maximum == 0 ? floats_fill(side, usual[i]) : side->highest <= usual[i])
             return maximum == 0 ? usual[i] : fmin(usual[i], maximum);
     return maximum;
 }
@@ -39,25 +43,31 @@ static void write_full_scale(struct recipe *recipe, enum section section, const 
     recipe_set_number(recipe, section, "full_scale", full_scale, why);
 }
 
-/* A power of two that `value` does not exceed. */
-static double bound(double value)
+static double two_digits_up(double value)
 {
-    return value > 0 ? exp2(ceil(log2(value))) : 0;
+    double unit = pow(10, floor(log10(value)) - 1);
+    return value > 0 ? ceil(value / unit) * unit : 0;
 }
 
-/* Floats are not mapped onto the range, but it still says where PSNR clips and how strong noise
- * is. */
-static void write_range(const struct choices *choices, const struct side *clean, double full_scale)
+/* Floats are not mapped onto the range, but its width is the peak of PSNR and the unit of noise.
+ * So it is no wider than the values. Returns that width in stored units. */
+static double write_range(const struct choices *choices, const struct side *clean,
+                          double full_scale)
 {
     struct recipe *recipe = choices->recipe;
-    bool usual = clean->lowest > -0.1 && clean->highest > 0.1 && clean->highest < 1.1;
-    if (clean->medium == MEDIUM_SOUND)
+    if (clean->medium == MEDIUM_SOUND) {
         recipe_set(recipe, SECTION_INPUT, "range", "-1 1", NULL);
-    else if (!holds_integers(clean) && full_scale == 0 && !usual && clean->highest > clean->lowest)
-        recipe_set(recipe, choices->findings->task == TASK_MAP ? SECTION_TARGET : SECTION_INPUT,
-                   "range",
-                   recipe_format(recipe, "%g %g", 0 - bound(-clean->lowest), bound(clean->highest)),
-                   "where the values lie");
+        return 0;
+    }
+    if (holds_integers(clean) || full_scale > 0)
+        return full_scale;
+    if (floats_fill(clean, 1) || clean->highest <= clean->lowest)
+        return 1;
+    double low = -clean->lowest > clean->highest / 2 ? -two_digits_up(-clean->lowest) : 0;
+    double high = two_digits_up(clean->highest);
+    recipe_set(recipe, holds_integers(&choices->findings->input) ? SECTION_TARGET : SECTION_INPUT,
+               "range", recipe_format(recipe, "%g %g", low, high), "where the values lie");
+    return high - low;
 }
 
 /* For grey, the mean over the colours. */
@@ -118,7 +128,8 @@ static void scale_target(const struct choices *choices, double input_scale, doub
     if (full_scale != (inherits ? input_scale : default_full_scale(target)))
         recipe_set_number(recipe, SECTION_TARGET, "full_scale", full_scale > 0 ? full_scale : 1,
                           NULL);
-    if (choices->design != DESIGN_UNET || levels_differ(input, input_scale, target, full_scale)) {
+    if (!design_of(choices)->gives_pictures ||
+        levels_differ(input, input_scale, target, full_scale)) {
         recipe_set(recipe, SECTION_TARGET, "mean", "auto", "the targets' own; predict undoes it");
         recipe_set(recipe, SECTION_TARGET, "stddev", "auto", NULL);
     }
@@ -147,8 +158,13 @@ void choose_scaling(struct choices *choices)
                    "as far as the bytes show");
     if (input_scale != default_full_scale(input))
         write_full_scale(recipe, SECTION_INPUT, input, input_scale);
-    if (choices->design == DESIGN_UNET)
-        write_range(choices, paired ? target : input, paired ? target_scale : input_scale);
+    bool restores = design_of(choices)->gives_pictures && !findings->output_classes;
+    if (restores && input->medium == MEDIUM_PICTURE)
+        recipe_set(recipe, SECTION_TARGET, "clip", "no",
+                   "results may be brighter than the data was");
+    if (restores)
+        choices->peak =
+            write_range(choices, paired ? target : input, paired ? target_scale : input_scale);
     write_normalisation(choices, input_scale);
     if (target->raw)
         recipe_set(recipe, SECTION_TARGET, "raw_type", sample_type_info(target->guess.type).name,

@@ -8,6 +8,7 @@ enum {
     MOST_INSPECTED_SIDE = 320,
     SCENE_SIDE = 112,
     WINDOW_SIDE = 48,
+    USABLE_SIDE = 64, /* a picture this large is no thumbnail */
     WINDOW_SAMPLES = 2048,
     LONGEST_SOUND = 65536, /* samples */
     MOST_CROPS = 256,
@@ -56,7 +57,22 @@ int inspected_side(const struct choices *choices)
     return round_to(fmin(fmax(side, INSPECTED_SIDE), MOST_INSPECTED_SIDE), 16);
 }
 
-static void fit_sound(struct choices *choices)
+void shape_small(struct choices *choices)
+{
+    shrink(choices, choices->findings->task == TASK_MAP ? SCENE_SIDE : SMALL_SIDE);
+}
+
+void shape_scene(struct choices *choices)
+{
+    shrink(choices, SCENE_SIDE);
+}
+
+void shape_inspector(struct choices *choices)
+{
+    shrink(choices, inspected_side(choices));
+}
+
+void shape_listener(struct choices *choices)
 {
     const struct side *input = &choices->findings->input;
     double typical = choices->input.width, length = fmin(input->most.width, 1.5 * typical);
@@ -69,23 +85,28 @@ static void fit_sound(struct choices *choices)
 
 /* As large as wanted if the smallest example allows, and such that the U-Net can halve it. A stray
  * thumbnail does not get to decide. */
-static int window_size(int wanted, int least, int typical, int unit)
+static int window_size(int wanted, int least, int stray, int unit)
 {
-    int room = least > typical / 2 ? least : typical / 2;
+    int room = least > stray ? least : stray;
     return room >= wanted ? wanted : room >= unit ? room / unit * unit : room;
 }
 
-static void cut_windows(struct choices *choices)
+static int stray_side(int typical)
+{
+    return typical / 2 < USABLE_SIDE ? typical / 2 : USABLE_SIDE;
+}
+
+static void cut_windows(struct choices *choices, int side, int unit)
 {
     const struct side *input = &choices->findings->input;
     struct shape *shape = &choices->input, whole = *shape;
     if (input->rigid)
         return;
     if (input->medium == MEDIUM_SOUND) {
-        shape->width = window_size(WINDOW_SAMPLES, input->least.width, whole.width, 16);
+        shape->width = window_size(WINDOW_SAMPLES, input->least.width, whole.width / 2, 16);
     } else {
-        shape->height = window_size(WINDOW_SIDE, input->least.height, whole.height, 4);
-        shape->width = window_size(WINDOW_SIDE, input->least.width, whole.width, 4);
+        shape->height = window_size(side, input->least.height, stray_side(whole.height), unit);
+        shape->width = window_size(side, input->least.width, stray_side(whole.width), unit);
         choices->some_too_small =
             input->least.height < shape->height || input->least.width < shape->width;
     }
@@ -97,13 +118,13 @@ static void cut_windows(struct choices *choices)
     choices->crops = (int)exp2(floor(log2(fmin(fmax(windows / 2, 1), MOST_CROPS))));
 }
 
-static void shape_restoration(struct choices *choices)
+void shape_pairs(struct choices *choices, int side, int unit)
 {
     const struct findings *findings = choices->findings;
     bool paired = findings->task == TASK_MAP;
     int times = paired ? findings_enlargement(findings) : 1;
     if (times > 0) {
-        cut_windows(choices);
+        cut_windows(choices, side, unit);
     } else if (findings->input.medium == MEDIUM_SOUND) {
         choices->input.width = window_size(LONGEST_SOUND, choices->input.width, 0, 16);
     } else {
@@ -118,9 +139,14 @@ static void shape_restoration(struct choices *choices)
         choices->output.channels = channels_for(choices, &findings->target);
 }
 
+void shape_restorer(struct choices *choices)
+{
+    shape_pairs(choices, WINDOW_SIDE, 4);
+}
+
 static const char *why_fit(const struct choices *choices)
 {
-    if (choices->design == DESIGN_UNET && choices->fit == FIT_CROP)
+    if (design_of(choices)->gives_pictures && choices->fit == FIT_CROP)
         return "trains on windows; evaluate and predict take any size whole";
     if (choices->findings->input.medium == MEDIUM_SOUND)
         return choices->fit == FIT_CROP ? "trains on windows, and judges by the middle one"
@@ -153,16 +179,34 @@ static void write_input(const struct choices *choices)
                           "windows cut each time an example is read");
 }
 
+static void write_kind(const struct findings *findings, struct recipe *recipe)
+{
+    recipe_set(recipe, SECTION_TARGET, "kind", findings->task == TASK_SEGMENT ? "mask" : "labels",
+               NULL);
+    recipe_set_number(recipe, SECTION_TARGET, "classes", findings->output_classes, NULL);
+    if (findings->coding.values)
+        recipe_set(recipe, SECTION_TARGET, "mask_values", findings->coding.values,
+                   "what stands for each class in the masks");
+    if (findings->coding.ignore)
+        recipe_set(recipe, SECTION_TARGET, "ignore", findings->coding.ignore,
+                   "pixels that are not labelled");
+}
+
 static void write_target(const struct choices *choices)
 {
     const struct findings *findings = choices->findings;
     struct recipe *recipe = choices->recipe;
     if (findings->task == TASK_DENOISE) {
-        recipe_set(recipe, SECTION_TARGET, "source", "input", "as it was before the noise");
+        recipe_set(recipe, SECTION_TARGET, "source", "input",
+                   "as it was before [augment] spoiled it");
         return;
     }
     if (findings->target.feature)
         recipe_set(recipe, SECTION_TARGET, "feature", findings->target.feature, NULL);
+    if (findings->output_classes) {
+        write_kind(findings, recipe);
+        return;
+    }
     bool from_one = !findings->class_names && findings_class(findings, 0)->count == 0;
     if (findings->task == TASK_CLASSIFY)
         recipe_set_number(recipe, SECTION_TARGET, "classes", findings_classes(findings),
@@ -170,21 +214,6 @@ static void write_target(const struct choices *choices)
     else
         recipe_set(recipe, SECTION_TARGET, "shape",
                    recipe_format(recipe, "%s", shape_format(choices->output).text), NULL);
-}
-
-static void shape_for_design(struct choices *choices)
-{
-    const struct findings *findings = choices->findings;
-    /* clang-format off */
-    switch (choices->design) {
-    case DESIGN_DENSE: break;
-    case DESIGN_SMALL: shrink(choices, findings->task == TASK_MAP ? SCENE_SIDE : SMALL_SIDE); break;
-    case DESIGN_SCENE: shrink(choices, SCENE_SIDE); break;
-    case DESIGN_INSPECTOR: shrink(choices, inspected_side(choices)); break;
-    case DESIGN_LISTENER: fit_sound(choices); break;
-    case DESIGN_UNET: shape_restoration(choices); break;
-    }
-    /* clang-format on */
 }
 
 void choose_shapes(struct choices *choices)
@@ -195,12 +224,15 @@ void choose_shapes(struct choices *choices)
     choices->input.rank = choices->input.rank == 1 ? 1 : 3;
     choices->output =
         shape_of_vector(findings->task == TASK_CLASSIFY ? findings_classes(findings)
+                        : findings->output_classes      ? findings->output_classes
                                                         : (int)shape_size(findings->target.most));
     choices->crops = 1;
-    if (!choices->backbone.model)
-        shape_for_design(choices);
-    else if (!findings->input.rigid)
-        resize(choices, choices->backbone.side, 32);
+    const struct design_row *design = design_of(choices);
+    bool has_head = choices->backbone.model && !design->gives_pictures;
+    if (has_head && !findings->input.rigid)
+        resize(choices, choices->backbone.side, BACKBONE_STRIDE);
+    else if (!has_head && design->shape)
+        design->shape(choices);
     write_input(choices);
     write_target(choices);
 }

@@ -14,14 +14,10 @@ static const double EXAMPLE_SECONDS = 2e-6; /* in the queues */
 
 const struct habit *habit_of(const struct choices *choices)
 {
-    static const struct habit frozen = {32, 0.002, 30, 400}, tuned = {16, 0.0015, 40, 300};
-    static const struct habit scratch[] = {
-        [DESIGN_DENSE] = {32, 0.003, 30, 2000},   [DESIGN_SMALL] = {32, 0.002, 12, 600},
-        [DESIGN_SCENE] = {32, 0.003, 30, 400},    [DESIGN_INSPECTOR] = {64, 0.005, 30, 400},
-        [DESIGN_LISTENER] = {16, 0.003, 30, 500}, [DESIGN_UNET] = {8, 0.002, 1, 1500},
-    };
+    static const struct habit frozen = {32, 0.002, 30, 400};
+    const struct design_row *design = design_of(choices);
     const struct backbone *backbone = &choices->backbone;
-    return !backbone->model ? &scratch[choices->design] : backbone->frozen ? &frozen : &tuned;
+    return !backbone->model ? &design->habit : backbone->frozen ? &frozen : &design->tuned;
 }
 
 static double second_digit(double number)
@@ -37,7 +33,8 @@ double tidy(double number)
 double windows_per_example(const struct choices *choices)
 {
     struct shape whole = side_typical_shape(&choices->findings->input);
-    double area = (double)choices->input.height * choices->input.width;
+    struct shape window = choices->findings->asked.scale ? choices->output : choices->input;
+    double area = (double)window.height * window.width;
     return choices->fit == FIT_CROP ? (double)whole.height * whole.width / area : 1;
 }
 
@@ -60,6 +57,11 @@ static double import_seconds(const struct findings *findings)
                : 0;
 }
 
+double relative_time(const struct choices *choices)
+{
+    return choices->findings->asked.minutes * available_cpus() / (USUAL_MINUTES * 2);
+}
+
 double seconds_to_compute(const struct choices *choices)
 {
     double seconds = 60 * choices->findings->asked.minutes;
@@ -71,10 +73,10 @@ static double held_out_examples(const struct choices *choices)
     return fmax((double)(choices->findings->input.count - choices->examples), 0);
 }
 
-/* In examples of the job's shape: a network of restoration is judged on whole pictures. */
+/* In examples of the job's shape: a network that gives pictures is judged on whole pictures. */
 static double evaluated_size(const struct choices *choices)
 {
-    return choices->design == DESIGN_UNET ? windows_per_example(choices) : 1;
+    return design_of(choices)->gives_pictures ? windows_per_example(choices) : 1;
 }
 
 /* Together they should cost under a tenth of the run. */
@@ -83,7 +85,7 @@ struct evaluations plan_evaluations(const struct choices *choices)
     double all = choices->validation_examples > 0 ? (double)choices->validation_examples
                                                   : held_out_examples(choices);
     double affordable = 0.25 * choices->steps * choices->batch_size / evaluated_size(choices);
-    double most_times = choices->design == DESIGN_UNET ? 4 : choices->backbone.model ? 5 : 10;
+    double most_times = design_of(choices)->gives_pictures ? 4 : choices->backbone.model ? 5 : 10;
     if (choices->backbone.frozen || affordable >= most_times * all)
         return (struct evaluations){most_times, all, false};
     if (choices->imbalanced) /* the first few might hold none of a rare class */
@@ -94,7 +96,8 @@ struct evaluations plan_evaluations(const struct choices *choices)
 static double wanted_steps(const struct choices *choices)
 {
     const struct habit *habit = habit_of(choices);
-    double passes = habit->passes * (choices->design == DESIGN_UNET && choices->crops < 16 ? 8 : 1);
+    double passes =
+        habit->passes / (choices->design == DESIGN_UNET && choices->crops >= 16 ? 8 : 1);
     double examples = passes * (double)choices->examples * windows_per_example(choices);
     double longer = choices->backbone.frozen ? 1 : choices->findings->asked.minutes / USUAL_MINUTES;
     return fmax(examples / choices->batch_size, habit->least_steps) * fmax(longer, 1);

@@ -11,10 +11,12 @@ enum { FEWEST_TO_TRUST = 300, FEWEST_TO_TRUST_IN_CLASS = 20 };
 static int choose_batch_size(const struct choices *choices)
 {
     double pixels = (double)choices->input.height * choices->input.width;
-    double fitting = (choices->design == DESIGN_UNET ? 0x1p17 : 0x1p23) / pixels;
+    double fitting = (design_of(choices)->gives_pictures ? 0x1p19 : 0x1p23) / pixels;
     /* Some of a small set may yet be skipped. */
     double available = (double)choices->examples * choices->crops / (choices->skips ? 2 : 1);
     double wanted = habit_of(choices)->batch_size;
+    if (design_of(choices)->optimize && relative_time(choices) >= 4)
+        wanted *= 2; /* a long run has steps enough */
     if (choices->rarest_share * wanted < 2 && choices->imbalanced && !choices->backbone.model)
         wanted *= 2; /* so that most batches hold the rare class */
     double size = fmin(wanted, fmin(fitting, available));
@@ -57,6 +59,8 @@ static void write_fine_tuning(const struct choices *choices)
         recipe_set(recipe, SECTION_TRAIN, "clip_norm", "1", NULL);
     if (choices->findings->task == TASK_CLASSIFY)
         recipe_set(recipe, SECTION_TRAIN, "label_smoothing", "0.05", NULL);
+    if (design_of(choices)->gives_pictures)
+        return; /* its decoder is too deep to start from small weights */
     recipe_set(recipe, SECTION_TRAIN, "weight_init", "truncated_normal", NULL);
     recipe_set(recipe, SECTION_TRAIN, "weight_stddev", "0.005",
                "small, so that the first steps do not upset the backbone");
@@ -65,10 +69,17 @@ static void write_fine_tuning(const struct choices *choices)
 void choose_optimizer(struct choices *choices)
 {
     struct recipe *recipe = choices->recipe;
-    bool classifier = choices->findings->task == TASK_CLASSIFY;
+    const struct design_row *design = design_of(choices);
+    enum task task = choices->findings->task;
+    const char *loss = design->loss            ? design->loss
+                       : task == TASK_CLASSIFY ? "softmax_cross_entropy"
+                       : task == TASK_LABEL    ? "sigmoid_cross_entropy"
+                                               : "mse";
     choices->batch_size = choose_batch_size(choices);
     write_queue(choices);
-    recipe_set(recipe, SECTION_TRAIN, "loss", classifier ? "softmax_cross_entropy" : "mse", NULL);
+    recipe_set(recipe, SECTION_TRAIN, "loss", loss, NULL);
+    if (design->optimize)
+        design->optimize(choices);
     if (choices->backbone.model)
         write_fine_tuning(choices);
     recipe_set_number(recipe, SECTION_TRAIN, "learning_rate", habit_of(choices)->learning_rate,
@@ -96,18 +107,17 @@ static void write_evaluation(const struct choices *choices)
 {
     const struct findings *findings = choices->findings;
     struct recipe *recipe = choices->recipe;
-    bool restores = choices->design == DESIGN_UNET;
     struct evaluations evaluations = plan_evaluations(choices);
     recipe_set(recipe, SECTION_EVALUATE, "every",
                recipe_format(recipe, "%.0f steps", ceil(choices->steps / evaluations.times)), NULL);
     if (evaluations.limited)
         recipe_set_number(recipe, SECTION_EVALUATE, "examples", evaluations.examples,
                           "during the run; it ends with all of them");
-    const char *metric =
-        findings->task != TASK_CLASSIFY
-            ? (restores && findings->input.medium == MEDIUM_PICTURE ? "psnr" : "loss")
-        : choices->imbalanced ? "balanced_accuracy"
-                              : "accuracy";
+    const char *metric = design_of(choices)->metric        ? design_of(choices)->metric
+                         : findings->task == TASK_LABEL    ? "mean_average_precision"
+                         : findings->task != TASK_CLASSIFY ? "loss"
+                         : choices->imbalanced             ? "balanced_accuracy"
+                                                           : "accuracy";
     recipe_set(recipe, SECTION_EVALUATE, "metric", metric, "picks the checkpoint that --best uses");
     double judged = choices->validation_examples > 0 ? evaluations.examples : 0;
     if (judged >= FEWEST_TO_TRUST &&

@@ -9,6 +9,7 @@
 #include "base/checksum.h"
 #include "base/scoped.h"
 #include "pipeline/import/header.h"
+#include "pipeline/import/label_sets.h"
 #include "trainctl/init/words.h"
 
 /* Whole numbers are classes if they stay below these, in a column named as a label or in any. */
@@ -203,6 +204,27 @@ static void guess_target(struct study *study)
             study->rival = each;
 }
 
+static bool holds_flags(const struct column *column)
+{
+    return !column->aside && column->different <= 2 && column->different > 0 &&
+           (holds_words(column) ||
+            (!column->fractions && column->lowest >= 0 && column->highest <= 1));
+}
+
+/* In a table of labels, two or more columns of 0 and 1, or of two words. */
+static bool guess_flags(struct study *study)
+{
+    int count = 0;
+    for (int i = 0; study->files && i < study->count; i++)
+        count += holds_flags(&study->columns[i]);
+    for (int i = study->count - 1; count > 1 && i >= 0; i--)
+        if (holds_flags(&study->columns[i])) {
+            study->columns[i].is_target = true;
+            study->target = &study->columns[i];
+        }
+    return count > 1;
+}
+
 /* By its name, as a job would find it, or else by its position; NULL if there is none. */
 static struct column *column_named(const struct study *study, const char *name)
 {
@@ -235,7 +257,7 @@ enum td_status study_find_target(struct findings *findings, struct study *study,
 {
     const char *label = findings->asked.label;
     struct columns asked = {&label, label != NULL};
-    if (!label)
+    if (!label && !(findings->asked.goal == GOAL_MULTILABEL && guess_flags(study)))
         guess_target(study);
     if (label && !column_named(study, label)) {
         asked.count = 0;
@@ -330,6 +352,30 @@ static enum td_status count_classes(struct findings *findings, const struct stud
     return findings_need_classes(findings, count, err);
 }
 
+/* A column for each class, or one of lists. */
+static enum td_status adopt_labels(struct findings *findings, const struct study *study,
+                                   struct td_error *err)
+{
+    int *classes = &findings->output_classes;
+    findings->task = TASK_LABEL;
+    *classes = findings->target.guess.shape.channels;
+    if (*classes > 1)
+        return TD_OK;
+    struct table *table;
+    TD_TRY(table_open(study->path, NULL, &table, err));
+    enum td_status st = study->files ? file_column_filter(study->files, table, err) : TD_OK;
+    if (st == TD_OK)
+        st = label_sets_count(table, (int)(study->target - study->columns), NAMED_CLASS_LIMIT,
+                              findings->progress, classes, err);
+    table_close(table);
+    if (st == TD_OK && (*classes < 2 || *classes > NAMED_CLASS_LIMIT))
+        return td_fail(err, TD_BAD_DATA,
+                       "%s: the column %s does not list from 2 to %d labels; name the columns to "
+                       "predict with --label",
+                       study->path, study->target->name, NAMED_CLASS_LIMIT);
+    return st;
+}
+
 enum td_status study_adopt_target(struct findings *findings, const struct study *study,
                                   struct td_error *err)
 {
@@ -340,6 +386,8 @@ enum td_status study_adopt_target(struct findings *findings, const struct study 
             worded = holds_words(each) ? each : worded;
         }
     enum goal asked = findings->asked.goal;
+    if (asked == GOAL_MULTILABEL)
+        return adopt_labels(findings, study, err);
     bool several = findings->target.guess.shape.channels > 1;
     if (several && asked == GOAL_CLASSIFY)
         return td_fail(err, TD_BAD_USAGE, "--task classify takes one column as --label");

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "pipeline/import/source_reader.h"
+#include "trainctl/init/masks.h"
 #include "trainctl/init/symmetry.h"
 #include "trainctl/init/thumbnails.h"
 
@@ -23,23 +24,27 @@ enum task {
     TASK_CLASSIFY,
     TASK_MAP,     /* to targets that the data holds */
     TASK_DENOISE, /* there are no targets */
+    TASK_LABEL,   /* with any number of classes */
+    TASK_SEGMENT, /* known only after the look, during which it is TASK_MAP */
 };
 
 /* What --task says. */
-enum goal { GOAL_UNSAID, GOAL_CLASSIFY, GOAL_RESTORE, GOAL_REGRESS };
+enum goal { GOAL_UNSAID, GOAL_CLASSIFY, GOAL_RESTORE, GOAL_REGRESS, GOAL_MULTILABEL, GOAL_SEGMENT };
 
 /* The options of `init`; NULL where they were not given. */
 struct asked {
     enum goal goal;
-    const char *targets, *label, *labels, *label_pattern, *group, *model;
+    const char *targets, *label, *labels, *label_pattern, *group, *model, *ignore;
+    int scale; /* or 0 */
+    bool noisy;
     double minutes;
 };
 
 /* Whether a picture's target is a class or numbers, so that no other picture is one. */
 static inline bool asks_for_labels(const struct asked *asked)
 {
-    return asked->goal == GOAL_CLASSIFY || asked->goal == GOAL_REGRESS || asked->label ||
-           asked->labels || asked->label_pattern;
+    return asked->goal == GOAL_CLASSIFY || asked->goal == GOAL_REGRESS ||
+           asked->goal == GOAL_MULTILABEL || asked->label || asked->labels || asked->label_pattern;
 }
 
 enum medium { MEDIUM_PICTURE, MEDIUM_SOUND, MEDIUM_NUMBERS };
@@ -87,6 +92,9 @@ struct findings {
     enum task task;
     struct side input, target;
     bool one_hot;
+    int output_classes; /* of labels or masks, which have no tallies by class */
+    struct mask_census masks;
+    struct mask_coding coding;
     struct tally all;
     int64_t validation_count;
     struct buffer tallies;    /* [classes] of struct tally */

@@ -124,7 +124,7 @@ static enum td_status guess_plain_folder(struct findings *findings, const struct
         return td_fail(err, TD_BAD_DATA,
                        "%s: holds no labels; if they are in %s, give that as --labels",
                        files->source, table);
-    if (goal == GOAL_REGRESS || findings->asked.label)
+    if (goal == GOAL_REGRESS || goal == GOAL_MULTILABEL || findings->asked.label)
         return td_fail(err, TD_BAD_DATA,
                        "%s: holds no table that names its files; give one as --labels",
                        files->source);
@@ -181,7 +181,8 @@ static enum td_status guess_labels(struct findings *findings, const struct listi
     const char *table = label_table_find(findings, findings->data, files, SPLIT_TRAIN);
     if (!table && strcmp(files->source, findings->data) != 0)
         table = label_table_find(findings, files->source, files, SPLIT_TRAIN);
-    if (!has_class_folders(files) || asked->goal == GOAL_REGRESS || asked->label)
+    if (!has_class_folders(files) || asked->goal == GOAL_REGRESS ||
+        asked->goal == GOAL_MULTILABEL || asked->label)
         return table ? guess_from_table(findings, table, files, err)
                      : guess_plain_folder(findings, files, err);
     if (table)
@@ -193,7 +194,31 @@ static enum td_status guess_labels(struct findings *findings, const struct listi
     return findings_need_classes(findings, files->folder_count, err);
 }
 
-enum td_status guess_folder(struct findings *findings, const struct source_files *files,
+/* In class folders, each JPEG has a lossless twin, so only the JPEGs are examples. */
+static enum td_status leave_out_masks(struct findings *findings, struct source_files *files,
+                                      const struct listed_file *jpeg, struct td_error *err)
+{
+    struct buffer stars = {0};
+    for (const char *at = jpeg->name; at; at = strchr(at + 1, '/'))
+        buffer_printf(&stars, "/*");
+    for (struct place *place = findings->places; place < findings->places + SPLIT_COUNT; place++)
+        if (place->inputs)
+            place->inputs = arena_printf(&findings->arena, "%s%s%s", place->inputs,
+                                         buffer_text(&stars), jpeg->name + stem_length(jpeg->name));
+    bool failed = stars.failed || findings->arena.failed;
+    buffer_free(&stars);
+    if (failed)
+        return td_no_memory(err);
+    if (!findings->asked.goal)
+        findings_warn(findings,
+                      "each JPEG, such as %s, has a picture of the same name that may be its mask; "
+                      "only the JPEGs are used, so give --task segment or --task classify",
+                      jpeg->name);
+    listing_close(&files->inputs);
+    return listing_open(findings->places[SPLIT_TRAIN].inputs, &files->inputs, err);
+}
+
+enum td_status guess_folder(struct findings *findings, struct source_files *files,
                             struct td_error *err)
 {
     const struct listing *inputs = &files->inputs;
@@ -209,13 +234,19 @@ enum td_status guess_folder(struct findings *findings, const struct source_files
         return guess_pairs(findings, inputs, &targets, err);
     }
 
+    enum goal goal = findings->asked.goal;
     struct pair_names names = {0};
     if (!asks_for_labels(&findings->asked))
         TD_TRY(pair_names_find(inputs, inputs, &findings->arena, &names, err));
-    if (3 * names.pairs > inputs->file_count) {
+    const struct listed_file *twin = pair_names_twin(inputs);
+    bool classes = (!goal || goal == GOAL_CLASSIFY) && has_class_folders(inputs);
+    if (twin && classes) {
+        TD_TRY(leave_out_masks(findings, files, twin, err));
+    } else if (3 * names.pairs > inputs->file_count) {
         findings->pair = names.patterns;
         return TD_OK;
     }
     findings->task = TASK_DENOISE;
-    return findings->asked.goal == GOAL_RESTORE ? TD_OK : guess_labels(findings, inputs, err);
+    return goal == GOAL_RESTORE || goal == GOAL_SEGMENT ? TD_OK
+                                                        : guess_labels(findings, inputs, err);
 }

@@ -28,6 +28,11 @@ static struct pipeline_options draft_job(const struct findings *findings, enum s
     int classes = settled ? findings_classes(findings) : 0;
     if (findings->task == TASK_CLASSIFY)
         job.classes = classes > 0 ? classes : MAX_CLASSES;
+    if (findings->task == TASK_LABEL) {
+        job.target_kind = TARGET_LABELS;
+        job.classes = findings->output_classes;
+        job.target.shape = shape_of_vector(job.classes);
+    }
     return job;
 }
 
@@ -53,10 +58,20 @@ static enum td_status look_at_part(const struct source_item *item, const struct 
     return content_close(&content, st, err);
 }
 
-/* The first page of a file stands for all of them. */
+static enum td_status look_at_mask(struct findings *findings, const struct source_item *item,
+                                   struct td_error *err)
+{
+    struct content content;
+    TD_TRY(content_open(item, &item->target, &content, err));
+    return content_close(&content, masks_add(findings, &content, err), err);
+}
+
+/* The first page of a file stands for all of them, but a class may be in any mask. */
 static enum td_status look_at_item(struct findings *findings, enum split split,
                                    const struct source_item *item, struct td_error *err)
 {
+    if (masks_wanted(findings))
+        TD_TRY(look_at_mask(findings, item, err));
     if (item->pages > 1 && item->index > 1)
         return TD_OK;
     struct sighting sighting = {split, item->label, item->pages, .lot = item->lot};
@@ -156,6 +171,24 @@ static enum td_status meet_goal(struct findings *findings, struct td_error *err)
     if (goal == GOAL_REGRESS && !to_numbers)
         return td_fail(err, TD_BAD_DATA, "%s: has no numbers to predict for --task regress",
                        source);
+    if (goal == GOAL_SEGMENT &&
+        (findings->task != TASK_MAP || findings->target.medium != MEDIUM_PICTURE))
+        return td_fail(err, TD_BAD_DATA,
+                       "%s: has no masks for --task segment; name their folder with --targets",
+                       source);
+    if (goal == GOAL_MULTILABEL && to_numbers && findings->target.guess.shape.channels > 1) {
+        findings->task = TASK_LABEL;
+        findings->output_classes = findings->target.guess.shape.channels;
+    }
+    if (goal == GOAL_MULTILABEL && findings->task != TASK_LABEL)
+        return td_fail(err, TD_BAD_DATA, "%s: has no table of labels for --task multilabel",
+                       source);
+    if ((findings->asked.scale || findings->asked.noisy) && findings->task == TASK_MAP &&
+        !to_numbers)
+        return td_fail(err, TD_BAD_DATA,
+                       "%s: has targets, but --%s learns without; leave it out, or name a folder "
+                       "that has no pairs",
+                       source, findings->asked.noisy ? "noisy" : "scale");
     if (goal == GOAL_RESTORE && findings->input.medium == MEDIUM_NUMBERS)
         return td_fail(err, TD_BAD_DATA, "%s: has no pictures or sounds for --task restore",
                        source);
@@ -315,6 +348,7 @@ enum td_status look_at(const char *data, struct findings *findings, struct td_er
     TD_TRY(review_split_by(findings, err));
     warn_of_slips(findings);
     TD_TRY(look_at_other_splits(findings, err));
+    TD_TRY(masks_conclude(findings, err));
     return findings->arena.failed || findings->warnings.failed
                ? td_no_memory(err)
                : buffer_status(&findings->notes, err);

@@ -20,7 +20,7 @@ enum td_status review_split_by(struct findings *findings, struct td_error *err);
 
 /* From the training data's `inputs`, each sets the task and how each side is stored. Where it knows
  * how many classes there are, it makes room for them. */
-enum td_status guess_folder(struct findings *findings, const struct source_files *files,
+enum td_status guess_folder(struct findings *findings, struct source_files *files,
                             struct td_error *err);
 enum td_status guess_table(struct findings *findings, const struct source_files *files,
                            struct td_error *err);

@@ -97,6 +97,30 @@ static enum td_status try_patterns(const struct listing *inputs, const struct li
     return st;
 }
 
+/* Twins are neighbours in a listing. Sets `out` to a JPEG and its twin, if most files are such. */
+static bool find_twins(const struct listing *listing, const struct listed_file *out[static 2])
+{
+    int twins = 0;
+    for (int i = 1; i < listing->file_count; i++) {
+        const struct listed_file *a = &listing->files[i - 1], *b = &listing->files[i];
+        bool first = format_of_name(a->name) == FORMAT_JPEG;
+        if (first == (format_of_name(b->name) == FORMAT_JPEG) ||
+            stem_length(a->name) != stem_length(b->name) ||
+            strncmp(a->name, b->name, stem_length(a->name)) != 0)
+            continue;
+        twins++;
+        out[0] = first ? a : b;
+        out[1] = first ? b : a;
+    }
+    return 3 * twins > listing->file_count;
+}
+
+const struct listed_file *pair_names_twin(const struct listing *listing)
+{
+    const struct listed_file *twins[2] = {0};
+    return find_twins(listing, twins) ? twins[0] : NULL;
+}
+
 enum td_status pair_names_find(const struct listing *inputs, const struct listing *targets,
                                struct arena *arena, struct pair_names *out, struct td_error *err)
 {
@@ -105,7 +129,13 @@ enum td_status pair_names_find(const struct listing *inputs, const struct listin
     if (!one_folder)
         TD_TRY(try_patterns(inputs, targets, NULL, out, err));
 
-    const struct listed_file *files[2];
+    const struct listed_file *files[2] = {0};
+    if (one_folder && find_twins(inputs, files)) {
+        const char *both =
+            arena_printf(arena, "*%s *%s", files[0]->name + stem_length(files[0]->name),
+                         files[1]->name + stem_length(files[1]->name));
+        return both ? try_patterns(inputs, targets, both, out, err) : td_no_memory(err);
+    }
     choose_files(inputs, targets, files);
     struct patterns left = patterns_of(files[0], arena), right = patterns_of(files[1], arena);
     int most = one_folder ? inputs->file_count / 2 : inputs->file_count;

@@ -59,13 +59,14 @@ static struct batch make_up_batch(const struct pipeline_options *data, struct ar
     struct batch batch = {.size = data->batch_size,
                           .global_size = data->batch_size,
                           .input_shape = data->input.shape,
-                          .target_shape = data->target.shape};
+                          .target_shape = target_output_shape(data)};
     float *inputs = arena_alloc(arena, count, sizeof *inputs);
     for (size_t i = 0; inputs && i < count; i++)
         inputs[i] = random_uniform(1, i) - 0.5f;
     batch.inputs = inputs;
-    if (target_is_label(data)) {
-        batch.labels = arena_alloc(arena, size, sizeof *batch.labels);
+    if (target_of(data)->exclusive) {
+        batch.labels =
+            arena_alloc(arena, size * batch_labels_per_example(&batch), sizeof *batch.labels);
         return batch;
     }
     count = size * shape_size(data->target.shape);

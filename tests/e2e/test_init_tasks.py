@@ -1,0 +1,181 @@
+"""`trainctl init` for enlarging, noisy pictures, masks and several labels."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+
+from support import backbones, scenes
+from support.programs import train, trainctl, trainctl_json
+from support.user_files import noise
+from support.written_jobs import BRIEF, JOB, init, sign_folders
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(7)
+
+
+def trained(steps):
+    settings = {"train.max_steps": steps, "train.warmup_steps": steps // 10}
+    train(JOB, "run", {**settings, "evaluate.every": f"{steps} steps"})
+    return trainctl_json("status", "--run", "run")["test"]
+
+
+def test_scale_learns_to_beat_bicubic_in_colour(rng):
+    for i in range(12):
+        scenes.save(scenes.sign(rng, i % 4, 30 + i, 32), f"sharp/{i}.png")
+    keys, report = init("sharp", "--scale", 3, *BRIEF)
+    assert (keys["input.shape"], keys["augment.shrink"]) == ("10x10x3", "3")
+    assert keys["train.loss"] == "l1" and not report["problems"]
+    found = trained(400)
+    assert found["baseline"] == "bicubic" and found["psnr"] > found["baseline_psnr"] + 0.5
+    trainctl("predict", "--run", "run", "sharp/1.png", "--out", "out")
+    assert np.asarray(Image.open("out/1.png")).shape == (93, 96, 3)
+
+
+def test_noisy_pictures_alone_teach_denoising(rng):
+    for i in range(12):
+        clean = 255 * scenes.cells(rng, 32)
+        scenes.save(scenes.as_picture(clean), f"clean/{i}.png")
+        scenes.save(scenes.as_picture(clean + rng.normal(0, 25, clean.shape)), f"noisy/{i}.png")
+    keys, _ = init("noisy", "--noisy", *BRIEF)
+    assert "augment.noise" not in keys and keys["target.clip"] == "no"
+    trained(150)
+    found = trainctl_json("evaluate", "--run", "run", "--data", "noisy", "--targets", "clean")
+    assert found["psnr"] > found["baseline_psnr"] + 3
+
+
+def test_the_network_grows_with_the_minutes(rng):
+    scenes.save(scenes.as_picture(255 * scenes.cells(rng, 16)), "data/a.png")
+    sizes = [init("data", "--minutes", minutes)[1]["parameters"] for minutes in (0.02, 20)]
+    assert sizes[1] > 3 * sizes[0]
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "peak"),
+    [(-0.3, 1.4, 1), (-40, 300, 255), (0, 3, 3), (-5, 5, 10), (0, 0.2, 0.2)],
+)
+def test_floats_get_a_peak_no_wider_than_their_values(low, high, peak):
+    Path("data").mkdir()
+    for i in range(10):
+        tifffile.imwrite(f"data/{i}.tif", low + (high - low) * noise(16, 16, dtype="f4", seed=i))
+    init("data", *BRIEF)
+    found = trained(1)
+    assert found["peak"] == pytest.approx(peak)
+    assert found["baseline_psnr"] == pytest.approx(20 * np.log10(255 / 25), abs=1)
+
+
+def write_masks(rng, code, names=("images/{}.png", "masks/{}.png"), side=32):
+    """Stripes of three shades, with `code` of their numbers as the masks."""
+    for i in range(12):
+        classes = np.roll(np.arange(side) * 3 // side, rng.integers(side))[None].repeat(side, 0)
+        picture = scenes.as_picture(50 + 70 * classes + rng.normal(0, 8, classes.shape))
+        scenes.save(picture, names[0].format(i))
+        scenes.save(code(classes), names[1].format(i))
+
+
+def coded(*values, dtype=np.uint8):
+    return lambda classes: np.array(values, dtype)[classes]
+
+
+def with_palette(classes):
+    mask = Image.fromarray(classes.astype(np.uint8))
+    mask.putpalette([0, 0, 0, 128, 0, 0, 0, 128, 0])
+    return mask
+
+
+def with_grey_edges(classes):
+    mask = np.where(classes == 2, 255, 0)
+    return ((3 * mask + np.roll(mask, 1, 1)) // 4).astype(np.uint8)
+
+
+@pytest.mark.parametrize(
+    ("code", "options", "expected"),
+    [
+        (coded(0, 1, 2), [], ("3", None, None)),
+        (with_palette, [], ("3", None, None)),
+        (coded(0, 0, 255), [], ("2", None, None)),
+        (with_grey_edges, [], ("2", None, None)),
+        (coded(0, 128, 255), [], ("3", "0 128 255", None)),
+        (coded(7, 300, 9, dtype=np.uint16), [], ("3", "7 9 300", None)),
+        (coded((0, 0, 0), (255, 0, 0), (0, 9, 0)), [], ("3", "0,0,0 0,9,0 255,0,0", None)),
+        (coded(0, 1, 255), [], ("2", None, "255")),
+        (coded(0, 1, 2), ["--ignore", 2], ("2", None, "2")),
+        (coded(0, 1, 2), ["--ignore", 0], ("2", "1 2", "0")),
+    ],
+)
+def test_masks_are_found_with_their_coding(rng, code, options, expected):
+    write_masks(rng, code)
+    keys, report = init("images", "--targets", "masks", *options, *BRIEF)
+    assert keys["target.kind"] == "mask" and not report["problems"]
+    assert tuple(keys.get(f"target.{k}") for k in ("classes", "mask_values", "ignore")) == expected
+    assert ("--ignore 255" in JOB.read_text()) == (expected[2] == "255")
+
+
+@pytest.mark.parametrize("model", ["none", "model"])
+def test_a_segmenter_learns(rng, model):
+    write_masks(rng, coded(0, 1, 2), side=64)
+    if model != "none":
+        backbones.write_model(model, backbones.resnet10t())
+    keys, _ = init("images", "--targets", "masks", "--task", "segment", "--model", model, *BRIEF)
+    assert (keys["layer side1.from"] == "backbone.4") == (model != "none")
+    assert trained(60)["mean_iou"] > 0.75
+
+
+def test_masks_are_never_regressed_in_silence(rng):
+    write_masks(rng, coded(0, 1, 2), ("a/{}.png", "b/{}.png"))
+    assert "taken as masks; give --task" in trainctl("init", "a", "--targets", "b", *BRIEF).stderr
+    assert init("a", "--targets", "b", "--task", "restore", *BRIEF)[0]["train.loss"] == "mse"
+    write_masks(rng, lambda classes: noise(*classes.shape))
+    pictures = ["init", "images", "--targets", "masks", *BRIEF]
+    assert "named like masks" in trainctl(*pictures).stderr
+    assert "are no masks" in trainctl(*pictures, "--task", "segment", expect=65).stderr
+
+
+def test_masks_beside_their_pictures_in_class_folders(rng):
+    for name in "across", "down":
+        write_masks(rng, coded(0, 0, 255), (f"data/{name}/{{}}.jpg", f"data/{name}/{{}}.png"))
+    for options, kind in (
+        ([], None),
+        (["--task", "classify"], None),
+        (["--task", "segment"], "mask"),
+    ):
+        keys, report = init("data", *options, *BRIEF)
+        assert keys.get("target.kind") == kind and not report["problems"]
+        assert report["train"]["examples"] + report["test"]["examples"] == 24
+        assert ("--task segment" in JOB.read_text()) == (not options)
+
+
+@pytest.mark.parametrize("lists", [False, True])
+def test_several_labels(rng, lists):
+    rows = ["file,tags" if lists else "file,blue,red"]
+    for i in range(60):
+        blue, red = i % 2, i // 2 % 2
+        colour = np.array([40 + 150 * red, 90, 40 + 150 * blue])
+        scenes.save(scenes.as_picture(colour + rng.normal(0, 20, (8, 8, 3))), f"photos/{i}.png")
+        tags = "; ".join(["blue"] * blue + ["red"] * red)
+        rows.append(f"{i}.png,{tags}" if lists else f"{i}.png,{blue},{red}")
+    Path("labels.csv").write_text("\n".join(rows))
+    keys, report = init("photos", "--labels", "labels.csv", "--task", "multilabel", *BRIEF)
+    assert (keys["target.kind"], report["classes"]) == ("labels", ["blue", "red"])
+    assert trained(40)["mean_average_precision"] > 0.95
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "words"),
+    [
+        (["--scale", 1], 64, "from 2 to 8"),
+        (["--scale", 2, "--noisy"], 64, "only one of"),
+        (["--noisy", "--task", "classify"], 64, "goes with --task restore"),
+        (["--ignore", "1,2"], 64, "or a colour"),
+        (["--scale", 8], 65, "at least 16x16"),
+        (["--task", "segment"], 65, "has no masks"),
+        (["--task", "multilabel"], 65, "--labels"),
+    ],
+)
+def test_options_that_do_not_suit(rng, options, status, words):
+    sign_folders("data", rng, [2, 2], lambda: (12, 12))
+    assert words in trainctl("init", "data", *options, expect=status).stderr
