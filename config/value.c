@@ -8,6 +8,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/scoped.h"
 #include "config/scan.h"
 #include "config/value_lists.h"
 
@@ -387,14 +388,12 @@ enum td_status value_parse(const struct value *value, const char *text, struct t
 {
     if (types[value->option->type].parse(value, text, field_of(value)))
         return TD_OK;
-    struct buffer expected = {0};
+    SCOPED(buffer_free) struct buffer expected = {0};
     value_describe(value->option, &expected);
-    enum td_status st = value->arena->failed || expected.failed
-                            ? td_no_memory(err)
-                            : td_fail(err, TD_BAD_JOB, "expected %s, found \"%.200s\"%s",
-                                      buffer_text(&expected), text, hint_for(value->option, text));
-    buffer_free(&expected);
-    return st;
+    if (value->arena->failed || expected.failed)
+        return td_no_memory(err);
+    return td_fail(err, TD_BAD_JOB, "expected %s, found \"%.200s\"%s", buffer_text(&expected), text,
+                   hint_for(value->option, text));
 }
 
 void value_format(const struct value *value, struct buffer *out)

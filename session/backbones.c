@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/log.h"
+#include "base/scoped.h"
 #include "model/checkpoint/locate.h"
 #include "model/pretrained/model_folder.h"
 #include "model/pretrained/parts.h"
@@ -110,19 +111,16 @@ static enum td_status open_source(const char *path, struct saved_run *source, st
 enum td_status backbones_settle(const struct job *job, const struct saved_run *warm,
                                 struct derived *out, struct td_error *err)
 {
-    struct saved_run source = {0};
-    enum td_status st = TD_OK;
-    for (int i = 0; i < job->model.layer_count && st == TD_OK; i++) {
+    SCOPED(saved_run_close) struct saved_run source = {0};
+    for (int i = 0; i < job->model.layer_count; i++) {
         const struct layer_options *layer = &job->model.layers[i];
         if (layer->type != LAYER_PRETRAINED)
             continue;
         if (!source.bundle && takes_checkpoint(&job->model, layer))
-            st = open_source(job->model.init_from, &source, err);
-        if (st == TD_OK)
-            st = blame(layer, settle_layer(job, layer, warm, &source, out, err), err);
+            TD_TRY(open_source(job->model.init_from, &source, err));
+        TD_TRY(blame(layer, settle_layer(job, layer, warm, &source, out, err), err));
     }
-    saved_run_close(&source);
-    return st;
+    return TD_OK;
 }
 
 /* The part that a weight or a statistic belongs to, if it is one of `backbone`'s. */

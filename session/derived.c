@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "base/scoped.h"
 #include "pipeline/balance.h"
 #include "pipeline/survey.h"
 
@@ -92,9 +93,9 @@ static bool needs_all_records(const struct job *job)
            job->pipeline.balance > 0 || (decay_is_open(job) && job->pipeline.num_epochs > 0);
 }
 
-static enum td_status learn_by_survey(const struct job *job, const struct source *source,
-                                      const struct progress *progress, struct derived *out,
-                                      struct td_error *err)
+static enum td_status derive_by_survey(const struct job *job, const struct source *source,
+                                       const struct progress *progress, struct derived *out,
+                                       struct td_error *err)
 {
     struct td_error problem = {""};
     struct survey_request request = {
@@ -106,12 +107,12 @@ static enum td_status learn_by_survey(const struct job *job, const struct source
         .context = &problem,
         .progress = progress,
     };
-    struct survey survey = {0};
-    enum td_status st = survey_run(&request, &survey, err);
-    if (st == TD_OK && survey.records == 0)
-        st = problem.message[0] ? td_fail(err, TD_BAD_DATA, "%s", problem.message)
-                                : td_fail(err, TD_BAD_DATA, "%s: no records", source->name);
-    if (st == TD_OK && !request.labels_only) {
+    SCOPED(survey_free) struct survey survey = {0};
+    TD_TRY(survey_run(&request, &survey, err));
+    if (survey.records == 0)
+        return problem.message[0] ? td_fail(err, TD_BAD_DATA, "%s", problem.message)
+                                  : td_fail(err, TD_BAD_DATA, "%s: no records", source->name);
+    if (!request.labels_only) {
         out->scaling[INPUT_MEAN] = survey.input_mean;
         out->scaling[INPUT_STDDEV] = survey.input_stddev;
         out->scaling[TARGET_MEAN] =
@@ -119,15 +120,14 @@ static enum td_status learn_by_survey(const struct job *job, const struct source
         out->scaling[TARGET_STDDEV] =
             shares_scaling(job, "target.stddev") ? survey.input_stddev : survey.target_stddev;
     }
-    if (st == TD_OK && job->pipeline.balance > 0)
+    if (job->pipeline.balance > 0)
         thin_classes(&survey, &job->pipeline, out);
-    if (st == TD_OK && job->model.class_weights.balanced)
+    if (job->model.class_weights.balanced)
         balance_classes(&survey, &job->pipeline, out);
-    if (st == TD_OK && decay_is_open(job))
+    if (decay_is_open(job))
         out->decay_steps = step_limit(job, survey.records, out->thinning);
     out->style = survey.style;
-    survey_free(&survey);
-    return st;
+    return TD_OK;
 }
 
 static const char **allocate_names(struct derived *derived, size_t count)
@@ -148,7 +148,7 @@ enum td_status derived_from_data(const struct job *job, const struct dataset *da
     if (decay_is_open(job))
         out->decay_steps = job->max_steps;
     if (needs_all_records(job) || target_of(&job->pipeline)->encode)
-        TD_TRY(learn_by_survey(job, &data->splits[SPLIT_TRAIN], progress, out, err));
+        TD_TRY(derive_by_survey(job, &data->splits[SPLIT_TRAIN], progress, out, err));
     TD_TRY(survey_types(&job->pipeline, &data->splits[SPLIT_TRAIN], &out->input_type,
                         &out->target_type, err));
     if (decay_is_open(job) && out->decay_steps < 1)

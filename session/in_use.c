@@ -3,17 +3,19 @@
 #include <stdio.h>
 
 #include "base/files.h"
+#include "base/scoped.h"
 #include "session/previous.h"
 
 #define IN_USE_FILE "%s/in-use"
 enum { IN_USE_FORMAT_VERSION = 1, MAX_BYTES = 4096 };
 
-static enum td_status parse(const char *path, const char *text, int *number, struct td_error *err)
+static enum td_status read_number(const char *path, int *number, struct td_error *err)
 {
+    SCOPED(buffer_free) struct buffer text = {0};
+    TD_TRY(read_file(path, MAX_BYTES, &text, err));
     int version = 0;
-    json_t *json = json_loads(text, 0, NULL);
+    json_auto_t *json = json_loads(buffer_text(&text), 0, NULL);
     int failure = json_unpack(json, "{s:i, s:i}", "format_version", &version, "previous", number);
-    json_decref(json);
     if (version > IN_USE_FORMAT_VERSION)
         return td_fail(err, TD_BAD_JOB, "%s: written by a later trainerd", path);
     if (failure)
@@ -34,16 +36,12 @@ enum td_status in_use_find(const char *run_dir, char name[static IN_USE_NAME_SIZ
                            struct td_error *err)
 {
     char path[PATH_MAX];
-    struct buffer text = {0};
     int number = 0;
     name[0] = '\0';
     TD_TRY(path_format(path, err, IN_USE_FILE, run_dir));
     if (!path_exists(path))
         return TD_OK;
-    enum td_status st = read_file(path, MAX_BYTES, &text, err);
-    if (st == TD_OK)
-        st = parse(path, buffer_text(&text), &number, err);
-    buffer_free(&text);
+    enum td_status st = read_number(path, &number, err);
     if (st != TD_OK)
         return path_exists(path) ? st : TD_OK; /* it was released meanwhile */
     snprintf(name, IN_USE_NAME_SIZE, "previous/%d", number);

@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "base/json.h"
 #include "base/log.h"
+#include "base/scoped.h"
 #include "daemon/trainer/run.h"
 #include "model/checkpoint/store.h"
 #include "session/shortfall.h"
@@ -29,12 +30,9 @@ static enum td_status read_best(struct run *run, struct model *model, struct td_
     (void)saver_wait(run->saver, err); /* a checkpoint that was lost cannot be opened below */
     TD_TRY(path_format(folder, err, "%s/" CHECKPOINTS_FOLDER, run->dir));
     TD_TRY(store_prefix(folder, run->state.best.step, prefix, err));
-    struct saved_run saved;
-    enum td_status st = saved_run_open(prefix, &saved, err);
-    if (st == TD_OK)
-        st = saved_run_restore(&saved, model, err);
-    saved_run_close(&saved);
-    return st;
+    SCOPED(saved_run_close) struct saved_run saved;
+    TD_TRY(saved_run_open(prefix, &saved, err));
+    return saved_run_restore(&saved, model, err);
 }
 
 /* The best weights get a model of their own, since the last are still to be saved. */

@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "base/log.h"
+#include "base/scoped.h"
 #include "daemon/trainer/run.h"
 
 static void set_paused(struct run *run, bool paused)
@@ -52,30 +53,25 @@ static enum td_status reread_data(struct run *run, struct directive *directive,
 static enum td_status change_job(struct run *run, struct order *order, struct directive *directive,
                                  struct td_error *err)
 {
-    struct in_force next = {0};
-    enum td_status st = order->kind == ORDER_SET
-                            ? in_force_set(&run->in_force, order->assignment, &next, err)
-                            : reread_job(run, &next, err);
-    if (st == TD_OK) {
-        order->result =
-            json_with(json_object(), "changes", differences_to_json(run->in_force.job, next.job));
-        st = order->result ? TD_OK : td_no_memory(err);
-    }
-    if (st == TD_OK && order->kind == ORDER_RELOAD)
-        st = reread_data(run, directive, err);
-    if (st == TD_OK && order->kind == ORDER_RELOAD) /* too late to fail for the reply's sake */
+    SCOPED(in_force_free) struct in_force next = {0};
+    TD_TRY(order->kind == ORDER_SET ? in_force_set(&run->in_force, order->assignment, &next, err)
+                                    : reread_job(run, &next, err));
+    order->result =
+        json_with(json_object(), "changes", differences_to_json(run->in_force.job, next.job));
+    if (!order->result)
+        return td_no_memory(err);
+    if (order->kind == ORDER_RELOAD) {
+        TD_TRY(reread_data(run, directive, err));
+        /* It is too late to fail for the reply's sake. */
         json_object_set_new(order->result, "data_changed", json_boolean(directive->data_changed));
-    if (st != TD_OK) {
-        log_warning("%s refused: %s", order->kind == ORDER_SET ? "set" : "reload", err->message);
-        in_force_free(&next);
-        return st;
     }
     differences_log(run->in_force.job, next.job);
     job_log_warnings(next.job);
     in_force_free(&run->in_force);
     run->in_force = next;
+    next = (struct in_force){0};
     directive->job_changed = true;
-    mailbox_show_intervals(run->mailbox, next.job);
+    mailbox_show_intervals(run->mailbox, run->in_force.job);
     run_show_figures(run);
     return TD_OK;
 }
@@ -93,6 +89,7 @@ static enum td_status carry_out(struct run *run, struct order *order, struct dir
     if (order->kind != ORDER_CHECKPOINT)
         st = change_job(run, order, directive, err);
     if (st != TD_OK) {
+        log_warning("%s refused: %s", order->kind == ORDER_SET ? "set" : "reload", err->message);
         mailbox_reply(run->mailbox, order, st, err);
         return TD_OK;
     }

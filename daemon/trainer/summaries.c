@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/files.h"
+#include "base/scoped.h"
 #include "daemon/trainer/fit_sketch.h"
 #include "daemon/trainer/media.h"
 #include "daemon/trainer/run.h"
@@ -151,15 +152,13 @@ static void note_started_job(const char *run_dir, const char *text)
 static enum td_status log_job(struct summaries *summaries, struct td_error *err)
 {
     const struct run *run = summaries->run;
-    struct buffer text = {0};
+    SCOPED(buffer_free) struct buffer text = {0};
     job_format(run->in_force.job, &text);
-    enum td_status st = buffer_status(&text, err);
-    if (st == TD_OK)
-        summary_text(now_in(summaries, STREAM_TRAIN), "job", text.data);
-    if (st == TD_OK && run->state.step == 0)
+    TD_TRY(buffer_status(&text, err));
+    summary_text(now_in(summaries, STREAM_TRAIN), "job", text.data);
+    if (run->state.step == 0)
         note_started_job(run->dir, text.data);
-    buffer_free(&text);
-    return st == TD_OK ? summarize_settings(summaries->log, run, err) : st;
+    return summarize_settings(summaries->log, run, err);
 }
 
 enum td_status summaries_open(struct summaries *summaries, struct td_error *err)

@@ -1,5 +1,6 @@
 #include "base/files.h"
 #include "base/json.h"
+#include "base/scoped.h"
 #include "pipeline/import/source_reader.h"
 #include "session/evaluator.h"
 #include "session/saved_run.h"
@@ -26,10 +27,8 @@ static enum td_status choose_own_split(struct evaluating *work, struct td_error 
     work->split = has_test ? SPLIT_TEST : SPLIT_VALIDATION;
 
     const char *source = data->sources[work->split];
-    struct listing listing;
+    SCOPED(listing_close) struct listing listing;
     enum td_status st = listing_open(source ? source : data->sources[SPLIT_TRAIN], &listing, err);
-    if (st == TD_OK)
-        listing_close(&listing);
     if (st != TD_BAD_DATA)
         return st;
     return td_fail(err, st, "%s; if the job's data has moved, give --data SOURCE or -c JOB",
@@ -50,12 +49,10 @@ static enum td_status choose_given_data(struct evaluating *work, const struct in
         options->augment = (struct augment_options){0};
     }
 
-    struct source_files files = {0};
-    enum td_status st = listing_open(call->data, &files.inputs, err);
-    if (st == TD_OK)
-        st = source_files_complete(&files, options, SPLIT_TEST, err);
+    SCOPED(source_files_close) struct source_files files = {0};
+    TD_TRY(listing_open(call->data, &files.inputs, err));
+    enum td_status st = source_files_complete(&files, options, SPLIT_TEST, err);
     enum source_kind kind = files.inputs.kind;
-    source_files_close(&files);
     if (st == TD_BAD_JOB && !call->targets)
         return td_fail(err, TD_BAD_USAGE, "%s holds no targets; give --targets SOURCE", call->data);
     if (st == TD_BAD_JOB)

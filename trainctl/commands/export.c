@@ -9,6 +9,7 @@
 
 #include "base/files.h"
 #include "base/json.h"
+#include "base/scoped.h"
 #include "pipeline/levels.h"
 #include "session/tiler.h"
 #include "trainctl/chosen_model.h"
@@ -158,24 +159,18 @@ static void print_result(const struct trained *trained, const char *path, size_t
 static enum td_status export_model(const struct invocation *call, const struct trained *trained,
                                    json_t *report, struct td_error *err)
 {
-    struct buffer file = {0};
+    SCOPED(buffer_free) struct buffer file = {0};
     bool free_size = false;
-    json_t *metadata = metadata_json(trained);
-    enum td_status st =
-        metadata ? encode(trained, metadata, &file, &free_size, err) : td_no_memory(err);
-    if (st == TD_OK)
-        st = write_file(call->out, &file, err);
-    if (st == TD_OK && call->json) {
-        json_t *result =
-            json_pack("{so sI sb sO}", "out", json_text(call->out), "size_bytes",
-                      (json_int_t)file.size, "free_size", free_size, "metadata", metadata);
-        st = json_object_update_new(report, result) == 0 ? TD_OK : td_no_memory(err);
-    } else if (st == TD_OK) {
+    json_auto_t *metadata = metadata_json(trained);
+    TD_TRY(metadata ? encode(trained, metadata, &file, &free_size, err) : td_no_memory(err));
+    TD_TRY(write_file(call->out, &file, err));
+    if (!call->json) {
         print_result(trained, call->out, file.size, free_size);
+        return TD_OK;
     }
-    json_decref(metadata);
-    buffer_free(&file);
-    return st;
+    json_t *result = json_pack("{so sI sb sO}", "out", json_text(call->out), "size_bytes",
+                               (json_int_t)file.size, "free_size", free_size, "metadata", metadata);
+    return json_object_update_new(report, result) == 0 ? TD_OK : td_no_memory(err);
 }
 
 static enum td_status run(const struct invocation *call, json_t *report, struct td_error *err)
@@ -183,14 +178,10 @@ static enum td_status run(const struct invocation *call, json_t *report, struct 
     if (!call->out)
         return td_fail(err, TD_BAD_USAGE, "export needs --out FILE.onnx");
     TD_TRY(check_destination(call->out, err));
-    struct chosen_model chosen;
-    enum td_status st = chosen_model_open(call, &chosen, err);
-    if (st == TD_OK)
-        st = export_model(call, chosen.trained, report, err);
-    if (st == TD_OK)
-        st = chosen_model_report(&chosen, report, err);
-    chosen_model_close(&chosen);
-    return st;
+    SCOPED(chosen_model_close) struct chosen_model chosen;
+    TD_TRY(chosen_model_open(call, &chosen, err));
+    TD_TRY(export_model(call, chosen.trained, report, err));
+    return chosen_model_report(&chosen, report, err);
 }
 
 const struct command command_export = {

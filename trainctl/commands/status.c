@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/scoped.h"
 #include "base/system.h"
 #include "daemon/control/status.h"
 #include "trainctl/client.h"
@@ -155,7 +156,7 @@ static const struct {
 
 static enum td_status print_status(const json_t *status, struct td_error *err)
 {
-    struct buffer text = {0};
+    SCOPED(buffer_free) struct buffer text = {0};
     for (size_t i = 0; i < COUNT_OF(rows) && !text.failed; i++) {
         buffer_clear(&text);
         if (rows[i].describe)
@@ -167,9 +168,7 @@ static enum td_status print_status(const json_t *status, struct td_error *err)
     }
     for (size_t i = 0; status_warning(status, i); i++)
         printf("%10s: %s\n", "Warning", status_warning(status, i));
-    enum td_status st = buffer_status(&text, err);
-    buffer_free(&text);
-    return st;
+    return buffer_status(&text, err);
 }
 
 static enum td_status run(const struct invocation *call, json_t *report, struct td_error *err)
@@ -184,7 +183,6 @@ static enum td_status run(const struct invocation *call, json_t *report, struct 
 
 const struct command command_status = {
     .name = "status",
-    .synopsis = "",
     .summary = "Show progress, speed, time left and the bottleneck.",
     .details = "Works on a job that has ended or was killed, too.",
     .group = GROUP_CONTROL,
