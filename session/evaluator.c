@@ -120,10 +120,7 @@ static enum td_status add_next_batch(struct evaluator *evaluator, struct pipelin
 /* 0 when unknown. */
 static uint64_t expected_examples(const struct evaluation_request *request)
 {
-    int64_t total = 0;
-    for (int i = 0; i < request->source->file_count && total >= 0; i++)
-        total =
-            request->source->files[i].records < 0 ? -1 : total + request->source->files[i].records;
+    int64_t total = source_count_records(request->source->files, request->source->file_count);
     if (request->max_examples > 0 && (total < 0 || total > request->max_examples))
         total = request->max_examples;
     return total < 0 ? 0 : (uint64_t)total;
