@@ -173,11 +173,21 @@ const struct option option_table[] = {
     {KEY(DATA, "group", TEXT, pipeline.data.group, FRESH),
      .help = "A regular expression. Files in whose names its first group is equal, such as those "
              "of one patient, stay in one split."},
+    {KEY(DATA, "header", BOOL, pipeline.data.tables.headerless, FRESH), CHOICES("yes", "no"),
+     .fallback = "yes",
+     .help = "Whether CSV files name their columns. With `no`, the columns are numbered from 1."},
+    {KEY(DATA, "decimal_mark", CHOICE, pipeline.data.tables.decimal_mark, FRESH),
+     CHOICES("auto", "point", "comma"), .fallback = "auto",
+     .help = "The decimal mark in CSV files. Once it is given, the other mark separates thousands."},
     {KEY(DATA, "on_error", CHOICE, pipeline.data.on_error, RESTART), CHOICES("stop", "skip"),
      .fallback = "stop", .help = "What a corrupt record or an unreadable file does to the job."},
 
     {KEY(INPUT, "feature", TEXT, pipeline.input.feature, FRESH), .fallback = "image_raw",
-     .help = "The feature of each record that holds the input, or a list of CSV columns."},
+     .help = "The feature of each record that holds the input, or a list of features or of "
+             "CSV columns."},
+    {KEY(INPUT, "categories", TEXT, pipeline.categories, FRESH),
+     .help = "For CSV columns of words, a list such as `wood=oak, wood=pine`. Each is one value of the "
+             "input, which is 1 where the column has that word."},
     {KEY(INPUT, "shape", SHAPE, pipeline.input.shape, FRESH), .required = true,
      .help = "Height, width and channels (`28x28x1`), or a number of values. Sound is `1x8000x1`."},
     {KEY(INPUT, "sample_rate", INT, pipeline.input.sample_rate, FRESH), WITHIN(1, 10000000),
@@ -217,6 +227,9 @@ const struct option option_table[] = {
      .derive = derive_target_kind, .default_help = "`class` with `classes`, else `values`",
      .help = "What the model gives for an example: one of `classes`, values of a `shape`, any "
              "number of `classes`, or one of `classes` for each pixel."},
+    {KEY(TARGET, "class_names", BOOL, pipeline.fold_class_names, FRESH), CHOICES("exact", "folded"),
+     .when = &with_labels, .fallback = "exact",
+     .help = "With `folded`, names that differ only in letter case or Unicode form are one class."},
     {KEY(TARGET, "mask_values", PIXELS, pipeline.mask_values, FRESH), WITHIN(0, 65535),
      .when = &with_mask, .default_help = "the classes' numbers, or 0 and 255 for two",
      .help = "The value or the colour that stands for each class in the masks."},

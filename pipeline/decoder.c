@@ -9,6 +9,7 @@
 #include "pipeline/codec/transform.h"
 #include "pipeline/fit.h"
 #include "pipeline/levels.h"
+#include "pipeline/record/feature_list.h"
 #include "pipeline/windows.h"
 
 enum { TARGET_ALIGNMENT = 16 }; /* within an element's storage */
@@ -45,6 +46,8 @@ void decoder_free(struct decoder *decoder)
     arena_free(&decoder->arena);
     buffer_free(&decoder->record_copy);
     buffer_free(&decoder->scratch);
+    for (int role = 0; role < ROLE_COUNT; role++)
+        buffer_free(&decoder->joined[role]);
 }
 
 static const struct tensor_options *options_of(const struct decoder *decoder, enum tensor_role role)
@@ -89,20 +92,28 @@ static enum td_status list_features(struct decoder *decoder, struct td_error *er
     return td_fail(err, TD_BAD_DATA, "%s", buffer_text(&decoder->scratch));
 }
 
+static enum td_status join_features(struct decoder *decoder, enum tensor_role role,
+                                    struct feature *found, struct td_error *err)
+{
+    TD_TRY(feature_list_join(decoder->record, key_of(decoder, role), &decoder->joined[role], found,
+                             err));
+    return found->kind == FEATURE_ABSENT ? td_fail(err, TD_BAD_DATA, "missing") : TD_OK;
+}
+
 static enum td_status parse_role(struct decoder *decoder, enum tensor_role role,
-                                 const struct feature *found, struct td_error *err)
+                                 struct feature *found, struct td_error *err)
 {
     const struct pipeline_options *options = &decoder->options;
     enum fit fit = fit_of(decoder, role);
     if (fit == FIT_CROP && decoder->plan->any_size)
         fit = FIT_RESIZE; /* for the check alone: it lets every size pass */
-    enum td_status st;
-    if (found->kind == FEATURE_ABSENT)
-        st = td_fail(err, TD_BAD_DATA, "missing");
-    else if (role == ROLE_TARGET && target_is_label(options))
+    decoder->joined[role].size = 0;
+    enum td_status st =
+        found->kind == FEATURE_ABSENT ? join_features(decoder, role, found, err) : TD_OK;
+    if (st == TD_OK && role == ROLE_TARGET && target_is_label(options))
         st = target_of(options)->parse_label(found, options->classes, options->target.raw_type,
                                              &decoder->scratch, &decoder->label, err);
-    else
+    else if (st == TD_OK)
         st = tensor_feature_parse(found, options_of(decoder, role), fit, &decoder->tensors[role],
                                   err);
     return st == TD_BAD_DATA ? name_feature(decoder, role, list_features(decoder, err), err) : st;
@@ -170,6 +181,8 @@ enum td_status decoder_keep_record(struct decoder *decoder, struct td_error *err
     const uint8_t *from = decoder->record.data, *to = (uint8_t *)decoder->record_copy.data;
     for (int i = 0; i < decoder->tensor_count; i++) {
         struct feature *feature = &decoder->tensors[i].feature;
+        if (decoder->joined[i].size > 0)
+            continue;
         feature->list.data = to + (feature->list.data - from);
         feature->first.data = to + (feature->first.data - from);
     }

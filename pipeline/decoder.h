@@ -23,6 +23,7 @@ struct decoder {
     struct target_style style; /* of the target that was converted last */
     struct byte_span record;
     struct buffer record_copy, scratch;
+    struct buffer joined[ROLE_COUNT]; /* empty unless the tensor is a list of features */
 };
 
 /* After a failure too, the decoder needs freeing. */

@@ -6,6 +6,7 @@
 
 #include "pipeline/record/file_kind.h"
 #include "pipeline/scaling.h"
+#include "pipeline/serialized_tensor.h"
 #include "pipeline/tensor_feature.h"
 
 enum { MOST_QUOTED_BYTES = 80 };
@@ -68,9 +69,16 @@ static enum td_status view_raw_label(const struct feature *feature, int classes,
     bool one_hot = bytes.size == (size_t)classes * sample_type_info(raw_type).size_bytes;
     struct scaling unchanged = {.period = 1, .gain = {1}};
     size_t count = 1;
+    struct serialized_tensor inner;
+    if (serialized_tensor_parse(bytes, &inner, err) == TD_OK) {
+        bytes = inner.values;
+        raw_type = inner.type;
+        one_hot = shape_size(inner.shape) > 1;
+    }
     if (one_hot || !label_type(bytes.size, count, raw_type, &unchanged.type))
         count = (size_t)classes;
-    if (!label_type(bytes.size, count, raw_type, &unchanged.type))
+    if (!label_type(bytes.size, count, raw_type, &unchanged.type) ||
+        (bytes.data != feature->first.data && unchanged.type != raw_type))
         return td_fail(err, TD_BAD_DATA,
                        "expected a class number or a one-hot label of %d values, found %zu bytes",
                        classes, bytes.size);

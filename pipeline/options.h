@@ -16,6 +16,12 @@ static inline const char *split_name(enum split split)
 
 enum on_error { ON_ERROR_STOP, ON_ERROR_SKIP };
 enum split_by { SPLIT_BY_NAME, SPLIT_BY_CONTENT };
+enum decimal_mark { DECIMAL_AUTO, DECIMAL_POINT, DECIMAL_COMMA };
+
+struct table_style {
+    bool headerless;
+    enum decimal_mark decimal_mark;
+};
 
 struct data_options {
     const char *sources[SPLIT_COUNT], *targets[SPLIT_COUNT]; /* absolute paths or globs */
@@ -23,6 +29,7 @@ struct data_options {
     double test_fraction, validation_fraction;
     enum split_by split_by;
     enum on_error on_error;
+    struct table_style tables;
 };
 
 /* As a source of its own, or as a share of `train`. */
@@ -126,11 +133,13 @@ struct pipeline_options {
     struct tensor_options input;
     enum fit fit;
     enum normalize normalize;
-    int crops; /* examples per record in training; at least 1 */
+    const char *categories; /* COLUMN=WORD, for each input that stands for a word in a table */
+    int crops;              /* examples per record in training; at least 1 */
 
     struct tensor_options target; /* with the input's values where the job gives none */
     enum target_kind target_kind;
     int classes; /* 0 for `values`, and only then */
+    bool fold_class_names;
     bool target_is_input;
     bool clip; /* results, at the target's `full_scale` */
     struct pixel_values mask_values, ignore;

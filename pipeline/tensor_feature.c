@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "pipeline/fit.h"
 #include "pipeline/record/file_kind.h"
+#include "pipeline/serialized_tensor.h"
 
 static enum sample_type stated_type(const struct feature *name, enum sample_type otherwise)
 {
@@ -122,6 +123,24 @@ static enum td_status probe_picture(struct tensor_feature *tensor, bool could_be
     return TD_OK;
 }
 
+/* Where the tensor or the job has a plain vector, only the number of values counts. */
+static enum td_status unwrap(struct tensor_feature *tensor, struct shape wanted,
+                             struct td_error *err)
+{
+    struct serialized_tensor inner;
+    enum td_status st = serialized_tensor_parse(tensor->feature.first, &inner, err);
+    if (st != TD_OK)
+        return st == TD_END ? fail_size(tensor, wanted, err) : st;
+    bool flat = inner.shape.rank == 1 || wanted.rank == 1;
+    if (flat && shape_size(inner.shape) != shape_size(wanted))
+        return td_fail(err, TD_BAD_DATA, "expected %s, found a serialized tensor of %s",
+                       shape_format(wanted).text, shape_format(inner.shape).text);
+    tensor->feature.first = inner.values;
+    tensor->type = inner.type;
+    tensor->shape = flat ? wanted : inner.shape;
+    return TD_OK;
+}
+
 enum td_status tensor_feature_parse(const struct feature found[static TENSOR_KEY_COUNT],
                                     const struct tensor_options *tensor, enum fit fit,
                                     struct tensor_feature *out, struct td_error *err)
@@ -144,7 +163,7 @@ enum td_status tensor_feature_parse(const struct feature found[static TENSOR_KEY
     if (bytes)
         TD_TRY(probe_picture(out, size_fits, err));
     if (out->format == FORMAT_UNKNOWN && !size_fits)
-        return fail_size(out, tensor->shape, err);
+        TD_TRY(bytes ? unwrap(out, tensor->shape, err) : fail_size(out, tensor->shape, err));
     return shape_equal(out->shape, tensor->shape) ? TD_OK
                                                   : fit_check(out->shape, tensor->shape, fit, err);
 }

@@ -14,7 +14,8 @@
 enum { TENSOR_VALUES, TENSOR_SHAPE, TENSOR_TYPE, TENSOR_KEY_COUNT };
 
 struct tensor_feature {
-    struct feature feature;  /* raw bytes, an encoded picture or a list */
+    struct feature
+        feature; /* raw bytes (also those of a serialized tensor), an encoded picture or a list */
     enum file_format format; /* FORMAT_UNKNOWN unless it is an encoded picture */
     enum sample_type type;   /* once decoded; lists become float32 */
     struct shape shape;

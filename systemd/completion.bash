@@ -21,7 +21,8 @@ _trainerd_complete() {
         _trainerd_offer "classify restore regress" "$word"
         return
         ;;
-    --label | --labels | --label-pattern | --group | --ignore | --scale | --model | --minutes)
+    --label | --labels | --label-pattern | --group | --ignore | --scale | --model | --minutes | \
+        --header | --decimal-mark)
         return
         ;;
     -c | --config | -s | --socket | --run | --out | --data | --targets | --checkpoint | --set | --steps | --revision)

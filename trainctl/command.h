@@ -29,6 +29,7 @@ struct invocation {
 
     const char *out, *data, *targets, *checkpoint, *revision;
     const char *task, *label, *labels, *label_pattern, *group, *model, *ignore, *scale;
+    const char *header, *decimal_mark;
     bool noisy;
     double minutes; /* 0 when not given */
     int64_t steps;  /* 0 when not given */

@@ -25,6 +25,8 @@ enum option_id {
     ID_LABELS,
     ID_LABEL_PATTERN,
     ID_GROUP,
+    ID_HEADER,
+    ID_DECIMAL_MARK,
     ID_IGNORE,
     ID_SCALE,
     ID_NOISY,
@@ -49,6 +51,8 @@ static const struct option_row {
     {ID_LABEL, OPTION_INIT, "label", "COLUMN", "the target, by name or by position from 1"},
     {ID_LABELS, OPTION_INIT, "labels", "FILE.csv", "a table of file names and their targets"},
     {ID_LABEL_PATTERN, OPTION_INIT, "label-pattern", "REGEX", "its first group is a file's class"},
+    {ID_HEADER, OPTION_INIT, "header", "yes|no", "whether a table's first row names its columns"},
+    {ID_DECIMAL_MARK, OPTION_INIT, "decimal-mark", "point|comma", "the other marks thousands"},
     {ID_GROUP, OPTION_INIT, "group", "REGEX", "files with an equal first group stay together"},
     {ID_IGNORE, OPTION_INIT, "ignore", "VALUE", "the masks' value for \"not labelled\""},
     {ID_SCALE, OPTION_INIT, "scale", "N", "learn to enlarge N times from sharp pictures"},
@@ -112,6 +116,8 @@ static enum td_status store_option(struct command_line *line, const struct optio
     case ID_LABEL: call->label = value; break;
     case ID_LABELS: call->labels = value; break;
     case ID_LABEL_PATTERN: call->label_pattern = value; break;
+    case ID_HEADER: call->header = value; break;
+    case ID_DECIMAL_MARK: call->decimal_mark = value; break;
     case ID_GROUP: call->group = value; break;
     case ID_IGNORE: call->ignore = value; break;
     case ID_SCALE: call->scale = value; break;

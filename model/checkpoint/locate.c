@@ -11,6 +11,7 @@
 
 #include "base/files.h"
 #include "base/scoped.h"
+#include "model/checkpoint/state_file.h"
 #include "model/checkpoint/store.h"
 #include "model/checkpoint/table.h"
 
@@ -39,12 +40,9 @@ static enum td_status try_prefix(const char *prefix, struct td_error *err)
 
 /* TensorFlow writes absolute paths, which go stale when the folder is copied or moved, so a
  * checkpoint of that name beside the file comes first. */
-static enum td_status follow_state_file(const char *folder, const char *text,
-                                        char prefix[static PATH_MAX], struct td_error *err)
+static enum td_status try_named(const char *folder, const char *named, char prefix[static PATH_MAX],
+                                struct td_error *err)
 {
-    char named[PATH_MAX];
-    if (sscanf(text, " model_checkpoint_path: \"%4095[^\"]", named) != 1)
-        return td_fail(err, TD_BAD_DATA, "%s/" STORE_STATE_FILE " names no checkpoint", folder);
     const char *last = named;
     for (const char *next = named; *next; next++)
         last = *next == '/' || *next == '\\' ? next + 1 : last;
@@ -54,7 +52,20 @@ static enum td_status follow_state_file(const char *folder, const char *text,
         return st;
     TD_TRY(named[0] == '/' ? path_format(prefix, err, "%s", named)
                            : path_format(prefix, err, "%s/%s", folder, named));
-    st = try_prefix(prefix, err);
+    return try_prefix(prefix, err);
+}
+
+static enum td_status follow_state_file(const char *folder, const char *text,
+                                        char prefix[static PATH_MAX], struct td_error *err)
+{
+    char named[PATH_MAX], typed[PATH_MAX];
+    if (!state_file_path(text, false, typed))
+        return td_fail(err, TD_BAD_DATA, "%s/" STORE_STATE_FILE " names no checkpoint", folder);
+    if (!state_file_path(text, true, named))
+        memcpy(named, typed, sizeof named);
+    enum td_status st = try_named(folder, named, prefix, err);
+    if (st == TD_END)
+        st = try_named(folder, typed, prefix, err);
     if (st != TD_END)
         return st;
     return td_fail(err, TD_BAD_DATA, "%s/" STORE_STATE_FILE " names %s, which is missing", folder,

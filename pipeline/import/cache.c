@@ -72,6 +72,11 @@ static uint64_t import_key(const struct import *import, const struct class_names
                    known ? known->count : -1};
     hash = hash_text(hash_extend(hash, facts, sizeof facts), options->data.pair);
     hash = hash_if_set(hash, "label_pattern", options->data.label_pattern);
+    hash = hash_if_set(hash, "categories", options->categories);
+    int reading[] = {options->data.tables.headerless, (int)options->data.tables.decimal_mark,
+                     options->fold_class_names};
+    if (reading[0] || reading[1] || reading[2])
+        hash = hash_extend(hash, reading, sizeof reading);
     for (int i = 0; known && i < known->count; i++)
         hash = hash_text(hash, known->names[i]);
     if (options->classes && !target_is_label(options))

@@ -9,11 +9,14 @@
 #include "base/buffer.h"
 #include "pipeline/import/gz_file.h"
 #include "pipeline/import/names.h"
+#include "pipeline/import/numeral.h"
 
 enum { CHUNK_BYTES = 16 * 1024 };
 
+#define QUOTING_ADVICE "; to keep a quote as text, double it and put the whole cell in quotes"
+
 struct csv_rows {
-    gzFile file;
+    struct gz_file *file;
     const char *encoding; /* NULL unless it is UTF-16 */
     char chunk[CHUNK_BYTES];
     size_t chunk_size;  /* read, but not yet in `text` */
@@ -23,8 +26,9 @@ struct csv_rows {
     struct csv_parser parser;
     int64_t line; /* of `position` */
     bool after_return, row_ended, finished;
-    struct buffer cells;    /* of this row, each with its NUL */
-    struct buffer pointers; /* to them */
+    bool stray_in_cell, stray_in_row, stray_joins_lines; /* a closing quote with text after it */
+    struct buffer cells;                                 /* of this row, each with its NUL */
+    struct buffer pointers;                              /* to them */
     char path[];
 };
 
@@ -77,6 +81,11 @@ static void append_cell(struct buffer *cells, char *text, size_t size)
 static void on_cell(void *text, size_t size, void *context)
 {
     struct csv_rows *rows = context;
+    if (rows->stray_in_cell) {
+        rows->stray_in_row = true;
+        rows->stray_joins_lines |= memchr(text, '\n', size) || memchr(text, '\r', size);
+        rows->stray_in_cell = false;
+    }
     if (size > 0)
         append_cell(&rows->cells, text, size);
     buffer_append(&rows->cells, "", 1);
@@ -92,7 +101,7 @@ static void on_row_end(int terminator, void *context)
 static enum td_status read_mark(struct csv_rows *rows, struct td_error *err)
 {
     char *head = rows->chunk;
-    TD_TRY(gz_file_read(rows->file, rows->path, head, 3, &rows->chunk_size, err));
+    TD_TRY(gz_file_read(rows->file, head, 3, &rows->chunk_size, err));
     if (memcmp(head, "\xef\xbb\xbf", 3) == 0) {
         rows->chunk_size = 0;
     } else if (memcmp(head, "\xff\xfe", 2) == 0 || memcmp(head, "\xfe\xff", 2) == 0) {
@@ -113,7 +122,7 @@ enum td_status csv_rows_open(const char *path, char separator, struct csv_rows *
         return td_no_memory(err);
     memcpy(rows->path, path, path_size);
     rows->line = 1;
-    csv_init(&rows->parser, 0);
+    csv_init(&rows->parser, CSV_STRICT | CSV_STRICT_FINI);
     csv_set_delim(&rows->parser, (unsigned char)separator);
     csv_set_blk_size(&rows->parser, CHUNK_BYTES);
     enum td_status st = gz_file_open(path, &rows->file, err);
@@ -130,7 +139,7 @@ void csv_rows_close(struct csv_rows *rows)
 {
     if (!rows)
         return;
-    gzclose(rows->file);
+    gz_file_close(rows->file);
     csv_free(&rows->parser);
     buffer_free(&rows->text);
     buffer_free(&rows->cells);
@@ -142,8 +151,8 @@ void csv_rows_close(struct csv_rows *rows)
 static enum td_status read_chunk(struct csv_rows *rows, struct td_error *err)
 {
     size_t got;
-    TD_TRY(gz_file_read(rows->file, rows->path, rows->chunk + rows->chunk_size,
-                        CHUNK_BYTES - rows->chunk_size, &got, err));
+    TD_TRY(gz_file_read(rows->file, rows->chunk + rows->chunk_size, CHUNK_BYTES - rows->chunk_size,
+                        &got, err));
     size_t size = rows->chunk_size + got, used = size;
     buffer_clear(&rows->text);
     rows->position = 0;
@@ -165,6 +174,24 @@ static enum td_status read_chunk(struct csv_rows *rows, struct td_error *err)
     return TD_OK;
 }
 
+/* In its strict mode the parser stops at each quote that breaks the rules, and can go on from
+ * there. Its lenient mode would not tell. */
+static enum td_status parse_text(struct csv_rows *rows, const char *text, size_t size,
+                                 struct td_error *err)
+{
+    struct csv_parser *parser = &rows->parser;
+    for (size_t at = 0;
+         (at += csv_parse(parser, text + at, size - at, on_cell, on_row_end, rows)) < size; at++) {
+        rows->stray_in_cell |= parser->quoted != 0;
+        csv_set_opts(parser, 0);
+        if (csv_parse(parser, text + at, 1, on_cell, on_row_end, rows) != 1 ||
+            csv_error(parser) != CSV_EPARSE)
+            return td_no_memory(err);
+        csv_set_opts(parser, CSV_STRICT | CSV_STRICT_FINI);
+    }
+    return TD_OK;
+}
+
 /* Gives the parser one line at most, so that it ends one row at most. */
 static enum td_status parse_some(struct csv_rows *rows, struct td_error *err)
 {
@@ -175,15 +202,13 @@ static enum td_status parse_some(struct csv_rows *rows, struct td_error *err)
     rows->after_return = end == '\r';
     size += end != '\0';
     rows->position += size;
-    return csv_parse(&rows->parser, text, size, on_cell, on_row_end, rows) == size
-               ? TD_OK
-               : td_no_memory(err);
+    return parse_text(rows, text, size, err);
 }
 
 static enum td_status parse_row(struct csv_rows *rows, int64_t *line, struct td_error *err)
 {
     buffer_clear(&rows->cells);
-    rows->row_ended = false;
+    rows->row_ended = rows->stray_in_row = false;
     for (size_t bytes = 0; !rows->row_ended && !rows->finished;) {
         if (rows->position == rows->text.size)
             TD_TRY(read_chunk(rows, err));
@@ -201,10 +226,9 @@ static enum td_status parse_row(struct csv_rows *rows, int64_t *line, struct td_
             continue;
         }
         rows->finished = true;
-        csv_set_opts(&rows->parser, CSV_STRICT | CSV_STRICT_FINI);
         if (csv_fini(&rows->parser, on_cell, on_row_end, rows) != 0)
-            return td_fail(err, TD_BAD_DATA, "%s: line %" PRId64 ": a quote is never closed",
-                           rows->path, *line);
+            return td_fail(err, TD_BAD_DATA, "%s: line %" PRId64 ": a quote is never closed%s",
+                           rows->path, *line, rows->stray_in_cell ? QUOTING_ADVICE : "");
     }
     return rows->row_ended ? buffer_status(&rows->cells, err) : TD_END;
 }
@@ -222,7 +246,7 @@ static size_t space_length(const char *text)
     return 0;
 }
 
-static const char *trim(char *text)
+static char *trim(char *text)
 {
     while (space_length(text))
         text += space_length(text);
@@ -236,22 +260,57 @@ static const char *trim(char *text)
     return text;
 }
 
+/* Whether the cell, cut at separators and line ends, is the rest of this row, any number of whole
+ * rows, and the start of another, with numbers in the same columns. Two ditto marks do that. */
+static bool holds_rows(const struct csv_row *row, int index, char separator)
+{
+    const char *text = row->cells[index];
+    if (row->width < 2 || !strpbrk(text, "\r\n"))
+        return false;
+    const char ends[] = {separator, '\r', '\n', '\0'};
+    for (int column = index;; column = (column + 1) % row->width) {
+        size_t length = strcspn(text, ends);
+        if (column != index && cell_looks_like_number(row->cells[column]) &&
+            strspn(text, NUMERAL_CHARACTERS " ") < length)
+            return false;
+        text += length;
+        if (!*text)
+            return column == index;
+        if ((*text == separator) == (column == row->width - 1))
+            return false;
+        text += *text == separator ? 1 : strspn(text, "\r\n");
+    }
+}
+
+static bool joins_rows(struct csv_rows *rows, const struct csv_row *row)
+{
+    bool joined = rows->stray_joins_lines;
+    for (int i = 0; i < row->width && !joined; i++)
+        joined = holds_rows(row, i, (char)csv_get_delim(&rows->parser));
+    return joined;
+}
+
 enum td_status csv_rows_next(struct csv_rows *rows, struct csv_row *out, struct td_error *err)
 {
     for (*out = (struct csv_row){0}; out->count == 0;) {
         TD_TRY(parse_row(rows, &out->line, err));
         buffer_clear(&rows->pointers);
-        int count = 0;
-        for (size_t at = 0; at < rows->cells.size;) {
-            char *text = rows->cells.data + at;
-            at += strlen(text) + 1;
-            const char *cell = trim(text);
-            buffer_append(&rows->pointers, (const void *)&cell, sizeof cell);
-            count++;
-            out->count = *cell ? count : out->count;
-        }
+        for (size_t at = 0; at < rows->cells.size; at += strlen(rows->cells.data + at) + 1)
+            buffer_append(&rows->pointers, (const void *)&(char *){rows->cells.data + at},
+                          sizeof(char *));
         TD_TRY(buffer_status(&rows->pointers, err));
+        char **cells = (char **)rows->pointers.data;
+        out->cells = (const char *const *)cells;
+        out->width = (int)(rows->pointers.size / sizeof *cells);
+        out->stray_quote = rows->stray_in_row;
+        if (rows->line > out->line + !rows->finished && joins_rows(rows, out))
+            return td_fail(err, TD_BAD_DATA,
+                           "%s: line %" PRId64 ": a stray quote joins this row with the next%s",
+                           rows->path, out->line, QUOTING_ADVICE);
+        for (int i = 0; i < out->width; i++) {
+            cells[i] = trim(cells[i]);
+            out->count = *cells[i] ? i + 1 : out->count;
+        }
     }
-    out->cells = (const char *const *)rows->pointers.data;
     return TD_OK;
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/checksum.h"
+#include "base/log.h"
 #include "pipeline/import/cache.h"
 #include "pipeline/import/record_files.h"
 #include "pipeline/import/store.h"
@@ -55,6 +56,18 @@ static enum td_status obtain_import(struct opening *opening, struct import *impo
     return TD_OK;
 }
 
+static void warn_of_missing_shards(const struct dataset_request *request,
+                                   const struct listing *inputs)
+{
+    struct td_error warning;
+    if (request->read_only || !record_files_miss_shards(inputs, &warning))
+        return;
+    if (request->warn)
+        request->warn(request->context, warning.message);
+    else
+        log_warning("%s", warning.message);
+}
+
 static enum td_status prepare(struct opening *opening, struct import *import, struct td_error *err)
 {
     struct dataset *dataset = opening->dataset;
@@ -64,6 +77,7 @@ static enum td_status prepare(struct opening *opening, struct import *import, st
     if (!files->inputs.source) {
         TD_TRY(listing_open(import->options->data.sources[named_by], &files->inputs, err));
         TD_TRY(source_files_complete(files, import->options, named_by, err));
+        warn_of_missing_shards(opening->request, &files->inputs);
     }
     import->files = files;
     TD_TRY(name_features(import, &dataset->arena, source, err));

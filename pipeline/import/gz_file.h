@@ -1,11 +1,15 @@
-/* Reads a file that may be gzipped. Errors name the file. */
+/* Reads a file that may be gzipped, in one member or several. Errors name the file. */
 #pragma once
-
-#include <zlib.h>
 
 #include "base/status.h"
 
-enum td_status gz_file_open(const char *path, gzFile *out, struct td_error *err);
-/* `*got` is less than `size` only at the end. A cut or corrupt stream is TD_BAD_DATA. */
-enum td_status gz_file_read(gzFile file, const char *path, void *out, size_t size, size_t *got,
+struct gz_file;
+
+enum td_status gz_file_open(const char *path, struct gz_file **out, struct td_error *err);
+/* Accepts NULL. */
+void gz_file_close(struct gz_file *file);
+
+/* `*got` is less than `size` only at the end, or on failure. TD_BAD_DATA for a stream that is cut
+ * or corrupt, or is followed by anything but zeros, with which some programs fill a block. */
+enum td_status gz_file_read(struct gz_file *file, void *out, size_t size, size_t *got,
                             struct td_error *err);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "pipeline/import/names.h"
+#include "pipeline/import/numeral.h"
 
 enum { SEARCHED_ROWS = 200, SAMPLED_ROWS = 50, SHOWN_CELLS = 12 };
 
@@ -109,19 +110,15 @@ static enum td_status find_named(const char *path, const struct columns *wanted,
     return TD_OK;
 }
 
-bool cell_looks_like_number(const char *cell)
-{
-    return cell[strspn(cell, "0123456789+-.,eE")] == '\0' && strpbrk(cell, "0123456789");
-}
-
 struct sample {
     int count, numbers; /* rows, and cells */
     int widths[SAMPLED_ROWS], filled[SAMPLED_ROWS];
     int64_t lines[SAMPLED_ROWS];
+    bool has_number[SAMPLED_ROWS];
 };
 
-static enum td_status take_sample(const char *path, char separator, struct sample *sample,
-                                  struct td_error *err)
+static enum td_status take_sample(const char *path, char separator, bool headerless,
+                                  struct sample *sample, struct td_error *err)
 {
     struct csv_rows *rows;
     struct csv_row row;
@@ -131,9 +128,11 @@ static enum td_status take_sample(const char *path, char separator, struct sampl
     while (sample->count < SAMPLED_ROWS && (st = csv_rows_next(rows, &row, err)) == TD_OK) {
         for (int i = 0; i < row.count; i++) {
             sample->filled[sample->count] += *row.cells[i] != '\0';
-            sample->numbers += cell_looks_like_number(row.cells[i]);
+            bool number = cell_looks_like_number(row.cells[i]);
+            sample->numbers += number;
+            sample->has_number[sample->count] |= number;
         }
-        sample->widths[sample->count] = row.count;
+        sample->widths[sample->count] = headerless ? row.width : row.count;
         sample->lines[sample->count++] = row.line;
     }
     csv_rows_close(rows);
@@ -156,14 +155,23 @@ static int usual_width(const struct sample *sample)
     return usual;
 }
 
+/* A column of row numbers often has no name, and a row of data may lack any of its cells. */
+static bool is_title(const struct sample *sample, int row, int width, bool headerless)
+{
+    if (headerless)
+        return sample->filled[row] == 1 && width > 1 && !sample->has_number[row];
+    return sample->widths[row] < width || sample->filled[row] < width - 1;
+}
+
 /* Of the separators that give columns, the one that gives the most numbers. */
-static enum td_status find_any(const char *path, struct header_place *out, struct td_error *err)
+static enum td_status find_any(const char *path, bool headerless, struct header_place *out,
+                               struct td_error *err)
 {
     struct sample sample = {0}, next;
     int width = 0;
     bool unreadable = false;
     for (const char *separator = separators; *separator; separator++) {
-        enum td_status st = take_sample(path, *separator, &next, err);
+        enum td_status st = take_sample(path, *separator, headerless, &next, err);
         if (st != TD_OK && st != TD_BAD_DATA)
             return st;
         unreadable |= st != TD_OK;
@@ -176,17 +184,17 @@ static enum td_status find_any(const char *path, struct header_place *out, struc
     }
     if (sample.count == 0)
         return unreadable ? TD_BAD_DATA : td_fail(err, TD_BAD_DATA, "%s: the file is empty", path);
-    /* A column of row numbers often has no name. */
     int first = 0;
-    while (first + 1 < sample.count &&
-           (sample.widths[first] < width || sample.filled[first] < width - 1))
+    while (first + 1 < sample.count && is_title(&sample, first, width, headerless))
         first++;
     out->line = sample.lines[first];
+    out->width = width;
     return TD_OK;
 }
 
-enum td_status header_find(const char *path, const struct columns *wanted, struct header_place *out,
-                           struct td_error *err)
+enum td_status header_find(const char *path, bool headerless, const struct columns *wanted,
+                           struct header_place *out, struct td_error *err)
 {
-    return wanted ? find_named(path, wanted, out, err) : find_any(path, out, err);
+    return wanted && !headerless ? find_named(path, wanted, out, err)
+                                 : find_any(path, headerless, out, err);
 }

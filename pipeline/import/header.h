@@ -8,15 +8,13 @@
 struct header_place {
     char separator;
     int64_t line;
+    int width; /* of most rows; known only without `wanted` */
 };
 
-/* `wanted` is as for table_open. */
-enum td_status header_find(const char *path, const struct columns *wanted, struct header_place *out,
-                           struct td_error *err);
+/* `wanted` is as for table_open. Where the table has no header, it finds the first row. */
+enum td_status header_find(const char *path, bool headerless, const struct columns *wanted,
+                           struct header_place *out, struct td_error *err);
 
 /* How many cells name the column: those spelled exactly so or, if none is, those that differ in
  * letter case, or in spaces for underscores. `*index` is the first. */
 int header_match(const struct csv_row *row, const char *name, int *index);
-
-/* Whatever its decimal mark. */
-bool cell_looks_like_number(const char *cell);

@@ -12,7 +12,7 @@
 enum { MAX_RANK = 4 };
 
 struct idx_reader {
-    gzFile file;
+    struct gz_file *file;
     struct idx_header header;
     int64_t done;
     char path[];
@@ -38,13 +38,13 @@ static enum td_status read_header(struct idx_reader *reader, struct td_error *er
     const char *path = reader->path;
     uint8_t magic[IDX_MAGIC_BYTES];
     size_t got;
-    TD_TRY(gz_file_read(reader->file, path, magic, sizeof magic, &got, err));
+    TD_TRY(gz_file_read(reader->file, magic, sizeof magic, &got, err));
     if (got < sizeof magic || !idx_has_magic(magic))
         return td_fail(err, TD_BAD_DATA, "%s: not an IDX file", path);
 
     uint32_t stored[MAX_RANK];
     int rank = magic[3], sizes[MAX_RANK] = {1, 1, 1, 1};
-    TD_TRY(gz_file_read(reader->file, path, stored, (size_t)rank * sizeof *stored, &got, err));
+    TD_TRY(gz_file_read(reader->file, stored, (size_t)rank * sizeof *stored, &got, err));
     if (got < (size_t)rank * sizeof *stored)
         return td_fail(err, TD_BAD_DATA, "%s: cut short within its IDX header", path);
     enum sample_type type = type_of_code(magic[2]);
@@ -86,7 +86,7 @@ enum td_status idx_open(const char *path, struct idx_reader **out, struct idx_he
 void idx_close(struct idx_reader *reader)
 {
     if (reader)
-        gzclose(reader->file);
+        gz_file_close(reader->file);
     free(reader);
 }
 
@@ -105,7 +105,7 @@ enum td_status idx_next(struct idx_reader *reader, void *item, struct td_error *
     const struct idx_header *header = &reader->header;
     size_t width = sample_type_info(header->type).size_bytes;
     size_t size = shape_size(header->shape) * width, got;
-    TD_TRY(gz_file_read(reader->file, reader->path, item, size, &got, err));
+    TD_TRY(gz_file_read(reader->file, item, size, &got, err));
     if (reader->done == header->count)
         return got == 0
                    ? TD_END

@@ -43,11 +43,12 @@ static enum td_status kind_of_content(const char *path, int *kind, const char **
 {
     bool records;
     TD_TRY(record_file_probe(path, &records, err));
-    gzFile file;
+    struct gz_file *file;
     TD_TRY(gz_file_open(path, &file, err));
     uint8_t head[HEAD_BYTES];
-    size_t size = gzfread(head, 1, sizeof head, file);
-    gzclose(file);
+    size_t size;
+    gz_file_read(file, head, sizeof head, &size, err); /* its reader will report any damage */
+    gz_file_close(file);
 
     *stand_in = file_stand_in(head, size);
     *kind = kind_of_format(format_of_content(head, size));

@@ -50,6 +50,17 @@ bool names_are_alike(const char *a, const char *b)
     return spelled_alike(a, b, true);
 }
 
+char *name_folded(struct arena *arena, const char *text)
+{
+    uint8_t *folded;
+    ptrdiff_t length = utf8proc_map((const uint8_t *)text, (ptrdiff_t)strlen(text), &folded,
+                                    UTF8PROC_STABLE | UTF8PROC_COMPOSE | UTF8PROC_CASEFOLD);
+    arena->failed |= length == UTF8PROC_ERROR_NOMEM;
+    char *copy = arena->failed ? NULL : arena_strdup(arena, length < 0 ? text : (char *)folded);
+    free(folded);
+    return copy;
+}
+
 void name_append_composed(struct buffer *out, const char *text, size_t size)
 {
     uint8_t *composed;

@@ -12,6 +12,10 @@
  * `trainctl import` writes them, leaves in the listing those of `split`. */
 enum td_status record_files_choose(struct listing *listing, enum split split, struct td_error *err);
 
+/* Whether a set such as train-00000-of-00003 lacks shards, which `warning` then names. One that is
+ * there but was not asked for is not missing, and a single file is no set. */
+bool record_files_miss_shards(const struct listing *listing, struct td_error *warning);
+
 /* Sets the source's files. Reads a few blocks of each, for its fingerprint. */
 enum td_status record_files_describe(const struct listing *listing, struct arena *arena,
                                      struct source *out, struct td_error *err);

@@ -15,8 +15,9 @@ struct label_table {
 static enum td_status reopen(struct label_table *labels, struct td_error *err)
 {
     table_close(labels->table);
-    return table_open(labels->reader->request.files->targets.files[0].path, &labels->columns,
-                      &labels->table, err);
+    const struct source_request *request = &labels->reader->request;
+    return table_open(request->files->targets.files[0].path, request->options->data.tables,
+                      &labels->columns, &labels->table, err);
 }
 
 /* Whether the job gives this path for another split too. */

@@ -92,6 +92,21 @@ void source_files_close(struct source_files *files)
     listing_close(&files->targets);
 }
 
+static void warn_of_spellings(const struct source_reader *reader)
+{
+    const struct labels *labels = &reader->labels;
+    const struct label_name *variant = labels_first_variant(labels);
+    if (!variant || labels->fold || !labels->numbered || !reader->request.warn ||
+        !target_is_label(reader->request.options))
+        return;
+    struct td_error note;
+    td_error_set(&note,
+                 "%s: \"%.80s\" and \"%.80s\" are two classes, though they differ only in how "
+                 "they are written; [target] class_names = folded makes them one",
+                 reader->request.files->inputs.source, variant->text, variant->standard);
+    reader->request.warn(reader->request.context, note.message);
+}
+
 enum td_status source_open(const struct source_request *request, struct source_reader *out,
                            struct td_error *err)
 {
@@ -99,11 +114,14 @@ enum td_status source_open(const struct source_request *request, struct source_r
         .request = *request,
         .labels = {.classes = request->options->classes,
                    .known = request->known_classes,
-                   .training = request->split == SPLIT_TRAIN},
+                   .training = request->split == SPLIT_TRAIN,
+                   .fold = request->options->fold_class_names},
         .ops = ops_for(request->files),
     };
     out->state = arena_alloc(&out->arena, 1, out->ops->state_bytes);
-    return out->state ? out->ops->open(out, err) : td_no_memory(err);
+    TD_TRY(out->state ? out->ops->open(out, err) : td_no_memory(err));
+    warn_of_spellings(out);
+    return TD_OK;
 }
 
 void source_close(struct source_reader *reader)

@@ -4,6 +4,7 @@
 #include "base/scoped.h"
 #include "pipeline/import/source_reader.h"
 #include "pipeline/label.h"
+#include "pipeline/record/feature_list.h"
 #include "pipeline/record/reader.h"
 #include "pipeline/tensor_feature.h"
 
@@ -12,7 +13,7 @@ struct record_source {
     struct record_reader *reader;
     uint64_t earlier_bytes;                      /* of the files before the open one */
     struct byte_span keys[2 * TENSOR_KEY_COUNT]; /* the input's, then the target's */
-    struct buffer scratch[2];
+    struct buffer scratch[2], joined[2];
 };
 
 static enum td_status open_records(struct source_reader *reader, struct td_error *err)
@@ -75,11 +76,13 @@ static enum td_status parse_record(struct source_reader *reader, struct source_i
     TD_TRY(example_find(whole.bytes, records->keys, COUNT_OF(found), found, err));
 
     item->input.feature = options->input.feature;
+    TD_TRY(feature_list_join(whole.bytes, item->input.feature, &records->joined[0], found, err));
     TD_TRY(require_feature(whole.bytes, found, err));
     TD_TRY(parse_tensor(found, &options->input, options->fit, records->scratch, &item->input, err));
     if (wanted == WANT_NO_TARGET)
         return TD_OK;
     item->input.feature = target.feature = options->target.feature;
+    TD_TRY(feature_list_join(whole.bytes, target.feature, &records->joined[1], second, err));
     TD_TRY(require_feature(whole.bytes, second, err));
     struct buffer *scratch = &records->scratch[1];
     TD_TRY(wanted == WANT_LABEL
@@ -94,10 +97,13 @@ static enum td_status parse_record(struct source_reader *reader, struct source_i
 /* By content only the input counts, if it can be found. */
 static double lot_of_record(const struct source_reader *reader, struct byte_span record)
 {
-    const struct record_source *records = reader->state;
+    struct record_source *records = reader->state;
     struct feature input;
+    struct td_error ignored;
     if (reader->request.options->data.split_by == SPLIT_BY_CONTENT &&
-        example_find(record, records->keys, 1, &input, &(struct td_error){{0}}) == TD_OK &&
+        example_find(record, records->keys, 1, &input, &ignored) == TD_OK &&
+        feature_list_join(record, reader->request.options->input.feature, &records->joined[0],
+                          &input, &ignored) == TD_OK &&
         input.kind != FEATURE_ABSENT)
         record = input.list;
     return lot_of(record.data, record.size);
@@ -152,8 +158,10 @@ static void close_records(void *state)
 {
     struct record_source *records = state;
     record_reader_close(records->reader);
-    buffer_free(&records->scratch[0]);
-    buffer_free(&records->scratch[1]);
+    for (size_t i = 0; i < COUNT_OF(records->scratch); i++) {
+        buffer_free(&records->scratch[i]);
+        buffer_free(&records->joined[i]);
+    }
 }
 
 const struct source_ops source_records = {

@@ -1,22 +1,22 @@
 /* A CSV file, whose columns the job's features list. */
+#include "pipeline/import/input_columns.h"
 #include "pipeline/import/label_sets.h"
 #include "pipeline/import/source_reader.h"
 
 struct table_source {
+    struct input_columns input;
     struct columns columns; /* the input's, then the target's or the label */
     struct table *table;
     float *row;
 };
 
-static enum td_status add_columns(struct source_reader *reader, const char *source,
-                                  const char *section, const char *feature, size_t count,
-                                  struct columns *columns, struct td_error *err)
+static enum td_status require_feature(const char *source, const char *section, const char *feature,
+                                      struct td_error *err)
 {
-    if (!feature)
-        return td_fail(err, TD_BAD_JOB, "%s: for a CSV file, [%s] feature must list the columns",
-                       source, section);
-    enum td_status st = columns_append(columns, feature, count, &reader->arena, err);
-    return st == TD_OK ? st : td_wrap(err, st, "%s is read as CSV: [%s]", source, section);
+    return feature
+               ? TD_OK
+               : td_fail(err, TD_BAD_JOB, "%s: for a CSV file, [%s] feature must list the columns",
+                         source, section);
 }
 
 enum td_status source_target_columns(struct source_reader *reader, const char *source,
@@ -24,13 +24,13 @@ enum td_status source_target_columns(struct source_reader *reader, const char *s
 {
     const struct tensor_options *target = &reader->request.options->target;
     size_t count = reader->request.files->wanted == WANT_LABEL ? 1 : shape_size(target->shape);
-    enum td_status st = add_columns(reader, source, "target", target->feature, count, columns, err);
-    if (st != TD_BAD_JOB || !source_wants_label_sets(reader) || !target->feature)
-        return st;
-    return columns_append(columns, target->feature, 1, &reader->arena, &(struct td_error){{0}}) ==
-                   TD_OK
-               ? TD_OK
-               : st;
+    TD_TRY(require_feature(source, "target", target->feature, err));
+    enum td_status st = columns_append(columns, target->feature, count, &reader->arena, err);
+    if (st == TD_BAD_JOB && source_wants_label_sets(reader) &&
+        columns_append(columns, target->feature, 1, &reader->arena, &(struct td_error){{0}}) ==
+            TD_OK)
+        return TD_OK;
+    return st == TD_OK ? st : td_wrap(err, st, "%s is read as CSV: [target]", source);
 }
 
 bool source_wants_label_sets(const struct source_reader *reader)
@@ -69,20 +69,24 @@ static enum td_status open_table(struct source_reader *reader, struct td_error *
     const struct pipeline_options *options = reader->request.options;
     const struct source_files *files = reader->request.files;
     const char *path = files->inputs.files[0].path;
-    TD_TRY(add_columns(reader, files->inputs.source, "input", options->input.feature,
-                       shape_size(options->input.shape), &csv->columns, err));
+    TD_TRY(require_feature(files->inputs.source, "input", options->input.feature, err));
+    enum td_status st = input_columns_parse(options, &reader->arena, &csv->input, err);
+    if (st != TD_OK)
+        return td_wrap(err, st, "%s is read as CSV: [input]", files->inputs.source);
+    csv->columns = csv->input.columns;
     if (files->wanted != WANT_NO_TARGET)
         TD_TRY(source_target_columns(reader, files->inputs.source, &csv->columns, err));
-    csv->row =
-        arena_alloc(&reader->arena, (size_t)csv->columns.count + shape_size(options->target.shape),
-                    sizeof *csv->row);
-    TD_TRY(csv->row ? table_open(path, &csv->columns, &csv->table, err) : td_no_memory(err));
+    csv->row = arena_alloc(&reader->arena,
+                           shape_size(options->input.shape) + shape_size(options->target.shape),
+                           sizeof *csv->row);
+    TD_TRY(csv->row ? table_open(path, options->data.tables, &csv->columns, &csv->table, err)
+                    : td_no_memory(err));
     if (files->wanted != WANT_LABEL && !source_wants_label_sets(reader))
         return TD_OK;
-    TD_TRY(source_survey_targets(reader, csv->table, &csv->columns,
-                                 (int)shape_size(options->input.shape), files->inputs.source, err));
+    TD_TRY(source_survey_targets(reader, csv->table, &csv->columns, csv->input.columns.count,
+                                 files->inputs.source, err));
     table_close(csv->table);
-    return table_open(path, &csv->columns, &csv->table, err);
+    return table_open(path, options->data.tables, &csv->columns, &csv->table, err);
 }
 
 static enum td_status read_row(struct source_reader *reader, struct source_item *item,
@@ -91,16 +95,14 @@ static enum td_status read_row(struct source_reader *reader, struct source_item 
     struct table_source *csv = reader->state;
     const struct pipeline_options *options = reader->request.options;
     const struct source_files *files = reader->request.files;
-    int numbers = (int)shape_size(options->input.shape);
-    for (int i = 0; i < numbers; i++)
-        TD_TRY(table_number(csv->table, i, &csv->row[i], err));
+    float *target = csv->row + shape_size(options->input.shape);
+    TD_TRY(input_columns_read(&csv->input, csv->table, csv->row, err));
     if (files->wanted != WANT_NO_TARGET)
-        TD_TRY(
-            source_read_target(reader, csv->table, numbers, &item->label, csv->row + numbers, err));
+        TD_TRY(source_read_target(reader, csv->table, csv->input.columns.count, &item->label,
+                                  target, err));
     item->input = part_of_numbers(files->inputs.files, csv->row, options->input.shape);
     if (files->wanted == WANT_TENSOR)
-        item->target = part_of_numbers(
-            files->inputs.files, csv->row + shape_size(item->input.shape), options->target.shape);
+        item->target = part_of_numbers(files->inputs.files, target, options->target.shape);
     item->lot = lot_of(item->input.bytes.data, item->input.bytes.size);
     return TD_OK;
 }

@@ -11,19 +11,28 @@
 #include "base/buffer.h"
 #include "base/text.h"
 #include "pipeline/import/header.h"
+#include "pipeline/import/numeral.h"
 
-enum { MAX_NUMBER_BYTES = 400 };
+/* What the numbers so far say of the point, or of the comma. */
+struct mark_use {
+    int64_t decimal_line; /* of the first number that was read with it as the decimal mark, or 0 */
+    bool groups;          /* it is known to stand between thousands */
+    bool surely_decimal, doubtful;
+};
 
 struct table {
     const char *path;
+    struct table_style style;
     struct header_place header;
     int width; /* of the header */
     struct columns columns;
     int *positions; /* of each column within a row */
     struct csv_rows *rows;
     struct csv_row row;
-    bool is_totals;                 /* of `row` */
-    int64_t point_line, comma_line; /* of the first number with each decimal mark, or 0 */
+    bool is_totals;           /* of `row` */
+    bool row_is_next;         /* in a table without a header, before the first table_next */
+    struct mark_use marks[2]; /* the point's and the comma's */
+    int64_t doubts;
     bool (*keep)(const struct table *table, const void *context);
     const void *keep_context;
     struct arena arena;
@@ -85,29 +94,61 @@ enum td_status columns_append(struct columns *columns, const char *feature, size
     return st;
 }
 
+void columns_write(struct buffer *list, const char *name)
+{
+    buffer_printf(list, "%s", list->size ? ", " : "");
+    size_t length = strlen(name), size = csv_write(NULL, 0, name, length);
+    char *quoted = strpbrk(name, ",\"\r\n") ? buffer_extend(list, size) : NULL;
+    if (quoted)
+        csv_write(quoted, size, name, length);
+    else
+        buffer_append(list, name, length);
+}
+
 static void add_column(struct table *table, int position)
 {
     int column = table->columns.count++;
-    table->columns.names[column] = arena_strdup(&table->arena, table->row.cells[position]);
+    table->columns.names[column] = table->style.headerless
+                                       ? arena_printf(&table->arena, "%d", position + 1)
+                                       : arena_strdup(&table->arena, table->row.cells[position]);
     table->positions[column] = position;
 }
 
-/* The current row is the header. */
+static enum td_status find_column(const struct table *table, const char *name, int *position,
+                                  struct td_error *err)
+{
+    if (!table->style.headerless) {
+        int found = header_match(&table->row, name, position);
+        return found == 1
+                   ? TD_OK
+                   : td_fail(err, TD_BAD_DATA, "%s: line %" PRId64 ": %d columns are named \"%s\"",
+                             table->path, table->row.line, found, name);
+    }
+    char *end;
+    long number = strtol(name, &end, 10);
+    if (*end || number < 1 || number > table->width)
+        return td_fail(err, TD_BAD_DATA,
+                       "%s: has no column \"%s\"; with header = no, its columns are 1 to %d",
+                       table->path, name, table->width);
+    *position = (int)number - 1;
+    return TD_OK;
+}
+
+/* The current row is the header, or else the first. */
 static enum td_status map_columns(struct table *table, const struct columns *wanted,
                                   struct td_error *err)
 {
-    table->width = table->row.count;
+    bool headerless = table->row_is_next = table->style.headerless;
+    table->width = headerless ? table->header.width : table->row.count;
     int count = wanted ? wanted->count : table->width;
     size_t most = (size_t)count + (size_t)table->width;
     table->columns.names = (const char **)arena_alloc(&table->arena, most, sizeof(char *));
     table->positions = arena_alloc(&table->arena, most, sizeof(int));
     for (int i = 0; i < count && !table->arena.failed; i++) {
         int position = i;
-        int found = wanted ? header_match(&table->row, wanted->names[i], &position) : 1;
-        if (found != 1)
-            return td_fail(err, TD_BAD_DATA, "%s: line %" PRId64 ": %d columns are named \"%s\"",
-                           table->path, table->row.line, found, wanted->names[i]);
-        if (wanted || *table->row.cells[i])
+        if (wanted)
+            TD_TRY(find_column(table, wanted->names[i], &position, err));
+        if (wanted || headerless || *table->row.cells[i])
             add_column(table, position);
     }
     return table->arena.failed ? td_no_memory(err) : TD_OK;
@@ -119,7 +160,7 @@ static enum td_status read_header(struct table *table, const char *path,
     table->path = arena_strdup(&table->arena, path);
     if (!table->path)
         return td_no_memory(err);
-    TD_TRY(header_find(path, wanted, &table->header, err));
+    TD_TRY(header_find(path, table->style.headerless, wanted, &table->header, err));
     TD_TRY(csv_rows_open(path, table->header.separator, &table->rows, err));
     while (table->row.line < table->header.line) {
         enum td_status st = csv_rows_next(table->rows, &table->row, err);
@@ -130,11 +171,14 @@ static enum td_status read_header(struct table *table, const char *path,
     return map_columns(table, wanted, err);
 }
 
-enum td_status table_open(const char *path, const struct columns *wanted, struct table **out,
-                          struct td_error *err)
+enum td_status table_open(const char *path, struct table_style style, const struct columns *wanted,
+                          struct table **out, struct td_error *err)
 {
     *out = calloc(1, sizeof **out);
-    enum td_status st = *out ? read_header(*out, path, wanted, err) : td_no_memory(err);
+    if (!*out)
+        return td_no_memory(err);
+    (*out)->style = style;
+    enum td_status st = read_header(*out, path, wanted, err);
     if (st != TD_OK) {
         table_close(*out);
         *out = NULL;
@@ -212,7 +256,7 @@ static bool holds_totals(const struct table *table)
     while (!*table->row.cells[first])
         first++;
     bool found = false;
-    for (size_t i = 0; i < COUNT_OF(captions); i++)
+    for (size_t i = 0; *table->row.cells[first] > '9' && i < COUNT_OF(captions); i++)
         found |= strcasecmp(table->row.cells[first], captions[i]) == 0;
     for (int i = 0; found && i < table->columns.count; i++)
         found = table->positions[i] != first;
@@ -221,9 +265,11 @@ static bool holds_totals(const struct table *table)
 
 enum td_status table_next(struct table *table, struct td_error *err)
 {
-    do
-        TD_TRY(csv_rows_next(table->rows, &table->row, err));
-    while (repeats_header(table) || (table->keep && !table->keep(table, table->keep_context)));
+    do {
+        if (!table->row_is_next)
+            TD_TRY(csv_rows_next(table->rows, &table->row, err));
+        table->row_is_next = false;
+    } while (repeats_header(table) || (table->keep && !table->keep(table, table->keep_context)));
     table->is_totals = holds_totals(table);
     return TD_OK;
 }
@@ -246,62 +292,83 @@ enum td_status table_text(const struct table *table, int column, const char **ou
                        "%s: line %" PRId64 ": a row of totals is no example; remove it",
                        table->path, table->row.line);
     if (table->row.count > table->width)
-        return td_fail(err, TD_BAD_DATA, "%s: line %" PRId64 ": %d cells, but the header has %d%s",
-                       table->path, table->row.line, table->row.count, table->width,
+        return td_fail(err, TD_BAD_DATA, "%s: line %" PRId64 ": %d cells, but %s %d%s", table->path,
+                       table->row.line, table->row.count,
+                       table->style.headerless ? "most rows have" : "the header has", table->width,
                        table->header.separator == ',' ? "; a comma within a cell needs quotes"
                                                       : "");
+    if (table->row.stray_quote && table->row.width < table->width)
+        return td_fail(err, TD_BAD_DATA, "%s: line %" PRId64 ": a stray quote joins several cells",
+                       table->path, table->row.line);
     return **out ? TD_OK : fail_at(table, column, err, "the cell is empty");
 }
 
-/* Like 1,234: one to three digits, the mark, and three more. */
-static bool could_be_thousands(const char *text, const char *mark)
-{
-    text += *text == '-' || *text == '+';
-    return *text != '0' && mark > text && mark - text <= 3 && strlen(mark + 1) == 3;
-}
+static const char *const mark_names[] = {"point", "comma"};
 
-/* Turns a decimal comma into a point, unless the file leaves in doubt that it is one. */
-static enum td_status settle_decimal_mark(struct table *table, int column, char *text,
-                                          struct td_error *err)
+/* A file has one decimal mark: the job's, or else the first that it shows. */
+static enum td_status settle_marks(struct table *table, int column, struct numeral *numeral,
+                                   struct td_error *err)
 {
-    char *mark = strpbrk(text, ".,");
-    if (!mark)
+    struct mark_use *marks = table->marks;
+    enum decimal_mark given = table->style.decimal_mark;
+    int comma = numeral->decimal == ',';
+    bool against_job = given && comma != (given == DECIMAL_COMMA);
+    if (numeral->doubtful && (given ? against_job : marks[comma].groups)) {
+        numeral_regroup(numeral);
         return TD_OK;
-    if (strpbrk(mark + 1, ".,"))
-        return fail_at(table, column, err, "\"%s\" is not a number; remove thousands separators",
-                       text);
-    bool comma = *mark == ',';
-    int64_t *own = comma ? &table->comma_line : &table->point_line;
-    int64_t other = comma ? table->point_line : table->comma_line;
-    if (other)
+    }
+    const char *cell = table_cell(table, column);
+    if (against_job)
+        return fail_at(table, column, err, "\"%s\" is not a number with decimal_mark = %s", cell,
+                       mark_names[!comma]);
+    marks[comma].doubtful |= numeral->doubtful;
+    marks[comma].surely_decimal |= !numeral->doubtful;
+    marks[!comma].doubtful |= numeral->grouping != 0;
+    if (marks[!comma].decimal_line)
         return fail_at(table, column, err,
-                       "\"%s\" has a %s, but line %" PRId64 " has a decimal %s; use one decimal "
-                       "mark and no thousands separators",
-                       text, comma ? "comma" : "point", other, comma ? "point" : "comma");
-    if (comma && !*own && table->header.separator != ';' && could_be_thousands(text, mark))
+                       "\"%s\" needs a decimal %s, but line %" PRId64 " has a decimal %s; use one, "
+                       "or say which it is with [data] decimal_mark",
+                       cell, mark_names[comma], marks[!comma].decimal_line, mark_names[!comma]);
+    if (numeral->doubtful && comma && !given && !marks[comma].decimal_line &&
+        table->header.separator != ';') {
+        table->doubts++;
         return fail_at(table, column, err,
-                       "the comma in \"%s\" could mark decimals or thousands; use a decimal point",
-                       text);
-    if (!*own)
-        *own = table->row.line;
-    *mark = '.';
+                       "the comma in \"%s\" could mark decimals or thousands; say which with "
+                       "[data] decimal_mark",
+                       cell);
+    }
+    marks[!comma].groups |= numeral->grouping != 0;
+    if (!marks[comma].decimal_line)
+        marks[comma].decimal_line = table->row.line;
     return TD_OK;
 }
 
 enum td_status table_number(struct table *table, int column, float *out, struct td_error *err)
 {
-    static const char minus[] = "\xe2\x88\x92"; /* U+2212 */
     const char *cell;
     TD_TRY(table_text(table, column, &cell, err));
-    bool typeset = strncmp(cell, minus, strlen(minus)) == 0;
-    char text[MAX_NUMBER_BYTES], *end = text;
-    int length = snprintf(text, sizeof text, "%s%s", typeset ? "-" : "",
-                          cell + (typeset ? strlen(minus) : 0));
-    if ((size_t)length < sizeof text && cell_looks_like_number(text)) {
-        TD_TRY(settle_decimal_mark(table, column, text, err));
-        *out = (float)strtod(text, &end);
+    struct numeral numeral;
+    char *end = numeral.text;
+    if (numeral_scan(cell, &numeral) && numeral.text[strspn(numeral.text, "+-.eE")]) {
+        if (numeral.decimal)
+            TD_TRY(settle_marks(table, column, &numeral, err));
+        *out = (float)strtod(numeral.text, &end);
     }
-    if (end != text + length)
+    if (end == numeral.text || *end)
         return fail_at(table, column, err, "\"%.80s\" is not a number", cell);
     return isfinite(*out) ? TD_OK : fail_at(table, column, err, "%s is too large", cell);
+}
+
+enum decimal_mark table_evident_mark(const struct table *table)
+{
+    const struct mark_use *marks = table->marks;
+    for (int comma = 0; comma < 2; comma++)
+        if (marks[comma].surely_decimal && !marks[!comma].surely_decimal && marks[!comma].doubtful)
+            return comma ? DECIMAL_COMMA : DECIMAL_POINT;
+    return DECIMAL_AUTO;
+}
+
+int64_t table_doubts(const struct table *table)
+{
+    return table->doubts;
 }

@@ -3,7 +3,9 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/buffer.h"
 #include "pipeline/import/csv_rows.h"
+#include "pipeline/options.h"
 
 struct columns {
     const char **names;
@@ -16,12 +18,16 @@ enum { ANY_COLUMN_COUNT = 0 };
 enum td_status columns_append(struct columns *columns, const char *feature, size_t expected,
                               struct arena *arena, struct td_error *err);
 
+/* Appends a name to such a list. */
+void columns_write(struct buffer *list, const char *name);
+
 struct table;
 
 /* The header is the first row that holds all of `wanted`, in any letter case, and column i is then
- * wanted->names[i]. With NULL, it is the first full row, and the columns are all that it names. */
-enum td_status table_open(const char *path, const struct columns *wanted, struct table **out,
-                          struct td_error *err);
+ * wanted->names[i]. With NULL, it is the first full row, and the columns are all that it names.
+ * Without a header, the columns' names are their positions from 1. */
+enum td_status table_open(const char *path, struct table_style style, const struct columns *wanted,
+                          struct table **out, struct td_error *err);
 /* Accepts NULL. */
 void table_close(struct table *table);
 
@@ -47,6 +53,11 @@ const char *table_cell(const struct table *table, int column);
 enum td_status table_text(const struct table *table, int column, const char **out,
                           struct td_error *err);
 enum td_status table_number(struct table *table, int column, float *out, struct td_error *err);
+
+/* Of the numbers asked for so far: the decimal mark, if they show one and the other mark stands
+ * between thousands; and how many were refused since their mark could be either. */
+enum decimal_mark table_evident_mark(const struct table *table);
+int64_t table_doubts(const struct table *table);
 
 /* Puts "PATH: line 7, column x: " before the message. */
 void table_error_prefix(const struct table *table, int column, struct td_error *err);

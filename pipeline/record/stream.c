@@ -102,6 +102,8 @@ static enum td_status read_inflated(struct stream *stream, uint8_t *out, size_t 
             return td_no_memory(err);
         else if (result == Z_BUF_ERROR)
             stream->damage = "the file is cut short";
+        else if (result != Z_OK && z->total_in <= 2) /* the signature of a further member */
+            stream->damage = "other bytes follow the compressed data";
         else if (result != Z_OK)
             stream->damage = z->msg ? z->msg : "invalid data";
     }

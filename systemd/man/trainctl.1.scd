@@ -88,6 +88,8 @@ yields to the jobs in _./runs_.
 	first group in each file's name is its class. With *--group* _REGEX_, files
 	whose first group is equal stay in one split.
 
+	*--header* *yes* or *no* says whether a table's first row names its columns,
+	and *--decimal-mark* *point* or *comma* how to read a number like 1,234.
 	*--ignore* _VALUE_ is the value or colour that means "not labelled" in masks.
 	*--scale* _N_ learns to enlarge _N_ times from sharp pictures alone, and
 	*--noisy* learns to denoise from noisy pictures alone.

@@ -119,6 +119,14 @@ has begun:
 	A regular expression. Files in whose names its first group is equal, such as those of one patient, stay in one split.
 	Takes text.
 
+*header* (*yes*; fresh)
+	Whether CSV files name their columns. With *no*, the columns are numbered from 1.
+	Takes *yes* or *no*.
+
+*decimal\_mark* (*auto*; fresh)
+	The decimal mark in CSV files. Once it is given, the other mark separates thousands.
+	Takes *auto*, *point* or *comma*.
+
 *on\_error* (*stop*; restart)
 	What a corrupt record or an unreadable file does to the job.
 	Takes *stop* or *skip*.
@@ -126,7 +134,11 @@ has begun:
 ## [input]
 
 *feature* (*image\_raw*; fresh)
-	The feature of each record that holds the input, or a list of CSV columns.
+	The feature of each record that holds the input, or a list of features or of CSV columns.
+	Takes text.
+
+*categories* (unset; fresh)
+	For CSV columns of words, a list such as *wood=oak, wood=pine*. Each is one value of the input, which is 1 where the column has that word.
 	Takes text.
 
 *shape* (required; fresh)
@@ -186,6 +198,10 @@ has begun:
 *kind* (*class* with *classes*, else *values*; fresh)
 	What the model gives for an example: one of *classes*, values of a *shape*, any number of *classes*, or one of *classes* for each pixel.
 	Takes *class*, *values*, *labels* or *mask*.
+
+*class\_names* (*exact*; fresh)
+	With *folded*, names that differ only in letter case or Unicode form are one class. Only with one class for each example.
+	Takes *exact* or *folded*.
 
 *mask\_values* (the classes' numbers, or 0 and 255 for two; fresh)
 	The value or the colour that stands for each class in the masks. Only with *kind = mask*.

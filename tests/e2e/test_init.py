@@ -278,7 +278,7 @@ def test_a_mark_for_a_missing_label_is_no_class():
     assert init("table.csv")[0]["target.classes"] == "3"
 
 
-@pytest.mark.parametrize("form", ["{}%", "€{}", '"1,{:03}"', "{} kg"])
+@pytest.mark.parametrize("form", ["{}%", "€{}", '"$1,{:03}"', "{} kg"])
 def test_targets_with_a_unit_are_not_taken_for_classes(form):
     write_targets("y", [form.format(i) for i in range(50)])
     assert "a unit or a thousands separator" in trainctl("init", "table.csv", expect=65).stderr
@@ -383,7 +383,7 @@ def test_records_of_pairs(rng, store):
     [
         (lambda: None, "No such file"),
         (lambda: Path("data").mkdir(), "holds no files"),
-        (lambda: Path("data").write_text("1,2\n3,4\n"), "has no header"),
+        (lambda: Path("data").write_text('a,y\n"1,200",0\n950,1\n'), "give --decimal-mark"),
         (lambda: Path("data").write_text("name,kind\nx,a\ny,b\n"), "no column of numbers"),
         (lambda: write_records("data", [{"image": bytes(64), "label": 1}] * 9), "of one class"),
         (lambda: write_records("data", [{"image": bytes(64), "label": "cat"}]), "labels are text"),

@@ -172,7 +172,7 @@ def test_the_task_overrules_the_data(rng):
         (r"data --label-pattern (\d+)", 65, "too many different words"),
         ("data --group (x)", 65, "matches no file's name"),
         ("data --labels a.csv", 65, "no column names the files"),
-        ("data --labels tables/bare.csv", 65, "has no header"),
+        ("a.csv --header maybe", 64, "--header takes yes or no"),
         ("data --labels a.csv --label-pattern (x)", 64, "give only one of"),
         ("a.csv --group (x)", 64, "--group has no use"),
         ("a.csv --label z", 65, 'has no column "z" for --label, but x, kind'),
@@ -183,6 +183,4 @@ def test_the_task_overrules_the_data(rng):
 def test_options_that_cannot_be_met(rng, args, status, cause):
     loose_signs(rng, "data/{i}.png", range(6))
     write_lines("a.csv", ["x,kind", *(f"{i}.5,{'ab'[i % 2]}" for i in range(10))])
-    Path("tables").mkdir()
-    write_lines("tables/bare.csv", [f"{i}.png,{'ab'[i % 2]}" for i in range(6)])
     assert cause in trainctl("init", *args.split(), expect=status).stderr

@@ -56,6 +56,28 @@ static enum td_status read_task_options(const struct invocation *call, struct as
     return TD_OK;
 }
 
+/* Gives 1 for the first word, 2 for the second, and 0 if the option was not given. */
+static enum td_status read_either(const char *option, const char *value, const char *first,
+                                  const char *second, int *out, struct td_error *err)
+{
+    *out = !value ? 0 : strcmp(value, first) == 0 ? 1 : 2;
+    if (*out == 2 && strcmp(value, second) != 0)
+        return td_fail(err, TD_BAD_USAGE, "%s takes %s or %s, not '%s'", option, first, second,
+                       value);
+    return TD_OK;
+}
+
+static enum td_status read_table_options(const struct invocation *call, struct asked *out,
+                                         struct td_error *err)
+{
+    int header, mark;
+    TD_TRY(read_either("--header", call->header, "yes", "no", &header, err));
+    TD_TRY(read_either("--decimal-mark", call->decimal_mark, "point", "comma", &mark, err));
+    out->header_given = header != 0;
+    out->tables = (struct table_style){header == 2, (enum decimal_mark)mark};
+    return TD_OK;
+}
+
 static enum td_status read_options(const struct invocation *call, struct asked *out,
                                    struct td_error *err)
 {
@@ -73,6 +95,7 @@ static enum td_status read_options(const struct invocation *call, struct asked *
     if (call->task)
         TD_TRY(read_goal(call->task, &out->goal, err));
     TD_TRY(read_task_options(call, out, err));
+    TD_TRY(read_table_options(call, out, err));
     if (!!out->targets + !!out->labels + !!out->label_pattern > 1)
         return td_fail(err, TD_BAD_USAGE,
                        "give only one of --targets, --labels and --label-pattern");

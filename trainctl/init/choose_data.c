@@ -109,6 +109,12 @@ void choose_data(struct choices *choices)
     if (findings->label_pattern)
         recipe_set(recipe, SECTION_DATA, "label_pattern", findings->label_pattern,
                    "picks the class from each file's name");
+    if (findings->tables.headerless)
+        recipe_set(recipe, SECTION_DATA, "header", "no", "the columns are numbered from 1");
+    if (findings->tables.decimal_mark)
+        recipe_set(recipe, SECTION_DATA, "decimal_mark",
+                   findings->tables.decimal_mark == DECIMAL_COMMA ? "comma" : "point",
+                   "the other mark separates thousands");
     if (findings->asked.group)
         recipe_set(recipe, SECTION_DATA, "group", findings->asked.group,
                    "files for which this picks the same stay in one split");

@@ -162,6 +162,9 @@ static void write_input(const struct choices *choices)
     struct recipe *recipe = choices->recipe;
     if (input->feature)
         recipe_set(recipe, SECTION_INPUT, "feature", input->feature, NULL);
+    if (choices->findings->categories.size > 0)
+        recipe_set(recipe, SECTION_INPUT, "categories", choices->findings->categories.data,
+                   "each is an input of 0 or 1");
     const char *why = input->medium == MEDIUM_NUMBERS ? NULL
                       : input->medium == MEDIUM_SOUND ? "1 x samples x channels"
                       : input->rigid ? "height x width x channels, as far as the records show"
@@ -207,6 +210,8 @@ static void write_target(const struct choices *choices)
         write_kind(findings, recipe);
         return;
     }
+    if (findings->class_names)
+        recipe_set(recipe, SECTION_TARGET, "class_names", "folded", "letter case does not count");
     bool from_one = !findings->class_names && findings_class(findings, 0)->count == 0;
     if (findings->task == TASK_CLASSIFY)
         recipe_set_number(recipe, SECTION_TARGET, "classes", findings_classes(findings),

@@ -1,12 +1,10 @@
 #include "trainctl/init/columns.h"
 
-#include <csv.h>
-#include <math.h>
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-#include "base/checksum.h"
 #include "base/scoped.h"
 #include "pipeline/import/header.h"
 #include "pipeline/import/label_sets.h"
@@ -15,123 +13,38 @@
 /* Whole numbers are classes if they stay below these, in a column named as a label or in any. */
 enum { NAMED_CLASS_LIMIT = 1000, UNNAMED_CLASS_LIMIT = 12 };
 
-static bool marks_gap(const char *word)
+/* As in PartId and IDNumber. */
+static bool has_joined_id(const char *name)
 {
-    static const char *const marks[] = {"NA", "N/A", "#N/A", "NaN", "null", "?", "-"};
-    bool found = false;
-    for (size_t i = 0; i < COUNT_OF(marks); i++)
-        found |= strcasecmp(word, marks[i]) == 0;
-    return found;
+    size_t length = strlen(name);
+    return length > 2 && ((islower((unsigned char)name[length - 3]) && name[length - 2] == 'I' &&
+                           tolower((unsigned char)name[length - 1]) == 'd') ||
+                          (strncasecmp(name, "id", 2) == 0 && isupper((unsigned char)name[2]) &&
+                           islower((unsigned char)name[3])));
 }
 
-static void note_text(struct column *column, const char *text)
-{
-    if (column->different == FEW_VALUES)
-        return;
-    uint64_t hash = hash_extend(0, text, strlen(text));
-    for (int i = 0; i < column->different; i++)
-        if (column->hashes[i] == hash)
-            return;
-    column->hashes[column->different++] = hash;
-}
-
-static void add_cell(struct table *table, int index, struct column *column)
-{
-    struct td_error ignored;
-    const char *text;
-    float value;
-    if (table_text(table, index, &text, &ignored) != TD_OK)
-        return;
-    note_text(column, text);
-    if (table_number(table, index, &value, &ignored) != TD_OK) {
-        column->words++;
-        column->gaps += marks_gap(text);
-        return;
-    }
-    bool first = column->numbers++ == 0;
-    column->rises += !first && value == column->last + 1;
-    column->lowest = first ? value : fminf(column->lowest, value);
-    column->highest = first ? value : fmaxf(column->highest, value);
-    column->fractions |= value != floorf(value);
-    column->last = value;
-}
-
-static enum td_status study_rows(struct findings *findings, struct table *table,
-                                 struct study *study, struct td_error *err)
-{
-    const struct columns *names = table_columns(table);
-    study->count = names->count;
-    study->columns = arena_alloc(&findings->arena, (size_t)names->count, sizeof *study->columns);
-    bool all_numbers = true;
-    for (int i = 0; study->columns && i < names->count; i++) {
-        study->columns[i].name = arena_strdup(&findings->arena, names->names[i]);
-        study->columns[i].position = table_position(table, i) + 1;
-        all_numbers &= cell_looks_like_number(names->names[i]);
-    }
-    if (!study->columns || findings->arena.failed)
-        return td_no_memory(err);
-    if (all_numbers)
-        return td_fail(err, TD_BAD_DATA, "%s: has no header; add a row that names the columns",
-                       study->path);
-    if (study->files)
-        TD_TRY(file_column_filter(study->files, table, err));
-    enum td_status st;
-    while ((st = table_next(table, err)) == TD_OK) {
-        if (!progress_update(findings->progress, LOOKING, (uint64_t)study->rows++, 0))
-            return TD_CANCELLED;
-        for (int i = 0; i < study->count; i++)
-            add_cell(table, i, &study->columns[i]);
-    }
-    if (st == TD_END && study->rows == 0)
-        return td_fail(err, TD_BAD_DATA, "%s: has no rows below its header", study->path);
-    return st == TD_END ? TD_OK : st;
-}
-
-enum td_status study_table(struct findings *findings, const char *path,
-                           const struct file_column *files, struct study *out, struct td_error *err)
-{
-    struct table *table;
-    *out = (struct study){.path = path, .files = files};
-    TD_TRY(table_open(path, NULL, &table, err));
-    enum td_status st = study_rows(findings, table, out, err);
-    table_close(table);
-    return st;
-}
-
-static bool holds_words(const struct column *column)
-{
-    return column->words > column->numbers;
-}
-
-static bool numbers_the_rows(const struct column *column)
+bool numbers_the_rows(const struct column *column)
 {
     bool counts = column->rises + 1 == column->numbers;
-    return (name_has_word(column->name, "id") && !column->fractions) ||
+    return ((name_has_word(column->name, "id") || has_joined_id(column->name)) &&
+            !column->fractions) ||
            (counts && name_has_word(column->name, "index row no nr number unnamed"));
 }
 
-const char *column_objection(const struct column *column, int64_t rows)
+bool holds_few_values(const struct column *column)
 {
-    if (holds_words(column))
-        return "holds words, not numbers";
-    if (10 * column->numbers < 9 * rows)
-        return "has many empty cells";
-    return numbers_the_rows(column) ? "numbers the rows" : NULL;
+    return column->different < FEW_VALUES &&
+           2 * (int64_t)column->different <= column->words + column->numbers;
 }
 
-void side_add_column(struct side *side, const struct column *column, struct arena *arena)
+void side_add_column(struct side *side, const char *name, int values, struct arena *arena)
 {
-    const char *name = column->name;
-    size_t length = strlen(name), size = csv_write(NULL, 0, name, length);
-    char *quoted = strpbrk(name, ",\"\r\n") ? arena_alloc(arena, size + 1, 1) : NULL;
-    if (quoted)
-        csv_write(quoted, size, name, length);
-    buffer_printf(&side->columns, "%s%s", side->columns.size ? ", " : "", quoted ? quoted : name);
+    columns_write(&side->columns, name);
     arena->failed |= side->columns.failed;
     side->feature = buffer_text(&side->columns);
     side->medium = MEDIUM_NUMBERS;
     side->encoded = false;
-    side->guess.shape = shape_of_vector(side->guess.shape.channels + 1);
+    side->guess.shape = shape_of_vector(side->guess.shape.channels + values);
 }
 
 static int class_limit(const char *name)
@@ -143,8 +56,9 @@ static int class_limit(const char *name)
 static bool holds_classes(const struct column *column)
 {
     float limit = (float)class_limit(column->name);
+    bool signs = column->lowest == -1 && column->highest == 1;
     return holds_words(column) ||
-           (!column->fractions && column->lowest >= 0 && column->highest < limit &&
+           (!column->fractions && (column->lowest >= 0 || signs) && column->highest < limit &&
             2 * column->highest < (float)column->numbers);
 }
 
@@ -158,8 +72,7 @@ static bool holds_class_names(const struct column *column)
 
 static bool holds_few_words(const struct column *column)
 {
-    return holds_words(column) && column->different < FEW_VALUES &&
-           2 * column->different <= column->words;
+    return holds_words(column) && holds_few_values(column);
 }
 
 /* In a table of labels, a column of unique words, or of one value, holds remarks. */
@@ -289,9 +202,9 @@ static enum td_status require_plausible_classes(const struct labels *labels, con
                                                 int64_t rows, struct td_error *err)
 {
     const char *example = NULL;
-    int classes = labels->count, quantities = 0;
+    int classes = labels->groups, quantities = 0;
     bool too_many = classes >= NAMED_CLASS_LIMIT || 2 * (int64_t)classes > rows + 2;
-    for (int i = 0; i < classes; i++) {
+    for (int i = 0; i < labels->count; i++) {
         const char *name = ((const struct label_name *)labels->distinct.data)[i].text;
         quantities += is_quantity(name);
         if (is_quantity(name) && name[strspn(name, "0123456789.-")])
@@ -315,24 +228,26 @@ static enum td_status count_labels(const struct findings *findings, const struct
 {
     const struct column *target = study->target;
     struct table *table;
-    SCOPED(labels_free) struct labels labels = {0};
-    TD_TRY(table_open(study->path, NULL, &table, err));
+    SCOPED(labels_free) struct labels labels = {.fold = true};
+    TD_TRY(table_open(study->path, findings->tables, NULL, &table, err));
     enum td_status st = study->files ? file_column_filter(study->files, table, err) : TD_OK;
     if (st == TD_OK)
         st =
             labels_collect(&labels, table, (int)(target - study->columns), findings->progress, err);
+    labels_group(&labels);
     bool trusted = labels.count < NAMED_CLASS_LIMIT &&
                    (findings->asked.goal == GOAL_CLASSIFY || !holds_words(target));
     if (st == TD_OK && !trusted &&
         (st = require_plausible_classes(&labels, target->name, target->numbers + target->words,
                                         err)) != TD_OK)
         td_error_prefix(err, "%s", study->path);
-    *count = labels.count;
+    bool gaps_only = labels.negative && !holds_class_names(target);
+    *count = gaps_only ? labels.groups - labels.words : labels.groups;
     table_close(table);
     return st;
 }
 
-/* Only in a table of labels can other numbers than 0, 1 and so on be the names of classes. */
+/* Numbers are the names of classes if some are negative, and in a table of labels. */
 static enum td_status count_classes(struct findings *findings, const struct study *study,
                                     struct td_error *err)
 {
@@ -340,12 +255,12 @@ static enum td_status count_classes(struct findings *findings, const struct stud
     bool numbered = !holds_class_names(target) && !target->fractions && target->lowest >= 0 &&
                     target->highest < NAMED_CLASS_LIMIT;
     int count = INT_MAX;
-    if (holds_class_names(target) || study->files)
+    if (holds_class_names(target) || study->files || (!target->fractions && target->lowest < 0))
         TD_TRY(count_labels(findings, study, &count, err));
     else if (!numbered)
         return td_fail(err, TD_BAD_DATA,
                        "%s: the column %s has numbers from %g to %g, but classes are words, or "
-                       "whole numbers from 0",
+                       "whole numbers below 1000",
                        study->path, target->name, target->lowest, target->highest);
     if (numbered && (target->words > 0 || (int)target->highest < count))
         count = (int)target->highest + 1;
@@ -362,7 +277,7 @@ static enum td_status adopt_labels(struct findings *findings, const struct study
     if (*classes > 1)
         return TD_OK;
     struct table *table;
-    TD_TRY(table_open(study->path, NULL, &table, err));
+    TD_TRY(table_open(study->path, findings->tables, NULL, &table, err));
     enum td_status st = study->files ? file_column_filter(study->files, table, err) : TD_OK;
     if (st == TD_OK)
         st = label_sets_count(table, (int)(study->target - study->columns), NAMED_CLASS_LIMIT,
@@ -382,7 +297,9 @@ enum td_status study_adopt_target(struct findings *findings, const struct study 
     const struct column *target = study->target, *worded = NULL;
     for (const struct column *each = study->columns; each < study->columns + study->count; each++)
         if (each->is_target) {
-            side_add_column(&findings->target, each, &findings->arena);
+            if (findings->asked.goal != GOAL_CLASSIFY)
+                TD_TRY(study_refuse_doubts(study, each, err));
+            side_add_column(&findings->target, each->name, 1, &findings->arena);
             worded = holds_words(each) ? each : worded;
         }
     enum goal asked = findings->asked.goal;

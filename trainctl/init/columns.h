@@ -4,7 +4,7 @@
 #include "pipeline/import/file_column.h"
 #include "trainctl/init/findings.h"
 
-enum { FEW_VALUES = 32 };
+enum { FEW_VALUES = 64 };
 
 struct column {
     const char *name;
@@ -14,11 +14,15 @@ struct column {
 
     int64_t numbers, words; /* cells */
     int64_t gaps;           /* the words that stand for a missing value */
+    int64_t doubts;         /* the words that are numbers like 1,234 */
+    const char *doubtful;   /* the first of those */
     int64_t rises;          /* by exactly 1 from the row above */
     float last, lowest, highest;
     bool fractions;
-    uint64_t hashes[FEW_VALUES]; /* of the first different cells */
+    uint64_t hashes[FEW_VALUES];   /* of the first different cells */
+    const char *texts[FEW_VALUES]; /* those cells */
     int different;
+    bool holds_name; /* some cell is the same as the header's */
 };
 
 /* It lives in the findings' arena. */
@@ -28,12 +32,19 @@ struct study {
     struct column *columns;          /* those that have names */
     int count;
     int64_t rows;
+    enum decimal_mark evident_mark;
     const struct column *target, *rival; /* the first target; and another that could be, or NULL */
 };
 
+/* Also settles `findings->tables`. */
 enum td_status study_table(struct findings *findings, const char *path,
                            const struct file_column *files, struct study *out,
                            struct td_error *err);
+
+/* TD_BAD_DATA if the column has numbers like 1,234, and nothing in the table shows what they mean.
+ */
+enum td_status study_refuse_doubts(const struct study *study, const struct column *column,
+                                   struct td_error *err);
 
 /* By --label, or else by the columns' names, or else the last. */
 enum td_status study_find_target(struct findings *findings, struct study *study,
@@ -42,7 +53,15 @@ enum td_status study_find_target(struct findings *findings, struct study *study,
 enum td_status study_adopt_target(struct findings *findings, const struct study *study,
                                   struct td_error *err);
 
-/* Why a column cannot be an input, or NULL. */
-const char *column_objection(const struct column *column, int64_t rows);
-/* Adds a column of numbers to the side's `feature`, and to its shape. */
-void side_add_column(struct side *side, const struct column *column, struct arena *arena);
+static inline bool holds_words(const struct column *column)
+{
+    return column->words > column->numbers;
+}
+
+/* By its name, which its cells must bear out. */
+bool numbers_the_rows(const struct column *column);
+/* Whether it has few different cells, and they recur. */
+bool holds_few_values(const struct column *column);
+
+/* Adds a name to the side's `feature`, and so many values to its shape. */
+void side_add_column(struct side *side, const char *name, int values, struct arena *arena);

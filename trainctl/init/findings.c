@@ -169,6 +169,7 @@ void findings_free(struct findings *findings)
     thumbnails_free(&findings->thumbnails);
     buffer_free(&findings->tallies);
     buffer_free(&findings->lots);
+    buffer_free(&findings->categories);
     buffer_free(&findings->notes);
     buffer_free(&findings->warnings);
     buffer_free(&findings->input.columns);

@@ -37,6 +37,8 @@ struct asked {
     const char *targets, *label, *labels, *label_pattern, *group, *model, *ignore;
     int scale; /* or 0 */
     bool noisy;
+    struct table_style tables;
+    bool header_given;
     double minutes;
 };
 
@@ -87,6 +89,8 @@ struct findings {
     struct place places[SPLIT_COUNT];
     const char *pair, *label_pattern;
     enum split_by split_by;
+    struct table_style tables;
+    struct buffer categories; /* the job's list */
 
     enum source_kind kind;
     enum task task;

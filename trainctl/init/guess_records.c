@@ -1,16 +1,21 @@
 /* Decides from the first few records which features are the input and the target. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/scoped.h"
 #include "pipeline/codec/image.h"
 #include "pipeline/label.h"
+#include "pipeline/record/feature_list.h"
+#include "pipeline/serialized_tensor.h"
+#include "trainctl/init/columns.h"
 #include "trainctl/init/look.h"
 #include "trainctl/init/raw_values.h"
 #include "trainctl/init/words.h"
 
 enum { FIRST_RECORDS = 32, FIRST_BYTES = 64 << 20 };
-enum { MAX_FEATURES = 256, MOST_SAMPLED_BYTES = 16 << 20 };
+enum { MAX_FEATURES = MAX_LISTED_FEATURES, MOST_SAMPLED_BYTES = 16 << 20 };
 
+#define SERIAL_WORDS "id index idx time timestamp"
 #define SIZE_WORDS "height width depth channels rows cols shape size dim"
 #define ASIDE_WORDS "type format colorspace filename path name text bbox object key"
 
@@ -45,6 +50,12 @@ static void collect(void *context, struct byte_span key, const struct feature *f
 static size_t size_of(const struct feature *feature)
 {
     return feature->kind == FEATURE_BYTES ? feature->first.size : feature->count;
+}
+
+static bool is_serialized(const struct feature *feature, struct serialized_tensor *out)
+{
+    return feature->kind == FEATURE_BYTES &&
+           serialized_tensor_parse(feature->first, out, &(struct td_error){{0}}) == TD_OK;
 }
 
 /* A name or a caption. Long runs of printable bytes are more likely pixels. */
@@ -86,7 +97,7 @@ static double target_score(const struct named_feature *candidate)
     double smallness = 1 / ((double)size_of(&candidate->feature) + 1);
     if (is_named_as_target(candidate))
         return 2 + name_label_rank(candidate->name) + smallness;
-    return name_has_word(candidate->name, "id index idx time timestamp") ? 0 : smallness;
+    return name_has_word(candidate->name, SERIAL_WORDS) ? 0 : smallness;
 }
 
 static const struct named_feature *choose(const struct sample *sample,
@@ -181,6 +192,16 @@ static enum td_status describe_side(const struct sample *sample, const struct na
                           .guess = {SAMPLE_UINT8, shape_of_image(1, 1, 1), 0}};
     if (chosen->encoded)
         return TD_OK;
+    if (chosen->feature.kind == FEATURE_BYTES &&
+        serialized_tensor_parse(chosen->feature.first, &(struct serialized_tensor){0}, err) ==
+            TD_BAD_DATA)
+        return td_wrap(err, TD_BAD_DATA, "%s: feature %s", sample->findings->data, chosen->name);
+    struct serialized_tensor inner;
+    if (is_serialized(&chosen->feature, &inner)) {
+        side->guess = (struct appearance){inner.type, inner.shape, 0};
+        side->medium = inner.shape.rank > 1 ? MEDIUM_PICTURE : MEDIUM_NUMBERS;
+        return TD_OK;
+    }
     const char *key = arena_printf(&sample->findings->arena, "%s/shape", chosen->name);
     if (!key)
         return td_no_memory(err);
@@ -224,11 +245,13 @@ static enum td_status describe_target(const struct sample *sample,
     struct findings *findings = sample->findings;
     findings->task = TASK_CLASSIFY;
     findings->target.feature = target->name;
-    size_t size = size_of(&target->feature);
+    struct serialized_tensor inner;
+    bool serialized = is_serialized(&target->feature, &inner);
+    size_t size = serialized ? shape_size(inner.shape) : size_of(&target->feature);
     bool amounts = findings->asked.goal == GOAL_REGRESS;
     if (!amounts && size > 1 && size < MAX_CLASSES &&
         reads_as_labels(sample, target->name, (int)size) &&
-        (target->feature.kind != FEATURE_BYTES || (size != 4 && size != 8))) {
+        (serialized || target->feature.kind != FEATURE_BYTES || (size != 4 && size != 8))) {
         findings->one_hot = true;
         return findings_need_classes(findings, (int)size, err);
     }
@@ -262,12 +285,78 @@ static bool has_label_of_text(const struct sample *sample)
     return false;
 }
 
+static bool is_one_number(const struct feature *feature)
+{
+    return feature->kind != FEATURE_BYTES && feature->count == 1;
+}
+
+/* Whether the records are rows of a table: but for the target, all is text or single numbers. */
+static bool has_columns(const struct sample *sample, const struct named_feature *target)
+{
+    int numbers = 0;
+    for (const struct named_feature *each = sample->features;
+         each < sample->features + sample->feature_count; each++) {
+        if (each != target && !is_one_number(&each->feature) && !is_text(&each->feature))
+            return false;
+        numbers += each != target && is_one_number(&each->feature);
+    }
+    return target && numbers > 1;
+}
+
+static bool is_column_of_input(const struct named_feature *candidate)
+{
+    return is_one_number(&candidate->feature) && !is_named_as_target(candidate) &&
+           !name_has_word(candidate->name, SERIAL_WORDS " key") && !strpbrk(candidate->name, ",\"");
+}
+
+static enum td_status describe_columns(const struct sample *sample,
+                                       const struct named_feature *target, struct td_error *err)
+{
+    struct findings *findings = sample->findings;
+    for (const struct named_feature *each = sample->features;
+         each < sample->features + sample->feature_count; each++)
+        if (each != target && is_column_of_input(each))
+            side_add_column(&findings->input, each->name, 1, &findings->arena);
+        else if (each != target)
+            findings_note(findings, "Not used: the feature %s.", each->name);
+    findings->input.rigid = true;
+    if (!findings->input.feature)
+        return refuse(sample, "no feature holds a picture or numbers", err);
+    if (!findings->asked.label && !is_named_as_target(target))
+        findings_warn(findings, "the feature %s is taken as the target; name another with --label",
+                      target->name);
+    return TD_OK;
+}
+
+static enum td_status describe_input(const struct sample *sample, const struct named_feature *input,
+                                     const struct named_feature *target, struct td_error *err)
+{
+    if (has_columns(sample, target))
+        return describe_columns(sample, target, err);
+    if (!input || input == target)
+        return refuse(sample, "no feature holds a picture or numbers", err);
+    for (const struct named_feature *each = sample->features;
+         each < sample->features + sample->feature_count; each++)
+        if (each != input && each != target && !is_aside(each))
+            findings_note(sample->findings, "Not used: the feature %s.", each->name);
+    return describe_side(sample, input, shape_stated_aside(sample), &sample->findings->input, err);
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strverscmp(((const struct named_feature *)a)->name,
+                      ((const struct named_feature *)b)->name);
+}
+
 static enum td_status assign_features(struct sample *sample, struct td_error *err)
 {
     struct findings *findings = sample->findings;
     enum td_status st = example_visit(sample->records[0], collect, sample, err);
     if (st != TD_OK)
         return td_wrap(err, st, "%s", findings->places[SPLIT_TRAIN].inputs);
+    if (has_columns(sample, sample->features)) /* their stored order is arbitrary */
+        qsort(sample->features, (size_t)sample->feature_count, sizeof *sample->features,
+              compare_names);
     const struct named_feature *target = NULL;
     const char *label = findings->asked.label;
     for (int i = 0; label && i < sample->feature_count; i++)
@@ -278,9 +367,10 @@ static enum td_status assign_features(struct sample *sample, struct td_error *er
     const struct named_feature *input = choose(sample, input_score, target);
     if (!label)
         target = choose(sample, target_score, input);
-    if (!input)
-        return refuse(sample, "no feature holds a picture or numbers", err);
-    TD_TRY(describe_side(sample, input, shape_stated_aside(sample), &findings->input, err));
+    /* Where all others are named like sizes, the target was the only choice for the input. */
+    if (!target && input && is_named_as_target(input) && has_columns(sample, input))
+        target = input;
+    TD_TRY(describe_input(sample, input, target, err));
     if (label ? is_text(&target->feature)
               : has_label_of_text(sample) && (!target || !is_named_as_target(target)))
         return refuse(sample, "its labels are text, and a record's label must be a number", err);

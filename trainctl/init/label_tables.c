@@ -14,7 +14,7 @@ static enum td_status match(const struct findings *findings, const char *path,
 {
     struct table *table;
     *out = (struct file_column){0};
-    TD_TRY(table_open(path, NULL, &table, err));
+    TD_TRY(table_open(path, findings->tables, NULL, &table, err));
     enum td_status st = file_column_find(files, table, 0, findings->progress, out, err);
     table_close(table);
     return st;
@@ -62,10 +62,8 @@ enum td_status label_table_study(struct findings *findings, const char *path,
                                  const struct listing *files, struct file_column *names,
                                  struct study *out, struct td_error *err)
 {
+    findings->tables = findings->asked.tables;
     TD_TRY(match(findings, path, files, names, err));
-    if (names->names_itself)
-        return td_fail(err, TD_BAD_DATA, "%s: has no header; add a row that names the columns",
-                       path);
     TD_TRY(study_table(findings, path, names, out, err));
     if (names->column < out->count)
         out->columns[names->column].aside = true;

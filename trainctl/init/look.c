@@ -5,6 +5,7 @@
 
 #include "base/system.h"
 #include "config/path.h"
+#include "pipeline/import/record_files.h"
 #include "trainctl/init/words.h"
 
 /* What the job will say about its data, as far as that is known. */
@@ -15,7 +16,10 @@ static struct pipeline_options draft_job(const struct findings *findings, enum s
         .data = {.pair = findings->pair,
                  .label_pattern = findings->label_pattern,
                  .group = findings->asked.group,
-                 .split_by = findings->split_by},
+                 .split_by = findings->split_by,
+                 .tables = findings->tables},
+        .categories = findings->categories.data,
+        .fold_class_names = findings->task == TASK_CLASSIFY,
         .input = {input->feature, input->guess.shape, .raw_type = input->guess.type},
         .target = {target->feature, target->guess.shape, .raw_type = target->guess.type},
         .fit = input->guess.shape.rank > 1 ? FIT_RESIZE : FIT_EXACT,
@@ -94,11 +98,25 @@ static enum td_status look_at_item(struct findings *findings, enum split split,
     return st;
 }
 
+/* Names that were counted apart may have turned out to be spellings of one. */
+static void adopt_classes(struct findings *findings, const struct labels *labels)
+{
+    findings->class_names = class_names_copy(labels->names, &findings->arena).names;
+    const struct label_name *variant = labels_first_variant(labels);
+    if (!variant || !labels->fold)
+        return;
+    if (labels->groups < findings_classes(findings))
+        findings->tallies.size = (size_t)labels->groups * sizeof(struct tally);
+    findings_note(findings, "The class \"%s\" is taken for \"%s\"%s.", variant->text,
+                  variant->standard,
+                  labels->count - labels->groups > 1 ? ", and likewise for others" : "");
+}
+
 static enum td_status look_at_items(struct findings *findings, struct source_reader *reader,
                                     struct td_error *err)
 {
     if (!findings->class_names && reader->labels.names.count > 0)
-        findings->class_names = class_names_copy(reader->labels.names, &findings->arena).names;
+        adopt_classes(findings, &reader->labels);
     struct source_item item;
     enum td_status st;
     while ((st = source_next(reader, &item, err)) == TD_OK) {
@@ -248,6 +266,8 @@ static enum td_status look_at_files(struct findings *findings, enum split split,
         .activity = LOOKING,
     };
     TD_TRY(source_files_complete(files, &job, split, err));
+    if (record_files_miss_shards(&files->inputs, err))
+        findings_warn(findings, "%s", err->message);
     struct source_reader reader;
     enum td_status st = source_open(&request, &reader, err);
     if (st == TD_OK)
@@ -345,6 +365,9 @@ enum td_status look_at(const char *data, struct findings *findings, struct td_er
     TD_TRY(find_places(findings, err));
     TD_TRY(look_at_split(findings, SPLIT_TRAIN, err));
     TD_TRY(require_examples(findings, err));
+    if (findings->bad_items > 0 && (findings->kind == SOURCE_CSV || findings->asked.labels))
+        findings_warn(findings, "the job leaves out what it cannot use, such as %s",
+                      findings->first_problem.message);
     TD_TRY(review_split_by(findings, err));
     warn_of_slips(findings);
     TD_TRY(look_at_other_splits(findings, err));

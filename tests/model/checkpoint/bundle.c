@@ -172,6 +172,16 @@ Test(bundle, is_found_by_any_path_that_people_give)
         assert_ok(checkpoint_locate(paths[i], prefix, &err));
         cr_assert_str_eq(prefix, "run/checkpoints/m-7");
     }
+    assert_ok(bundle_write("run/checkpoints/it's \"é\"-1", tensors, 2, &err));
+    static const char *const states[][2] = {
+        {"model_checkpoint_path: \"C:\\\\old\\\\it\\'s \\\"\\303\\xa9\\\"-1\"", "it's \"é\"-1"},
+        {"model_checkpoint_path: \"C:\\temp\\new\\m-7\"", "m-7"},
+    };
+    for (size_t i = 0; i < COUNT_OF(states); i++) {
+        scratch_write_text("run/checkpoints/checkpoint", states[i][0]);
+        assert_ok(checkpoint_locate("run", prefix, &err));
+        cr_assert_str_eq(prefix + strlen("run/checkpoints/"), states[i][1]);
+    }
     assert_fails(checkpoint_locate(".", prefix, &err), TD_BAD_DATA, "no checkpoint");
     cr_assert(is_checkpoint("run") && !is_checkpoint("."));
 }

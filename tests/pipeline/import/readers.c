@@ -46,6 +46,10 @@ Test(idx, cut_at_any_offset)
             assert_fails(read_counting(files[i].data, size), TD_BAD_DATA, "file: ");
     }
     assert_fails(read_counting(files[1].data, files[1].size + 1), TD_BAD_DATA, "more than the 3");
+    cr_assert_eq(read_counting(files[0].data, files[0].size + 1), TD_END); /* its NUL */
+    buffer_append(&files[0], "\0x", 2);
+    assert_fails(read_counting(files[0].data, files[0].size), TD_BAD_DATA, "2 bytes follow");
+    files[0].size -= 2;
     files[0].data[files[0].size - 6] ^= 1; /* in the checksum */
     assert_fails(read_counting(files[0].data, files[0].size), TD_BAD_DATA, "corrupt");
     buffer_free(&files[0]);
@@ -69,7 +73,7 @@ Test(table, without_wanted_columns_the_header_is_the_first_full_row)
         struct table *table;
         float value;
         scratch_write_text("t.csv", texts[i]);
-        assert_ok(table_open("t.csv", NULL, &table, &err));
+        assert_ok(table_open("t.csv", (struct table_style){0}, NULL, &table, &err));
         cr_assert_eq(table_columns(table)->count, 2, "%s", texts[i]);
         cr_assert_str_eq(table_columns(table)->names[0], "a");
         assert_ok(table_next(table, &err));
@@ -92,7 +96,8 @@ Test(table, rows_and_line_numbers_hold_across_many_reads)
 
     struct table *table;
     float value;
-    assert_ok(table_open("t.csv", &(struct columns){(const char *[]){"x"}, 1}, &table, &err));
+    assert_ok(table_open("t.csv", (struct table_style){0},
+                         &(struct columns){(const char *[]){"x"}, 1}, &table, &err));
     int rows = 0;
     while (table_next(table, &err) == TD_OK && table_number(table, 0, &value, &err) == TD_OK &&
            value == (float)rows)
