@@ -5,133 +5,104 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* What getopt returns: the letter for an option that has one. */
-enum option_id {
-    ID_OPERAND = 1,
-    ID_CONFIG = 'c',
-    ID_HELP = 'h',
-    ID_SOCKET = 's',
-    ID_RUN = 256,
-    ID_JOB,
-    ID_SET,
-    ID_JSON,
-    ID_VERSION,
-    ID_OUT,
-    ID_STEPS,
-    ID_DATA,
-    ID_TARGETS,
-    ID_TASK,
-    ID_LABEL,
-    ID_LABELS,
-    ID_LABEL_PATTERN,
-    ID_GROUP,
-    ID_HEADER,
-    ID_DECIMAL_MARK,
-    ID_IGNORE,
-    ID_SCALE,
-    ID_NOISY,
-    ID_MODEL,
-    ID_MINUTES,
-    ID_BEST,
-    ID_CHECKPOINT,
-    ID_SKIP_EXISTING,
-    ID_REVISION,
-};
+/* What getopt returns for an operand, and for the first row if that has no letter. */
+enum { OPERAND = 1, FIRST_ROW = 256 };
 
-static const struct option_row {
-    enum option_id id;
-    unsigned only_for; /* an enum command_option, or 0 if every command takes it */
-    const char *name, *value, *help;
-} rows[] = {
-    {ID_OUT, OPTION_OUT, "out", "PATH", "where to write the result"},
-    {ID_STEPS, OPTION_STEPS, "steps", "N", "stop after N batches"},
-    {ID_DATA, OPTION_DATA, "data", "SOURCE", "the examples, instead of the job's"},
-    {ID_TARGETS, OPTION_TARGETS, "targets", "SOURCE", "the targets that are paired with the data"},
-    {ID_TASK, OPTION_INIT, "task", "TASK", "classify, multilabel, segment, restore or regress"},
-    {ID_LABEL, OPTION_INIT, "label", "COLUMN", "the target, by name or by position from 1"},
-    {ID_LABELS, OPTION_INIT, "labels", "FILE.csv", "a table of file names and their targets"},
-    {ID_LABEL_PATTERN, OPTION_INIT, "label-pattern", "REGEX", "its first group is a file's class"},
-    {ID_HEADER, OPTION_INIT, "header", "yes|no", "whether a table's first row names its columns"},
-    {ID_DECIMAL_MARK, OPTION_INIT, "decimal-mark", "point|comma", "the other marks thousands"},
-    {ID_GROUP, OPTION_INIT, "group", "REGEX", "files with an equal first group stay together"},
-    {ID_IGNORE, OPTION_INIT, "ignore", "VALUE", "the masks' value for \"not labelled\""},
-    {ID_SCALE, OPTION_INIT, "scale", "N", "learn to enlarge N times from sharp pictures"},
-    {ID_NOISY, OPTION_INIT, "noisy", NULL, "learn to denoise from noisy pictures alone"},
-    {ID_MODEL, OPTION_INIT, "model", "MODEL", "the pretrained model, its folder, or none"},
-    {ID_MINUTES, OPTION_INIT, "minutes", "N", "the time that the run may take; else 4"},
-    {ID_BEST, OPTION_CHECKPOINT, "best", NULL, "use the run's best checkpoint, not its newest"},
-    {ID_CHECKPOINT, OPTION_CHECKPOINT, "checkpoint", "PREFIX", "use this checkpoint"},
-    {ID_SKIP_EXISTING, OPTION_SKIP_EXISTING, "skip-existing", NULL, "keep outputs already there"},
-    {ID_REVISION, OPTION_REVISION, "revision", "REVISION", "a branch, tag or commit; else main"},
-    {ID_RUN, 0, "run", "DIR", "the job with this run directory"},
-    {ID_JOB, 0, "job", "NAME", "the job of the service trainerd@NAME"},
-    {ID_CONFIG, 0, "config", "JOB", "the job in this file"},
-    {ID_SET, 0, "set", "SECTION.KEY=VALUE", "with -c: override a key of the file"},
-    {ID_SOCKET, 0, "socket", "SOCKET", "the job with this control socket"},
-    {ID_JSON, 0, "json", NULL, "print one JSON object"},
-    {ID_HELP, 0, "help", NULL, "show this help"},
-    {ID_VERSION, 0, "version", NULL, "show the version"},
-};
-
-static enum td_status parse_steps(const char *text, int64_t *steps, struct td_error *err)
+static enum td_status store_steps(struct command_line *line, const char *text, struct td_error *err)
 {
     char *end;
     errno = 0;
-    *steps = strtoll(text, &end, 10);
-    if (errno || *end || *steps < 1)
+    line->call.steps = strtoll(text, &end, 10);
+    if (errno || *end || line->call.steps < 1)
         return td_fail(err, TD_BAD_USAGE, "--steps needs a whole number above 0, not '%s'", text);
     return TD_OK;
 }
 
-static enum td_status parse_minutes(const char *text, double *minutes, struct td_error *err)
+static enum td_status store_minutes(struct command_line *line, const char *text,
+                                    struct td_error *err)
 {
     char *end;
-    *minutes = strtod(text, &end);
-    if (*end || !(*minutes > 0 && *minutes <= 1e6))
+    line->call.minutes = strtod(text, &end);
+    if (*end || !(line->call.minutes > 0 && line->call.minutes <= 1e6))
         return td_fail(err, TD_BAD_USAGE, "--minutes needs a number above 0, such as 0.5, not '%s'",
                        text);
     return TD_OK;
 }
 
+static enum td_status store_override(struct command_line *line, const char *text,
+                                     struct td_error *err)
+{
+    (void)err;
+    line->overrides[line->call.override_count++] = text;
+    return TD_OK;
+}
+
+#define AT(member) .offset = offsetof(struct command_line, member)
+
+static const struct option_row {
+    unsigned only_for; /* an enum command_option, or 0 if every command takes it */
+    const char *name, *value, *help;
+    size_t offset; /* of the string that takes the value; without a value, of a bool */
+    enum td_status (*store)(struct command_line *line, const char *text, struct td_error *err);
+    char letter;
+} rows[] = {
+    {OPTION_OUT, "out", "PATH", "where to write the result", AT(call.out)},
+    {OPTION_STEPS, "steps", "N", "stop after N batches", .store = store_steps},
+    {OPTION_DATA, "data", "SOURCE", "the examples, instead of the job's", AT(call.data)},
+    {OPTION_TARGETS, "targets", "SOURCE", "the targets that are paired with the data",
+     AT(call.targets)},
+    {OPTION_INIT, "task", "TASK", "classify, multilabel, segment, restore or regress",
+     AT(call.task)},
+    {OPTION_INIT, "label", "COLUMN", "the target, by name or by position from 1", AT(call.label)},
+    {OPTION_INIT, "labels", "FILE.csv", "a table of file names and their targets", AT(call.labels)},
+    {OPTION_INIT, "label-pattern", "REGEX", "its first group is a file's class",
+     AT(call.label_pattern)},
+    {OPTION_INIT, "header", "yes|no", "whether a table's first row names its columns",
+     AT(call.header)},
+    {OPTION_INIT, "decimal-mark", "point|comma", "the other marks thousands",
+     AT(call.decimal_mark)},
+    {OPTION_INIT, "group", "REGEX", "files with an equal first group stay together",
+     AT(call.group)},
+    {OPTION_INIT, "ignore", "VALUE", "the masks' value for \"not labelled\"", AT(call.ignore)},
+    {OPTION_INIT, "scale", "N", "learn to enlarge N times from sharp pictures", AT(call.scale)},
+    {OPTION_INIT, "noisy", NULL, "learn to denoise from noisy pictures alone", AT(call.noisy)},
+    {OPTION_INIT, "model", "MODEL", "the pretrained model, its folder, or none", AT(call.model)},
+    {OPTION_INIT, "minutes", "N", "the time that the run may take; else 4", .store = store_minutes},
+    {OPTION_CHECKPOINT, "best", NULL, "use the run's best checkpoint, not its newest",
+     AT(call.best)},
+    {OPTION_CHECKPOINT, "checkpoint", "PREFIX", "use this checkpoint", AT(call.checkpoint)},
+    {OPTION_SKIP_EXISTING, "skip-existing", NULL, "keep outputs already there",
+     AT(call.skip_existing)},
+    {OPTION_REVISION, "revision", "REVISION", "a branch, tag or commit; else main",
+     AT(call.revision)},
+    {0, "run", "DIR", "the job with this run directory", AT(call.run_dir)},
+    {0, "job", "NAME", "the job of the service trainerd@NAME", AT(call.instance)},
+    {0, "config", "JOB", "the job in this file", AT(call.job_path), .letter = 'c'},
+    {0, "set", "SECTION.KEY=VALUE", "with -c: override a key of the file", .store = store_override},
+    {0, "socket", "SOCKET", "the job with this control socket", AT(call.socket_path),
+     .letter = 's'},
+    {0, "json", NULL, "print one JSON object", AT(call.json)},
+    {0, "help", NULL, "show this help", AT(help), .letter = 'h'},
+    {0, "version", NULL, "show the version", AT(version)},
+};
+
+static int id_of(const struct option_row *row)
+{
+    return row->letter ? row->letter : FIRST_ROW + (int)(row - rows);
+}
+
 static enum td_status store_option(struct command_line *line, const struct option_row *row,
                                    const char *value, struct td_error *err)
 {
-    struct invocation *call = &line->call;
     if (row->value && !*value)
         return td_fail(err, TD_BAD_USAGE, "--%s needs a value, and got an empty one", row->name);
-    /* clang-format off */
-    switch (row->id) {
-    case ID_RUN: call->run_dir = value; break;
-    case ID_JOB: call->instance = value; break;
-    case ID_CONFIG: call->job_path = value; break;
-    case ID_SOCKET: call->socket_path = value; break;
-    case ID_SET: line->overrides[call->override_count++] = value; break;
-    case ID_JSON: call->json = true; break;
-    case ID_HELP: line->help = true; break;
-    case ID_VERSION: line->version = true; break;
-    case ID_OUT: call->out = value; break;
-    case ID_DATA: call->data = value; break;
-    case ID_TARGETS: call->targets = value; break;
-    case ID_TASK: call->task = value; break;
-    case ID_LABEL: call->label = value; break;
-    case ID_LABELS: call->labels = value; break;
-    case ID_LABEL_PATTERN: call->label_pattern = value; break;
-    case ID_HEADER: call->header = value; break;
-    case ID_DECIMAL_MARK: call->decimal_mark = value; break;
-    case ID_GROUP: call->group = value; break;
-    case ID_IGNORE: call->ignore = value; break;
-    case ID_SCALE: call->scale = value; break;
-    case ID_NOISY: call->noisy = true; break;
-    case ID_MODEL: call->model = value; break;
-    case ID_MINUTES: return parse_minutes(value, &call->minutes, err);
-    case ID_BEST: call->best = true; break;
-    case ID_CHECKPOINT: call->checkpoint = value; break;
-    case ID_SKIP_EXISTING: call->skip_existing = true; break;
-    case ID_REVISION: call->revision = value; break;
-    case ID_STEPS: return parse_steps(value, &call->steps, err);
-    case ID_OPERAND: break;
-    }
-    /* clang-format on */
+    if (row->store)
+        return row->store(line, value, err);
+    void *field = (char *)line + row->offset;
+    if (row->value)
+        *(const char **)field = value;
+    else
+        *(bool *)field = true;
     return TD_OK;
 }
 
@@ -139,12 +110,12 @@ static enum td_status store_option(struct command_line *line, const struct optio
 static enum td_status take_word(struct command_line *line, int id, const char *word, bool *given,
                                 struct td_error *err)
 {
-    if (id == ID_OPERAND) {
+    if (id == OPERAND) {
         line->operands[line->call.operand_count++] = optarg;
         return TD_OK;
     }
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
-        if ((int)rows[i].id == id) {
+        if (id_of(&rows[i]) == id) {
             given[i] = true;
             return store_option(line, &rows[i], optarg, err);
         }
@@ -161,7 +132,7 @@ static enum td_status read_words(int argc, char **argv, struct command_line *lin
     struct option table[COUNT_OF(rows) + 1] = {0};
     for (size_t i = 0; i < COUNT_OF(rows); i++)
         table[i] = (struct option){rows[i].name, rows[i].value ? required_argument : no_argument,
-                                   NULL, (int)rows[i].id};
+                                   NULL, id_of(&rows[i])};
     enum td_status first = TD_OK;
     struct td_error later;
     for (int at = optind, id; (id = getopt_long(argc, argv, "-:c:s:h", table, NULL)) != -1;
@@ -255,8 +226,8 @@ static void print_options(unsigned command_options)
         if (row->only_for && !(row->only_for & command_options))
             continue;
         char letter[8] = "", form[64];
-        if (row->id < ID_RUN)
-            snprintf(letter, sizeof letter, "-%c,", row->id);
+        if (row->letter)
+            snprintf(letter, sizeof letter, "-%c,", row->letter);
         snprintf(form, sizeof form, "--%s %s", row->name, row->value ? row->value : "");
         printf("  %-3s %-24s %s\n", letter, form, row->help);
     }
