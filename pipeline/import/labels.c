@@ -103,7 +103,7 @@ enum td_status labels_collect(struct labels *labels, struct table *table, int co
             continue;
         bool is_word = !is_plain_number(text) || table_number(table, column, &number, err) != TD_OK;
         labels->words += is_word;
-        labels->negative |= !is_word && number < 0;
+        labels->negative |= !is_word && number < 0 && !labels->skips_negatives;
         labels->out_of_range |=
             !is_word && label_check(number, labels->classes, &(int32_t){0}, err) != TD_OK;
         TD_TRY(labels_add(labels, text, err));

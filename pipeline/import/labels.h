@@ -23,12 +23,13 @@ struct label_name {
     int number; /* -1 if there is no such class */
 };
 
-/* Set the first five, and zero the rest. */
+/* Set the first six, and zero the rest. */
 struct labels {
     int classes;                     /* the job's */
     const struct class_names *known; /* those of the training data, or NULL if this is it */
     bool training;
     bool fold;                 /* the spellings of a name are one class */
+    bool skips_negatives;      /* they mark rows without a label, and never name a class */
     bool numbers_may_be_names; /* as 1, 2 and 3 are where `classes` is 3 */
 
     struct buffer distinct;   /* a struct label_name for each, in byte order */

@@ -115,7 +115,9 @@ enum td_status source_open(const struct source_request *request, struct source_r
         .labels = {.classes = request->options->classes,
                    .known = request->known_classes,
                    .training = request->split == SPLIT_TRAIN,
-                   .fold = request->options->fold_class_names},
+                   .fold = request->options->fold_class_names,
+                   .skips_negatives = request->options->data.on_error == ON_ERROR_SKIP &&
+                                      !request->options->fold_class_names},
         .ops = ops_for(request->files),
     };
     out->state = arena_alloc(&out->arena, 1, out->ops->state_bytes);

@@ -136,6 +136,14 @@ def test_spellings_of_a_class(labels, rule, numbers):
     assert ('"Yes" and "yes" are two classes' in seen.log) == (rule == "exact")
 
 
+@pytest.mark.parametrize(("rule", "numbers"), [("exact", [1, 2]), ("folded", [1, 0, 2])])
+def test_a_negative_label_where_bad_rows_are_skipped(rule, numbers):
+    keys = {"data": {"on_error": "skip"}, "input": {"feature": "x"}}
+    path = save("x,label\n1,1\n2,-1\n3,2\n")
+    seen = user_files.seen(path, 1, 3, target={"class_names": rule}, **keys)
+    assert seen.targets.tolist() == numbers
+
+
 def test_a_bad_row_can_be_skipped():
     path = save(CLEAN.replace("0.003", "n/a"))
     seen = user_files.seen(path, 2, target_shape=1, data={"on_error": "skip"}, **COLUMNS)

@@ -105,3 +105,8 @@ def test_a_table_of_labels_without_a_header(name):
         user_files.write_flat(f"data/{i:03}.png", i)
     path = table("", lambda i: f"{name.format(f'{i:03}')},{'ab'[i % 2]}", 12)
     assert class_counts(init("data", "--labels", path)[1]) == {"a": 6, "b": 6}
+
+
+def test_a_row_that_is_left_out_is_named():
+    path = table("x,label", lambda i: f"{i}.5,{i % 2}" if i else "kg,")
+    assert 'line 2, column x: "kg" is not a number' in trainctl("init", path).stderr
