@@ -184,7 +184,7 @@ static void backward(struct layer *layer, const struct pass *pass)
         .winners = layer->saved,
         .count = pass->count,
         .input_gradient = {.values = input->gradient,
-                           .addend = input->accumulate ? input->gradient : NULL,
+                           .accumulates = input->accumulate,
                            .through = input->through,
                            .gate = input->gate},
         .weight_gradient = layer->variables[WEIGHTS].gradient,

@@ -176,7 +176,7 @@ static void run_task(void *context, int task, int worker)
         lookahead_pace(&ahead, count_tiles(plan->kernels, product.row_count, outputs.count));
         product.a = band.values;
         product.depth = list_cells(&band, cells);
-        sums.addend = i > 0 ? sums.values : NULL;
+        sums.accumulates = i > 0;
         for (int first = outputs.first, columns; first < range_end(outputs); first += columns) {
             columns = next_panel(plan->kernels, c->output_channels - first);
             product.first_channel = first;

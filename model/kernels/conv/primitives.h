@@ -10,18 +10,18 @@
 #include "model/kernels/conv/lookahead.h"
 #include "model/options.h"
 
-/* How sums become results: activation(sum + bias + addend) times the derivative of `through` at
+/* How sums become results: activation(sum + bias) times the derivative of `through` at
  * `gate`. The tensors are all laid out like `values`. */
 struct conv_store {
     float *values;
-    const float *bias;   /* or NULL */
-    const float *addend; /* or NULL; to accumulate, `values` itself */
+    const float *bias; /* or NULL */
+    bool accumulates;  /* what `values` holds is part of the sum */
     enum activation activation, through;
     float *slopes; /* of an activation that keeps them, or NULL */
     const float *gate;
 
-    /* Without addend and slopes: `values` gets the largest result of each 2x2 window. The first of
-     * equal cells wins, and a NaN beats any number. */
+    /* Unless it accumulates or keeps slopes: `values` gets the largest result of each 2x2 window.
+     * The first of equal cells wins, and a NaN beats any number. */
     bool pools;
     int32_t *winners; /* 2 * y + x within the window; or NULL */
 };
@@ -35,9 +35,7 @@ static inline const void *conv_store_companion(const struct conv_store *store)
         return store->winners;
     if (store->through != ACTIVATION_NONE)
         return store->gate;
-    if (store->slopes)
-        return store->slopes;
-    return store->addend == store->values ? NULL : store->addend;
+    return store->slopes;
 }
 
 /* sum[r][j] = sum over k of a[rows[r] + steps[k]] * b[k][j], in the order of k. The two tables

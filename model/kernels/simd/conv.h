@@ -46,8 +46,8 @@ KERNEL_INLINE enum store_kind store_kind_of(const struct conv_store *store, int 
     if (lanes < VEC_WIDTH)
         return STORE_ANY;
     if (store->activation == ACTIVATION_NONE && store->through == ACTIVATION_NONE)
-        return store->addend ? STORE_ADD : STORE_LINEAR;
-    if (store->addend)
+        return store->accumulates ? STORE_ADD : STORE_LINEAR;
+    if (store->accumulates)
         return STORE_ANY;
     if (store->activation == ACTIVATION_RELU && store->through == ACTIVATION_NONE)
         return STORE_RELU;
@@ -77,10 +77,10 @@ KERNEL_INLINE void store_vector(const struct conv_store *store, enum store_kind 
     } else if (kind == STORE_THROUGH_SLOPE) {
         vec_store(to, sum * vec_load(store->gate + at));
     } else if (kind == STORE_ADD) {
-        vec_store(to, sum + vec_load(store->addend + at));
+        vec_store(to, sum + vec_load(to));
     } else {
-        if (store->addend)
-            sum += vec_load_first(store->addend + at, lanes);
+        if (store->accumulates)
+            sum += vec_load_first(to, lanes);
         if (activation_keeps_slopes(store->activation)) {
             vec slope;
             sum = vec_activate_with_slope(store->activation, sum, &slope);

@@ -97,7 +97,6 @@ static struct trial_shape random_shape(uint64_t seed, int square_kernel)
         roll(&dice, ACTIVATION_NONE, roll(&dice, 0, 1) ? ACTIVATION_RELU : ACTIVATION_COUNT - 1);
     s.through =
         roll(&dice, ACTIVATION_NONE, roll(&dice, 0, 1) ? ACTIVATION_RELU : ACTIVATION_COUNT - 1);
-    s.adds = !roll(&dice, 0, 3);
     return s;
 }
 
@@ -189,7 +188,6 @@ static struct trial_shape random_pooled_shape(uint64_t seed)
 {
     struct trial_shape s = random_shape(seed, (const int[]){0, 3, 5}[seed % 3]);
     s.pools = true;
-    s.adds = false;
     if (activation_keeps_slopes(s.activation))
         s.activation = ACTIVATION_NONE;
     s.transposed = false;

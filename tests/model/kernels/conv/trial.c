@@ -150,8 +150,6 @@ static void compute_expected(struct trial *t)
     for (size_t i = 0; i < t->output_gradient.count; i++) {
         if (t->shape.bias)
             add_term(t, OUTPUT, i, t->biases.values[i % t->biases.count]);
-        if (t->shape.adds)
-            add_term(t, OUTPUT, i, t->output_gradient.values[i]);
         if (t->results[SLOPES].count > 0)
             expect_slope(t, i, t->expected[OUTPUT][i]);
         t->expected[OUTPUT][i] = activate(t->shape.activation, t->expected[OUTPUT][i]);
@@ -265,7 +263,6 @@ static void run_forward(struct trial *t, const struct convolution *conv, struct 
                              conv->forward_worker_bytes};
     struct conv_store output = {.values = t->results[OUTPUT].values,
                                 .bias = t->shape.bias ? t->biases.values : NULL,
-                                .addend = t->shape.adds ? t->output_gradient.values : NULL,
                                 .activation = t->shape.activation,
                                 .slopes = t->results[SLOPES].count > 0 ? t->results[SLOPES].values
                                                                        : NULL};
@@ -299,7 +296,7 @@ static void run_backward(struct trial *t, const struct convolution *conv, struct
         .winners = (const int32_t *)t->winners.values,
         .count = t->shape.batch,
         .input_gradient = {.values = t->results[INPUT_GRADIENT].values,
-                           .addend = t->shape.accumulate ? t->results[INPUT_GRADIENT].values : NULL,
+                           .accumulates = t->shape.accumulate,
                            .through = t->shape.through,
                            .gate = t->input.values},
         .weight_gradient = t->results[WEIGHT_GRADIENT].values,

@@ -15,8 +15,7 @@ struct trial_shape {
     bool pools; /* the layer includes a 2x2 max-pool */
     enum activation activation, through;
     uint64_t seed;
-    bool adds;  /* the forward pass has an addend: `output_gradient`, which has the size */
-    int groups; /* 0 for 1 */
+    int groups;             /* 0 for 1 */
     struct extent dilation; /* likewise */
     struct extent margin;   /* zeros on each side, with PADDING_VALID */
 };
