@@ -8,7 +8,6 @@
 
 #include "base/files.h"
 #include "base/scoped.h"
-#include "base/text.h"
 #include "model/pretrained/parts.h"
 
 enum { MAX_CONFIG_BYTES = 16 << 20, MAX_SIDE = 1 << 14 }; /* it may name thousands of classes */
@@ -114,10 +113,7 @@ static enum td_status interpret(json_t *json, struct model_config *out, struct t
     snprintf(out->architecture, sizeof out->architecture, "%s", architecture);
     out->architecture[strcspn(out->architecture, ".")] = '\0'; /* the weights' tag may follow */
     json_t *nested = json_object_get(json, "pretrained_cfg");
-    json_t *settings = nested ? nested : json; /* older files are flat */
-    const char *licence = json_string_value(json_object_get(settings, "license"));
-    text_printable(out->licence, sizeof out->licence, licence ? licence : "");
-    read_preprocessing(settings, out);
+    read_preprocessing(nested ? nested : json, out); /* older files are flat */
     return check_network(out->architecture, json_object_get(json, "model_args"), err);
 }
 

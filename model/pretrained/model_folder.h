@@ -6,7 +6,6 @@
 /* What config.json says. */
 struct model_config {
     char architecture[128];
-    char licence[64];         /* "apache-2.0"; empty if not given */
     int height, width;        /* of the pictures that it was trained on; 0 if not given */
     int channels;             /* that have a mean and a deviation here; 0 if not given */
     float mean[4], stddev[4]; /* of pixels from 0 to 1 */

@@ -108,10 +108,8 @@ void builder_join(struct builder *b, const char *name, const char *type, const c
 
 void builder_backbone(struct builder *b, const struct backbone *backbone)
 {
-    const char *licence = backbone->config.licence;
     builder_layer(b, "backbone", "pretrained");
-    recipe_set(b->recipe, SECTION_LAYER, "model", backbone->model,
-               *licence ? recipe_format(b->recipe, "licence: %s", licence) : NULL);
+    recipe_set(b->recipe, SECTION_LAYER, "model", backbone->model, NULL);
     if (backbone->frozen)
         recipe_set(b->recipe, SECTION_LAYER, "trainable", "no", backbone->why);
     else
