@@ -1,5 +1,7 @@
 """`trainctl init`: the pretrained model, what to freeze, and the steps for --minutes."""
 
+import os
+import shutil
 import socket
 from pathlib import Path
 
@@ -54,6 +56,19 @@ def test_the_model_is_fetched_once_and_frozen_if_it_suffices(hub):
     assert trainctl_json("status", "--run", "run")["test"]["accuracy"] == 1
 
 
+def test_a_few_pictures_of_each_class_do_not_train_the_model(model):
+    pictures([3] * 5, [128] * 5)
+    keys, _ = init("data", "--model", model, "--minutes", "1000")
+    assert keys["layer backbone.trainable"] == "no" and "too few" in JOB.read_text()
+
+
+def test_a_frozen_model_keeps_its_steps_when_time_is_short(model):
+    pictures([12, 12], [60, 190])
+    short, long = (init("data", "--model", model, "--minutes", m)[0] for m in ("0.0001", "1000"))
+    assert short["layer backbone.trainable"] == long["layer backbone.trainable"] == "no"
+    assert short["train.max_steps"] == long["train.max_steps"]
+
+
 @pytest.mark.sanitize
 def test_a_model_that_cannot_tell_the_classes_apart_is_trained(model):
     pictures([14, 4], [128, 128], channels=1)
@@ -89,13 +104,24 @@ def test_without_a_hub_the_job_is_from_scratch(monkeypatch):
         assert QUICK in trainctl("init", "data", "--model", QUICK, expect=74).stderr
 
 
-@pytest.mark.parametrize(("side", "options"), [(48, []), (52, ["--model", "none"])])
+@pytest.mark.parametrize(("side", "options"), [(48, []), (52, ["--model", "None"])])
 def test_some_jobs_need_no_model(hub, side, options):
     pictures([6, 6], [60, 190], side=side)
     asked = []
     hub.fault = lambda _, name: asked.append(name)
     result = trainctl("init", "data", *options)
     assert "= pretrained" not in result.stdout and not result.stderr and not asked
+
+
+@pytest.mark.parametrize("options", [[], ["--targets", "masks"]])
+def test_damaged_weights_give_no_job(model, options):
+    pictures([6] if options else [6, 6], [60, 190], side=64)
+    for i in range(6):
+        scenes.save(scenes.as_picture(255 * (np.mgrid[:64, :64][0] > 20)), f"masks/0/{i}.png")
+    shutil.copytree(model, "cut")
+    os.truncate("cut/model.safetensors", 100_000)
+    result = trainctl("init", "data", "--model", "cut", *options, expect=65)
+    assert "model.safetensors: cut short" in result.stderr and not result.stdout
 
 
 def test_a_table_takes_no_model(model):

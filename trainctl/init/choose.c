@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "trainctl/init/words.h"
 
-enum { LARGE_SIDE = 128, IMBALANCE = 3, FEW_FAULTS = 100, MOST_NAMED_CLASSES = 12 };
+enum { LARGE_SIDE = 128, IMBALANCE = 3, FEW_EACH = 4, FEW_FAULTS = 100, MOST_NAMED_CLASSES = 12 };
 
 /* Classes without examples do not count. */
 struct class_sizes {
@@ -192,6 +192,8 @@ enum td_status choose_job(struct findings *findings, struct recipe *recipe, stru
         .recipe = recipe,
         .design = design_for(findings, classes),
         .imbalanced = classes.most >= IMBALANCE * classes.least,
+        .few_each = findings->task == TASK_CLASSIFY &&
+                    findings->all.count < FEW_EACH * (int64_t)classes.present,
         .rarest_share = (double)classes.least / (double)findings->all.count,
     };
     choices.few_faults =

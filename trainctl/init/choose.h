@@ -49,6 +49,7 @@ struct choices {
     int64_t examples, validation_examples; /* the former for training */
     bool tested;
     bool imbalanced;
+    bool few_each;       /* too few examples of each class to train a backbone on */
     bool few_faults;     /* for an inspector: so few that it could learn them by heart */
     double rarest_share; /* of the smallest class that has examples */
 

@@ -1,6 +1,6 @@
 /* Whether the job starts from a pretrained network, from which, and how much of it is trained. */
 #include <stdlib.h>
-#include <string.h>
+#include <strings.h>
 
 #include "base/files.h"
 #include "base/system.h"
@@ -167,8 +167,9 @@ static enum td_status fit_to_time(struct choices *choices, struct probe probe, s
     bool separates = probe.separation >= GOOD_SEPARATION;
     bool strong_pass = may_choose && frozen_passes >= STRONG_COST;
     bool hurried = pixels / TRAINING_COST / LEAST_SIDE / LEAST_SIDE < LEAST_EXAMPLES;
-    backbone->frozen = separates ? examples < 1000 || (strong_pass && !trains_strong)
-                                 : hurried && frozen_passes >= 1;
+    backbone->frozen =
+        choices->few_each || (separates ? examples < 1000 || (strong_pass && !trains_strong)
+                                        : hurried && frozen_passes >= 1);
     bool strong = may_choose && (backbone->frozen ? strong_pass : trains_strong);
     if (strong)
         TD_TRY(try_strong_model(choices, err));
@@ -179,9 +180,10 @@ static enum td_status fit_to_time(struct choices *choices, struct probe probe, s
     while (backbone->frozen && backbone->side > LEAST_SIDE &&
            pixels / backbone->side / backbone->side < (double)findings->input.count)
         backbone->side -= SIDE_UNIT;
-    backbone->why = !backbone->frozen ? NULL
-                    : separates       ? "its features already tell these classes apart"
-                                      : "there is no time to train it; see init's --minutes";
+    backbone->why = !backbone->frozen   ? NULL
+                    : separates         ? "its features already tell these classes apart"
+                    : choices->few_each ? "there are too few pictures of each class to train it"
+                                        : "there is no time to train it; see init's --minutes";
     return TD_OK;
 }
 
@@ -205,7 +207,7 @@ enum td_status choose_backbone(struct choices *choices, struct td_error *err)
     bool possible = findings->input.medium == MEDIUM_PICTURE && design_of(choices)->on_backbone &&
                     strides_fit(choices) && typical.channels <= MOST_CHANNELS;
     bool tiny = (int64_t)typical.height * typical.width <= SMALL_SIDE * SMALL_SIDE;
-    if (asked ? strcmp(asked, "none") == 0 : !possible || tiny)
+    if (asked ? strcasecmp(asked, "none") == 0 : !possible || tiny)
         return TD_OK;
     if (!possible)
         return td_fail(err, TD_BAD_USAGE,

@@ -11,6 +11,8 @@ static const double COMPUTING_SHARE = 0.94;
 static const double IMPORT_COST = 1.5;
 static const double EVALUATION_COST = 0.35; /* of an example, over that of training on it */
 static const double EXAMPLE_SECONDS = 2e-6; /* in the queues */
+static const double TOLERANCE = 1.25;       /* of a run's time, over what was asked for */
+static const double LEAST_FROZEN_STEPS = 100;
 
 const struct habit *habit_of(const struct choices *choices)
 {
@@ -134,19 +136,28 @@ static enum td_status time_step(struct choices *choices, double *seconds, struct
     return st;
 }
 
+/* Once a frozen backbone has seen each example, further steps cost next to nothing. So it gives up
+ * steps only if it is far over its time, and fewer would leave examples out. */
+static double least_steps(const struct choices *choices, double share_of_budget)
+{
+    if (!choices->backbone.frozen)
+        return 1;
+    bool saves = (double)choices->examples > LEAST_FROZEN_STEPS * choices->batch_size;
+    return saves && share_of_budget > TOLERANCE ? LEAST_FROZEN_STEPS : choices->steps;
+}
+
 enum td_status choose_steps(struct choices *choices, struct td_error *err)
 {
     double step_seconds, budget = seconds_to_compute(choices);
     choices->steps = tidy(wanted_steps(choices));
     TD_TRY(time_step(choices, &step_seconds, err));
-    /* Fewer steps would save a frozen backbone next to nothing. */
-    while (choices->steps > 1 && run_seconds(choices, step_seconds) > budget &&
-           !(choices->backbone.frozen && passes_over_data(choices) < 5 && choices->steps < 100))
+    double least = least_steps(choices, run_seconds(choices, step_seconds) / budget);
+    while (choices->steps > least && run_seconds(choices, step_seconds) > budget)
         choices->steps -= second_digit(choices->steps - 1);
 
     struct findings *findings = choices->findings;
     double minutes = (import_seconds(findings) + run_seconds(choices, step_seconds)) / 60;
-    if (minutes > 1.25 * findings->asked.minutes)
+    if (minutes > TOLERANCE * findings->asked.minutes)
         findings_warn(findings,
                       "reading and testing this data takes about %.2g minutes here, which is more "
                       "than --minutes allows",

@@ -21,8 +21,7 @@ static enum td_status build(struct trial *trial, const struct recipe *recipe, bo
     struct model_request model = model_request_for(&job->pipeline, &trial->options, training);
     TD_TRY(model_create(&model, &trial->model, err));
     model_initialize(trial->model);
-    if (!training)
-        TD_TRY(backbones_load(trial->model, NULL, err));
+    TD_TRY(backbones_load(trial->model, NULL, err));
     TD_TRY(engine_create(job->kernels, job->threads, &trial->engine, err));
     struct network_request network = {.model = trial->model,
                                       .engine = trial->engine,
