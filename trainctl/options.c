@@ -24,8 +24,9 @@ static enum td_status store_minutes(struct command_line *line, const char *text,
     char *end;
     line->call.minutes = strtod(text, &end);
     if (*end || !(line->call.minutes > 0 && line->call.minutes <= 1e6))
-        return td_fail(err, TD_BAD_USAGE, "--minutes needs a number above 0, such as 0.5, not '%s'",
-                       text);
+        return td_fail(
+            err, TD_BAD_USAGE,
+            "--minutes needs a number above 0 and up to a million, such as 0.5, not '%s'", text);
     return TD_OK;
 }
 
