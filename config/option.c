@@ -142,7 +142,7 @@ const struct option option_table[] = {
 
     {KEY(DATA, "train", GLOB, pipeline.data.sources[SPLIT_TRAIN], RESTART), .required = true,
      .help = "The training data: a record file, folder or glob, a folder of images or sounds, an "
-             "IDX file or a CSV file."},
+             "IDX or NumPy file, or a CSV file."},
     {KEY(DATA, "train_targets", GLOB, pipeline.data.targets[SPLIT_TRAIN], RESTART),
      .help = "The targets of `train`: files that are paired with its own by name, or a CSV file that "
  "names them and has the columns of `[target] feature`."},
@@ -159,6 +159,13 @@ const struct option option_table[] = {
      .help = "Two patterns, such as `*_noisy *_clean`, for inputs and targets whose names differ."},
     {KEY(DATA, "label_pattern", TEXT, pipeline.data.label_pattern, FRESH),
      .help = "A regular expression whose first group in each file's name is its class."},
+    {KEY(DATA, "pages", BOOL, pipeline.data.pages_are_channels, FRESH),
+     CHOICES("examples", "channels"), .fallback = "examples",
+     .help = "With `channels`, the pages of a TIFF that are the channels of one picture make one "
+             "example."},
+    {KEY(DATA, "nodata", BOOL, pipeline.data.fill_nodata, FRESH), CHOICES("keep", "fill"),
+     .fallback = "keep",
+     .help = "With `fill`, the pixels that a TIFF marks as having no data get the mean of the rest."},
     {KEY(DATA, "test_fraction", NUMBER, pipeline.data.test_fraction, FRESH), BELOW_ONE,
      .fallback = "0",
      .help = "The share of `train` to hold out as test data. A hash of name or content chooses, "
@@ -192,6 +199,8 @@ const struct option option_table[] = {
      .help = "Height, width and channels (`28x28x1`), or a number of values. Sound is `1x8000x1`."},
     {KEY(INPUT, "sample_rate", INT, pipeline.input.sample_rate, FRESH), WITHIN(1, 10000000),
      .help = "Samples per second. It marks the input as sound."},
+    {KEY(INPUT, "resample", BOOL, pipeline.input.resample, FRESH), .fallback = "no",
+     .help = "Whether a sound file of another rate is converted to `sample_rate`, or refused."},
     {KEY(INPUT, "raw_type", CHOICE, pipeline.input.raw_type, FRESH), .choices = sample_type_names,
      .fallback = "uint8", .help = "The type of the numbers in a feature of raw bytes."},
     {KEY(INPUT, "full_scale", NUMBER, pipeline.input.full_scale, FRESH), POSITIVE,
@@ -241,6 +250,8 @@ const struct option option_table[] = {
      .help = "The shape of a target that is an image, a sound or numbers."},
     {KEY(TARGET, "sample_rate", INT, pipeline.target.sample_rate, FRESH), WITHIN(1, 10000000),
      .when = &with_shape, .like_input = true, .help = "As in `[input]`."},
+    {KEY(TARGET, "resample", BOOL, pipeline.target.resample, FRESH),
+     .when = &with_shape, .like_input = true, .help = "As in `[input]`."},
     {KEY(TARGET, "raw_type", CHOICE, pipeline.target.raw_type, FRESH),
      .choices = sample_type_names, .derive = derive_target_raw_type,
      .default_help = "the input's; `uint8` with `classes`", .help = "As in `[input]`."},
@@ -252,6 +263,9 @@ const struct option option_table[] = {
      .when = &with_shape, .like_input = true, .help = "As in `[input]`."},
     {KEY(TARGET, "stddev", CHANNELS, pipeline.target.stddev, FRESH), POSITIVE,
      .when = &with_shape, .like_input = true, .help = "As in `[input]`."},
+    {KEY(TARGET, "trim", BOOL, pipeline.trim, FRESH), .when = &with_shape, .fallback = "no",
+     .help = "Whether paired files lose the last rows and columns by which a larger target misses "
+             "being a whole multiple of its input."},
     {KEY(TARGET, "clip", BOOL, pipeline.clip, FRESH), .when = &with_shape, .fallback = "yes",
      .help = "Whether `predict` and PSNR cut values off at `full_scale`."},
 

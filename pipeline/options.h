@@ -30,6 +30,7 @@ struct data_options {
     enum split_by split_by;
     enum on_error on_error;
     struct table_style tables;
+    bool pages_are_channels, fill_nodata;
 };
 
 /* As a source of its own, or as a share of `train`. */
@@ -68,6 +69,7 @@ struct tensor_options {
     const char *feature;
     struct shape shape;
     int sample_rate; /* 0 unless it is sound */
+    bool resample;
     enum sample_type raw_type;
     double full_scale; /* 0 when unset */
     struct value_range range;
@@ -141,6 +143,7 @@ struct pipeline_options {
     int classes; /* 0 for `values`, and only then */
     bool fold_class_names;
     bool target_is_input;
+    bool trim; /* pairs, until the target is a whole multiple of the input */
     bool clip; /* results, at the target's `full_scale` */
     struct pixel_values mask_values, ignore;
     struct target_style target_style; /* of the training data; no part of the job */

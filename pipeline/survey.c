@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/checksum.h"
 #include "pipeline/decoder.h"
 #include "pipeline/intake.h"
 #include "pipeline/levels.h"
@@ -253,7 +254,13 @@ static enum td_status read_all(struct surveyor *s, const struct survey_request *
         struct element *element;
         TD_TRY(intake_next(&s->intake, &element, err));
         add_example(s, element, out);
+        if (request->hash_inputs) {
+            uint64_t hash =
+                hash_extend(0, element->input.data, samples_size_bytes(&element->input));
+            buffer_append(&out->input_hashes, &hash, sizeof hash);
+        }
         element_pool_give(&s->pool, element);
+        TD_TRY(buffer_status(&out->input_hashes, err));
         if (s->plan.prefetch > RECORDS_PER_REFILL && out->records % RECORDS_PER_REFILL != 1)
             continue;
         TD_TRY(producers_refill(s->intake.producers, INFINITY, err));
@@ -326,4 +333,5 @@ void survey_free(struct survey *survey)
 {
     free(survey->class_counts);
     survey->class_counts = NULL;
+    buffer_free(&survey->input_hashes);
 }

@@ -1,6 +1,7 @@
 /* One look at a source, for what a job leaves to its data and for the label problems in it. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/progress.h"
 #include "base/status.h"
 #include "pipeline/options.h"
@@ -13,6 +14,7 @@ struct survey_request {
     int64_t max_records; /* 0 for all */
     bool labels_only;    /* no more is decoded than classes need, and the means and deviations stay
                             unset */
+    bool hash_inputs;
     /* Gets each bad record's message, and the survey goes on. When NULL, on_error decides. */
     void (*problem)(void *context, const char *message);
     void *context;
@@ -31,6 +33,7 @@ struct survey {
     struct target_style style; /* of the first target that shows more than class 0 */
     /* The records state a height and a width, which are those of the input's shape exchanged. */
     bool sides_swapped;
+    struct buffer input_hashes; /* if asked for: a uint64_t of each input's decoded values */
 };
 
 /* The result does not depend on the number of threads. */

@@ -122,7 +122,7 @@ static bool data_names_classes(const struct pipeline_options *options)
     const char *source = options->data.sources[SPLIT_TRAIN];
     return options->classes && source &&
            listing_open(source, &listing, &(struct td_error){{0}}) == TD_OK &&
-           listing.kind != SOURCE_RECORDS && listing.kind != SOURCE_IDX;
+           (source_kind_is_media(listing.kind) || listing.kind == SOURCE_CSV);
 }
 
 static enum td_status derive(const struct trained_request *request, struct derived *derived,

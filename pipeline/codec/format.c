@@ -103,9 +103,12 @@ static const struct {
     {"mp4|mov|avi|mkv|webm",
      {"????ftyp", "RIFF????AVI ", "\x1a\x45\xdf\xa3"},
      "a video, which cannot be read; `ffmpeg -i FILE %04d.png` saves its frames"},
-    {"zip|7z|rar|tar|tgz|tar.gz|tar.xz|tar.bz2",
-     {"PK\x03\x04", "7z\xbc\xaf", "Rar!"},
-     "an archive; unpack it first"},
+    {"zip", {"PK\x03\x04"}, "a zip archive; unpack it first, with `unzip FILE`"},
+    {"npz", {NULL}, "a zip archive of NumPy's arrays; unpack it first, with `unzip FILE`"},
+    {"tar|tgz|txz|tbz2|tar.gz|tar.xz|tar.bz2|tar.zst",
+     {NULL},
+     "a tar archive; unpack it first, with `tar -xf FILE`"},
+    {"7z|rar", {"7z\xbc\xaf", "Rar!"}, "a 7z or RAR archive; unpack it first, with `7z x FILE`"},
 };
 
 static bool matches(const char *signature, size_t length, const char *data, size_t size)
@@ -176,6 +179,9 @@ const char *format_advice_for_name(const char *path)
 
 const char *format_advice_for_content(const void *data, size_t size)
 {
+    enum { TAR_MAGIC_AT = 257 };
+    if (size >= FORMAT_ADVICE_BYTES && memcmp((const char *)data + TAR_MAGIC_AT, "ustar", 5) == 0)
+        return format_advice_for_name(".tar");
     for (size_t i = 0; i < COUNT_OF(unreadable); i++)
         for (size_t j = 0; j < COUNT_OF(unreadable[i].signatures); j++) {
             const char *signature = unreadable[i].signatures[j];

@@ -30,6 +30,7 @@ enum file_format {
 #define CONVERT_PICTURE "`mogrify -format png FILE` (ImageMagick) converts it"
 
 enum { FORMAT_SIGNATURE_BYTES = 32 }; /* format_of_content reads no more */
+enum { FORMAT_ADVICE_BYTES = 262 };   /* nor format_advice_for_content */
 
 /* Raw pixels can begin with any signature, so rule those out first, by their size. */
 enum file_format format_of_content(const void *data, size_t size);

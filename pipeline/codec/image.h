@@ -42,6 +42,22 @@ enum td_status image_list_pages(const void *data, size_t size, struct buffer *pl
 enum td_status image_decode_at(const void *data, size_t size, uint64_t place, struct samples *out,
                                struct td_error *err);
 
+/* How the channels of one picture lie among a TIFF's pages: each is `stride` after the last. */
+struct channel_pages {
+    int count, stride;
+};
+
+/* As image_decode_at, for the picture whose first channel is at `place`. */
+enum td_status tiff_decode_channels(const void *data, size_t size, uint64_t place,
+                                    struct channel_pages channels, struct samples *out,
+                                    struct td_error *err);
+
+/* The value that marks where nothing was measured. It may be NaN. */
+struct nodata {
+    bool declared;
+    double value;
+};
+
 struct window {
     int top, left, height, width;
 };
@@ -72,6 +88,7 @@ struct tiff_tags {
     char *description;          /* from malloc, or NULL. It holds the axes of a stack. */
     struct shape shape;         /* as stored */
     enum sample_type type;      /* SAMPLE_TYPE_COUNT if it is none of ours */
+    struct nodata nodata;       /* GDAL's, as sample_get would give it; never written */
 };
 
 /* `place` is as for image_decode_at, or 0 for the first page. */
@@ -86,4 +103,7 @@ enum td_status tiff_writer_open(const char *path, bool big, struct tiff_writer *
 /* The page gets as many of `tags` as are true of it. */
 enum td_status tiff_writer_add(struct tiff_writer *writer, const struct samples *image,
                                const struct tiff_tags *tags, struct td_error *err);
+/* The same, with a page for each channel. */
+enum td_status tiff_writer_add_channels(struct tiff_writer *writer, const struct samples *image,
+                                        const struct tiff_tags *tags, struct td_error *err);
 void tiff_writer_close(struct tiff_writer *writer); /* accepts NULL */

@@ -1,6 +1,7 @@
 #include "pipeline/codec/sound.h"
 
 #include <math.h>
+#include <soxr.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -105,6 +106,37 @@ enum td_status sound_set_channels(struct samples *sound, int channels, struct td
     free(sound->data);
     sound->data = mixed;
     sound->shape.channels = channels;
+    return TD_OK;
+}
+
+int64_t sound_resampled_frames(int frames, int from_rate, int to_rate)
+{
+    return llround(fmax((double)frames * to_rate / from_rate, 1));
+}
+
+enum td_status sound_resample(struct samples *sound, int from_rate, int to_rate,
+                              struct td_error *err)
+{
+    enum { MAX_RATIO = 256 };
+    int channels = sound->shape.channels;
+    if (fmax(from_rate, to_rate) > MAX_RATIO * fmin(from_rate, to_rate))
+        return td_fail(err, TD_BAD_DATA, "recorded at %d Hz, which is too far from %d to resample",
+                       from_rate, to_rate);
+    int64_t frames = sound_resampled_frames(sound->shape.width, from_rate, to_rate);
+    if (frames > MAX_SOUND_SAMPLES / channels)
+        return td_fail(err, TD_BAD_DATA, "at %d Hz the sound is over the limit of %d samples",
+                       to_rate, MAX_SOUND_SAMPLES);
+    float *values = calloc((size_t)frames * (size_t)channels, sizeof *values);
+    /* With these arguments it fails only for want of memory. */
+    if (!values || soxr_oneshot(from_rate, to_rate, (unsigned)channels, sound->data,
+                                (size_t)sound->shape.width, NULL, values, (size_t)frames, NULL,
+                                NULL, NULL, NULL)) {
+        free(values);
+        return td_no_memory(err);
+    }
+    free(sound->data);
+    sound->data = values;
+    sound->shape.width = (int)frames;
     return TD_OK;
 }
 

@@ -24,6 +24,12 @@ enum td_status sound_decode(const void *data, size_t size, struct samples *out, 
  * May replace sound->data. */
 enum td_status sound_set_channels(struct samples *sound, int channels, struct td_error *err);
 
+/* The length of a sound of `frames` once it is resampled; at least 1. */
+int64_t sound_resampled_frames(int frames, int from_rate, int to_rate);
+/* Replaces sound->data. Rates that differ more than 256 times are TD_BAD_DATA. */
+enum td_status sound_resample(struct samples *sound, int from_rate, int to_rate,
+                              struct td_error *err);
+
 /* Appends a 16-bit PCM WAV of `values`, [frames, channels], clipped to [-1, 1]. NaN is silence. */
 enum td_status sound_encode_wav(const float *values, int frames, int channels, int sample_rate,
                                 struct buffer *out, struct td_error *err);

@@ -1,7 +1,9 @@
 #include "pipeline/codec/tiff_file.h"
 
 #include <errno.h>
+#include <float.h>
 #include <fnmatch.h>
+#include <math.h>
 #include <stdlib.h>
 
 /* A page's place is the offset of its directory, or this plus its number among the slices that lie
@@ -162,6 +164,11 @@ static enum td_status list_slices(struct tiff_file *file, struct buffer *places)
     return TD_OK;
 }
 
+static bool is_page(TIFF *tiff)
+{
+    return !(tiff_long(tiff, TIFFTAG_SUBFILETYPE, 0) & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK));
+}
+
 static enum td_status list_directories(struct tiff_file *file, struct buffer *places)
 {
     TIFF *tiff = file->tiff;
@@ -170,7 +177,7 @@ static enum td_status list_directories(struct tiff_file *file, struct buffer *pl
     for (;;) {
         uint64_t place = TIFFCurrentDirOffset(tiff), *offsets;
         uint16_t count;
-        if (!(tiff_long(tiff, TIFFTAG_SUBFILETYPE, 0) & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK)))
+        if (is_page(tiff))
             buffer_append(places, &place, sizeof place);
         has_hidden_picture |= TIFFGetField(tiff, TIFFTAG_SUBIFD, &count, &offsets);
         if (TIFFLastDirectory(tiff))
@@ -215,6 +222,46 @@ enum td_status tiff_open_page(struct tiff_file *file, struct encoded_image image
     return TD_OK;
 }
 
+enum td_status tiff_skip_pages(struct encoded_image *image, int count, struct td_error *err)
+{
+    if (image->place > SLICE) {
+        image->place += (uint64_t)count;
+        return TD_OK;
+    }
+    struct tiff_file file;
+    TD_TRY(tiff_open_page(&file, *image, err));
+    bool has_slices = TIFFLastDirectory(file.tiff), read = true;
+    for (int left = count; !has_slices && read && left > 0; left -= read && is_page(file.tiff))
+        read = TIFFReadDirectory(file.tiff);
+    image->place = has_slices ? SLICE + (uint64_t)count : TIFFCurrentDirOffset(file.tiff);
+    TIFFClose(file.tiff);
+    return read ? TD_OK : tiff_fail(&file);
+}
+
+/* Some versions of libtiff know this tag, and others give it as an unknown one, with a count. */
+static struct nodata read_nodata(TIFF *tiff, enum sample_type type)
+{
+    const TIFFField *field = TIFFFindField(tiff, TIFFTAG_GDAL_NODATA, TIFF_ANY);
+    uint16_t colours = tiff_short(tiff, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
+    const char *stored = NULL;
+    uint32_t size = 0;
+    if (!field || TIFFFieldDataType(field) != TIFF_ASCII || type == SAMPLE_TYPE_COUNT ||
+        (colours != PHOTOMETRIC_MINISBLACK && colours != PHOTOMETRIC_RGB))
+        return (struct nodata){0};
+    if (TIFFFieldPassCount(field))
+        TIFFGetField(tiff, TIFFTAG_GDAL_NODATA, &size, &stored);
+    else if (TIFFGetField(tiff, TIFFTAG_GDAL_NODATA, &stored) && stored)
+        size = (uint32_t)strlen(stored);
+    char text[400] = "", *end;
+    if (stored)
+        memcpy(text, stored, size < sizeof text ? size : sizeof text - 1);
+    double value = strtod(text, &end);
+    /* The largest float is often written with too few digits. */
+    if (type == SAMPLE_FLOAT32 && isfinite(value))
+        value = fabs(value) > 0.99999 * FLT_MAX ? copysign(FLT_MAX, value) : (float)value;
+    return (struct nodata){end > text, value};
+}
+
 enum td_status tiff_read_tags(const void *data, size_t size, uint64_t place, struct tiff_tags *out,
                               struct td_error *err)
 {
@@ -244,6 +291,7 @@ enum td_status tiff_read_tags(const void *data, size_t size, uint64_t place, str
     while (out->type < SAMPLE_TYPE_COUNT &&
            (tiff_encodings[out->type].format != format || tiff_encodings[out->type].bits != bits))
         out->type++;
+    out->nodata = read_nodata(tiff, out->type);
     TIFFClose(tiff);
     return description && !out->description ? td_no_memory(err) : TD_OK;
 }

@@ -24,6 +24,9 @@ enum td_status tiff_fail(struct tiff_file *file);
 enum td_status tiff_open_page(struct tiff_file *file, struct encoded_image image,
                               struct td_error *err);
 
+/* Moves `image->place` on by `count` of the pages that list_tiff_pages gives. */
+enum td_status tiff_skip_pages(struct encoded_image *image, int count, struct td_error *err);
+
 static inline uint16_t tiff_short(TIFF *tiff, uint32_t tag, uint16_t fallback)
 {
     TIFFGetField(tiff, tag, &fallback);

@@ -136,3 +136,20 @@ enum td_status image_turn_upright(struct samples *image, int orientation, struct
     replace(image, out);
     return TD_OK;
 }
+
+void image_fill_nodata(struct samples *image, struct nodata nodata)
+{
+    size_t channels = (size_t)image->shape.channels, size = shape_size(image->shape);
+    for (size_t channel = 0; nodata.declared && channel < channels; channel++) {
+        double sum = 0, count = 0;
+        for (size_t i = channel; i < size; i += channels) {
+            double value = sample_get(image, i);
+            bool known = !nodata_marks(nodata, value) && isfinite(value);
+            sum += known ? value : 0;
+            count += known;
+        }
+        for (size_t i = channel; i < size; i += channels)
+            if (nodata_marks(nodata, sample_get(image, i)))
+                sample_set(image, i, sum / fmax(count, 1));
+    }
+}

@@ -4,6 +4,8 @@
  * is not float16, stays. On failure the picture is unchanged. */
 #pragma once
 
+#include <math.h>
+
 #include "base/status.h"
 #include "pipeline/codec/image.h"
 
@@ -34,3 +36,11 @@ void image_crop(struct samples *image, struct window window);
 
 /* Turns a picture stored in the EXIF or TIFF `orientation`, 1 to 8, upright. Others mean 1. */
 enum td_status image_turn_upright(struct samples *image, int orientation, struct td_error *err);
+
+static inline bool nodata_marks(struct nodata nodata, double value)
+{
+    return nodata.declared && (value == nodata.value || (isnan(value) && isnan(nodata.value)));
+}
+
+/* Gives the marked values the mean of the others in their channel, or 0 if there are none. */
+void image_fill_nodata(struct samples *image, struct nodata nodata);

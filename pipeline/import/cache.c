@@ -77,6 +77,10 @@ static uint64_t import_key(const struct import *import, const struct class_names
                      options->fold_class_names};
     if (reading[0] || reading[1] || reading[2])
         hash = hash_extend(hash, reading, sizeof reading);
+    bool switches[] = {options->data.pages_are_channels, options->data.fill_nodata, options->trim,
+                       options->input.resample, options->target.resample};
+    for (size_t i = 0; i < COUNT_OF(switches); i++)
+        hash = switches[i] ? hash_extend(hash, &i, sizeof i) : hash;
     for (int i = 0; known && i < known->count; i++)
         hash = hash_text(hash, known->names[i]);
     if (options->classes && !target_is_label(options))

@@ -5,13 +5,12 @@
 
 #include "pipeline/import/file_names.h"
 #include "pipeline/import/gz_file.h"
-#include "pipeline/import/idx.h"
 #include "pipeline/import/source_reader.h"
 #include "pipeline/import/walk.h"
 #include "pipeline/record/file_kind.h"
 #include "pipeline/record/reader.h"
 
-enum { KIND_UNKNOWN = SOURCE_KIND_COUNT, HEAD_BYTES = 256, MAGIC_BYTES = 4 };
+enum { KIND_UNKNOWN = SOURCE_KIND_COUNT, TEXT_BYTES = 256, MAGIC_BYTES = 4 };
 
 size_t stem_length(const char *name)
 {
@@ -31,26 +30,31 @@ static bool is_text(const uint8_t *head, size_t size)
 {
     if (size >= 2 && (memcmp(head, "\xff\xfe", 2) == 0 || memcmp(head, "\xfe\xff", 2) == 0))
         return true; /* UTF-16 */
-    for (size_t i = 0; i < size; i++)
+    for (size_t i = 0; i < size && i < TEXT_BYTES; i++)
         if (head[i] < '\t')
             return false;
     return size >= MAGIC_BYTES;
 }
 
-/* `stand_in` is what a download that went wrong has left in place of the data, or NULL. */
-static enum td_status kind_of_content(const char *path, int *kind, const char **stand_in,
+/* What else the first bytes tell; either may be NULL. */
+struct hints {
+    const char *stand_in; /* what a download that went wrong has left in place of the data */
+    const char *advice;
+};
+
+static enum td_status kind_of_content(const char *path, int *kind, struct hints *hints,
                                       struct td_error *err)
 {
     bool records;
     TD_TRY(record_file_probe(path, &records, err));
     struct gz_file *file;
     TD_TRY(gz_file_open(path, &file, err));
-    uint8_t head[HEAD_BYTES];
+    uint8_t head[FORMAT_ADVICE_BYTES];
     size_t size;
     gz_file_read(file, head, sizeof head, &size, err); /* its reader will report any damage */
     gz_file_close(file);
 
-    *stand_in = file_stand_in(head, size);
+    *hints = (struct hints){file_stand_in(head, size), format_advice_for_content(head, size)};
     *kind = kind_of_format(format_of_content(head, size));
     for (int i = 0; size >= MAGIC_BYTES && i < SOURCE_KIND_COUNT; i++)
         if (source_kinds[i]->has_magic && source_kinds[i]->has_magic(head))
@@ -68,16 +72,18 @@ static enum td_status identify_file(struct listing *listing, struct td_error *er
 {
     const char *path = listing->files[0].path, *name = basename(path);
     int kind = SOURCE_RECORDS;
-    const char *stand_in = NULL;
+    struct hints hints = {0};
     if (!name_is_records(name) || name_is_table(name) || format_of_name(name) != FORMAT_UNKNOWN)
-        TD_TRY(kind_of_content(path, &kind, &stand_in, err));
-    if (stand_in)
-        return td_fail(err, TD_BAD_DATA, "%s: holds no data, but %s", path, stand_in);
+        TD_TRY(kind_of_content(path, &kind, &hints, err));
+    if (hints.stand_in)
+        return td_fail(err, TD_BAD_DATA, "%s: holds no data, but %s", path, hints.stand_in);
     if (kind == KIND_UNKNOWN || kind == SOURCE_CSV) {
         int named = name_is_table(name) ? SOURCE_CSV : kind_of_format(format_of_name(name));
         kind = named == KIND_UNKNOWN ? kind : named;
     }
     const char *advice = format_advice_for_name(name);
+    if (!advice && kind == KIND_UNKNOWN && !name_is_side_file(name))
+        advice = hints.advice;
     if (advice && (kind == KIND_UNKNOWN || kind == SOURCE_CSV || name_is_camera_raw(name)))
         return td_fail(err, TD_BAD_DATA, "%s: %s", path, advice);
     listing->kind = kind == KIND_UNKNOWN ? SOURCE_RECORDS : (enum source_kind)kind;
@@ -100,7 +106,7 @@ static enum td_status kind_of_member(const struct listed_file *file, bool among_
     else if (name_is_records(name) || among_records)
         *kind = SOURCE_RECORDS;
     else if (file->size_bytes > 0)
-        return kind_of_content(file->path, kind, &(const char *){NULL}, err);
+        return kind_of_content(file->path, kind, &(struct hints){0}, err);
     return TD_OK;
 }
 
@@ -111,6 +117,13 @@ static enum td_status fail_without_data(const struct listing *listing, const int
         if (kinds[i] == SOURCE_IDX || name_is_table(listing->files[i].name))
             return td_fail(err, TD_BAD_DATA, "%s: a source of IDX or CSV is one file, such as %s",
                            listing->source, listing->files[i].path);
+    for (int i = 0; i < listing->file_count; i++)
+        if (kinds[i] == SOURCE_NPY)
+            return td_fail(
+                err, TD_BAD_DATA,
+                "%s: a source of NumPy is one file of all the examples, such as %s; name "
+                "it, or if each file is one example, join them with `numpy.stack`",
+                listing->source, listing->files[i].path);
     if (listing->file_count == 0)
         return td_fail(err, TD_BAD_DATA, "%s: the folder holds no files", listing->source);
     for (int i = 0; i < listing->file_count; i++) {
@@ -124,21 +137,22 @@ static enum td_status fail_without_data(const struct listing *listing, const int
                    listing->source, listing->files[0].name);
 }
 
-/* Keeps the one IDX file that has its labels beside it, if there is just one. */
-static bool keep_only_idx(struct listing *listing, const int *kinds)
+/* Keeps the one file that has its targets beside it, if there is just one. */
+static bool keep_only_array(struct listing *listing, const int *kinds)
 {
     int found = 0, index = 0;
     for (int i = 0; i < listing->file_count; i++) {
         char labels[PATH_MAX];
-        if (kinds[i] == SOURCE_IDX &&
-            idx_find_labels(listing->files[i].path, labels, &(struct td_error){{0}}) == TD_OK) {
+        if (kinds[i] != KIND_UNKNOWN && source_kinds[kinds[i]]->find_targets &&
+            source_kinds[kinds[i]]->find_targets(listing->files[i].path, labels,
+                                                 &(struct td_error){{0}}) == TD_OK) {
             found++;
             index = i;
         }
     }
     if (found != 1)
         return false;
-    listing->kind = SOURCE_IDX;
+    listing->kind = (enum source_kind)kinds[index];
     listing->files[0] = listing->files[index];
     listing->file_count = 1;
     return true;
@@ -158,7 +172,7 @@ static enum td_status keep_commonest_kind(struct listing *listing, int *kinds, s
     if (counts[SOURCE_RECORDS] >= counts[listing->kind])
         listing->kind = SOURCE_RECORDS;
     if (counts[listing->kind] == 0)
-        return keep_only_idx(listing, kinds) ? TD_OK : fail_without_data(listing, kinds, err);
+        return keep_only_array(listing, kinds) ? TD_OK : fail_without_data(listing, kinds, err);
 
     int kept = 0;
     for (int i = 0; i < listing->file_count; i++) {

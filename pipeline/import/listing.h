@@ -14,10 +14,11 @@ enum source_kind {
     SOURCE_SOUNDS,
     SOURCE_IDX,
     SOURCE_CSV,
+    SOURCE_NPY,
     SOURCE_KIND_COUNT,
 };
 
-/* "records", "pictures", "sounds", "an IDX file" or "a CSV file". */
+/* Such as "records", "pictures" or "an IDX file". */
 const char *source_kind_name(enum source_kind kind);
 
 static inline bool source_kind_is_media(enum source_kind kind)
@@ -43,7 +44,8 @@ bool listed_file_folder(const struct listed_file *file, char out[static NAME_MAX
 struct listing {
     const char *source;
     enum source_kind kind;
-    struct listed_file *files; /* in byte order of their names; one for IDX and CSV, never none */
+    struct listed_file
+        *files; /* in byte order of their names; one for arrays and CSV, never none */
     int file_count;
     const char **folders; /* at the top, in byte order: with such files, or empty */
     int folder_count;

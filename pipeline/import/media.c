@@ -63,11 +63,16 @@ enum td_status media_fit_sound(struct samples *sound, int rate, const struct ten
     if (tensor->shape.height != 1 || tensor->shape.rank == 1)
         return td_fail(err, TD_BAD_JOB, "the shape of this sound is %s, which cannot become %s",
                        shape_format(sound->shape).text, shape_format(tensor->shape).text);
-    if (tensor->sample_rate && rate != tensor->sample_rate)
-        return td_fail(err, TD_BAD_DATA, "recorded at %d Hz, but sample_rate is %d; resample it",
+    bool other_rate = tensor->sample_rate && rate != tensor->sample_rate;
+    if (other_rate && !tensor->resample)
+        return td_fail(err, TD_BAD_DATA,
+                       "recorded at %d Hz, but sample_rate is %d; resample it, or train with "
+                       "[input] resample = yes",
                        rate, tensor->sample_rate);
     TD_TRY(require_finite(sound, err));
     TD_TRY(sound_set_channels(sound, tensor->shape.channels, err));
+    if (other_rate)
+        TD_TRY(sound_resample(sound, rate, tensor->sample_rate, err));
     if (fit == FIT_EXACT && sound->shape.width != frames)
         return td_fail(err, TD_BAD_DATA,
                        "expected %d samples, found %d; change the shape, or set [input] fit = "
@@ -78,4 +83,18 @@ enum td_status media_fit_sound(struct samples *sound, int rate, const struct ten
     if (fit_resizes(fit))
         sound->shape.width = frames;
     return TD_OK;
+}
+
+bool media_trim_pair(struct shape *input, struct shape *target, int scale)
+{
+    int64_t rows = target->height - (int64_t)scale * input->height;
+    int64_t columns = target->width - (int64_t)scale * input->width;
+    if ((rows == 0 && columns == 0) || llabs(rows) >= scale || llabs(columns) >= scale ||
+        target->height < scale || target->width < scale)
+        return false;
+    input->height = target->height / scale;
+    input->width = target->width / scale;
+    target->height = scale * input->height;
+    target->width = scale * input->width;
+    return true;
 }

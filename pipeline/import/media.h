@@ -10,7 +10,11 @@
  * NaN and infinity are errors. */
 enum td_status media_fit_image(struct samples *image, struct fitting fitting, struct td_error *err);
 
-/* Checks the rate of a decoded sound and converts its channels. Unless the fit is exact, a short
- * one is padded with silence; all but FIT_CROP also cut a long one. */
+/* Checks or converts the rate of a decoded sound, and converts its channels. Unless the fit is
+ * exact, a short one is padded with silence; all but FIT_CROP also cut a long one. */
 enum td_status media_fit_sound(struct samples *sound, int rate, const struct tensor_options *tensor,
                                enum fit fit, struct td_error *err);
+
+/* If the input is the target made `scale` times smaller, but its size had to be rounded, this
+ * lessens the two shapes to the part where they agree, and returns true. */
+bool media_trim_pair(struct shape *input, struct shape *target, int scale);

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "pipeline/codec/image.h"
+#include "pipeline/target/target.h"
 
 void folder_warn(const struct source_reader *reader, struct remark remark, const char *text)
 {
@@ -59,21 +59,50 @@ void folder_close(void *state)
     pattern_destroy(folder->group);
     pattern_destroy(folder->label_pattern);
     buffer_free(&folder->entries);
-    buffer_free(&folder->places[0]);
-    buffer_free(&folder->places[1]);
+    buffer_free(&folder->input.places);
+    buffer_free(&folder->target.places);
 }
 
 static enum td_status list_pages(const struct source_reader *reader, const struct listed_file *file,
-                                 struct buffer *places, struct td_error *err)
+                                 const struct tensor_options *tensor, struct pages *pages,
+                                 struct td_error *err)
 {
-    buffer_clear(places);
     if (!file || (!reader->request.seek_all_pages && format_of_name(file->name) != FORMAT_TIFF))
-        return image_list_pages(NULL, 0, places, err);
+        return pages_list(pages, (struct byte_span){0}, false, 0, err);
     struct file_bytes bytes;
     TD_TRY(file_bytes_open(file, true, &bytes, err));
-    enum td_status st = image_list_pages(bytes.span.data, bytes.span.size, places, err);
+    enum td_status st =
+        pages_list(pages, bytes.span, reader->request.options->data.pages_are_channels,
+                   tensor->shape.channels, err);
     st = file_bytes_close(&bytes, st, err);
     return st == TD_OK ? st : td_wrap(err, st, "%s", file->path);
+}
+
+/* Notes what a file declares, and the job does not follow. */
+static void note_unheeded(struct folder *folder, const struct data_options *data,
+                          const struct listed_file *file, const struct pages *pages)
+{
+    if (pages->declared_channels && !data->pages_are_channels)
+        remark_add(&folder->with_channels, file->path);
+    if (!pages->nodata.declared || data->fill_nodata)
+        return;
+    if (folder->with_nodata.count == 0)
+        folder->first_nodata = pages->nodata.value;
+    remark_add(&folder->with_nodata, file->path);
+}
+
+static void warn_at_end(const struct source_reader *reader, const struct folder *folder)
+{
+    folder_warn(reader, folder->ungrouped, "in no group, as `group` does not match its name");
+    folder_warn(reader, folder->with_channels,
+                "says that its pages are channels, but each is taken as an example; set [data] "
+                "pages = channels");
+    char text[160];
+    snprintf(text, sizeof text,
+             "says that %g marks missing data, but that is taken as a value; set [data] nodata = "
+             "fill",
+             folder->first_nodata);
+    folder_warn(reader, folder->with_nodata, text);
 }
 
 static enum td_status draw_lot(struct source_reader *reader, struct listed_file *file,
@@ -111,23 +140,35 @@ static enum td_status begin_file(struct source_reader *reader, const struct fold
     TD_TRY(draw_lot(reader, files.input, err));
     if (!source_wants(reader, folder->lot))
         return TD_OK;
-    TD_TRY(list_pages(reader, files.input, &folder->places[0], err));
-    TD_TRY(list_pages(reader, files.target, &folder->places[1], err));
-    size_t pages = folder->places[0].size / sizeof(uint64_t);
-    if (files.target && folder->places[1].size != folder->places[0].size)
-        return td_fail(err, TD_BAD_DATA, "%s: has %zu page%s, but its target %s has %zu",
-                       files.input->path, pages, plural((long long)pages), files.target->path,
-                       folder->places[1].size / sizeof(uint64_t));
-    folder->pages = (int)pages;
+    const struct pipeline_options *options = reader->request.options;
+    TD_TRY(list_pages(reader, files.input, &options->input, &folder->input, err));
+    TD_TRY(list_pages(reader, files.target, &options->target, &folder->target, err));
+    if (target_of(options)->discrete) /* a mask's `ignore` says that */
+        folder->target.nodata.declared = false;
+    note_unheeded(folder, &options->data, files.input, &folder->input);
+    int pages = folder->input.count;
+    if (files.target && folder->target.count != pages)
+        return td_fail(err, TD_BAD_DATA, "%s: has %d page%s, but its target %s has %d%s",
+                       files.input->path, pages, plural(pages), files.target->path,
+                       folder->target.count,
+                       folder->input.declared_channels && !options->data.pages_are_channels
+                           ? "; set [data] pages = channels"
+                           : "");
+    if (files.target)
+        note_unheeded(folder, &options->data, files.target, &folder->target);
+    folder->pages = pages;
     return TD_OK;
 }
 
-static struct part page_of(const struct listing *listing, struct listed_file *file,
-                           const struct buffer *places, int page)
+static struct part page_of(const struct source_reader *reader, struct listed_file *file,
+                           const struct listing *listing, const struct pages *pages, int page)
 {
     return (struct part){.form = listing->kind == SOURCE_SOUNDS ? PART_SOUND : PART_PICTURE,
                          .file = file,
-                         .place = ((const uint64_t *)places->data)[page]};
+                         .place = ((const uint64_t *)pages->places.data)[page],
+                         .channels = pages->channels,
+                         .nodata = pages->nodata,
+                         .fills_nodata = reader->request.options->data.fill_nodata};
 }
 
 enum td_status folder_next(struct source_reader *reader, struct source_item *item,
@@ -139,7 +180,7 @@ enum td_status folder_next(struct source_reader *reader, struct source_item *ite
     if (folder->entries.failed || reader->arena.failed)
         return td_no_memory(err);
     if (folder->page == folder->pages && reader->done == reader->total) {
-        folder_warn(reader, folder->ungrouped, "in no group, as `group` does not match its name");
+        warn_at_end(reader, folder);
         return TD_END;
     }
     if (folder->page == folder->pages)
@@ -150,9 +191,9 @@ enum td_status folder_next(struct source_reader *reader, struct source_item *ite
 
     const struct folder_entry *entry = &entries[reader->done - 1];
     int page = folder->page++;
-    item->input = page_of(&files->inputs, entry->files.input, &folder->places[0], page);
+    item->input = page_of(reader, entry->files.input, &files->inputs, &folder->input, page);
     if (entry->files.target)
-        item->target = page_of(&files->targets, entry->files.target, &folder->places[1], page);
+        item->target = page_of(reader, entry->files.target, &files->targets, &folder->target, page);
     if (entry->values)
         item->target = part_of_numbers(files->targets.files, entry->values,
                                        reader->request.options->target.shape);

@@ -2,6 +2,7 @@
  * opened; an item is then a page of one. */
 #pragma once
 
+#include "pipeline/import/pages.h"
 #include "pipeline/import/pairs.h"
 #include "pipeline/import/pattern.h"
 #include "pipeline/import/source_reader.h"
@@ -15,11 +16,12 @@ struct folder_entry {
 
 struct folder {
     struct buffer entries;
-    struct buffer places[2]; /* a uint64_t for each page of the current input, and of its target */
+    struct pages input, target; /* the current ones */
     int page, pages;
     double lot;
     struct pattern *group, *label_pattern;
-    struct remark ungrouped;
+    struct remark ungrouped, with_channels, with_nodata;
+    double first_nodata;
 };
 
 /* The start of each `open`. */

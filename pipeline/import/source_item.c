@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "pipeline/codec/image.h"
 #include "pipeline/codec/sound.h"
+#include "pipeline/codec/transform.h"
 #include "pipeline/record/reader.h"
 
 void part_error_prefix(const struct source_item *item, const struct part *part,
@@ -80,12 +80,29 @@ enum td_status content_probe(const struct content *content, struct appearance *o
         struct image_info info;
         TD_TRY(image_probe(part->bytes.data, part->bytes.size, 0, &info, err));
         *out = (struct appearance){info.type, info.shape, 0};
+        if (part->channels.count > 1)
+            out->shape.channels = part->channels.count;
     } else if (part->form == PART_SOUND) {
         struct sound_info info;
         TD_TRY(sound_probe(part->bytes.data, part->bytes.size, &info, err));
         *out = (struct appearance){SAMPLE_FLOAT32, info.shape, info.sample_rate};
     }
     return shape_size(out->shape) > 0 ? TD_OK : td_fail(err, TD_BAD_DATA, "empty");
+}
+
+static enum td_status decode_picture(const struct part *part, struct samples *out,
+                                     struct td_error *err)
+{
+    struct byte_span bytes = part->bytes;
+    if (part->feature)
+        return image_decode(bytes.data, bytes.size, 0, out, err);
+    if (part->channels.count > 1)
+        TD_TRY(tiff_decode_channels(bytes.data, bytes.size, part->place, part->channels, out, err));
+    else
+        TD_TRY(image_decode_at(bytes.data, bytes.size, part->place, out, err));
+    if (part->fills_nodata)
+        image_fill_nodata(out, part->nodata);
+    return TD_OK;
 }
 
 enum td_status content_decode(const struct content *content, struct samples *out, int *sample_rate,
@@ -96,8 +113,7 @@ enum td_status content_decode(const struct content *content, struct samples *out
     if (part->form == PART_SOUND)
         return sound_decode(bytes.data, bytes.size, out, sample_rate, err);
     if (part->form == PART_PICTURE)
-        return part->feature ? image_decode(bytes.data, bytes.size, 0, out, err)
-                             : image_decode_at(bytes.data, bytes.size, part->place, out, err);
+        return decode_picture(part, out, err);
     *out = (struct samples){part->type, part->shape, malloc(bytes.size)};
     if (!out->data)
         return td_no_memory(err);

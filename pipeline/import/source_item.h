@@ -2,7 +2,7 @@
  * sequence and is quick; decoding can be done later, in any order and on any thread. */
 #pragma once
 
-#include "pipeline/codec/samples.h"
+#include "pipeline/codec/image.h"
 #include "pipeline/import/file_bytes.h"
 
 enum part_form {
@@ -23,6 +23,9 @@ struct part {
     struct byte_span bytes; /* borrowed; without data, the part is all of the file */
     enum sample_type type;  /* of an array or numbers, as is `shape` */
     struct shape shape;
+    struct channel_pages channels; /* of a picture in several pages */
+    struct nodata nodata;          /* as its file declares */
+    bool fills_nodata;
 };
 
 static inline struct part part_of_numbers(struct listed_file *file, const float *values,

@@ -10,7 +10,7 @@
 const struct source_ops *const source_kinds[SOURCE_KIND_COUNT] = {
     [SOURCE_RECORDS] = &source_records, [SOURCE_IMAGES] = &source_pictures,
     [SOURCE_SOUNDS] = &source_sounds,   [SOURCE_IDX] = &source_idx,
-    [SOURCE_CSV] = &source_table,
+    [SOURCE_CSV] = &source_table,       [SOURCE_NPY] = &source_npy,
 };
 
 const char *source_kind_name(enum source_kind kind)

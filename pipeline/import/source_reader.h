@@ -93,7 +93,7 @@ struct source_ops {
 
 extern const struct source_ops *const source_kinds[SOURCE_KIND_COUNT];
 extern const struct source_ops source_records, source_pictures, source_sounds, source_pairs,
-    source_label_table, source_idx, source_table;
+    source_label_table, source_idx, source_npy, source_table;
 
 /* Appends the columns of the table `source` that hold the job's target. */
 enum td_status source_target_columns(struct source_reader *reader, const char *source,

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "pipeline/codec/transform.h"
 #include "pipeline/import/media.h"
 #include "pipeline/record/framing.h"
 #include "pipeline/windows.h"
@@ -16,6 +17,7 @@ struct stored_tensor {
     struct samples samples; /* of a picture that stays encoded, just the shape */
     struct buffer encoded;
     struct shape found; /* before it was fitted */
+    struct window kept; /* what `trim` leaves of it; empty for all */
     /* What its features point to. */
     char type_key[MAX_KEY_BYTES + 8], shape_key[MAX_KEY_BYTES + 8];
     int64_t shape[3];
@@ -54,12 +56,15 @@ static enum td_status decode(const struct content *content, enum file_format for
         TD_TRY(content_probe(content, &seen, err));
         out->found = out->samples.shape = seen.shape;
         if (format == FORMAT_JPEG && shape_size(seen.shape) > MAX_RAW_JPEG_BYTES &&
-            tensor->shape.channels <= 4)
+            tensor->shape.channels <= 4 && out->kept.height == 0)
             return keep_jpeg(part->bytes, tensor, &out->encoded, err);
         TD_TRY(require_room(seen, tensor->shape.channels, err));
     }
     int rate = 0;
     TD_TRY(content_decode(content, &out->samples, &rate, err));
+    struct shape whole = out->samples.shape;
+    if (out->kept.height > 0 && out->kept.height <= whole.height && out->kept.width <= whole.width)
+        image_crop(&out->samples, out->kept);
     out->found = out->samples.shape;
     return part->form == PART_SOUND ? media_fit_sound(&out->samples, rate, tensor, fitting.fit, err)
                                     : media_fit_image(&out->samples, fitting, err);
@@ -78,7 +83,8 @@ static enum td_status decode_mask(const struct content *content,
 {
     struct samples *mask = &out->samples;
     struct target_style style;
-    bool encoded = content->part.form == PART_PICTURE && content->item->pages <= 1;
+    bool encoded = content->part.form == PART_PICTURE && content->item->pages <= 1 &&
+                   content->part.channels.count <= 1;
     if (!encoded)
         TD_TRY(content_decode(content, mask, &(int){0}, err));
     TD_TRY(target_of(options)->decode(
@@ -119,6 +125,30 @@ static enum td_status load(const struct source_item *item, const struct pipeline
     TD_TRY(content_close(&content, st, err));
     if (own_file)
         part->file->read_as = format;
+    return TD_OK;
+}
+
+static enum td_status probe(const struct source_item *item, const struct part *part,
+                            struct appearance *out, struct td_error *err)
+{
+    struct content content;
+    TD_TRY(content_open(item, part, &content, err));
+    return content_close(&content, content_probe(&content, out, err), err);
+}
+
+static enum td_status plan_trim(const struct source_item *item, int scale,
+                                struct stored_tensor *input, struct stored_tensor *target,
+                                struct td_error *err)
+{
+    struct appearance small = {0}, large = {0};
+    TD_TRY(probe(item, &item->input, &small, err));
+    TD_TRY(probe(item, &item->target, &large, err));
+    size_t values = shape_size(small.shape);
+    if (!media_trim_pair(&small.shape, &large.shape, scale))
+        return TD_OK;
+    if (shape_size(small.shape) < values)
+        input->kept = (struct window){0, 0, small.shape.height, small.shape.width};
+    target->kept = (struct window){0, 0, large.shape.height, large.shape.width};
     return TD_OK;
 }
 
@@ -201,6 +231,8 @@ enum td_status stored_item_append(const struct import *import, const struct sour
         return buffer_status(out, err);
     }
     struct stored_tensor input = {0}, target = {0};
+    if (options->trim && item->target.form == PART_PICTURE)
+        TD_TRY(plan_trim(item, fitting_of_target(options).scale, &input, &target, err));
     enum td_status st = load(item, options, NULL, &input, err);
     if (st == TD_OK && item->target.form)
         st = load(item, options, &input, &target, err);

@@ -74,7 +74,7 @@ yields to the jobs in _./runs_.
 
 *init* _DATA_ [_OPTION_]...
 	Look at a source, and print a commented job that trains on it in minutes.
-	_DATA_ is a folder of pictures or sounds, an IDX or CSV file, or record
+	_DATA_ is a folder of pictures or sounds, an IDX, NumPy or CSV file, or record
 	files: one, a folder or a quoted glob. A subfolder per class gives a
 	classifier, *--targets* a model that turns each file into its partner there,
 	and a plain folder a denoiser. Folders and files named train, val and test

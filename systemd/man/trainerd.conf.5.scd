@@ -72,7 +72,7 @@ has begun:
 ## [data]
 
 *train* (required; restart)
-	The training data: a record file, folder or glob, a folder of images or sounds, an IDX file or a CSV file.
+	The training data: a record file, folder or glob, a folder of images or sounds, an IDX or NumPy file, or a CSV file.
 	Takes a path or glob.
 
 *train\_targets* (unset; restart)
@@ -102,6 +102,14 @@ has begun:
 *label\_pattern* (unset; fresh)
 	A regular expression whose first group in each file's name is its class.
 	Takes text.
+
+*pages* (*examples*; fresh)
+	With *channels*, the pages of a TIFF that are the channels of one picture make one example.
+	Takes *examples* or *channels*.
+
+*nodata* (*keep*; fresh)
+	With *fill*, the pixels that a TIFF marks as having no data get the mean of the rest.
+	Takes *keep* or *fill*.
 
 *test\_fraction* (*0*; fresh)
 	The share of *train* to hold out as test data. A hash of name or content chooses, so new files never move old ones.
@@ -148,6 +156,10 @@ has begun:
 *sample\_rate* (unset; fresh)
 	Samples per second. It marks the input as sound.
 	Takes a whole number from 1 to 10000000.
+
+*resample* (*no*; fresh)
+	Whether a sound file of another rate is converted to *sample\_rate*, or refused.
+	Takes *yes* or *no*.
 
 *raw\_type* (*uint8*; fresh)
 	The type of the numbers in a feature of raw bytes.
@@ -219,6 +231,10 @@ has begun:
 	As in *[input]*. Only with a target that is not *classes*.
 	Takes a whole number from 1 to 10000000.
 
+*resample* (the input's; fresh)
+	As in *[input]*. Only with a target that is not *classes*.
+	Takes *yes* or *no*.
+
 *raw\_type* (the input's; *uint8* with *classes*; fresh)
 	As in *[input]*.
 	Takes *uint8*, *int8*, *uint16*, *int16*, *uint32*, *int32*, *int64*, *float16*, *float32* or *float64*.
@@ -238,6 +254,10 @@ has begun:
 *stddev* (the input's; fresh)
 	As in *[input]*. Only with a target that is not *classes*.
 	Takes a number above 0, one per channel, or *auto*.
+
+*trim* (*no*; fresh)
+	Whether paired files lose the last rows and columns by which a larger target misses being a whole multiple of its input. Only with a target that is not *classes*.
+	Takes *yes* or *no*.
 
 *clip* (*yes*; fresh)
 	Whether *predict* and PSNR cut values off at *full\_scale*. Only with a target that is not *classes*.

@@ -8,6 +8,7 @@
 #include "session/footprint.h"
 #include "session/init_from.h"
 #include "session/saved_run.h"
+#include "trainctl/check/copies.h"
 #include "trainctl/scratch_folder.h"
 
 /* `outcome` is what the daemon would end with; TD_OK makes it a warning. */
@@ -95,6 +96,7 @@ static enum td_status open_and_survey(struct checkup *checkup,
     struct survey_request reading = {
         .options = options,
         .source = &out->data->splits[split],
+        .hash_inputs = options->input.shape.rank > 1, /* a table's rows may be equal by chance */
         .problem = add_bad_item,
         .context = checkup,
         .progress = checkup->progress,
@@ -156,6 +158,7 @@ static enum td_status read_data(struct checkup *checkup, struct td_error *err)
     for (enum split split = 0; st == TD_OK && split < SPLIT_COUNT; split++)
         if (is_wanted(checkup, split))
             st = tolerate(checkup, read_split(checkup, split, err), err);
+    copies_warn(checkup, add_warning);
     remove_tree(checkup->records_dir, &(struct td_error){{0}});
     return st;
 }

@@ -142,14 +142,15 @@ const struct command command_init = {
     .name = "init",
     .synopsis = "DATA [OPTION]...",
     .summary = "Look at data, and print a job that trains on it.",
-    .details = "DATA is a folder of pictures or sounds, an IDX or CSV file, or record files: one,\n"
-               "a folder or a quoted glob. A subfolder per class gives a classifier, --targets a\n"
-               "model that turns each file into the one of the same name there, and a plain\n"
-               "folder a denoiser. Folders and files named train, val and test keep those roles.\n"
-               "Where the data can be read in several ways, a warning names the option to give.\n"
-               "Photographs start from a pretrained model, which init fetches if it must.\n"
-               "\n"
-               "    trainctl init photos > job.conf && trainerd -c job.conf",
+    .details =
+        "DATA is a folder of pictures or sounds, an IDX, NumPy or CSV file, or records: a file,\n"
+        "a folder or a quoted glob. A subfolder per class gives a classifier, --targets a\n"
+        "model that turns each file into the one of the same name there, and a plain\n"
+        "folder a denoiser. Folders and files named train, val and test keep those roles.\n"
+        "Where the data can be read in several ways, a warning names the option to give.\n"
+        "Photographs start from a pretrained model, which init fetches if it must.\n"
+        "\n"
+        "    trainctl init photos > job.conf && trainerd -c job.conf",
     .group = GROUP_DATA,
     .options = OPTION_TARGETS | OPTION_INIT,
     .min_operands = 1,

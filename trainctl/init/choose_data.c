@@ -92,9 +92,23 @@ static const char *why_skip(const struct choices *choices)
                              findings->bad_items, findings->first_problem.message);
     if (choices->some_too_small)
         return "some are smaller than the shape; `trainctl check` names them";
-    return findings->rates[1].count > 0
-               ? "some have another sample rate; `trainctl check` names them"
-               : "some pairs differ in size; `trainctl check` names them";
+    return "some pairs differ in size; `trainctl check` names them";
+}
+
+static void follow_declarations(struct findings *findings, struct recipe *recipe)
+{
+    if (findings->input.channel_pages || findings->target.channel_pages)
+        recipe_set(recipe, SECTION_DATA, "pages", "channels",
+                   "the files say that their pages are channels");
+    struct nodata nodata = findings->input.nodata.declared || findings->output_classes
+                               ? findings->input.nodata
+                               : findings->target.nodata;
+    if (!nodata.declared)
+        return;
+    recipe_set(recipe, SECTION_DATA, "nodata", "fill", NULL);
+    findings_warn(findings,
+                  "the files say that %g marks missing data; those pixels get the mean of the rest",
+                  nodata.value);
 }
 
 void choose_data(struct choices *choices)
@@ -106,6 +120,7 @@ void choose_data(struct choices *choices)
     if (findings->pair)
         recipe_set(recipe, SECTION_DATA, "pair", findings->pair,
                    "the names of an input and of its target");
+    follow_declarations(choices->findings, recipe);
     if (findings->label_pattern)
         recipe_set(recipe, SECTION_DATA, "label_pattern", findings->label_pattern,
                    "picks the class from each file's name");

@@ -24,6 +24,8 @@ static double find_full_scale(const struct side *side)
     if (side->medium != MEDIUM_PICTURE || side_type(side) == SAMPLE_TYPE_COUNT)
         return 0;
     double maximum = sample_type_info(side_type(side)).maximum;
+    if (maximum == 0 && side->nodata.declared) /* heights or the like, which are no brightness */
+        return 0;
     for (size_t i = 0; i < COUNT_OF(usual); i++)
         if (maximum == 0 ? floats_fill(side, usual[i]) : side->highest <= usual[i])
             return maximum == 0 ? usual[i] : fmin(usual[i], maximum);
@@ -98,12 +100,16 @@ static void write_normalisation(const struct choices *choices, double full_scale
         return;
     }
     double values = (double)shape_size(side_typical_shape(input)) * (double)choices->examples;
-    if (findings->kind == SOURCE_RECORDS && values > MOST_MEASURED_VALUES && full_scale > 0 &&
-        side_deviation(input) > 0) {
+    bool vast = findings->kind == SOURCE_RECORDS && values > MOST_MEASURED_VALUES && full_scale > 0;
+    /* `auto` would count the pixels that are filled in. */
+    bool filled = input->nodata.declared && choices->input.channels == 1 &&
+                  side_type(input) != SAMPLE_TYPE_COUNT;
+    if ((vast || filled) && side_deviation(input) > 0) {
+        double unit = full_scale > 0 ? full_scale : 1;
         recipe_set(recipe, SECTION_INPUT, "mean",
-                   recipe_format(recipe, "%.3g", side_mean(input) / full_scale), "of a sample");
+                   recipe_format(recipe, "%.5g", side_mean(input) / unit), "of a sample");
         recipe_set(recipe, SECTION_INPUT, "stddev",
-                   recipe_format(recipe, "%.3g", side_deviation(input) / full_scale), NULL);
+                   recipe_format(recipe, "%.4g", side_deviation(input) / unit), NULL);
         return;
     }
     recipe_set(recipe, SECTION_INPUT, "mean", "auto", "measured when the run first starts");

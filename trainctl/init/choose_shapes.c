@@ -1,6 +1,8 @@
 /* The features and shapes of [input] and [target], and how examples are made to fit them. */
+#include <inttypes.h>
 #include <math.h>
 
+#include "base/text.h"
 #include "trainctl/init/choose.h"
 
 enum {
@@ -14,13 +16,21 @@ enum {
     MOST_CROPS = 256,
 };
 
-/* Alpha is dropped from pictures, and sounds that are classified become mono. */
+/* A 2nd or 4th channel is often an alpha that a few pictures happen to have. */
+static bool needs_extra_channel(const struct side *side)
+{
+    return side->only_in_extra_channel > 0 || 2 * side->with_extra_channel > side->sampled;
+}
+
+/* Sounds that are classified become mono. */
 static int channels_for(const struct choices *choices, const struct side *side)
 {
     int channels = side->most.channels;
     if (side->medium == MEDIUM_SOUND)
         return choices->design == DESIGN_LISTENER ? 1 : side->least.channels;
-    return !side->encoded || channels > 4 ? channels : channels >= 3 ? 3 : 1;
+    if (!side->encoded || channels > 4 || side->channel_pages)
+        return channels;
+    return (channels >= 3 ? 3 : 1) + needs_extra_channel(side);
 }
 
 static int round_to(double size, int unit)
@@ -171,9 +181,17 @@ static void write_input(const struct choices *choices)
                                      : "height x width x channels";
     recipe_set(recipe, SECTION_INPUT, "shape",
                recipe_format(recipe, "%s", shape_format(choices->input).text), why);
-    if (input->medium == MEDIUM_SOUND)
-        recipe_set_number(recipe, SECTION_INPUT, "sample_rate",
-                          findings_sample_rate(choices->findings), NULL);
+    if (input->with_extra_channel > 0 && choices->input.channels % 2 == 1)
+        findings_note(
+            choices->findings,
+            "Not used: the alpha, or last channel, that some pictures have. A shape of %d "
+            "channels would keep it.",
+            choices->input.channels + 1);
+    if (input->medium == MEDIUM_SOUND) {
+        recipe_set_number(recipe, SECTION_INPUT, "sample_rate", choices->findings->sample_rate,
+                          NULL);
+        recipe_set(recipe, SECTION_INPUT, "resample", "yes", "converts sounds of other rates");
+    }
     if (choices->fit != FIT_EXACT)
         recipe_set(recipe, SECTION_INPUT, "fit", choices->fit == FIT_CROP ? "crop" : "resize",
                    why_fit(choices));
@@ -212,6 +230,15 @@ static void write_target(const struct choices *choices)
     }
     if (findings->class_names)
         recipe_set(recipe, SECTION_TARGET, "class_names", "folded", "letter case does not count");
+    int times = findings_enlargement(findings);
+    if (findings->trimmed > 0 && times > 1) {
+        recipe_set(recipe, SECTION_TARGET, "trim", "yes", NULL);
+        findings_note(choices->findings,
+                      "The targets of %" PRId64 " pair%s lose their last %s, so as to be just %d "
+                      "times as large as the inputs.",
+                      findings->trimmed, plural(findings->trimmed),
+                      times == 2 ? "row and column, where odd" : "rows and columns", times);
+    }
     bool from_one = !findings->class_names && findings_class(findings, 0)->count == 0;
     if (findings->task == TASK_CLASSIFY)
         recipe_set_number(recipe, SECTION_TARGET, "classes", findings_classes(findings),

@@ -2,7 +2,13 @@
 
 #include <math.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
+
+#include "base/text.h"
+#include "pipeline/codec/sound.h"
+#include "pipeline/codec/transform.h"
+#include "pipeline/import/media.h"
 
 /* The sample, which should take a second or two to decode. */
 enum { SAMPLE_PER_CLASS = 48, SAMPLE_IN_ALL = 2000 };
@@ -59,24 +65,74 @@ static int enlargement(struct shape input, struct shape target)
     return whole ? times : 0;
 }
 
-static void count_rate(struct findings *findings, int rate)
+static void measure_example(struct findings *findings, struct appearance input,
+                            struct appearance target)
 {
-    int i = 0;
-    while (i < MAX_RATES - 1 && findings->rates[i].count > 0 && findings->rates[i].rate != rate)
-        i++;
-    findings->rates[i].rate = rate;
-    findings->rates[i].count++;
+    bool paired = findings->task == TASK_MAP;
+    if (paired && findings->kind == SOURCE_IMAGES) {
+        int times = (int)lround((double)target.shape.width / input.shape.width);
+        findings->trimmed +=
+            times <= MAX_ENLARGEMENT && media_trim_pair(&input.shape, &target.shape, times);
+    }
+    measure(&findings->input, &input);
+    if (paired) {
+        measure(&findings->target, &target);
+        findings->enlargements[enlargement(input.shape, target.shape)]++;
+    }
+}
+
+static int compare_rates(const void *left, const void *right)
+{
+    const struct sighting *a = left, *b = right;
+    return (a->input.sample_rate > b->input.sample_rate) -
+           (a->input.sample_rate < b->input.sample_rate);
+}
+
+static struct appearance at_rate(struct appearance sound, int rate)
+{
+    if (sound.sample_rate)
+        sound.shape.width =
+            (int)fmin((double)sound_resampled_frames(sound.shape.width, sound.sample_rate, rate),
+                      MAX_SOUND_SAMPLES);
+    return sound;
+}
+
+enum td_status findings_settle_rate(struct findings *findings, struct td_error *err)
+{
+    TD_TRY(buffer_status(&findings->sounds, err));
+    struct sighting *sounds = (struct sighting *)findings->sounds.data;
+    size_t count = findings->sounds.size / sizeof *sounds, most = 0;
+    if (count == 0)
+        return TD_OK;
+    qsort(sounds, count, sizeof *sounds, compare_rates);
+    for (size_t i = 0, run = 0; i < count; i++) {
+        run = i > 0 && compare_rates(&sounds[i - 1], &sounds[i]) == 0 ? run + 1 : 1;
+        findings->sample_rate = run >= most ? sounds[i].input.sample_rate : findings->sample_rate;
+        most = run > most ? run : most;
+    }
+    struct side *sides[] = {&findings->input, &findings->target};
+    for (size_t i = 0; i < COUNT_OF(sides); i++) {
+        sides[i]->count = 0;
+        sides[i]->heights = sides[i]->widths = 0;
+    }
+    memset(findings->enlargements, 0, sizeof findings->enlargements);
+    int rate = findings->sample_rate, others = 0;
+    for (const struct sighting *sound = sounds; sound < sounds + count; sound++) {
+        measure_example(findings, at_rate(sound->input, rate), at_rate(sound->target, rate));
+        others += (sound->input.sample_rate != rate) +
+                  (sound->target.sample_rate && sound->target.sample_rate != rate);
+    }
+    if (others > 0)
+        findings_note(findings, "Resampled to the commonest rate, %d Hz: %d sound%s.", rate, others,
+                      plural(others));
+    return TD_OK;
 }
 
 void findings_count(struct findings *findings, const struct sighting *sighting)
 {
-    measure(&findings->input, &sighting->input);
-    if (findings->task == TASK_MAP) {
-        measure(&findings->target, &sighting->target);
-        findings->enlargements[enlargement(sighting->input.shape, sighting->target.shape)]++;
-    }
+    measure_example(findings, sighting->input, sighting->target);
     if (sighting->input.sample_rate)
-        count_rate(findings, sighting->input.sample_rate);
+        buffer_append(&findings->sounds, sighting, sizeof *sighting);
     findings->validation_count += sighting->split == SPLIT_VALIDATION ? sighting->pages : 0;
     if (sighting->split != SPLIT_TRAIN)
         return;
@@ -106,13 +162,39 @@ bool findings_want_values(const struct findings *findings, const struct sighting
            all->sampled_values < VALUES_IN_ALL;
 }
 
-static void add_values(struct side *side, const struct samples *samples)
+static bool channel_varies(const struct samples *picture, size_t channel)
 {
+    size_t channels = (size_t)picture->shape.channels, count = shape_size(picture->shape);
+    size_t bytes = sample_type_info(picture->type).size_bytes;
+    const char *data = picture->data;
+    for (size_t i = channel + channels; i < count; i += channels)
+        if (memcmp(data + i * bytes, data + channel * bytes, bytes) != 0)
+            return true;
+    return false;
+}
+
+static void add_channels(struct side *side, const struct samples *picture)
+{
+    size_t last = (size_t)picture->shape.channels - 1;
+    side->sampled++;
+    if ((last != 1 && last != 3) || !channel_varies(picture, last))
+        return;
+    bool others = false;
+    for (size_t channel = 0; channel < last; channel++)
+        others = others || channel_varies(picture, channel);
+    side->with_extra_channel++;
+    side->only_in_extra_channel += !others;
+}
+
+static void add_values(struct side *side, const struct samples *samples, struct nodata nodata)
+{
+    if (side->medium == MEDIUM_PICTURE && side->encoded)
+        add_channels(side, samples);
     /* Of a large picture every few values will do; a prime stride meets each channel. */
     size_t count = shape_size(samples->shape), stride = count > 1 << 18 ? 13 : 1;
     for (size_t i = 0; i < count; i += stride) {
         double value = sample_get(samples, i);
-        if (!isfinite(value))
+        if (!isfinite(value) || nodata_marks(nodata, value))
             continue;
         if (side->values++ == 0)
             side->lowest = side->highest = value;
@@ -131,11 +213,12 @@ void findings_add_values(struct findings *findings, const struct sighting *sight
         tallies[i]->sampled++;
         tallies[i]->sampled_values += (double)shape_size(input->shape);
     }
-    add_values(&findings->input, input);
+    add_values(&findings->input, input, sighting->input_nodata);
     if (target->data)
-        add_values(&findings->target, target);
+        add_values(&findings->target, target, sighting->target_nodata);
     if (findings->task != TASK_CLASSIFY || findings->input.medium != MEDIUM_PICTURE)
         return;
+    image_fill_nodata(input, sighting->input_nodata);
     symmetry_add(&findings->symmetry, sighting->label, input);
     thumbnails_offer(&findings->thumbnails, input, sighting->label, tallies[0]->sampled - 1,
                      findings_classes(findings));
@@ -170,6 +253,7 @@ void findings_free(struct findings *findings)
     buffer_free(&findings->tallies);
     buffer_free(&findings->lots);
     buffer_free(&findings->categories);
+    buffer_free(&findings->sounds);
     buffer_free(&findings->notes);
     buffer_free(&findings->warnings);
     buffer_free(&findings->input.columns);
@@ -186,19 +270,10 @@ int findings_enlargement(const struct findings *findings)
     return best;
 }
 
-int findings_sample_rate(const struct findings *findings)
-{
-    int best = 0;
-    for (int i = 1; i < MAX_RATES; i++)
-        if (findings->rates[i].count > findings->rates[best].count)
-            best = i;
-    return findings->rates[best].rate;
-}
-
 bool findings_have_misfits(const struct findings *findings)
 {
     int times = findings_enlargement(findings);
-    return findings->bad_items > 0 || findings->rates[1].count > 0 ||
+    return findings->bad_items > 0 ||
            (times > 0 && findings->enlargements[times] < findings->target.count);
 }
 

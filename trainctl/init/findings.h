@@ -9,7 +9,7 @@
 
 #define LOOKING "Looking at the data"
 
-enum { MAX_CLASSES = 100000, MAX_ENLARGEMENT = 8, MAX_RATES = 16 };
+enum { MAX_CLASSES = 100000, MAX_ENLARGEMENT = 8 };
 
 /* The values of test_fraction that are weighed. */
 enum { FRACTION_COUNT = 10 };
@@ -67,6 +67,11 @@ struct side {
     double heights, widths; /* summed */
 
     double values, sum, squares, lowest, highest; /* of the sample */
+    /* Of its pictures: all, those with a 2nd or 4th channel that varies, and those in which nothing
+     * else does. */
+    int sampled, with_extra_channel, only_in_extra_channel;
+    struct nodata nodata; /* of the last file that declares any */
+    bool channel_pages;
 };
 
 /* A class's training examples; without classes, all of them. */
@@ -112,10 +117,9 @@ struct findings {
 
     /* Pairs by how many times larger the target is; 0 for no whole number of times. */
     int64_t enlargements[MAX_ENLARGEMENT + 1];
-    struct {
-        int rate;
-        int64_t count;
-    } rates[MAX_RATES];
+    int64_t trimmed;      /* pairs that count there only as `trim` leaves them */
+    struct buffer sounds; /* a struct sighting for each */
+    int sample_rate;      /* the commonest */
 
     int64_t bad_items;
     struct td_error first_problem;
@@ -131,6 +135,7 @@ struct sighting {
     int pages;
     double lot, lot_by_name;
     struct appearance input, target;
+    struct nodata input_nodata, target_nodata;
 };
 
 int findings_classes(const struct findings *findings);
@@ -146,13 +151,15 @@ bool findings_want_values(const struct findings *findings, const struct sighting
 void findings_add_values(struct findings *findings, const struct sighting *sighting,
                          struct samples *input, const struct samples *target);
 
+/* Once all are counted: picks the sample rate, and measures the sounds as they are at that rate. */
+enum td_status findings_settle_rate(struct findings *findings, struct td_error *err);
+
 void findings_note(struct findings *findings, const char *format, ...) TD_PRINTF(2, 3);
 void findings_warn(struct findings *findings, const char *format, ...) TD_PRINTF(2, 3);
 void findings_free(struct findings *findings);
 
-/* The commonest of each. */
+/* The commonest. */
 int findings_enlargement(const struct findings *findings);
-int findings_sample_rate(const struct findings *findings);
 /* Whether some examples cannot be read, or differ so from the rest that one job cannot take all. */
 bool findings_have_misfits(const struct findings *findings);
 

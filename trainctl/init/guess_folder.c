@@ -20,7 +20,9 @@ static enum td_status guess_pairs(struct findings *findings, const struct listin
         return TD_OK;
     struct pairing pairing;
     TD_TRY(pairing_make(inputs, targets, NULL, &findings->arena, &pairing, err));
-    return td_fail(err, TD_BAD_DATA, "no input has a target of a matching name: %s",
+    return td_fail(err, TD_BAD_DATA,
+                   "no input has a target of a matching name: %s; rename them, or write a job with "
+                   "[data] pair",
                    pairing.problem_count > 0 ? pairing.problems[0] : "");
 }
 

@@ -16,6 +16,7 @@ static struct pipeline_options draft_job(const struct findings *findings, enum s
         .data = {.pair = findings->pair,
                  .label_pattern = findings->label_pattern,
                  .group = findings->asked.group,
+                 .pages_are_channels = true,
                  .split_by = findings->split_by,
                  .tables = findings->tables},
         .categories = findings->categories.data,
@@ -70,6 +71,14 @@ static enum td_status look_at_mask(struct findings *findings, const struct sourc
     return content_close(&content, masks_add(findings, &content, err), err);
 }
 
+static struct nodata note_declarations(struct side *side, const struct part *part)
+{
+    side->channel_pages |= part->channels.count > 1;
+    if (part->nodata.declared)
+        side->nodata = part->nodata;
+    return part->nodata;
+}
+
 /* The first page of a file stands for all of them, but a class may be in any mask. */
 static enum td_status look_at_item(struct findings *findings, enum split split,
                                    const struct source_item *item, struct td_error *err)
@@ -79,6 +88,8 @@ static enum td_status look_at_item(struct findings *findings, enum split split,
     if (item->pages > 1 && item->index > 1)
         return TD_OK;
     struct sighting sighting = {split, item->label, item->pages, .lot = item->lot};
+    sighting.input_nodata = note_declarations(&findings->input, &item->input);
+    sighting.target_nodata = note_declarations(&findings->target, &item->target);
     if (source_kind_is_media(findings->kind))
         sighting.lot_by_name = lot_of_name(item->input.file);
     TD_TRY(findings_need_classes(findings, item->label + 1, err));
@@ -126,43 +137,6 @@ static enum td_status look_at_items(struct findings *findings, struct source_rea
         if (st != TD_OK && findings->bad_items++ == 0)
             findings->first_problem = *err;
     }
-    return st == TD_END ? TD_OK : st;
-}
-
-static enum medium medium_of(const struct part *part)
-{
-    return part->shape.rank > 1 ? MEDIUM_PICTURE : MEDIUM_NUMBERS;
-}
-
-/* For a source that states its types and shapes, as IDX does: the first item tells. */
-static enum td_status guess_arrays(struct findings *findings, struct source_files *files,
-                                   struct td_error *err)
-{
-    findings->task = TASK_MAP;
-    struct pipeline_options job = draft_job(findings, SPLIT_TRAIN);
-    enum td_status st = source_files_complete(files, &job, SPLIT_TRAIN, err);
-    if (st != TD_OK && (st != TD_BAD_DATA || findings->places[SPLIT_TRAIN].targets))
-        return st;
-    if (st != TD_OK)
-        files->wanted = WANT_NO_TARGET;
-    struct source_reader reader;
-    struct source_item item = {0};
-    st = source_open(&(struct source_request){&job, files, .lots = ALL_LOTS}, &reader, err);
-    if (st == TD_OK)
-        st = source_next(&reader, &item, err);
-    source_close(&reader);
-    listing_close(&files->targets);
-
-    const char *path = files->inputs.files[0].path;
-    if (name_has_word(basename(path), "labels") && shape_size(item.input.shape) == 1)
-        return td_fail(err, TD_BAD_DATA, "%s: holds labels; name the file of images", path);
-    bool whole = sample_type_info(item.target.type).maximum > 0;
-    if (!item.target.form)
-        findings->task = TASK_DENOISE;
-    else if (whole && shape_size(item.target.shape) == 1 && findings->asked.goal != GOAL_REGRESS)
-        findings->task = TASK_CLASSIFY;
-    findings->input.medium = medium_of(&item.input);
-    findings->target.medium = medium_of(&item.target);
     return st == TD_END ? TD_OK : st;
 }
 
@@ -371,6 +345,7 @@ enum td_status look_at(const char *data, struct findings *findings, struct td_er
     TD_TRY(review_split_by(findings, err));
     warn_of_slips(findings);
     TD_TRY(look_at_other_splits(findings, err));
+    TD_TRY(findings_settle_rate(findings, err));
     TD_TRY(masks_conclude(findings, err));
     return findings->arena.failed || findings->warnings.failed
                ? td_no_memory(err)

@@ -22,6 +22,8 @@ enum td_status review_split_by(struct findings *findings, struct td_error *err);
  * how many classes there are, it makes room for them. */
 enum td_status guess_folder(struct findings *findings, struct source_files *files,
                             struct td_error *err);
+enum td_status guess_arrays(struct findings *findings, struct source_files *files,
+                            struct td_error *err);
 enum td_status guess_table(struct findings *findings, const struct source_files *files,
                            struct td_error *err);
 enum td_status guess_records(struct findings *findings, const struct source_files *files,

@@ -8,7 +8,7 @@
 
 #define SEPARATORS "_-. "
 
-enum { MAX_PATTERNS = 8 };
+enum { MAX_PATTERNS = 10 };
 
 struct patterns {
     const char *texts[MAX_PATTERNS];
@@ -31,8 +31,25 @@ static void add_pattern(struct patterns *patterns, const char *stem, size_t star
     patterns->texts[patterns->count++] = text;
 }
 
-/* Nothing; the last and the first word or two; and all that stands around the numbers. */
-static struct patterns patterns_of(const struct listed_file *file, struct arena *arena)
+/* Where the ending begins that the middle half of the names share with `stem`, as `x2` in `0001x2`.
+ */
+static size_t shared_ending(const struct listing *listing, const char *stem)
+{
+    size_t length = strlen(stem), shared = length;
+    for (int i = listing->file_count / 4; i < listing->file_count - listing->file_count / 4; i++) {
+        const char *name = basename(listing->files[i].name);
+        size_t end = stem_length(name), same = 0;
+        while (same < shared && same < end && name[end - 1 - same] == stem[length - 1 - same])
+            same++;
+        shared = same;
+    }
+    return length - shared + strspn(stem + length - shared, "0123456789");
+}
+
+/* Nothing; the last and the first word or two; all that stands around the numbers; and the ending
+ * that the names share. */
+static struct patterns patterns_of(const struct listing *listing, const struct listed_file *file,
+                                   struct arena *arena)
 {
     struct patterns patterns = {0};
     const char *name = file ? basename(file->name) : "";
@@ -52,6 +69,9 @@ static struct patterns patterns_of(const struct listed_file *file, struct arena 
         end--;
     add_pattern(&patterns, stem, start, end, arena);
     add_pattern(&patterns, stem, 0, end, arena);
+    end = shared_ending(listing, stem);
+    add_pattern(&patterns, stem, 0, end, arena);
+    add_pattern(&patterns, stem, start, end, arena);
     return patterns;
 }
 
@@ -137,7 +157,8 @@ enum td_status pair_names_find(const struct listing *inputs, const struct listin
         return both ? try_patterns(inputs, targets, both, out, err) : td_no_memory(err);
     }
     choose_files(inputs, targets, files);
-    struct patterns left = patterns_of(files[0], arena), right = patterns_of(files[1], arena);
+    struct patterns left = patterns_of(inputs, files[0], arena),
+                    right = patterns_of(targets, files[1], arena);
     int most = one_folder ? inputs->file_count / 2 : inputs->file_count;
     for (int i = 0; i < left.count * right.count && out->pairs < most; i++) {
         const char *input = left.texts[i / right.count], *target = right.texts[i % right.count];

@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/scoped.h"
 #include "pipeline/import/file_names.h"
+#include "pipeline/import/npy.h"
 #include "trainctl/init/look.h"
 #include "trainctl/init/pair_names.h"
 #include "trainctl/init/words.h"
@@ -77,14 +78,68 @@ static bool divides_by_role(struct entries folders, struct arena *arena)
            hold_pairs(sides[ROLE_INPUTS]->path, sides[ROLE_TARGETS]->path, arena);
 }
 
-/* A `train` among many other folders is a class, like `bus` and `truck`. */
-static bool divides_by_split(struct entries folders)
+static bool holds_pictures_or_sounds(const char *path)
 {
+    SCOPED(listing_close) struct listing listing;
+    return listing_open(path, &listing, &(struct td_error){{0}}) == TD_OK &&
+           (listing.kind == SOURCE_IMAGES || listing.kind == SOURCE_SOUNDS);
+}
+
+/* `toy_train` and `test_tube` are classes, unlike `toy_train` and `toy_test`, unless they have
+ * subfolders or the options say that there are none. So is a `train` beside `bus` and `truck`. */
+static bool divides_by_split(struct findings *findings, struct entries folders)
+{
+    const struct entry *train = NULL;
     int counts[SPLIT_COUNT + 1] = {0};
-    for (int i = 0; i < folders.count; i++)
-        counts[folders.items[i].meaning.split]++;
-    return counts[SPLIT_TRAIN] > 0 &&
-           (counts[SPLIT_VALIDATION] > 0 || counts[SPLIT_TEST] > 0 || counts[SPLIT_COUNT] == 0);
+    for (const struct entry *each = folders.items; each < folders.items + folders.count; each++) {
+        counts[each->meaning.split]++;
+        train = each->meaning.split == SPLIT_TRAIN ? each : train;
+    }
+    if (!train || (!counts[SPLIT_VALIDATION] && !counts[SPLIT_TEST] && counts[SPLIT_COUNT]))
+        return false;
+    const struct asked *asked = &findings->asked;
+    if (asked->targets || asked->labels || asked->label_pattern ||
+        (asked->goal && asked->goal != GOAL_CLASSIFY) || train->meaning.role ||
+        list_entries(train->path, true, &findings->arena).count > 0 ||
+        !holds_pictures_or_sounds(train->path))
+        return true;
+    for (const struct entry *each = folders.items; each < folders.items + folders.count; each++)
+        if (each->meaning.split != SPLIT_COUNT && !each->meaning.role &&
+            each->meaning.other_words != train->meaning.other_words) {
+            findings_note(findings,
+                          "The folders %s and %s are taken as classes. With --task restore they "
+                          "would be splits.",
+                          train->name, each->name);
+            return false;
+        }
+    return true;
+}
+
+/* Unpacking an archive leaves a folder that holds little but one more. Below a split, that could be
+ * its only class, so there it must repeat the name or say nothing. */
+static const char *unwrap(struct findings *findings, const char *path, bool in_split)
+{
+    enum { MOST_STRAY_FILES = 3 };
+    struct arena *arena = &findings->arena;
+    struct entries folders = list_entries(path, true, arena);
+    const struct entry *inner = folders.items;
+    const struct asked *asked = &findings->asked;
+    if (folders.count != 1 || asked->targets || asked->labels || asked->label_pattern ||
+        asked->group || (!in_split && inner->meaning.split == SPLIT_TRAIN) ||
+        (in_split && inner->meaning.other_words && strcmp(inner->name, basename(path)) != 0))
+        return path;
+    struct entries files = list_entries(path, false, arena);
+    for (int i = 0; i < files.count; i++)
+        if (i == MOST_STRAY_FILES || (!format_is_image(format_of_name(files.items[i].name)) &&
+                                      !format_advice_for_name(files.items[i].name)))
+            return path;
+    const char *table;
+    if (list_entries(inner->path, true, arena).count == 0 &&
+        holds_pictures_or_sounds(inner->path) && find_tables(inner->path, &table, 1, arena) == 0)
+        return path;
+    for (int i = 0; i < files.count; i++)
+        findings_note(findings, "Not used: %s.", files.items[i].path);
+    return unwrap(findings, inner->path, in_split);
 }
 
 /* `split` and `role` are what the folders above `path` have said of it. */
@@ -92,7 +147,7 @@ static void place_folder(struct findings *findings, const char *path, enum split
                          enum role role)
 {
     struct entries folders = list_entries(path, true, &findings->arena);
-    bool by_split = split == SPLIT_COUNT && divides_by_split(folders);
+    bool by_split = split == SPLIT_COUNT && divides_by_split(findings, folders);
     bool by_role = role == ROLE_UNSAID && divides_by_role(folders, &findings->arena);
     if (!by_split && !by_role) {
         struct place *place = &findings->places[split == SPLIT_COUNT ? SPLIT_TRAIN : split];
@@ -100,7 +155,10 @@ static void place_folder(struct findings *findings, const char *path, enum split
         if (*side)
             findings_note(findings, "Not used: %s, since %s serves the same end.", path, *side);
         else
-            *side = path;
+            *side =
+                split != SPLIT_COUNT && (role == ROLE_UNSAID || asks_for_labels(&findings->asked))
+                    ? unwrap(findings, path, true)
+                    : path;
         return;
     }
     for (int i = 0; i < folders.count; i++) {
@@ -113,9 +171,17 @@ static void place_folder(struct findings *findings, const char *path, enum split
     }
 }
 
-static bool is_idx_labels(const char *name)
+/* Whether it holds the targets of an array beside it. */
+static bool is_targets(const struct entry *file, struct entries files)
 {
-    return name_has_word(name, "labels") && name_has_word(name, "idx ubyte");
+    if (name_has_word(file->name, "labels") && name_has_word(file->name, "idx ubyte"))
+        return true;
+    char targets[PATH_MAX];
+    for (int i = 0; name_has_word(file->name, "npy") && i < files.count; i++)
+        if (npy_find_targets(files.items[i].path, targets, &(struct td_error){{0}}) == TD_OK &&
+            strcmp(targets, file->path) == 0)
+            return true;
+    return false;
 }
 
 /* The one file of a split, or a glob for its shards; NULL if it has none. */
@@ -125,7 +191,7 @@ static const char *files_of_split(const char *folder, struct entries files, enum
     const struct entry *first = NULL;
     bool several = false, same_start = true;
     for (const struct entry *file = files.items; file < files.items + files.count; file++) {
-        if (file->meaning.split != split || is_idx_labels(file->name))
+        if (file->meaning.split != split || is_targets(file, files))
             continue;
         several = first != NULL;
         first = first ? first : file;
@@ -139,14 +205,7 @@ static const char *files_of_split(const char *folder, struct entries files, enum
                         (int)(first->meaning.split_end - start), first->name + start);
 }
 
-static bool holds_pictures_or_sounds(const char *path)
-{
-    SCOPED(listing_close) struct listing listing;
-    return listing_open(path, &listing, &(struct td_error){{0}}) == TD_OK &&
-           (listing.kind == SOURCE_IMAGES || listing.kind == SOURCE_SOUNDS);
-}
-
-/* Records, IDX and CSV have their splits in files. */
+/* Records, arrays and CSV have their splits in files. */
 static void place_files(struct findings *findings, const char *folder)
 {
     struct entries files = list_entries(folder, false, &findings->arena);
@@ -186,6 +245,7 @@ int find_tables(const char *folder, const char **paths, int most, struct arena *
 
 enum td_status find_places(struct findings *findings, struct td_error *err)
 {
+    findings->data = unwrap(findings, findings->data, false);
     const char *data = findings->data, *targets = findings->asked.targets;
     struct place *places = findings->places;
     bool all_inputs = targets || asks_for_labels(&findings->asked);

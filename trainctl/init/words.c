@@ -68,7 +68,9 @@ struct meaning name_meaning(const char *name)
         } else if (is_among(word, length, TARGET_WORDS)) {
             meaning.role = ROLE_TARGETS;
         } else if (!is_among(word, length, EMPTY_WORDS)) {
-            meaning.other_words = true;
+            for (size_t i = 0; i < length; i++)
+                meaning.other_words =
+                    31 * meaning.other_words + (uint32_t)tolower((unsigned char)word[i]);
         }
     }
     return meaning;

@@ -13,7 +13,7 @@ struct meaning {
     enum split split;              /* SPLIT_COUNT if it names none */
     size_t split_start, split_end; /* of the word that names it */
     enum role role;
-    bool other_words;
+    uint32_t other_words; /* a hash of them, or 0 if there are none */
 };
 
 struct meaning name_meaning(const char *name);

@@ -35,7 +35,9 @@ static enum td_status open_next_file(struct item_reader *reader, struct td_error
     bool resized = fit_resizes(trained->options.fit) && input->kind != SOURCE_SOUNDS;
     reader->whole = input->output && !resized && takes_any_size(trained->model, &trained->options);
     reader->options = (struct pipeline_options){
-        .data.tables = trained->options.data.tables,
+        .data = {.tables = trained->options.data.tables,
+                 .pages_are_channels = trained->options.data.pages_are_channels,
+                 .fill_nodata = trained->options.data.fill_nodata},
         .input = trained->options.input,
         .categories = trained->options.categories,
         .fit = reader->whole ? FIT_RESIZE : trained->options.fit, /* `resize` accepts any size */

@@ -58,6 +58,21 @@ static struct tiff_tags result_tags(const struct item *item, const struct pipeli
     return tags;
 }
 
+/* The description of an input whose channels were pages stays true only if the result's are too,
+ * in the same order. */
+static enum td_status write_pages(struct tiff_writer *writer, const struct item *item,
+                                  struct tiff_tags tags, struct td_error *err)
+{
+    struct channel_pages channels = item->found.input.channels;
+    if (channels.count == item->result.shape.channels && channels.stride == 1)
+        return tiff_writer_add_channels(writer, &item->result, &tags, err);
+    if (channels.count > 1) {
+        tags.description = NULL;
+        tags.shape.channels = channels.count;
+    }
+    return tiff_writer_add(writer, &item->result, &tags, err);
+}
+
 static enum td_status add_page(struct page_stack *stack, struct item *item, struct tiff_tags tags,
                                struct td_error *err)
 {
@@ -69,7 +84,7 @@ static enum td_status add_page(struct page_stack *stack, struct item *item, stru
         TD_TRY(open_output(item->output, &stack->file, err));
         TD_TRY(tiff_writer_open(temporary, big, &stack->tiff, err));
     }
-    TD_TRY(tiff_writer_add(stack->tiff, &item->result, &tags, err));
+    TD_TRY(write_pages(stack->tiff, item, tags, err));
     return ++stack->pages >= item->found.pages ? atomic_file_commit(stack->file, err) : TD_OK;
 }
 
