@@ -171,7 +171,7 @@ def test_very_large_pictures_of_parts_keep_more_pixels():
     for name in "good", "dent", "scratch":
         scenes.save(Image.new("L", (3000, 2000)), f"parts/{name}/1.jpg")
     keys, _ = init("parts")
-    assert (keys["input.shape"], keys["layer strongest.size"]) == ("304x304x1", "19x19")
+    assert (keys["input.shape"], keys["layer strongest.type"]) == ("304x304x1", "global_max_pool")
 
 
 def test_a_plain_folder_gives_a_denoiser(rng):

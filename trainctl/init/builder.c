@@ -112,8 +112,8 @@ void builder_backbone(struct builder *b, const struct backbone *backbone)
     recipe_set(b->recipe, SECTION_LAYER, "model", backbone->model, NULL);
     if (backbone->frozen)
         recipe_set(b->recipe, SECTION_LAYER, "trainable", "no", backbone->why);
-    else
-        recipe_set(b->recipe, SECTION_LAYER, "learning_rate_scale", "0.2",
+    else /* at a rate of 0.0008, ConvNeXt forgets all that it knew */
+        recipe_set(b->recipe, SECTION_LAYER, "learning_rate_scale", "0.12",
                    "it knows much already, and the layers after it nothing");
 }
 

@@ -33,7 +33,10 @@ void augment_classes(const struct choices *choices)
     else
         recipe_comment(recipe, SECTION_AUGMENT,
                        "No flips: a mirror image may be of another class in this data.");
-    if (across && down && shape.height == shape.width && may_mirror(choices, MIRROR_DIAGONAL))
+    /* Parts often lie the same way in every picture, and a short run has no time to learn both. */
+    bool may_turn = !choices->backbone.model || passes_over_data(choices) > 50;
+    if (across && down && shape.height == shape.width && may_turn &&
+        may_mirror(choices, MIRROR_DIAGONAL))
         recipe_set(recipe, SECTION_AUGMENT, "rotate90", "yes", NULL);
     int shift = (shape.height < shape.width ? shape.height : shape.width) / 14;
     if (!inspects && passes_over_data(choices) > 15 && shift > 0)

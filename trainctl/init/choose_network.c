@@ -14,11 +14,8 @@ static void stage(struct builder *b, int number, int filters, int kernel, int st
 
 static void pool_all(struct builder *b)
 {
-    builder_layer(b, "strongest", "max_pool");
-    recipe_set(b->recipe, SECTION_LAYER, "size",
-               recipe_format(b->recipe, "%dx%d", b->shape.height, b->shape.width),
-               "all that is left of the input, so it follows [input] shape");
-    b->shape.height = b->shape.width = 1;
+    builder_layer(b, "strongest", "global_max_pool");
+    b->shape = shape_of_vector(b->shape.channels);
 }
 
 void build_perceptron(struct builder *b, const struct choices *choices)
@@ -123,28 +120,22 @@ void build_unet(struct builder *b, const struct choices *choices)
         builder_join(b, "output", "add", "input", "correction");
 }
 
-static void build_on_backbone(struct builder *b, const struct backbone *backbone, bool inspects)
+static void build_on_backbone(struct builder *b, const struct backbone *backbone)
 {
     builder_backbone(b, backbone);
     builder_layer(b, "mean", "global_avg_pool");
-    if (inspects && !backbone->frozen) {
-        b->why = "The strongest response too, so that a small spot is not averaged away.";
-        builder_layer(b, "strongest", "global_max_pool");
-        recipe_set(b->recipe, SECTION_LAYER, "from", "backbone", NULL);
-        builder_join(b, "both", "concat", "mean", "strongest");
-    }
     builder_layer(b, "norm", "layer_norm");
 }
 
 void build_head_on_backbone(struct builder *b, const struct choices *choices)
 {
-    build_on_backbone(b, &choices->backbone, choices->design == DESIGN_INSPECTOR);
+    build_on_backbone(b, &choices->backbone);
 }
 
 void build_on_frozen_backbone(struct recipe *recipe, const char *model, int classes)
 {
     struct builder b = {.recipe = recipe};
-    build_on_backbone(&b, &(struct backbone){.model = model, .frozen = true}, false);
+    build_on_backbone(&b, &(struct backbone){.model = model, .frozen = true});
     builder_dense(&b, "logits", classes);
 }
 
