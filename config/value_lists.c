@@ -76,7 +76,9 @@ bool parse_pixels(const struct value *value, const char *text, void *field)
         count > 0 && list->count <= MAX_MASK_CLASSES && (list->colours || count == list->count);
     for (int i = 0; good && i < 3 * list->count; i++) {
         float number = numbers[list->colours ? i : i / 3];
-        good = (list->values[i / 3][i % 3] = (uint16_t)number) == number;
+        uint16_t whole = (uint16_t)number;
+        list->values[i / 3][i % 3] = whole;
+        good = whole == number;
     }
     return good;
 }

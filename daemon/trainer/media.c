@@ -11,7 +11,7 @@ static float *to_unit_range(const struct tensor_options *tensor, const float *va
 {
     size_t size = (size_t)count * shape_size(tensor->shape),
            channels = (size_t)tensor->shape.channels;
-    float *out = malloc(size * sizeof *out);
+    float *out = calloc(size, sizeof *out);
     for (size_t channel = 0; out && channel < channels; channel++) {
         struct value_range range = scaling_range(tensor, (int)channel);
         float low = (float)range.low, gain = (float)(1 / (range.high - range.low));
