@@ -48,6 +48,7 @@ struct tiler {
 
 static int64_t gcd(int64_t a, int64_t b)
 {
+    assert(a > 0);
     return b == 0 ? a : gcd(b, a % b);
 }
 

@@ -119,7 +119,7 @@ static bool misses_shards(const struct shard_name *set, struct td_error *warning
 
 bool record_files_miss_shards(const struct listing *listing, struct td_error *warning)
 {
-    struct shard_name checked = {.start = -1}, next;
+    struct shard_name checked = {.path = "", .rest = "", .start = -1}, next;
     if (listing->kind != SOURCE_RECORDS || strcmp(listing->source, listing->files[0].path) == 0)
         return false;
     for (int i = 0; i < listing->file_count; i++) {

@@ -132,7 +132,7 @@ static bool find_twins(const struct listing *listing, const struct listed_file *
         out[0] = first ? a : b;
         out[1] = first ? b : a;
     }
-    return 3 * twins > listing->file_count;
+    return twins > 0 && 3 * twins > listing->file_count;
 }
 
 const struct listed_file *pair_names_twin(const struct listing *listing)

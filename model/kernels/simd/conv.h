@@ -10,11 +10,11 @@ void PER_SET(conv_copy)(float *to, ptrdiff_t to_row, struct matrix_view from, in
                         int columns);
 void PER_SET(conv_add_rows)(float *to, const float *from, ptrdiff_t from_row, ptrdiff_t rows,
                             int columns, bool accumulate);
-void PER_SET(conv_store)(const struct conv_store *store, const ptrdiff_t *pixels, int count,
+void PER_SET(conv_store)(const struct conv_store *given, const ptrdiff_t *pixels, int count,
                          int first_channel, int channels, const float *sums, ptrdiff_t sums_row);
-void PER_SET(conv_depthwise)(const struct depthwise_line *line, const float *weights,
+void PER_SET(conv_depthwise)(const struct depthwise_line *given, const float *weights,
                              const struct conv_store *store);
-void PER_SET(conv_depthwise_gradient)(const struct depthwise_line *line,
+void PER_SET(conv_depthwise_gradient)(const struct depthwise_line *given,
                                       const float *output_gradient, float *sums);
 void PER_SET(conv_gather_winners)(const struct winner_gather *gather);
 struct winner_cell *PER_SET(conv_find_winners)(const struct winner_windows *windows,
