@@ -17,7 +17,13 @@ enum command_option {
     OPTION_CHECKPOINT = 1 << 4, /* and --best */
     OPTION_SKIP_EXISTING = 1 << 5,
     OPTION_REVISION = 1 << 6,
-    OPTION_INIT = 1 << 7, /* all that says how init reads the data */
+    OPTION_INIT = 1 << 7,     /* all that says how init reads the data */
+    OPTION_EVALUATE = 1 << 8, /* --list and --recall */
+    OPTION_ALL = 1 << 9,
+    OPTION_THRESHOLD = 1 << 10,
+    OPTION_WATCH = 1 << 11,
+    OPTION_SERVE = 1 << 12, /* --listen and --name */
+    OPTION_PREPROCESS = 1 << 13,
 };
 
 /* Strings are NULL when the option was not given. */
@@ -33,7 +39,8 @@ struct invocation {
     bool noisy;
     double minutes; /* 0 when not given */
     int64_t steps;  /* 0 when not given */
-    bool best, skip_existing;
+    const char *list, *recall, *threshold, *listen, *name;
+    bool best, skip_existing, all, watch, preprocess;
 
     const char *const *operands;
     int operand_count;
