@@ -46,6 +46,16 @@ static void add_file(struct walk *walk, const char *path, const struct stat *inf
     buffer_append(&walk->files, &file, sizeof file);
 }
 
+/* fts_read takes an error in the middle of a folder for its end, and only errno tells. The errors
+ * that are passed over here are those of single entries, which come up in their turn. */
+static enum td_status read_folder(struct walk *walk, FTS *tree, const FTSENT *folder)
+{
+    fts_children(tree, 0);
+    if (errno == 0 || errno == ENOENT || errno == EACCES || errno == ELOOP || errno == ENOTDIR)
+        return TD_OK;
+    return fail_to_read(folder->fts_path, walk->err);
+}
+
 /* A folder's `fts_number` is 0 as long as it may be an empty one. */
 static enum td_status visit(struct walk *walk, FTS *tree, FTSENT *entry)
 {
@@ -60,6 +70,8 @@ static enum td_status visit(struct walk *walk, FTS *tree, FTSENT *entry)
          (info->st_dev == walk->root.st_dev && info->st_ino == walk->root.st_ino))) {
         entry->fts_number = 1;
         fts_set(tree, entry, FTS_SKIP);
+    } else if (entry->fts_info == FTS_D) {
+        return read_folder(walk, tree, entry);
     }
     errno = entry->fts_errno;
     switch (junk ? FTS_DEFAULT : entry->fts_info) {
