@@ -8,7 +8,13 @@
 static void list_job_errors(const struct invocation *call, json_t *report)
 {
     struct buffer errors = {0};
-    job_list_errors(call->job_path, call->overrides, call->override_count, &errors);
+    char path[PATH_MAX];
+    if (call->job_path) {
+        job_list_errors(call->job_path, call->overrides, call->override_count, &errors);
+    } else {
+        snprintf(path, sizeof path, TRAINERD_JOBS_DIR "/%s.conf", call->instance);
+        job_list_errors(path, NULL, 0, &errors);
+    }
     json_t *problems = json_array();
     for (size_t at = 0; at < errors.size; at += strlen(errors.data + at) + 1) {
         json_t *message = json_text(errors.data + at);
@@ -25,7 +31,7 @@ static enum td_status run(const struct invocation *call, json_t *report, struct 
 {
     struct job *job;
     enum td_status st = invocation_load_job(call, &job, err);
-    if (st == TD_BAD_JOB && call->job_path)
+    if (st == TD_BAD_JOB)
         list_job_errors(call, report);
     TD_TRY(st);
     log_set_level(LOG_LEVEL_WARNING); /* no news of imports that will not last */
