@@ -6,6 +6,7 @@
 
 #include "pipeline/codec/image.h"
 #include "pipeline/codec/sound.h"
+#include "pipeline/import/pages.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -32,6 +33,17 @@ static void try_picture(const uint8_t *data, size_t size)
     free(again.data);
 }
 
+/* The descriptions in which ImageJ, OME and tifffile say that pages are channels. */
+static void try_pages(const uint8_t *data, size_t size)
+{
+    struct pages pages = {0};
+    if (format_of_content(data, size) == FORMAT_TIFF &&
+        pages_list(&pages, (struct byte_span){data, size}, true, 2, &(struct td_error){{0}}) ==
+            TD_OK)
+        assert(pages.count > 0 && (size_t)pages.count * sizeof(uint64_t) <= pages.places.size);
+    buffer_free(&pages.places);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     /* MP3 alone, since libsndfile leaks when it gives up on some headers. */
@@ -40,5 +52,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (size > 0 && data[0] == 0xff)
         sound_probe(data, size, &info, &err);
     try_picture(data, size);
+    try_pages(data, size);
     return 0;
 }
