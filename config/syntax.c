@@ -67,8 +67,8 @@ static enum td_status unquote(char *text, struct td_error *err)
 
 static bool is_special(const char *text, size_t at)
 {
-    return iscntrl((unsigned char)text[at]) || strchr(COMMENT_MARKS "\"\\", text[at]) ||
-           strncmp(text + at, NO_BREAK_SPACE, 2) == 0 ||
+    return iscntrl((unsigned char)text[at]) || strchr(COMMENT_MARKS "\"", text[at]) ||
+           strncmp(text + at, "\\x", 2) == 0 || strncmp(text + at, NO_BREAK_SPACE, 2) == 0 ||
            (at > 0 && strncmp(text + at - 1, NO_BREAK_SPACE, 2) == 0);
 }
 

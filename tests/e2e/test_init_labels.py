@@ -184,3 +184,74 @@ def test_options_that_cannot_be_met(rng, args, status, cause):
     loose_signs(rng, "data/{i}.png", range(6))
     write_lines("a.csv", ["x,kind", *(f"{i}.5,{'ab'[i % 2]}" for i in range(10))])
     assert cause in trainctl("init", *args.split(), expect=status).stderr
+
+
+def test_a_pattern_is_written_as_it_was_given(rng):
+    loose_signs(rng, "data/{kind}.{i}.png")
+    for pattern, written in (r"^(\w+)\.", r"^(\w+)\. "), (r"^(\w+)\x2e", r'"^(\w+)\x5cx2e"'):
+        assert totals(init("data", "--label-pattern", pattern)[1]) == [12, 12]
+        assert f"label_pattern = {written}" in JOB.read_text()
+
+
+def test_rows_left_out_of_a_table_that_was_found_are_pointed_out(rng):
+    loose_signs(rng, "data/{i}.png")
+    write_lines("data/a.csv", ["file,mass", *(f"{i}.png,{i}.5" for i in range(24)), "Total,288"])
+    assert "line 26" in warning_of("data")
+
+
+def test_a_column_for_each_class_is_not_taken_for_the_last_alone(rng):
+    loose_signs(rng, "data/{i}.png")
+    rows = [f"{i}.png,{['1,0,0', '0,1,0', '0,0,1'][i % 3]}" for i in range(24)]
+    write_lines("data/a.csv", ["file,dent,rust,scratch", *rows])
+    assert "--task multilabel" in warning_of("data")
+    assert "--label" in warning_of("data", "--labels", "data/a.csv")
+    assert init("data", "--task", "multilabel")[0]["target.feature"] == "dent, rust, scratch"
+
+
+@pytest.mark.parametrize(
+    ("name", "named"),
+    [
+        ("labels.json", "data/labels.json"),
+        ("labels.csv", "data/labels.csv"),
+        ("Annotations/{i}.xml", "data/Annotations"),
+        ("pictures/{i}.txt", ".txt"),
+        ("README.txt", None),
+    ],
+)
+def test_labels_that_cannot_be_read_are_pointed_out(rng, name, named):
+    loose_signs(rng, "data/pictures/{i}.png")
+    for i in range(24):
+        path = Path("data", name.format(i=i))
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("dent\n")
+    assert f"{named} is not used" in warning_of("data") if named else warning_of("data") == ""
+    assert warning_of("data", "--task", "restore") == ""
+
+
+def test_masks_named_as_such_are_no_examples_of_a_class(rng):
+    loose_signs(rng, "data/{kind}/{i}.png")
+    loose_signs(rng, "data/{kind}/{i}_mask.png")
+    assert "may be classes; give --task" in warning_of("data")
+    assert totals(init("data", "--task", "classify")[1]) == [12, 12]
+    loose_signs(rng, "data/{kind}/{i}_mask_1.png", [3])
+    assert "move such files" in trainctl("init", "data", "--task", "classify", expect=65).stderr
+
+
+@pytest.mark.parametrize("source", ["a.tfrecords", "x.npy"])
+def test_signs_that_are_taken_as_amounts_are_pointed_out(rng, source):
+    inputs, signs = rng.random((24, 3), dtype=np.float32), np.arange(24) % 2 * 2 - 1
+    write_records("a.tfrecords", [{"x": x, "label": y} for x, y in zip(inputs, signs)])
+    np.save("x.npy", inputs)
+    np.save("y.npy", signs)
+    assert "save them as 0 and 1" in warning_of(source)
+    assert warning_of(source, "--task", "regress") == ""
+
+
+def test_row_numbers_without_a_name_are_no_input():
+    write_lines("a.csv", ["w,kind", *(f"{i + 1},{i % 7}.5,{'ab'[i // 20]}" for i in range(40))])
+    assert init("a.csv")[0]["input.feature"] == "2"
+
+
+def test_a_table_with_spaces_between_its_cells_is_explained():
+    write_lines("a.csv", [f"{i}.5 {i % 2}" for i in range(40)])
+    assert "only one column; separate" in trainctl("init", "a.csv", expect=65).stderr

@@ -93,6 +93,8 @@ static bool is_rival(const struct study *study, const struct column *other)
         return false;
     if (rank > 0)
         return name_label_rank(other->name) == rank;
+    if (study->files && !holds_words(target))
+        return true;
     return holds_few_words(other) || (!holds_classes(target) && !holds_words(other));
 }
 

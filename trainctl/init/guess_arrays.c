@@ -12,6 +12,7 @@ struct census {
     struct source_item last; /* without its bytes */
     double items;            /* in the whole file */
     bool whole, one_hot;     /* all the targets: rows of whole numbers from 0, with a sum of 1 */
+    bool signs;              /* all the targets are -1 or 1 */
     double highest;
 };
 
@@ -19,6 +20,8 @@ static void add_target(struct census *census, const struct part *part)
 {
     struct samples values = {part->type, part->shape, (void *)part->bytes.data};
     double sum = 0;
+    census->signs &=
+        part->form && shape_size(part->shape) == 1 && fabs(sample_get(&values, 0)) == 1;
     census->whole &= part->form && part->shape.rank == 1;
     for (size_t i = 0; census->whole && i < shape_size(part->shape); i++) {
         double value = sample_get(&values, i);
@@ -34,7 +37,7 @@ static enum td_status take_census(const struct findings *findings, struct source
 {
     const char *targets = findings->places[SPLIT_TRAIN].targets;
     struct pipeline_options job = {.data.targets[SPLIT_TRAIN] = targets};
-    *out = (struct census){.whole = true, .one_hot = true};
+    *out = (struct census){.whole = true, .one_hot = true, .signs = true};
     enum td_status st = source_files_complete(files, &job, SPLIT_TRAIN, err);
     if (st != TD_OK && (st != TD_BAD_DATA || targets))
         return st;
@@ -43,7 +46,7 @@ static enum td_status take_census(const struct findings *findings, struct source
     struct source_reader reader;
     struct source_item item;
     st = source_open(&(struct source_request){&job, files, .lots = ALL_LOTS}, &reader, err);
-    while (st == TD_OK && out->whole && reader.done < ITEMS_SEEN &&
+    while (st == TD_OK && (out->whole || out->signs) && reader.done < ITEMS_SEEN &&
            (st = source_next(&reader, &item, err)) == TD_OK) {
         out->last = item;
         add_target(out, &item.target);
@@ -64,6 +67,8 @@ static bool has_classes(struct findings *findings, const struct census *census)
         return false;
     if (single && sample_type_info(target->type).maximum > 0)
         return true;
+    if (!census->whole && !goal && census->signs)
+        warn_of_signs(findings);
     if (!census->whole || goal)
         return census->whole;
     bool likely = single ? 2 * census->highest < census->items : census->one_hot;

@@ -1,10 +1,14 @@
 /* Pictures or sounds: in pairs, with labels, or on their own. */
+#include <stdlib.h>
 #include <string.h>
 
+#include "base/files.h"
 #include "base/scoped.h"
+#include "pipeline/import/file_names.h"
 #include "trainctl/init/label_tables.h"
 #include "trainctl/init/look.h"
 #include "trainctl/init/pair_names.h"
+#include "trainctl/init/words.h"
 
 static enum td_status guess_pairs(struct findings *findings, const struct listing *inputs,
                                   const struct listing *targets, struct td_error *err)
@@ -111,6 +115,35 @@ static enum td_status find_words(const struct listing *files, const char **out,
     return TD_OK;
 }
 
+static int is_named_as_labels(const struct dirent *entry)
+{
+    return !name_is_junk(entry->d_name) && format_of_name(entry->d_name) == FORMAT_UNKNOWN &&
+           name_has_word(entry->d_name, "label labels annotation annotations classes");
+}
+
+/* What may hold labels in a form that is not read, as labels.json or 1.xml beside 1.jpg; or NULL.
+ */
+static const char *find_unread_labels(struct findings *findings, const struct listing *files)
+{
+    struct dirent **found = NULL;
+    int count = scandir(findings->data, &found, is_named_as_labels, alphasort);
+    const char *path =
+        count > 0 ? arena_printf(&findings->arena, "%s/%s", findings->data, found[0]->d_name)
+                  : NULL;
+    for (int i = 0; i < count; i++)
+        free(found[i]);
+    free((void *)found);
+
+    static const char *const endings[] = {".xml", ".json", ".txt"};
+    const struct listed_file *file = &files->files[files->file_count / 2];
+    for (size_t i = 0; !path && i < COUNT_OF(endings); i++) {
+        const char *beside = arena_printf(&findings->arena, "%.*s%s", (int)stem_length(file->path),
+                                          file->path, endings[i]);
+        path = beside && path_exists(beside) ? beside : NULL;
+    }
+    return path;
+}
+
 /* Nothing within the data gives labels for certain. */
 static enum td_status guess_plain_folder(struct findings *findings, const struct listing *files,
                                          struct td_error *err)
@@ -141,6 +174,12 @@ static enum td_status guess_plain_folder(struct findings *findings, const struct
                       "%s names the files; if it holds their labels, give it as --labels, and "
                       "otherwise give --task restore",
                       table);
+    const char *unread = table ? NULL : find_unread_labels(findings, files);
+    if (unread)
+        findings_warn(findings,
+                      "%s is not used; if it holds labels, give a CSV file of the files' names and "
+                      "their labels as --labels, and otherwise give --task restore",
+                      unread);
     if (pattern)
         findings_warn(findings,
                       "the files' names have %d words, such as %s; if those are classes, give "
@@ -165,7 +204,8 @@ static enum td_status guess_from_table(struct findings *findings, const char *ta
     if (st == TD_OK)
         findings_warn(findings,
                       "%s names the files, and has several columns, such as %s and %s; to predict "
-                      "one, give it as --label, and otherwise give --task restore",
+                      "one, give it as --label; for a column of 0 and 1 for each class, give "
+                      "--task multilabel; and otherwise give --task restore",
                       table, study.rival->name, study.target->name);
     else
         findings_warn(findings, "this table is not used as --labels: %s", err->message);
@@ -196,28 +236,78 @@ static enum td_status guess_labels(struct findings *findings, const struct listi
     return findings_need_classes(findings, files->folder_count, err);
 }
 
-/* In class folders, each JPEG has a lossless twin, so only the JPEGs are examples. */
-static enum td_status leave_out_masks(struct findings *findings, struct source_files *files,
-                                      const struct listed_file *jpeg, struct td_error *err)
+/* Narrows each split to the files that lie as deep as `picture`, and whose names have its extension
+ * behind what the glob `ending` matches. */
+static enum td_status keep_only(struct findings *findings, struct source_files *files,
+                                const char *picture, const char *ending, struct td_error *err)
 {
-    struct buffer stars = {0};
-    for (const char *at = jpeg->name; at; at = strchr(at + 1, '/'))
-        buffer_printf(&stars, "/*");
+    SCOPED(buffer_free) struct buffer glob = {0};
+    for (const char *at = picture; at; at = strchr(at + 1, '/'))
+        buffer_printf(&glob, "/*");
+    buffer_printf(&glob, "%s%s", ending, picture + stem_length(picture));
     for (struct place *place = findings->places; place < findings->places + SPLIT_COUNT; place++)
         if (place->inputs)
-            place->inputs = arena_printf(&findings->arena, "%s%s%s", place->inputs,
-                                         buffer_text(&stars), jpeg->name + stem_length(jpeg->name));
-    bool failed = stars.failed || findings->arena.failed;
-    buffer_free(&stars);
-    if (failed)
+            place->inputs =
+                arena_printf(&findings->arena, "%s%s", place->inputs, buffer_text(&glob));
+    if (glob.failed || findings->arena.failed)
         return td_no_memory(err);
+    listing_close(&files->inputs);
+    return listing_open(findings->places[SPLIT_TRAIN].inputs, &files->inputs, err);
+}
+
+/* In class folders, each JPEG has a lossless twin, so only the JPEGs are examples. */
+static enum td_status leave_out_twins(struct findings *findings, struct source_files *files,
+                                      const struct listed_file *jpeg, struct td_error *err)
+{
     if (!findings->asked.goal)
         findings_warn(findings,
                       "each JPEG, such as %s, has a picture of the same name that may be its mask; "
                       "only the JPEGs are used, so give --task segment or --task classify",
                       jpeg->name);
-    listing_close(&files->inputs);
-    return listing_open(findings->places[SPLIT_TRAIN].inputs, &files->inputs, err);
+    return keep_only(findings, files, jpeg->name, "", err);
+}
+
+/* The files that are named as targets, as 1_mask.png is, and the others. */
+struct roles {
+    int targets, others;
+    const char *target, *other; /* the first of each */
+};
+
+static struct roles count_roles(const struct listing *files)
+{
+    struct roles roles = {0};
+    for (int i = files->file_count - 1; i >= 0; i--) {
+        const char *name = files->files[i].name;
+        bool target = name_meaning(basename(name)).role == ROLE_TARGETS;
+        ++*(target ? &roles.targets : &roles.others);
+        *(target ? &roles.target : &roles.other) = name;
+    }
+    return roles;
+}
+
+/* Whether targets lie among their inputs, and not in a folder of their own. */
+static bool share_a_folder(struct roles roles)
+{
+    return roles.target && roles.other &&
+           strncmp(roles.target, roles.other, strcspn(roles.target, "/") + 1) == 0;
+}
+
+/* A glob can tell them from the examples only by their last letter. */
+static enum td_status leave_out_targets(struct findings *findings, struct source_files *files,
+                                        struct roles roles, struct td_error *err)
+{
+    const char ending[] = {'[', '!', roles.target[stem_length(roles.target) - 1], ']', '\0'};
+    const char *target =
+        arena_printf(&findings->arena, "%s/%s", files->inputs.source, roles.target);
+    TD_TRY(target ? keep_only(findings, files, roles.other, ending, err) : td_no_memory(err));
+    struct roles kept = count_roles(&files->inputs);
+    if (kept.targets > 0 || kept.others != roles.others)
+        return td_fail(err, TD_BAD_DATA,
+                       "%s: is named as the mask or target of another file; for --task classify, "
+                       "move such files out of the classes' folders",
+                       target);
+    findings_note(findings, "Not used: %d masks or targets, such as %s.", roles.targets, target);
+    return TD_OK;
 }
 
 enum td_status guess_folder(struct findings *findings, struct source_files *files,
@@ -238,13 +328,24 @@ enum td_status guess_folder(struct findings *findings, struct source_files *file
 
     enum goal goal = findings->asked.goal;
     struct pair_names names = {0};
-    if (!asks_for_labels(&findings->asked))
-        TD_TRY(pair_names_find(inputs, inputs, &findings->arena, &names, err));
-    const struct listed_file *twin = pair_names_twin(inputs);
     bool classes = (!goal || goal == GOAL_CLASSIFY) && has_class_folders(inputs);
+    struct roles roles = count_roles(inputs);
+    bool mixed = classes && share_a_folder(roles), labelled = asks_for_labels(&findings->asked);
+    if (!labelled || mixed)
+        TD_TRY(pair_names_find(inputs, inputs, &findings->arena, &names, err));
+    bool paired = 3 * names.pairs > inputs->file_count;
+    const struct listed_file *twin = pair_names_twin(inputs);
     if (twin && classes) {
-        TD_TRY(leave_out_masks(findings, files, twin, err));
-    } else if (3 * names.pairs > inputs->file_count) {
+        TD_TRY(leave_out_twins(findings, files, twin, err));
+    } else if (paired && labelled) {
+        if (!findings->asked.labels && !findings->asked.label && !findings->asked.label_pattern)
+            TD_TRY(leave_out_targets(findings, files, roles, err));
+    } else if (paired) {
+        if (mixed && 4 * inputs->folder_count <= names.pairs)
+            findings_warn(findings,
+                          "files such as %s are taken as the targets of the others, though the "
+                          "subfolders may be classes; give --task segment, restore or classify",
+                          roles.target);
         findings->pair = names.patterns;
         return TD_OK;
     }

@@ -239,6 +239,22 @@ static bool reads_as_labels(const struct sample *sample, const char *name, int c
     return 10 * good >= 9 * sample->record_count;
 }
 
+static bool holds_signs(const struct sample *sample, const char *name)
+{
+    bool signs = true;
+    for (int i = 0; signs && i < sample->record_count; i++) {
+        struct feature feature = feature_in(sample, i, name);
+        int64_t whole = 0;
+        float real = 0;
+        if (feature.count == 1 && feature.kind == FEATURE_INT64)
+            feature_copy_int64s(&feature, &whole);
+        if (feature.count == 1 && feature.kind == FEATURE_FLOAT)
+            feature_copy_floats(&feature, &real);
+        signs = whole == 1 || whole == -1 || real == 1 || real == -1;
+    }
+    return signs;
+}
+
 static enum td_status describe_target(const struct sample *sample,
                                       const struct named_feature *target, struct td_error *err)
 {
@@ -261,6 +277,8 @@ static enum td_status describe_target(const struct sample *sample,
         findings->target.guess.type = size == 4 ? SAMPLE_INT32 : SAMPLE_INT64;
         return TD_OK;
     }
+    if (!findings->asked.goal && holds_signs(sample, target->name))
+        warn_of_signs(findings);
     findings->task = TASK_MAP;
     struct shape like_input = findings->input.guess.shape;
     like_input.channels = 0;

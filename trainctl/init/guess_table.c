@@ -26,7 +26,7 @@ static bool holds_categories(const struct column *column)
  * class away. */
 static bool only_counts(const struct study *study, const struct column *column)
 {
-    return column->position == 1 && study->count > 2 && column->rises + 1 == study->rows &&
+    return column->position == 1 && study->count > 2 && column->rises + 1 == column->numbers &&
            (column->lowest == 0 || column->lowest == 1) &&
            !name_has_word(column->name, "x t time step day week month year");
 }
@@ -67,6 +67,11 @@ enum td_status guess_table(struct findings *findings, const struct source_files 
 {
     struct study study;
     TD_TRY(study_table(findings, files->inputs.files[0].path, NULL, &study, err));
+    if (study.count == 1)
+        return td_fail(
+            err, TD_BAD_DATA,
+            "%s: has only one column; separate the cells with commas, semicolons or tabs",
+            study.path);
     TD_TRY(study_find_target(findings, &study, err));
     int unused = 0;
     for (const struct column *each = study.columns; each < study.columns + study.count; each++) {

@@ -5,6 +5,7 @@
 
 #include "base/system.h"
 #include "config/path.h"
+#include "pipeline/import/file_names.h"
 #include "pipeline/import/record_files.h"
 #include "trainctl/init/words.h"
 
@@ -302,6 +303,12 @@ static enum td_status require_examples(const struct findings *findings, struct t
     return TD_OK;
 }
 
+void warn_of_signs(struct findings *findings)
+{
+    findings_warn(findings, "the targets are -1 and 1, and are taken as amounts; if they are "
+                            "classes, save them as 0 and 1, and otherwise give --task regress");
+}
+
 /* Where labels are typed, a few classes of one example among larger ones are likely slips. */
 static void warn_of_slips(struct findings *findings)
 {
@@ -339,7 +346,9 @@ enum td_status look_at(const char *data, struct findings *findings, struct td_er
     TD_TRY(find_places(findings, err));
     TD_TRY(look_at_split(findings, SPLIT_TRAIN, err));
     TD_TRY(require_examples(findings, err));
-    if (findings->bad_items > 0 && (findings->kind == SOURCE_CSV || findings->asked.labels))
+    const char *targets = findings->places[SPLIT_TRAIN].targets;
+    if (findings->bad_items > 0 && (findings->kind == SOURCE_CSV || findings->asked.labels ||
+                                    (targets && name_is_table(basename(targets)))))
         findings_warn(findings, "the job leaves out what it cannot use, such as %s",
                       findings->first_problem.message);
     TD_TRY(review_split_by(findings, err));

@@ -12,6 +12,8 @@ enum td_status look_at(const char *data, struct findings *findings, struct td_er
 
 /* Sets `places`, from the names of the folders and files in `data`. */
 enum td_status find_places(struct findings *findings, struct td_error *err);
+/* For targets of -1 and 1, in a source whose classes can have no names. */
+void warn_of_signs(struct findings *findings);
 /* Those that lie directly in the folder. Returns how many. */
 int find_tables(const char *folder, const char **paths, int most, struct arena *arena);
 
