@@ -35,10 +35,12 @@ enum metric {
     METRIC_MEAN_IOU,
     METRIC_DICE,
     METRIC_MEAN_AVERAGE_PRECISION,
+    METRIC_AUROC,
     METRIC_COUNT,
 };
-static const char *const metric_names[] = {"loss",     "accuracy", "balanced_accuracy",      "psnr",
-                                           "mean_iou", "dice",     "mean_average_precision", NULL};
+static const char *const metric_names[] = {
+    "loss",  "accuracy", "balanced_accuracy", "psnr", "mean_iou", "dice", "mean_average_precision",
+    "auroc", NULL};
 
 /* For people. A model's first metric is its main one, and the others follow it in brackets. */
 static const struct {
@@ -48,6 +50,7 @@ static const struct {
     [METRIC_ACCURACY] = {"accuracy", "", 4}, [METRIC_BALANCED_ACCURACY] = {"balanced", "", 4},
     [METRIC_PSNR] = {"PSNR", " dB", 2},      [METRIC_MEAN_IOU] = {"mean IoU", "", 4},
     [METRIC_DICE] = {"Dice", "", 4},         [METRIC_MEAN_AVERAGE_PRECISION] = {"mean AP", "", 4},
+    [METRIC_AUROC] = {"AUROC", "", 4},
 };
 
 /* What a PSNR is to be read against. */

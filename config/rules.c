@@ -255,8 +255,10 @@ static enum td_status check_evaluation(const struct checker *checker)
     if (job->metric == METRIC_PSNR && job->pipeline.target.shape.rank < 2)
         return refuse(checker, SECTION_EVALUATE, "metric",
                       "`psnr` needs a target that is an image or a sound");
+    if (job->metric == METRIC_AUROC && job->pipeline.classes != 2)
+        return refuse(checker, SECTION_EVALUATE, "metric", "`auroc` needs a target of two classes");
     TD_TRY(check_suits_target(checker, SECTION_EVALUATE, "metric", job->metric,
-                              1u << METRIC_LOSS | target_of(&job->pipeline)->metrics));
+                              1u << METRIC_LOSS | target_metrics(&job->pipeline)));
     bool held_out = data_has_split(data, SPLIT_VALIDATION) || data_has_split(data, SPLIT_TEST);
     if (job->promote_better && !held_out)
         return refuse(checker, SECTION_RUN, "promote",

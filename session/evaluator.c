@@ -13,7 +13,8 @@ enum { MAX_BATCH = 240, LAYER_BUDGET_BYTES = 1 << 20 };
 struct evaluator {
     struct pipeline_options options;
     struct collective *ranks;
-    struct metrics *metrics;
+    struct metrics *metrics, *of_example;
+    const struct evaluation_request *request; /* during a run */
     /* One or the other: batches of the model's shape, or whole images. */
     struct network *network;
     struct tiler *tiler;
@@ -41,7 +42,8 @@ enum td_status evaluator_create(const struct evaluator_request *request, struct 
     *evaluator = (struct evaluator){.options = *request->options, .ranks = request->ranks};
     struct pipeline_options *options = &evaluator->options;
     evaluator->metrics = metrics_create(options, model_options(request->model)->loss);
-    if (!evaluator->metrics)
+    evaluator->of_example = metrics_create(options, model_options(request->model)->loss);
+    if (!evaluator->metrics || !evaluator->of_example)
         return td_no_memory(err);
     if (options->fit == FIT_CROP && takes_any_size(request->model, options))
         return tiler_create(request->model, request->engine, &evaluator->tiler, err);
@@ -66,7 +68,43 @@ void evaluator_destroy(struct evaluator *evaluator)
     tiler_destroy(evaluator->tiler);
     buffer_free(&evaluator->image);
     metrics_destroy(evaluator->metrics);
+    metrics_destroy(evaluator->of_example);
     free(evaluator);
+}
+
+static struct batch example_of(const struct batch *batch, size_t index)
+{
+    size_t targets = index * shape_size(batch->target_shape);
+    size_t labels = shape_is_spatial(batch->target_shape) ? batch_labels_per_example(batch) : 1;
+    return (struct batch){
+        .size = 1,
+        .global_size = 1,
+        .input_shape = batch->input_shape,
+        .target_shape = batch->target_shape,
+        .inputs = batch->inputs + index * shape_size(batch->input_shape),
+        .targets = batch->targets ? batch->targets + targets : NULL,
+        .labels = batch->labels ? batch->labels + index * labels : NULL,
+        .weights = batch->weights ? batch->weights + targets : NULL,
+        .levels = batch->levels ? batch->levels + index : NULL,
+    };
+}
+
+static enum td_status add_outputs(struct evaluator *evaluator, const struct batch *batch,
+                                  const float *outputs, struct td_error *err)
+{
+    metrics_add(evaluator->metrics, batch, outputs);
+    const struct evaluation_request *request = evaluator->request;
+    struct shape shape = target_outputs_for(&evaluator->options, batch->target_shape);
+    for (size_t i = 0; request->visit && i < (size_t)batch->size; i++) {
+        struct evaluation own;
+        struct scored_example example = {example_of(batch, i), outputs + i * shape_size(shape),
+                                         shape, &own};
+        metrics_reset(evaluator->of_example);
+        metrics_add(evaluator->of_example, &example.batch, example.outputs);
+        own = metrics_finish(evaluator->of_example, NULL);
+        TD_TRY(request->visit(request->context, &example, err));
+    }
+    return TD_OK;
 }
 
 static enum td_status add_whole_image(struct evaluator *evaluator, const struct batch *batch,
@@ -84,8 +122,7 @@ static enum td_status add_whole_image(struct evaluator *evaluator, const struct 
         return td_no_memory(err);
     struct tiler_image in = {.values = (float *)batch->inputs}, out = {.values = output};
     TD_TRY(tiler_run(evaluator->tiler, &in, &out, progress));
-    metrics_add(evaluator->metrics, batch, output);
-    return TD_OK;
+    return add_outputs(evaluator, batch, output, err);
 }
 
 /* Progress stays in examples while the tiler reports its tiles. */
@@ -113,8 +150,7 @@ static enum td_status add_next_batch(struct evaluator *evaluator, struct pipelin
         return TD_OK;
     if (evaluator->tiler)
         return add_whole_image(evaluator, &batch, &(struct progress){show_position, at}, err);
-    metrics_add(evaluator->metrics, &batch, network_infer_batch(evaluator->network, &batch));
-    return TD_OK;
+    return add_outputs(evaluator, &batch, network_infer_batch(evaluator->network, &batch), err);
 }
 
 /* 0 when unknown. */
@@ -141,6 +177,7 @@ enum td_status evaluator_run(struct evaluator *evaluator, const struct evaluatio
                              struct evaluation *out, struct td_error *err)
 {
     struct collective *ranks = evaluator->ranks;
+    evaluator->request = request;
     struct pipeline_request input = {
         .options = &evaluator->options,
         .source = request->source,
@@ -174,5 +211,6 @@ enum td_status evaluator_run(struct evaluator *evaluator, const struct evaluatio
                          request->source->name);
     }
     pipeline_destroy(pipeline);
+    evaluator->request = NULL;
     return st;
 }

@@ -14,6 +14,14 @@ struct evaluator_request {
     const struct network *lender; /* as in struct network_request */
 };
 
+/* All of it is borrowed. */
+struct scored_example {
+    struct batch batch;   /* of this example alone */
+    const float *outputs; /* of the last layer */
+    struct shape output_shape;
+    const struct evaluation *own; /* the figures of this example alone */
+};
+
 struct evaluation_request {
     const struct source *source;
     int64_t max_examples; /* 0 for all */
@@ -22,6 +30,11 @@ struct evaluation_request {
      * any must be for the same, unchanged source. */
     size_t feature_bytes;
     const struct progress *progress;
+    /* Gets each of this rank's examples, in the order of the records; or NULL. Not with
+     * `feature_bytes`. */
+    enum td_status (*visit)(void *context, const struct scored_example *example,
+                            struct td_error *err);
+    void *context;
 };
 
 struct evaluator;

@@ -53,6 +53,16 @@ void metrics_add(struct metrics *metrics, const struct batch *batch, const float
     target_of(metrics->scores.options)->score(&metrics->scores, batch, outputs);
 }
 
+void metrics_merge(struct metrics *metrics, const struct metrics *other)
+{
+    for (size_t i = 0; i < metrics->count; i++)
+        metrics->sums[i] += other->sums[i];
+    const struct buffer *kept = &other->scores.kept;
+    if (kept->size > 0)
+        buffer_append(&metrics->scores.kept, kept->data, kept->size);
+    metrics->scores.kept.failed |= kept->failed;
+}
+
 enum td_status metrics_gather(struct metrics *metrics, struct collective *ranks,
                               struct td_error *err)
 {

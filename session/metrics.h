@@ -18,6 +18,8 @@ void metrics_destroy(struct metrics *metrics); /* accepts NULL */
 void metrics_omit_loss(struct metrics *metrics);
 void metrics_reset(struct metrics *metrics);
 void metrics_add(struct metrics *metrics, const struct batch *batch, const float *outputs);
+/* Adds all that was added to `other`, which has the same options. */
+void metrics_merge(struct metrics *metrics, const struct metrics *other);
 /* Before metrics_finish: gives every rank what the others have kept. It may have run out of memory.
  */
 enum td_status metrics_gather(struct metrics *metrics, struct collective *ranks,

@@ -59,6 +59,8 @@ struct command {
     /* Without --json it prints for a person. With it, it prints nothing and fills `report`, which
      * main prints, with "error" added on failure. Main logs the error. */
     enum td_status (*run)(const struct invocation *call, json_t *report, struct td_error *err);
+    /* A member of `report` that it sets even without --json. If false, the exit status is 1. */
+    const char *verdict;
 };
 
 /* In alphabetical order, ended by NULL. */

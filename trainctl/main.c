@@ -48,10 +48,12 @@ int main(int argc, char **argv)
         st = td_fail_errno(&err, TD_IO, "writing to standard output");
     if (st != TD_OK)
         log_error("%s", err.message);
+    const char *verdict = st == TD_OK && line.command ? line.command->verdict : NULL;
+    bool refused = verdict && json_is_false(json_object_get(report, verdict));
     json_decref(report);
     command_line_free(&line);
 
     if (st == TD_CANCELLED)
         raise(progress_bar_signal()); /* so that a calling script is interrupted too */
-    return td_exit_status(st);
+    return refused ? 1 : td_exit_status(st);
 }

@@ -49,7 +49,7 @@ enum td_status summarize_settings(struct event_log *log, const struct run *run,
         if (is_further_setting(&job->settings[i]))
             hparams[count++] = hparam_of(&job->settings[i]);
 
-    unsigned suited = target_of(&job->pipeline)->metrics;
+    unsigned suited = target_metrics(&job->pipeline);
     const char *main = metric_names[__builtin_ctz(suited)];
     struct hparam_metric metrics[METRIC_COUNT + 4] = {
         {STREAM_TEST, main}, {STREAM_TEST, "loss"}, {STREAM_TRAIN, "loss"}};

@@ -16,6 +16,12 @@ struct dataset {
     struct arena arena;
 };
 
+struct example_name {
+    const char *path;
+    int64_t index; /* of the page, row or record, as in messages; -1 for a whole file */
+    int64_t order; /* its place in the split, from 0; bad examples may leave gaps */
+};
+
 struct dataset_request {
     const struct pipeline_options *options;
     const char *records_dir; /* where imports live between runs; created when needed */
@@ -32,6 +38,9 @@ struct dataset_request {
     void (*problem)(void *context, const char *message);
     /* Gets each remark on data that is being imported, such as a file left out. NULL logs them. */
     void (*warn)(void *context, const char *message);
+    /* Gets the name of each example of a new import, in the order of the records and on the
+     * caller's thread; or NULL. Imports do not store names, so one that is reused gives none. */
+    void (*imported)(void *context, struct example_name name);
     void *context;
 };
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "pipeline/import/shards.h"
 #include "pipeline/import/spool.h"
@@ -84,6 +85,17 @@ static enum td_status write_item(const struct import *import, const void *spool,
     return item.bad ? TD_OK : stored_item_append(import, &item, out, err);
 }
 
+static enum td_status name_item(const struct import *import, const void *spool, int64_t index,
+                                struct td_error *err)
+{
+    SCOPED(buffer_free) struct buffer scratch = {0};
+    struct source_item item;
+    TD_TRY(spool_read(spool, index, &scratch, &item, err));
+    import->request->imported(import->request->context,
+                              (struct example_name){item.input.file->path, item.index, index});
+    return TD_OK;
+}
+
 /* A shard is one thread's work, and a few large pictures are enough. Those that need fitting tend
  * to be large. */
 static int64_t items_per_shard(const struct import *import)
@@ -143,7 +155,8 @@ static enum td_status convert(struct import *import, struct source_reader *reade
     TD_TRY(spool_open(spool, import->dir, err));
     TD_TRY(source_open(&request, reader, err));
     TD_TRY(spool_items(import, reader, spool, err));
-    struct items items = {spool->count, items_per_shard(import), write_item, spool};
+    struct items items = {spool->count, items_per_shard(import), write_item, spool,
+                          asked->imported ? name_item : NULL};
     TD_TRY(shards_write(import, &items, err));
     warn_of_misnamed(&request);
     import->manifest.classes = class_names_copy(reader->labels.names, &import->arena);

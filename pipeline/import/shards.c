@@ -35,6 +35,7 @@ struct shard {
     struct atomic_file *file;
     struct buffer pending;
     struct buffer problems; /* messages, each with its NUL */
+    struct buffer written;  /* the int64_t index of each record's item, if that is wanted */
     enum td_status status;
     struct td_error error;
 };
@@ -82,6 +83,8 @@ static enum td_status add_item(struct shard *shard, int64_t index, struct buffer
     shard->result->fingerprint =
         hash_extend(shard->result->fingerprint, checksum, RECORD_FOOTER_BYTES);
     shard->result->records++;
+    if (items->written)
+        buffer_append(&shard->written, &index, sizeof index);
     return pending->size >= FLUSH_BYTES ? flush(shard, err) : TD_OK;
 }
 
@@ -171,13 +174,18 @@ static enum td_status run_writers(struct writers *writers, struct td_error *err)
     return st;
 }
 
-/* Reports what went wrong in a shard, now on the caller's thread. */
+/* Reports what a shard holds and what went wrong in it, now on the caller's thread. */
 static enum td_status conclude(struct import *import, const struct shard *shard,
                                struct td_error *err)
 {
     for (size_t at = 0; at < shard->problems.size; at += strlen(shard->problems.data + at) + 1)
         TD_TRY(import_tolerate(import, td_fail(err, TD_BAD_DATA, "%s", shard->problems.data + at),
                                err));
+    TD_TRY(buffer_status(&shard->written, err));
+    const struct items *items = shard->writers->items;
+    const int64_t *written = (const int64_t *)shard->written.data;
+    for (size_t i = 0; i < shard->written.size / sizeof *written; i++)
+        TD_TRY(items->written(import, items->context, written[i], err));
     *err = shard->error;
     return shard->status;
 }
@@ -209,6 +217,7 @@ enum td_status shards_write(struct import *import, const struct items *items, st
         if (st == TD_OK)
             st = conclude(import, &writers.shards[i], err);
         buffer_free(&writers.shards[i].problems);
+        buffer_free(&writers.shards[i].written);
     }
     return st;
 }

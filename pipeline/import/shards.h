@@ -12,6 +12,9 @@ struct items {
     enum td_status (*write)(const struct import *import, const void *context, int64_t index,
                             struct buffer *scratch, struct buffer *out, struct td_error *err);
     const void *context;
+    /* Gets each item that has a record, in the records' order, on the caller's thread; or NULL. */
+    enum td_status (*written)(const struct import *import, const void *context, int64_t index,
+                              struct td_error *err);
 };
 
 /* Fills the manifest's shards. */

@@ -129,6 +129,12 @@ static inline const struct target *target_of(const struct pipeline_options *opti
     return rows[options->classes ? options->target_kind : TARGET_VALUES];
 }
 
+/* A bit for each metric that the job's target gives, besides the loss. */
+static inline unsigned target_metrics(const struct pipeline_options *options)
+{
+    return target_of(options)->metrics & ~(options->classes == 2 ? 0 : 1u << METRIC_AUROC);
+}
+
 static inline bool target_is_label(const struct pipeline_options *options)
 {
     return target_of(options)->parse_label;

@@ -555,7 +555,7 @@ has begun:
 
 *metric* (*loss*; restart)
 	What picks the best checkpoint.
-	Takes *loss*, *accuracy*, *balanced\_accuracy*, *psnr*, *mean\_iou*, *dice* or *mean\_average\_precision*.
+	Takes *loss*, *accuracy*, *balanced\_accuracy*, *psnr*, *mean\_iou*, *dice*, *mean\_average\_precision* or *auroc*.
 
 *use* (*last*; restart)
 	The checkpoint that a finished run tests and leaves in use. *best* needs validation data, and *every* in steps or epochs.

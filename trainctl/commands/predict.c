@@ -117,6 +117,7 @@ static enum td_status predict(struct predicting *work, const struct invocation *
     if (call->json)
         TD_TRY(chosen_model_report(&work->chosen, report, err));
     TD_TRY(results_init(&work->results, work->chosen.trained, call->json ? report : NULL, err));
+    TD_TRY(answering_init(&work->results.answering, work->chosen.trained, call, err));
     work->results.kept = destinations_kept(work->destinations);
     for (find_items(work); work->count > 0; find_items(work)) {
         TD_TRY(run_round(work, err));
@@ -153,7 +154,8 @@ const struct command command_predict = {
                "writes them into --out, under the inputs' names, and never over an input.\n"
                "A bad file is named, the rest are done, and the exit status is 65.",
     .group = GROUP_MODEL,
-    .options = OPTION_OUT | OPTION_SKIP_EXISTING | OPTION_CHECKPOINT,
+    .options =
+        OPTION_OUT | OPTION_SKIP_EXISTING | OPTION_CHECKPOINT | OPTION_ALL | OPTION_THRESHOLD,
     .min_operands = 1,
     .max_operands = INT_MAX,
     .run = run,

@@ -1,42 +1,33 @@
 #include "trainctl/predict/results.h"
 
-#include <csv.h>
 #include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/json.h"
 #include "base/log.h"
+#include "base/scoped.h"
 #include "pipeline/import/table.h"
+#include "trainctl/cells.h"
+#include "trainctl/examples.h"
 
 /* A wrong feature or shape is wrong with each of a million records. */
 enum { MAX_FAILURES_SHOWN_PER_FILE = 20 };
 
-static struct answer answer_for(const struct trained *trained, const struct item *item)
-{
-    const struct target *target = target_of(&trained->options);
-    size_t count = shape_size(item->result.shape);
-    return target->answer ? target->answer(item->result.data, count)
-                          : (struct answer){.class = -1, .count = count};
-}
-
-static void print_cell(const struct results *results, const char *text)
+static void print_cell(const struct results *results, enum cell_kind kind, const char *text)
 {
     char printable[2 * PATH_MAX];
-    if (results->on_terminal)
-        text = text_printable(printable, sizeof printable, text);
-    size_t length = strlen(text);
-    if (strpbrk(text, ",\"\r\n") || text[0] == ' ' || (length > 0 && text[length - 1] == ' '))
-        csv_fwrite(stdout, text, length);
-    else
-        fputs(text, stdout);
+    SCOPED(buffer_free) struct buffer cell = {0};
+    cell_append(&cell, kind,
+                results->on_terminal ? text_printable(printable, sizeof printable, text) : text);
+    fputs(buffer_text(&cell), stdout);
 }
 
 /* Outputs go by their classes, or by the target's columns if the job names one for each. */
 static void print_header(const struct results *results, struct answer answer)
 {
     fputs(answer.class < 0 ? "file" : "file,class,probability", stdout);
-    const struct pipeline_options *options = &results->trained->options;
+    const struct pipeline_options *options = &results->answering.trained->options;
     const char *feature =
         options->target_is_input ? options->input.feature : options->target.feature;
     size_t count = answer.count;
@@ -46,9 +37,10 @@ static void print_header(const struct results *results, struct answer answer)
     for (size_t i = 0; i < count; i++) {
         putchar(',');
         if (target_of(options)->answer)
-            print_cell(results, class_name(&results->trained->classes, (int)i, (char[16]){0}));
+            print_cell(results, CELL_TEXT,
+                       class_name(&results->answering.trained->classes, (int)i, (char[16]){0}));
         else if (named)
-            print_cell(results, columns.names[i]);
+            print_cell(results, CELL_TEXT, columns.names[i]);
         else
             printf("output%zu", i);
     }
@@ -58,17 +50,13 @@ static void print_header(const struct results *results, struct answer answer)
 
 static void print_row(const struct results *results, const struct item *item, struct answer answer)
 {
-    /* "./" keeps a spreadsheet from taking the path for a formula. */
-    char file[PATH_MAX + 32], place[24] = "", number[16];
-    const char *path = item->input->path;
-    if (item->found.index >= 0)
-        snprintf(place, sizeof place, ":%" PRId64, item->found.index);
-    snprintf(file, sizeof file, "%s%s%s", strchr("=+-@\t\r", path[0]) ? "./" : "", path, place);
-    print_cell(results, file);
-
+    char number[16];
+    struct example_name name = {.path = item->input->path, .index = item->found.index};
+    print_cell(results, CELL_PATH, example_name_format(&name).text);
     if (answer.class >= 0) {
         putchar(',');
-        print_cell(results, class_name(&results->trained->classes, answer.class, number));
+        print_cell(results, CELL_TEXT,
+                   class_name(&results->answering.trained->classes, answer.class, number));
         printf(",%.6f", answer.probability);
     }
     for (size_t i = 0; i < answer.count; i++)
@@ -76,31 +64,14 @@ static void print_row(const struct results *results, const struct item *item, st
     putchar('\n');
 }
 
-static json_t *item_to_json(const struct trained *trained, const struct item *item)
+json_t *results_item_to_json(const struct answering *answering, const struct item *item)
 {
-    json_t *json = json_with(json_object(), "file", json_text(item->input->path));
+    json_t *json = json_with(json_object(), "file", json_path(item->input->path));
     if (item->found.index >= 0 && (!item->output || input_is_collection(item->input)))
         json = json_with(json, "index", json_integer(item->found.index));
     if (item->output)
-        return json_with(json, "output", json_text(item->output));
-
-    struct answer answer = answer_for(trained, item);
-    if (answer.class >= 0) {
-        json = json_with(json, "class",
-                         json_text(class_name(&trained->classes, answer.class, (char[16]){0})));
-        return json_with(json, "probability", json_finite(answer.probability));
-    }
-    if (target_of(&trained->options)->answer) {
-        json_t *each = json_object();
-        for (size_t i = 0; i < answer.count; i++)
-            each = json_with(each, CLASS_TEXT(&trained->classes, (int)i),
-                             json_finite(((const float *)item->result.data)[i]));
-        return json_with(json, "probabilities", each);
-    }
-    json_t *outputs = json_array();
-    for (size_t i = 0; i < answer.count; i++)
-        outputs = json_appended(outputs, json_finite(((const float *)item->result.data)[i]));
-    return json_with(json, "outputs", outputs);
+        return json_with(json, "output", json_path(item->output));
+    return answer_to_json(answering, json, item->result.data, shape_size(item->result.shape));
 }
 
 static enum td_status add_failure(struct results *results, const struct item *item,
@@ -141,7 +112,7 @@ static void warn_of_scale(const struct pipeline_options *options, const struct i
 enum td_status results_init(struct results *results, const struct trained *trained, json_t *report,
                             struct td_error *err)
 {
-    *results = (struct results){.trained = trained, .on_terminal = isatty(STDOUT_FILENO)};
+    *results = (struct results){.answering.trained = trained, .on_terminal = isatty(STDOUT_FILENO)};
     if (!report)
         return TD_OK;
     int failed = json_object_set_new(report, "predictions", results->predictions = json_array());
@@ -159,17 +130,19 @@ enum td_status results_add(struct results *results, const struct item *item, str
         results->kept++;
         return TD_OK;
     }
-    warn_of_scale(&results->trained->options, item);
+    warn_of_scale(&results->answering.trained->options, item);
     results->written += item->output != NULL;
     if (results->predictions)
-        return json_array_append_new(results->predictions, item_to_json(results->trained, item))
+        return json_array_append_new(results->predictions,
+                                     results_item_to_json(&results->answering, item))
                    ? td_no_memory(err)
                    : TD_OK;
     if (item->output)
         return TD_OK;
     if (results->on_terminal)
         progress_bar_clear();
-    struct answer answer = answer_for(results->trained, item);
+    struct answer answer =
+        answer_of(&results->answering, item->result.data, shape_size(item->result.shape));
     if (results->printed++ == 0)
         print_header(results, answer);
     print_row(results, item, answer);
