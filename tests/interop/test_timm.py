@@ -46,6 +46,12 @@ TRAINING = [*((name, "batch") for name in PUBLISHED), (RESNET, "stored"), (EFFIC
 STEPS, BATCH_SIZE, LEARNING_RATE = 5, 4, 1e-5
 
 
+@pytest.fixture(autouse=True)
+def _real_cache(_sandbox, monkeypatch):
+    """The jobs here name their models as users do."""
+    monkeypatch.setenv("HF_HUB_CACHE", backbones.REAL_HUB["HF_HUB_CACHE"])
+
+
 @pytest.fixture(scope="module")
 def timm(tmp_path_factory, torch_python):
     """Gives (a model's folder, timm's arrays) for a row of FEATURES or TRAINING."""
