@@ -17,6 +17,7 @@ struct exporter {
     struct extent alignment, enlargement;
     struct onnx_graph graph;
     struct tensor *tensors; /* by layer, from TOPOLOGY_INPUT */
+    const char *levels;
 };
 
 static bool follows_input(const struct topology *topology, int layer)
@@ -28,6 +29,8 @@ bool export_has_free_size(const struct export_request *request)
 {
     const struct model_options *options = model_options(request->model);
     const struct topology *topology = model_topology(request->model);
+    if (request->preprocess && !request->keeps_size)
+        return false;
     for (int i = 0; i < options->layer_count; i++) {
         const struct layer_options *layer = &options->layers[i];
         bool grows = follows_input(topology, layer->from[0]);
@@ -190,22 +193,35 @@ static bool mirrors_out(const struct exporter *exporter)
     return exporter->alignment.height > 1 || exporter->alignment.width > 1;
 }
 
-static void add_input(struct exporter *exporter)
+static void add_plain_input(struct exporter *exporter, struct tensor *input)
 {
     struct onnx_graph *graph = &exporter->graph;
-    struct shape shape = model_topology(exporter->model)->input;
+    struct shape shape = input->shape;
     bool varies = exporter->free_size;
     struct onnx_port port =
         port_for("input", shape, varies ? "height" : NULL, varies ? "width" : NULL);
     onnx_input(graph, &port);
-
-    graph->scope = port.name;
-    struct tensor *input = &exporter->tensors[TOPOLOGY_INPUT];
-    *input = (struct tensor){shape, shape.rank == 1 ? FORM_FLAT : FORM_CHANNELS_LAST, {0}};
     input->names[input->made_as] = port.name;
     if (shape.rank == 2) {
         const char *axes = onnx_integers(graph, INTS(3));
         input->names[FORM_CHANNELS_LAST] = onnx_node(graph, "Unsqueeze", NAMES(port.name, axes));
+    }
+}
+
+static void add_input(struct exporter *exporter, const struct export_request *request)
+{
+    struct onnx_graph *graph = &exporter->graph;
+    struct shape shape = model_topology(exporter->model)->input;
+    struct tensor *input = &exporter->tensors[TOPOLOGY_INPUT];
+    *input = (struct tensor){shape, shape.rank == 1 ? FORM_FLAT : FORM_CHANNELS_LAST, {0}};
+    graph->scope = "input";
+    if (request->preprocess) {
+        struct export_input made =
+            request->preprocess(graph, exporter->free_size, request->context);
+        input->names[FORM_CHANNELS_LAST] = made.picture;
+        exporter->levels = made.levels;
+    } else {
+        add_plain_input(exporter, input);
     }
     if (mirrors_out(exporter)) {
         const char **image = &input->names[FORM_CHANNELS_LAST];
@@ -242,6 +258,8 @@ static void add_outputs(struct exporter *exporter, struct shape target)
         port.name = "probabilities";
         onnx_output(graph, &port, onnx_node(graph, op, NAMES(value)));
     }
+    if (exporter->levels)
+        onnx_output(graph, &(struct onnx_port){"levels", {1, {2}}, {0}}, exporter->levels);
 }
 
 enum td_status export_onnx(const struct export_request *request, struct buffer *out,
@@ -258,7 +276,7 @@ enum td_status export_onnx(const struct export_request *request, struct buffer *
         return td_no_memory(err);
     exporter.tensors = tensors - TOPOLOGY_INPUT;
 
-    add_input(&exporter);
+    add_input(&exporter, request);
     for (int i = 0; i < count && !graph->arena.failed; i++)
         add_layer(&exporter, i);
     if (!graph->arena.failed)

@@ -5,6 +5,7 @@
 
 #include "base/message.h"
 #include "model/onnx/onnx.pb-c.h"
+#include "model/onnx/types.h"
 
 enum { IR_VERSION = 7, MAX_ATTRIBUTES = 6 };
 
@@ -98,6 +99,11 @@ const char *onnx_integers(struct onnx_graph *graph, const int64_t *values, int c
     return name;
 }
 
+static Onnx__Node *newest_node(const struct onnx_graph *graph)
+{
+    return ((Onnx__Node **)(graph->nodes.data + graph->nodes.size))[-1];
+}
+
 static void add_attribute(struct onnx_graph *graph, const char *name, Onnx__Attribute__Type type,
                           Onnx__Attribute *attribute)
 {
@@ -105,7 +111,7 @@ static void add_attribute(struct onnx_graph *graph, const char *name, Onnx__Attr
         return;
     attribute->name = (char *)name;
     attribute->type = type;
-    Onnx__Node *node = ((Onnx__Node **)(graph->nodes.data + graph->nodes.size))[-1];
+    Onnx__Node *node = newest_node(graph);
     node->attribute[node->n_attribute++] = copy(graph, attribute, 1, sizeof *attribute);
 }
 
@@ -141,7 +147,26 @@ void onnx_set_ints(struct onnx_graph *graph, const char *name, const int64_t *va
     add_attribute(graph, name, ONNX__ATTRIBUTE__TYPE__INTS, &attribute);
 }
 
-static void add_port(struct onnx_graph *graph, struct buffer *list, const struct onnx_port *port)
+const char *onnx_cast(struct onnx_graph *graph, const char *value, int type)
+{
+    const char *output = onnx_node(graph, "Cast", &value, 1);
+    onnx_set_int(graph, "to", type);
+    return output;
+}
+
+const char *onnx_top_k(struct onnx_graph *graph, const char *vector, const char *count)
+{
+    const char *outputs[] = {onnx_binary(graph, "TopK", vector, count), new_name(graph, "indices")};
+    if (!has_failed(graph)) {
+        Onnx__Node *node = newest_node(graph);
+        node->n_output = COUNT_OF(outputs);
+        node->output = copy(graph, outputs, node->n_output, sizeof *outputs);
+    }
+    return outputs[0];
+}
+
+static void add_port(struct onnx_graph *graph, struct buffer *list, const struct onnx_port *port,
+                     int element_type)
 {
     Onnx__ValueInfo__Dimension *axes[COUNT_OF(port->free_names)] = {0};
     for (int i = 0; i < port->dimensions.rank; i++) {
@@ -159,7 +184,7 @@ static void add_port(struct onnx_graph *graph, struct buffer *list, const struct
     shape.n_dim = (size_t)port->dimensions.rank;
     shape.dim = copy(graph, axes, 1, sizeof axes);
     Onnx__ValueInfo__TensorType tensor = ONNX__VALUE_INFO__TENSOR_TYPE__INIT;
-    tensor.elem_type = ONNX__DATA_TYPE__FLOAT;
+    tensor.elem_type = element_type;
     tensor.shape = copy(graph, &shape, 1, sizeof shape);
     Onnx__ValueInfo__Type type = ONNX__VALUE_INFO__TYPE__INIT;
     type.tensor_type = copy(graph, &tensor, 1, sizeof tensor);
@@ -171,13 +196,18 @@ static void add_port(struct onnx_graph *graph, struct buffer *list, const struct
 
 void onnx_input(struct onnx_graph *graph, const struct onnx_port *port)
 {
-    add_port(graph, &graph->inputs, port);
+    onnx_typed_input(graph, port, ONNX_FLOAT);
+}
+
+void onnx_typed_input(struct onnx_graph *graph, const struct onnx_port *port, int type)
+{
+    add_port(graph, &graph->inputs, port, type);
 }
 
 void onnx_output(struct onnx_graph *graph, const struct onnx_port *port, const char *value)
 {
     add_node(graph, "Identity", &value, 1, port->name);
-    add_port(graph, &graph->outputs, port);
+    add_port(graph, &graph->outputs, port, ONNX_FLOAT);
 }
 
 static Onnx__Graph graph_message(const struct onnx_graph *graph)

@@ -298,7 +298,7 @@ def test_the_metadata_is_enough_to_classify_a_file(tmp_path, run_dir):
 @pytest.mark.parametrize("fit", ["exact", "resize", "pad", "center_crop"])
 def test_the_manuals_script_classifies_a_picture(job, run_dir, capsys, fit):
     programs.train(job, run_dir, {"input.fit": fit})
-    assert Exported(run_dir).metadata["preprocessing"]["fit"] == fit
+    assert Exported(run_dir, "--preprocess").metadata["preprocessing"]["fit"] == fit
     page = (programs.ROOT / "docs/checkpoints.md").read_text()
     script = page.rpartition("```python")[2].partition("```")[0]
     for image, label in zip(*jobs.quadrants(4)):
@@ -307,7 +307,7 @@ def test_the_manuals_script_classifies_a_picture(job, run_dir, capsys, fit):
         exec(script, names := {})
         assert capsys.readouterr().out == f"{label}\n"
         ours = programs.trainctl("--run", run_dir, "predict", "picture.png").stdout.split(",")[-1]
-        assert float(ours) == pytest.approx(names["probabilities"].max(), abs=0.01)
+        assert float(ours) == pytest.approx(names["probabilities"].max(), abs=0.001)
 
 
 def test_the_metadata_says_how_to_undo_the_targets_scaling(run_dir):

@@ -10,9 +10,11 @@
 #include "base/files.h"
 #include "base/json.h"
 #include "base/scoped.h"
+#include "pipeline/fit.h"
 #include "pipeline/levels.h"
 #include "session/tiler.h"
 #include "trainctl/chosen_model.h"
+#include "trainctl/onnx_preprocess.h"
 
 static json_t *channels_json(const struct channel_values *values, double unset)
 {
@@ -55,11 +57,13 @@ static json_t *with_percentiles(json_t *json, bool normalized)
 }
 
 /* Each member becomes a property of the file, as JSON text. */
-static json_t *metadata_json(const struct trained *trained)
+static json_t *metadata_json(const struct trained *trained, bool preprocess)
 {
     const struct pipeline_options *options = &trained->options;
     json_t *fit = json_string(job_find(trained->job, "input.fit")->value);
     json_t *input = with_percentiles(tensor_json(&options->input), options->normalize);
+    if (preprocess)
+        input = json_with(input, "in_graph", json_true());
     json_t *metadata = json_pack("{si so so}", "format_version", 1, "step",
                                  trained->step < 0 ? json_null() : json_integer(trained->step),
                                  "preprocessing", json_with(input, "fit", fit));
@@ -80,7 +84,8 @@ static enum td_status find_alignment(const struct trained *trained, struct expor
     bool joins = false;
     for (int i = 0; i < options->layer_count; i++)
         joins |= options->layers[i].from_count > 1;
-    if (!joins || !takes_any_size(trained->model, &trained->options))
+    if (!joins || (out->preprocess && !export_has_free_size(out)) ||
+        !takes_any_size(trained->model, &trained->options))
         return TD_OK;
     struct tiler *tiler;
     TD_TRY(tiler_create(trained->model, NULL, &tiler, err));
@@ -93,14 +98,18 @@ static enum td_status find_alignment(const struct trained *trained, struct expor
 
 enum { MAX_PROPERTIES = 5 };
 
-static enum td_status encode(const struct trained *trained, json_t *metadata, struct buffer *file,
-                             bool *free_size, struct td_error *err)
+static enum td_status encode(const struct trained *trained, bool preprocess, json_t *metadata,
+                             struct buffer *file, bool *free_size, struct td_error *err)
 {
     struct export_property properties[MAX_PROPERTIES];
     struct export_request request = {
         .model = trained->model,
         .target = model_request_for(&trained->options, NULL, false).target,
         .metadata = properties,
+        .preprocess = preprocess ? onnx_preprocess : NULL,
+        .context = &trained->options,
+        .keeps_size =
+            !fit_resizes(trained->options.fit) && takes_any_size(trained->model, &trained->options),
     };
     enum td_status st = find_alignment(trained, &request, err);
     const char *key;
@@ -143,17 +152,22 @@ static enum td_status write_file(const char *path, const struct buffer *file, st
     return replace_file(path, file->data, file->size, err);
 }
 
-static void print_result(const struct trained *trained, const char *path, size_t size_bytes,
-                         bool free_size)
+static void print_result(const struct trained *trained, const struct invocation *call,
+                         size_t size_bytes, bool free_size)
 {
     char text[PATH_MAX];
-    printf("Wrote %s", text_printable(text, sizeof text, path));
+    printf("Wrote %s", text_printable(text, sizeof text, call->out));
     printf(" (%s)", text_bytes(text, (double)size_bytes));
     printf(" from %s\n", text_printable(text, sizeof text, trained->prefix));
-    printf("It takes batches of %s%s, and gives `output`%s.\n",
-           shape_format(trained->options.input.shape).text,
-           free_size ? " or another height and width" : "",
-           trained->options.classes ? " and `probabilities`" : "");
+    const struct tensor_options *input = &trained->options.input;
+    if (call->preprocess)
+        printf("It takes one picture of %s as decoded, of %s",
+               sample_type_info(tensor_type(input)).name,
+               free_size ? "any size" : shape_format(input->shape).text);
+    else
+        printf("It takes batches of %s%s", shape_format(input->shape).text,
+               free_size ? " or another height and width" : "");
+    printf(", and gives `output`%s.\n", trained->options.classes ? " and `probabilities`" : "");
 }
 
 static enum td_status export_model(const struct invocation *call, const struct trained *trained,
@@ -161,11 +175,15 @@ static enum td_status export_model(const struct invocation *call, const struct t
 {
     SCOPED(buffer_free) struct buffer file = {0};
     bool free_size = false;
-    json_auto_t *metadata = metadata_json(trained);
-    TD_TRY(metadata ? encode(trained, metadata, &file, &free_size, err) : td_no_memory(err));
+    if (call->preprocess)
+        TD_TRY(onnx_preprocess_check(&trained->options, err));
+    json_auto_t *metadata = metadata_json(trained, call->preprocess);
+    TD_TRY(metadata ? encode(trained, call->preprocess, metadata, &file, &free_size, err)
+                    : td_no_memory(err));
+    free_size |= call->preprocess && trained->options.fit != FIT_EXACT;
     TD_TRY(write_file(call->out, &file, err));
     if (!call->json) {
-        print_result(trained, call->out, file.size, free_size);
+        print_result(trained, call, file.size, free_size);
         return TD_OK;
     }
     json_t *result = json_pack("{so sI sb sO}", "out", json_text(call->out), "size_bytes",
@@ -186,12 +204,14 @@ static enum td_status run(const struct invocation *call, json_t *report, struct 
 
 const struct command command_export = {
     .name = "export",
-    .synopsis = "--out FILE.onnx",
+    .synopsis = "--out FILE.onnx [--preprocess]",
     .summary = "Write the trained model as ONNX.",
     .details = "`input` is a float32 batch, channels last and already scaled, as `batches --out`\n"
                "writes it. `output` is the last layer's, and classifiers add `probabilities`. The\n"
-               "file's metadata holds the class names and the preprocessing.",
+               "file's metadata holds the class names and the preprocessing. With --preprocess,\n"
+               "`input` is one picture as decoded, [1, height, width, channels], and the graph\n"
+               "resizes and scales it as `predict` does.",
     .group = GROUP_MODEL,
-    .options = OPTION_OUT | OPTION_CHECKPOINT,
+    .options = OPTION_OUT | OPTION_CHECKPOINT | OPTION_PREPROCESS,
     .run = run,
 };
