@@ -42,7 +42,7 @@ int main(int argc, char **argv)
 
     if (st == TD_CANCELLED)
         td_error_set(&err, "interrupted");
-    if (line.call.json && (st != TD_OK || !(line.help || line.version)))
+    if (line.call.json && (st != TD_OK || !(line.help || line.version || line.call.watch)))
         st = print_report(report, st, &err);
     if ((fflush(stdout) != 0 || ferror(stdout)) && st == TD_OK)
         st = td_fail_errno(&err, TD_IO, "writing to standard output");

@@ -137,16 +137,20 @@ it.
 	validation data. What the run has not imported is imported into *TMPDIR*,
 	or _/var/tmp_, and removed again.
 
-*predict* _FILE_OR_FOLDER_... [*--out* _DIR_] [*--skip-existing*]
+*predict* _FILE_OR_FOLDER_... [*--out* _DIR_] [*--skip-existing*] [*--watch*]
 	Apply the model to pictures, sounds, tables, records or IDX files. A
 	classifier prints CSV: file, class and probability. A model that gives
 	numbers prints a row of them for each input or row. One that gives pictures
 	or sounds writes them into _DIR_, with the inputs' stems and subfolders, and
 	never over an input. *--skip-existing* keeps the outputs that are already
 	there. A bad file is named, the rest are done, and the exit status is 65.
+	*--watch* goes on with each file that arrives in the folders, once it is
+	complete, and prints a line for it at once. It changes to a newly promoted
+	model, and exits 0 on SIGTERM or SIGINT.
 
-*export* *--out* _FILE.onnx_
-	Write the model as ONNX.
+*export* *--out* _FILE.onnx_ [*--preprocess*]
+	Write the model as ONNX. With *--preprocess*, the graph takes one picture as
+	decoded, and resizes and scales it as *predict* does.
 
 # EXIT STATUS
 

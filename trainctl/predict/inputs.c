@@ -74,6 +74,14 @@ static bool is_junk_file(const char *path)
            S_ISREG(info.st_mode);
 }
 
+static enum td_status finish(const struct gathering *all, enum td_status st, struct inputs *out,
+                             struct td_error *err)
+{
+    out->files = (struct input *)all->files.data;
+    out->count = (int)(all->files.size / sizeof *out->files);
+    return st == TD_OK && (all->files.failed || out->arena.failed) ? td_no_memory(err) : st;
+}
+
 enum td_status inputs_list(const struct invocation *call, bool tables, struct inputs *out,
                            struct td_error *err)
 {
@@ -83,9 +91,19 @@ enum td_status inputs_list(const struct invocation *call, bool tables, struct in
     for (int i = 0; st == TD_OK && i < call->operand_count; i++)
         if (call->operand_count == 1 || !is_junk_file(call->operands[i]))
             st = add_operand(&all, call->operands[i], tables, err);
-    out->files = (struct input *)all.files.data;
-    out->count = (int)(all.files.size / sizeof *out->files);
-    return st == TD_OK && (all.files.failed || out->arena.failed) ? td_no_memory(err) : st;
+    return finish(&all, st, out, err);
+}
+
+enum td_status inputs_of_file(const char *path, size_t name_offset, struct inputs *out,
+                              struct td_error *err)
+{
+    *out = (struct inputs){0};
+    struct gathering all = {.arena = &out->arena};
+    TD_TRY(finish(&all, add_operand(&all, path, false, err), out, err));
+    for (struct input *input = out->files; input < out->files + out->count; input++)
+        if (!input->problem && strcmp(input->path, path) == 0)
+            input->name = input->file.name = input->path + name_offset;
+    return TD_OK;
 }
 
 void inputs_free(struct inputs *inputs)

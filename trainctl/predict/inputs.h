@@ -29,6 +29,9 @@ struct inputs {
 /* With `tables`, a folder may be one of CSV files. Free `out` whatever the result. */
 enum td_status inputs_list(const struct invocation *call, bool tables, struct inputs *out,
                            struct td_error *err);
+/* One file, whose `name` begins at that offset. */
+enum td_status inputs_of_file(const char *path, size_t name_offset, struct inputs *out,
+                              struct td_error *err);
 void inputs_free(struct inputs *inputs);
 
 /* Whether the file holds many examples, each with a result of its own. */

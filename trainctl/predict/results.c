@@ -64,6 +64,17 @@ static void print_row(const struct results *results, const struct item *item, st
     putchar('\n');
 }
 
+static void print_output_row(struct results *results, const struct item *item)
+{
+    progress_bar_clear();
+    if (results->printed++ == 0)
+        puts("file,output");
+    print_cell(results, CELL_PATH, item->input->path);
+    putchar(',');
+    print_cell(results, CELL_PATH, item->output);
+    putchar('\n');
+}
+
 json_t *results_item_to_json(const struct answering *answering, const struct item *item)
 {
     json_t *json = json_with(json_object(), "file", json_path(item->input->path));
@@ -137,6 +148,8 @@ enum td_status results_add(struct results *results, const struct item *item, str
                                      results_item_to_json(&results->answering, item))
                    ? td_no_memory(err)
                    : TD_OK;
+    if (item->output && results->lists_outputs)
+        print_output_row(results, item);
     if (item->output)
         return TD_OK;
     if (results->on_terminal)

@@ -8,6 +8,7 @@ struct results {
     struct answering answering;   /* plain, until answering_init is called on it */
     json_t *predictions, *errors; /* the report's; NULL without --json */
     bool on_terminal;
+    bool lists_outputs; /* whether each file that is written gets a row of CSV */
     int64_t printed, written, kept;
     int failed_files;
 };
