@@ -22,10 +22,10 @@ _trainerd_complete() {
         return
         ;;
     --label | --labels | --label-pattern | --group | --ignore | --scale | --model | --minutes | \
-        --header | --decimal-mark)
+        --header | --decimal-mark | --recall | --threshold)
         return
         ;;
-    -c | --config | -s | --socket | --run | --out | --data | --targets | --checkpoint | --set | --steps | --revision)
+    -c | --config | -s | --socket | --run | --out | --data | --targets | --checkpoint | --set | --steps | --revision | --list)
         return
         ;;
     esac

@@ -131,15 +131,23 @@ under *use = best* in *[evaluate]*. They use its best with
 retraining by *start = auto* is unfinished or rejected, they use the run before
 it.
 
-*evaluate* [*--data* _SOURCE_ [*--targets* _SOURCE_]]
+*evaluate* [*--data* _SOURCE_ [*--targets* _SOURCE_]] [*--list* _FILE.csv_] [*--recall* _CLASS_=_R_]
 	Report the loss, and either accuracy, precision, recall and a confusion
 	matrix, or PSNR. Without *--data*, it takes the job's test data, else its
 	validation data. What the run has not imported is imported into *TMPDIR*,
-	or _/var/tmp_, and removed again.
+	or _/var/tmp_, and removed again. *--list* writes each example's name,
+	target, answer and loss. *--recall* finds the highest threshold that catches
+	the share _R_ of a class.
+
+*compare* _RUN_ _RUN_ [*--data* _SOURCE_ [*--targets* _SOURCE_]]
+	Measure two runs' models on the same examples, by the first's metric. Show
+	whether the difference is more than chance, and the verdicts that changed.
 
 *predict* _FILE_OR_FOLDER_... [*--out* _DIR_] [*--skip-existing*] [*--watch*]
 	Apply the model to pictures, sounds, tables, records or IDX files. A
-	classifier prints CSV: file, class and probability. A model that gives
+	classifier prints CSV: file, class and probability. *--all* adds every
+	class's probability, and *--threshold* _CLASS_=_P_ answers that class from a
+	probability of _P_ up. A model that gives
 	numbers prints a row of them for each input or row. One that gives pictures
 	or sounds writes them into _DIR_, with the inputs' stems and subfolders, and
 	never over an input. *--skip-existing* keeps the outputs that are already
@@ -157,6 +165,9 @@ it.
 *0*
 	Success: *status* printed something, *stop* left no daemon, *wait* saw the
 	job finish.
+
+*1*
+	*compare* found the first model worse.
 
 *64*
 	Bad usage, or several jobs to choose from.
