@@ -8,7 +8,7 @@ peer_python=$cache/peers/bin/python
 
 tool_packages=(gcc libc6-dev make cmake pkg-config protobuf-c-compiler)
 library_packages=(
-    libwebp-dev libgif-dev libmpg123-dev libsoxr-dev
+    libwebp-dev libgif-dev libmpg123-dev libsoxr-dev libmicrohttpd-dev
     libuv1-dev libpng-dev zlib1g-dev libjpeg-dev libtiff-dev libexif-dev libstb-dev libisal-dev
     libprotobuf-c-dev libjansson-dev libcsv-dev libsndfile1-dev libsnappy-dev
     libsystemd-dev libutf8proc-dev libpcre2-dev libcurl4-openssl-dev libmd-dev

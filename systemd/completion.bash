@@ -22,7 +22,7 @@ _trainerd_complete() {
         return
         ;;
     --label | --labels | --label-pattern | --group | --ignore | --scale | --model | --minutes | \
-        --header | --decimal-mark | --recall | --threshold)
+        --header | --decimal-mark | --listen | --name | --recall | --threshold)
         return
         ;;
     -c | --config | -s | --socket | --run | --out | --data | --targets | --checkpoint | --set | --steps | --revision | --list)

@@ -19,4 +19,11 @@ const struct command *const commands[] = {
 add_subdirectory(hub)
 add_executable(trainctl ${sources} ${commands} ${CMAKE_CURRENT_BINARY_DIR}/command_table.c)
 target_link_libraries(trainctl PRIVATE td_control td_session td_export td_hub)
+
+# Only its headers: serve/server.c loads the library when it is needed.
+pkg_check_modules(libmicrohttpd REQUIRED QUIET libmicrohttpd)
+target_include_directories(trainctl SYSTEM PRIVATE ${libmicrohttpd_INCLUDE_DIRS})
+file(GLOB serving CONFIGURE_DEPENDS serve/*.[ch])
+target_sources(trainctl PRIVATE ${serving})
+
 install(TARGETS trainctl COMPONENT trainerd)

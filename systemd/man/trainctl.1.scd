@@ -160,6 +160,14 @@ it.
 	Write the model as ONNX. With *--preprocess*, the graph takes one picture as
 	decoded, and resizes and scales it as *predict* does.
 
+*serve* [*--listen* _HOST:PORT_] [*--name* _NAME_] [*--threshold* _CLASS=P_]
+	Answer over HTTP, by default on 127.0.0.1:8000; port 0 takes a free one.
+	POST /predict takes a file's bytes, and answers as *predict --json* does, or
+	with the picture. /v2/models/_NAME_/infer is the Open Inference Protocol,
+	with the tensors of *export*; _NAME_ is by default that of the job or the run
+	directory. It changes to a newly promoted model without dropping a request,
+	and exits 0 on SIGTERM or SIGINT. There is no password and no TLS.
+
 # EXIT STATUS
 
 *0*

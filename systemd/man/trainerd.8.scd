@@ -55,7 +55,8 @@ error. *trainctl*(1) controls the job, and TensorBoard shows its run directory.
 _/var/lib/trainerd/NAME_. *trainerd.service* does the same for the name
 *trainerd*. *trainerd@*_NAME_*.timer* starts a job at 02:00 each night; with
 *start = auto* under *[run]*, a finished job then trains afresh if its file or
-data has changed.
+data has changed. *trainerd-serve@*_NAME_*.service* runs *trainctl serve* on that
+job's model, with the options in the unit's variable *OPTIONS*.
 
 Services run as the user *trainerd*, who must be allowed to read the data.
 Members of the group *trainerd* can control them and read their runs. A service

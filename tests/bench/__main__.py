@@ -14,7 +14,18 @@ import tempfile
 import time
 from pathlib import Path
 
-from bench import backbones, files, measure, profiles, scaling, service, speed, summaries, workloads
+from bench import (
+    backbones,
+    files,
+    measure,
+    profiles,
+    scaling,
+    service,
+    serving,
+    speed,
+    summaries,
+    workloads,
+)
 from support import programs
 
 SECTIONS = {
@@ -31,6 +42,7 @@ SECTIONS = {
     "resume": service.resume,
     "import": files.importing,
     "predict": files.predicting,
+    "serve": serving.serving,
     "growth": service.growth,
 }
 WORKLOADS = ["pipeline", *workloads.STANDARD, *workloads.GENERAL, *backbones.SPEED_TARGETS]

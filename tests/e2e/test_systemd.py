@@ -1,5 +1,7 @@
 """The .deb, installed into a clean Debian that runs real systemd."""
 
+import contextlib
+import http.client
 import json
 import re
 import shutil
@@ -8,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support import backbones, container, jobs, programs
+from support import backbones, container, jobs, models, programs, serving
 from support.control import hung_trainer
 from support.hub import Hub
 
@@ -175,7 +177,32 @@ def test_the_timer_retrains_on_changed_data(box):
     box.run("trainctl wait --job nightly")
 
 
-@pytest.mark.parametrize("unit", ["trainerd.service", "trainerd@any.service"])
+def test_the_server_waits_for_a_model_and_follows_its_retraining(box):
+    unit = add_job(box, "line", "/srv/line", run={"start": "auto"}, train={"max_steps": 20})
+    server, body = "trainerd-serve@line", models.save("a.png", models.noise((8, 8))).read_bytes()
+
+    def step_served():
+        connection = http.client.HTTPConnection("127.0.0.1", 8000, timeout=serving.TIMEOUT_S)
+        with box.network(), contextlib.closing(connection), contextlib.suppress(ConnectionError):
+            return serving.ask(connection, "/predict", body).json["step"]
+
+    box.run(f"systemctl start {server}", expect=None)
+    box.wait_for(server, "SubState", "auto-restart")
+    box.run(f"systemctl start {unit}")
+    programs.wait_until(lambda: step_served() == 20, "the first model")
+    pid = box.show(server, "MainPID")
+    box.wait_for(unit, "ActiveState", "inactive")
+    add_job(box, "line", "/srv/line", run={"start": "auto"}, train={"max_steps": 30})
+    box.run(f"systemctl start {unit}")
+    programs.wait_until(lambda: step_served() == 30, "the second model")
+    assert box.show(server, "MainPID") == pid
+    box.run(f"systemctl stop {server}")
+    assert box.show(server, "Result") == "success"
+
+
+@pytest.mark.parametrize(
+    "unit", ["trainerd.service", "trainerd@any.service", "trainerd-serve@any.service"]
+)
 def test_the_units_are_sound_and_hardened(box, unit):
     assert box.run(f"systemd-analyze verify --man=no {unit}").stderr == ""
     report = box.run(f"systemd-analyze security {unit}").stdout

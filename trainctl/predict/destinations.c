@@ -128,18 +128,25 @@ static bool holds_tiff(const char *path)
     return size > 0 && format_of_content(head, (size_t)size) == FORMAT_TIFF;
 }
 
+const char *destination_extension(const struct trained *trained, const struct input *input)
+{
+    if (!gives_files(&trained->options, input))
+        return NULL;
+    if (holds_tiff(input->path))
+        return format_of_name(input->name) == FORMAT_TIFF ? input->name + stem_length(input->name)
+                                                          : ".tif";
+    return extension_for(trained, input,
+                         input->kind == SOURCE_SOUNDS ? SAMPLE_FLOAT32 : SAMPLE_UINT8);
+}
+
 static const char *name_output(const struct destinations *all, const struct input *input,
                                struct arena *arena)
 {
     const char *out = all->call->out, *slash = out[strlen(out) - 1] == '/' ? "" : "/";
     if (input_is_collection(input))
         return arena_printf(arena, "%s%s%s", out, slash, input->name);
-    int stem = (int)stem_length(input->name);
-    const char *extension = extension_for(
-        all->trained, input, input->kind == SOURCE_SOUNDS ? SAMPLE_FLOAT32 : SAMPLE_UINT8);
-    if (holds_tiff(input->path))
-        extension = format_of_name(input->name) == FORMAT_TIFF ? input->name + stem : ".tif";
-    return arena_printf(arena, "%s%s%.*s%s", out, slash, stem, input->name, extension);
+    return arena_printf(arena, "%s%s%.*s%s", out, slash, (int)stem_length(input->name), input->name,
+                        destination_extension(all->trained, input));
 }
 
 /* Under --skip-existing, what lies in an --out below the operand's folder is earlier output. */

@@ -13,6 +13,9 @@ enum td_status destinations_plan(const struct invocation *call, const struct tra
                                  struct td_error *err);
 void destinations_destroy(struct destinations *destinations);
 
+/* That of the file that a picture or a sound gives, such as ".png"; NULL if it gives none. */
+const char *destination_extension(const struct trained *trained, const struct input *input);
+
 /* How many inputs --skip-existing has left out. */
 int destinations_kept(const struct destinations *destinations);
 

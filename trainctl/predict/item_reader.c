@@ -53,8 +53,7 @@ static enum td_status open_next_file(struct item_reader *reader, struct td_error
                : st;
 }
 
-/* By the headers. 0 if they are bad, which loading will report. */
-static size_t count_values(const struct source_item *found)
+size_t item_count_values(const struct source_item *found)
 {
     struct td_error ignored;
     struct content content;
@@ -73,7 +72,7 @@ static enum td_status next_in_file(struct item_reader *reader, struct item *item
     item->status = found->bad ? TD_BAD_DATA : TD_OK;
     item->whole = reader->whole;
     if (reader->whole && !found->bad && (found->pages == 1 || found->index == 1))
-        reader->values = count_values(found);
+        reader->values = item_count_values(found);
     item->expected_values = reader->values;
     item->files_done += found->pages > 1    ? (double)found->index / found->pages
                         : source->total > 0 ? (double)source->done / (double)source->total

@@ -13,3 +13,6 @@ void item_reader_destroy(struct item_reader *reader);
 /* Fills a zeroed item, or returns false after the last. What is wrong with a file, or with a part
  * of it, comes as an item with that status. */
 bool item_reader_next(struct item_reader *reader, struct item *item);
+
+/* By the headers. 0 if they are bad, which loading will report. */
+size_t item_count_values(const struct source_item *found);

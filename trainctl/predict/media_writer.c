@@ -1,9 +1,11 @@
 #include "trainctl/predict/media_writer.h"
 
+#include <fcntl.h>
 #include <libgen.h>
 #include <math.h>
 #include <string.h>
 
+#include "base/scoped.h"
 #include "pipeline/codec/image.h"
 #include "pipeline/codec/sound.h"
 #include "pipeline/codec/transform.h"
@@ -80,12 +82,13 @@ static enum td_status add_page(struct page_stack *stack, struct item *item, stru
     TD_TRY(path_format(temporary, err, "%s" ATOMIC_FILE_SUFFIX, item->output));
     /* A plain TIFF ends at 4 GiB, and fewer programs read the big kind. */
     bool big = (double)samples_size_bytes(&item->result) * item->found.pages > 3e9;
-    if (!stack->file) {
+    if (!stack->file && !stack->direct)
         TD_TRY(open_output(item->output, &stack->file, err));
-        TD_TRY(tiff_writer_open(temporary, big, &stack->tiff, err));
-    }
+    if (!stack->tiff)
+        TD_TRY(tiff_writer_open(stack->direct ? stack->direct : temporary, big, &stack->tiff, err));
     TD_TRY(write_pages(stack->tiff, item, tags, err));
-    return ++stack->pages >= item->found.pages ? atomic_file_commit(stack->file, err) : TD_OK;
+    bool last = ++stack->pages >= item->found.pages;
+    return last && stack->file ? atomic_file_commit(stack->file, err) : TD_OK;
 }
 
 /* A mask lies over its picture, at that size, and is stored as those of training were. */
@@ -123,13 +126,19 @@ static enum td_status encode(const struct item *item, const struct pipeline_opti
 static enum td_status write_encoded(struct page_stack *stack, const struct item *item,
                                     const struct buffer *bytes, struct td_error *err)
 {
+    if (stack->direct) {
+        SCOPED(close_descriptor) int fd = open(stack->direct, O_WRONLY | O_CLOEXEC);
+        return fd >= 0 && write_fully(fd, bytes->data, bytes->size)
+                   ? TD_OK
+                   : td_fail_errno(err, TD_IO, "writing %s", stack->direct);
+    }
     TD_TRY(open_output(item->output, &stack->file, err));
     TD_TRY(atomic_file_write(stack->file, bytes->data, bytes->size, err));
     return atomic_file_commit(stack->file, err);
 }
 
-static void write_result(struct page_stack *stack, struct item *item,
-                         const struct pipeline_options *options)
+void media_write_into(struct page_stack *stack, struct item *item,
+                      const struct pipeline_options *options)
 {
     struct td_error *err = &item->error;
     struct target_style style = {0};
@@ -155,7 +164,7 @@ static void write_result(struct page_stack *stack, struct item *item,
 void media_write(struct item *item, const struct pipeline_options *options)
 {
     struct page_stack stack = {0};
-    write_result(&stack, item, options);
+    media_write_into(&stack, item, options);
     page_stack_close(&stack);
 }
 
@@ -163,7 +172,7 @@ bool media_write_page(struct page_stack *stack, struct item *item,
                       const struct pipeline_options *options)
 {
     if (item->status == TD_OK && stack->pages == item->found.index - 1)
-        write_result(stack, item, options);
+        media_write_into(stack, item, options);
     bool complete = item->status == TD_OK && stack->pages == item->found.pages;
     if (complete || item->status != TD_OK)
         page_stack_close(stack);
