@@ -1,4 +1,5 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c *.h predict/*.c predict/*.h check/*.[ch] init/*.[ch])
+file(GLOB sources CONFIGURE_DEPENDS *.c *.h predict/*.c predict/*.h check/*.[ch] init/*.[ch]
+     report/*.[ch])
 file(GLOB commands CONFIGURE_DEPENDS commands/*.c)
 
 # commands/NAME.c defines command_NAME.
@@ -18,6 +19,7 @@ const struct command *const commands[] = {
 
 add_subdirectory(hub)
 add_executable(trainctl ${sources} ${commands} ${CMAKE_CURRENT_BINARY_DIR}/command_table.c)
+target_link_libraries(trainctl PRIVATE td_events resolv) # glibc keeps base64 in libresolv
 target_link_libraries(trainctl PRIVATE td_control td_session td_export td_hub)
 
 # Only its headers: serve/server.c loads the library when it is needed.

@@ -143,6 +143,11 @@ it.
 	Measure two runs' models on the same examples, by the first's metric. Show
 	whether the difference is more than chance, and the verdicts that changed.
 
+*report* *--out* _FILE.html_ [*--data* _SOURCE_ [*--targets* _SOURCE_]]
+	Write one page that needs no other file: the verdict beside a trivial
+	baseline, learning curves, the worst mistakes as pictures, labels that may
+	be wrong, copies that splits share, and what made the model.
+
 *predict* _FILE_OR_FOLDER_... [*--out* _DIR_] [*--skip-existing*] [*--watch*]
 	Apply the model to pictures, sounds, tables, records or IDX files. A
 	classifier prints CSV: file, class and probability. *--all* adds every
