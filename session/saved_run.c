@@ -26,8 +26,8 @@ enum td_status run_description_encode(struct run_description *out, const struct 
     buffer_clear(&out->job);
     buffer_clear(&out->state);
     job_format(job, &out->job);
-    json_auto_t *json = json_pack("{s:o, s:o}", "run", run_state_to_json(state), "learned",
-                                  derived_to_json(derived));
+    json_auto_t *json = json_pack("{s:o, s:o, s:s}", "run", run_state_to_json(state), "learned",
+                                  derived_to_json(derived), "release", TRAINERD_VERSION);
     bool dumped = json_dump_callback(json, json_to_buffer, &out->state, JSON_COMPACT) == 0;
     return !dumped || out->job.failed || out->state.failed ? td_no_memory(err) : TD_OK;
 }

@@ -39,6 +39,9 @@ static enum td_status restore_saved(struct owned_trained *owned, struct td_error
 {
     TD_TRY(create_model(owned, owned->saved.job, err));
     owned->trained.step = owned->saved.state.step;
+    json_auto_t *state = json_loads(buffer_text(&owned->saved.description.state), 0, NULL);
+    const char *release = json_string_value(json_object_get(state, "release"));
+    snprintf(owned->trained.release, sizeof owned->trained.release, "%s", release ? release : "");
     return saved_run_restore(&owned->saved, owned->trained.model, err);
 }
 

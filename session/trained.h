@@ -24,7 +24,8 @@ struct trained {
     struct class_names classes;
     struct model *model; /* without optimizer slots */
     const char *prefix;
-    int64_t step; /* -1 if the checkpoint has no global_step */
+    int64_t step;     /* -1 if the checkpoint has no global_step */
+    char release[32]; /* that wrote it; "" if it does not say */
 };
 
 /* No good checkpoint is TD_BAD_DATA. One of TensorFlow's without a job is TD_BAD_USAGE. */

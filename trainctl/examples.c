@@ -7,6 +7,7 @@
 #include "base/files.h"
 #include "base/scoped.h"
 #include "pipeline/import/source_reader.h"
+#include "pipeline/pipeline.h"
 #include "session/saved_run.h"
 #include "session/tiler.h"
 
@@ -158,24 +159,53 @@ static enum td_status visit_with_name(void *context, const struct scored_example
                               : TD_OK;
 }
 
+static enum td_status only_read(const struct examples *examples, const struct source *source,
+                                struct naming *naming, struct td_error *err)
+{
+    struct pipeline_options options = examples->options;
+    options.batch_size = 1;
+    struct pipeline_request request = {
+        .options = &options,
+        .source = source,
+        .mode = PIPELINE_EVALUATE,
+        .whole_images =
+            options.fit == FIT_CROP && takes_any_size(examples->chosen->trained->model, &options),
+    };
+    struct pipeline *pipeline = NULL;
+    struct scored_example example = {0};
+    enum td_status st = pipeline_start(&request, &pipeline, err);
+    while (st == TD_OK && (st = pipeline_next(pipeline, &example.batch, err)) == TD_OK)
+        st = progress_update(progress_bar(), "reading", naming->next, naming->count)
+                 ? visit_with_name(naming, &example, err)
+                 : TD_CANCELLED;
+    pipeline_destroy(pipeline);
+    return st == TD_END ? TD_OK : st;
+}
+
+static enum td_status measure(struct examples *examples, const struct source *source,
+                              struct naming *naming, struct evaluation *out, struct td_error *err)
+{
+    TD_TRY(chosen_model_engine(examples->chosen, &examples->engine, err));
+    struct evaluator_request model = {examples->chosen->trained->model, examples->engine,
+                                      &examples->options, .ranks = NULL};
+    TD_TRY(evaluator_create(&model, &examples->evaluator, err));
+    struct evaluation_request data = {.source = source,
+                                      .progress = progress_bar(),
+                                      .visit = naming->visit ? visit_with_name : NULL,
+                                      .context = naming};
+    return evaluator_run(examples->evaluator, &data, out, err);
+}
+
 enum td_status examples_run(struct examples *examples, example_visitor *visit, void *context,
                             struct evaluation *out, struct td_error *err)
 {
     TD_TRY(visit ? import_with_names(examples, err) : open_data(examples, err));
     const struct source *source = &examples->dataset->splits[examples->split];
     examples->source = source->name;
-    TD_TRY(chosen_model_engine(examples->chosen, &examples->engine, err));
-    struct evaluator_request model = {examples->chosen->trained->model, examples->engine,
-                                      &examples->options, .ranks = NULL};
-    TD_TRY(evaluator_create(&model, &examples->evaluator, err));
-
     struct naming naming = {(const struct example_name *)examples->names.data,
                             examples->names.size / sizeof *naming.names, 0, visit, context};
-    struct evaluation_request data = {.source = source,
-                                      .progress = progress_bar(),
-                                      .visit = visit ? visit_with_name : NULL,
-                                      .context = &naming};
-    TD_TRY(evaluator_run(examples->evaluator, &data, out, err));
+    TD_TRY(visit && examples->without_model ? only_read(examples, source, &naming, err)
+                                            : measure(examples, source, &naming, out, err));
     progress_bar_clear();
     if (naming.next != naming.count)
         return td_fail(err, TD_BAD_DATA,

@@ -21,6 +21,7 @@ struct examples {
     struct chosen_model *chosen;
     struct pipeline_options options; /* may be changed between choosing and running */
     enum split split;
+    bool without_model; /* nothing is measured, and `visit` gets only each example's `batch` */
     const char *source; /* as the job or the command line gives it; set by running */
 
     struct dataset *dataset;

@@ -40,6 +40,7 @@ def test_a_classifier(tmp_path):
         number = 1 if each["split"] == "test" else int(Path(each["file"]).stem)
         assert each["suggested"] == reports.CLASSES[number]
     assert names(found["worst_examples"]) == [reports.ODD_FILE]
+    assert f"Release<td>{trainctl('--version').stdout.split()[1]}" in page
     [copy] = found["shared_copies"]
     assert copy["file"].endswith("test/plain/copy.png")
     assert copy["same_as"].endswith("train/plain/007.png")

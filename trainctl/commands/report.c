@@ -49,8 +49,9 @@ static enum td_status measure(struct reporting *work, const struct invocation *c
 static void write_warnings(struct reporting *work, const struct invocation *call)
 {
     if (!work->held_out)
-        page_add(&work->page, "<p class=warning>The job has no test or validation data. Figures on "
-                              "the training data say little of how the model does on new data.</p>");
+        page_add(&work->page,
+                 "<p class=warning>The job has no test or validation data. Figures on "
+                 "the training data say little of how the model does on new data.</p>");
     else if (!call->data && work->measured.split == SPLIT_VALIDATION)
         page_add(&work->page, "<p>Validation data may have guided the choice of this model, so "
                               "separate test data would be a fairer measure.</p>");
@@ -94,9 +95,11 @@ static enum td_status add_verdict(const struct reporting *work, const struct inv
     enum metric metric = verdict_metric(trained, &work->result);
     json_t *json = evaluation_to_json(&work->result, &trained->classes);
     json = json_with(json, "metric", json_string(metric_member(metric)));
-    json = json_with(json, "trivial_baseline", json_finite(verdict_baseline(&work->result, metric)));
+    json =
+        json_with(json, "trivial_baseline", json_finite(verdict_baseline(&work->result, metric)));
     json = json_with(json, "data", json_text(work->measured.source));
-    json = json_with(json, "split", json_text(call->data ? NULL : split_name(work->measured.split)));
+    json =
+        json_with(json, "split", json_text(call->data ? NULL : split_name(work->measured.split)));
     if (json_object_update_new(findings, json_with(json, "out", json_text(call->out))) != 0)
         return td_no_memory(err);
     return chosen_model_report(&work->chosen, findings, err);

@@ -37,9 +37,9 @@ void alarms_add(struct buffer *scores, const struct pipeline_options *options,
 static int compare_scores(const void *left, const void *right)
 {
     const struct score *a = left, *b = right;
-    return a->class != b->class
-               ? a->class - b->class
-               : (a->probability < b->probability) - (a->probability > b->probability);
+    return a->class != b->class ? a->class - b->class
+                                : (a->probability < b->probability) -
+                                      (a->probability > b->probability);
 }
 
 /* Lowers the threshold past one class's scores. `line` may be NULL. */
@@ -65,7 +65,8 @@ static void trace(const struct score *scores, size_t count, const char *name, st
         struct point point = {100 * alarms / absent, 100 * found / present};
         if (line)
             buffer_append(&line->points, &point, sizeof point);
-        for (; reached < COUNT_OF(recall_percents) && point.y >= recall_percents[reached]; reached++)
+        for (; reached < COUNT_OF(recall_percents) && point.y >= recall_percents[reached];
+             reached++)
             page_number(table, point.x, 1, "%");
     }
 }

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/scoped.h"
+#include "trainctl/cells.h"
 #include "trainctl/report/inventory.h"
 #include "trainctl/report/page.h"
 #include "trainctl/report/picture.h"
@@ -32,8 +33,9 @@ static const struct {
     [FEATURES_FINE_TUNED] = {"fine_tuned",
                              "the features of the trained backbone, since its original weights "
                              "could not be read. It may have learned wrong labels, and hide them"},
-    [FEATURES_TRAINED] = {"trained", "what the model's last layer reads, since it has no pretrained "
-                                     "backbone. It may have learned wrong labels, and hide them"},
+    [FEATURES_TRAINED] = {"trained",
+                          "what the model's last layer reads, since it has no pretrained "
+                          "backbone. It may have learned wrong labels, and hide them"},
     [FEATURES_INPUT] = {"input", "their inputs alone, since the model has no pretrained backbone"},
 };
 
@@ -108,7 +110,7 @@ static void gallery_free(struct gallery *gallery)
 static json_t *suspect_to_json(const struct suspect *suspect, const struct class_names *classes)
 {
     struct example_text file = example_name_format(&suspect->item->name);
-    json_t *json = json_with(json_object(), "file", json_text(file.text));
+    json_t *json = json_with(json_object(), "file", json_path(file.text));
     json = json_with(json, "split", json_string(split_name(suspect->item->split)));
     json = json_with(json, "label", json_text(CLASS_TEXT(classes, suspect->label)));
     json = json_with(json, "suggested", json_text(CLASS_TEXT(classes, suspect->opinion.class)));
@@ -149,13 +151,14 @@ enum td_status doubtful_labels_write(struct buffer *page, struct inventory *inve
     struct gallery gallery = {&trained->options.input, suspects,
                               .count = count < MAX_SHOWN ? count : MAX_SHOWN};
     TD_TRY(draw_suspects(&gallery, inventory, err));
-    buffer_printf(page,
-                  "<h2>Labels that may be wrong</h2><p>Of %zu examples, %zu look more like another "
-                  "class than their own. Each was compared with all the others, by %s. A person "
-                  "must decide, since a hard example looks like a wrong one. The most doubtful come "
-                  "first%s.</p><div id=doubtful class='grid small'>",
-                  checked, count, origins[origin].words,
-                  count > MAX_SHOWN ? ", and <code>--json</code> lists them all" : "");
+    buffer_printf(
+        page,
+        "<h2>Labels that may be wrong</h2><p>Of %zu examples, %zu look more like another "
+        "class than their own. Each was compared with all the others, by %s. A person "
+        "must decide, since a hard example looks like a wrong one. The most doubtful come "
+        "first%s.</p><div id=doubtful class='grid small'>",
+        checked, count, origins[origin].words,
+        count > MAX_SHOWN ? ", and <code>--json</code> lists them all" : "");
     for (size_t i = 0; i < gallery.count; i++)
         write_suspect(page, &suspects[i], &gallery.pictures[i], &trained->classes);
     page_add(page, "</div>\n");

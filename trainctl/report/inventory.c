@@ -20,11 +20,13 @@ static enum td_status add_example(void *context, const struct example_name *name
 
     struct inventory_split *split = &inventory->splits[item.split];
     split->count++;
-    split->fingerprint +=
-        batch->labels
-            ? hash_extend(item.hash, batch->labels, batch_labels_per_example(batch) * sizeof(int32_t))
-            : hash_extend(item.hash, batch->targets, shape_size(batch->target_shape) * sizeof(float));
-    if (inventory->features.count && inventory->labels.size < MAX_CHECKED_LABELS * sizeof(int32_t)) {
+    split->fingerprint += batch->labels
+                              ? hash_extend(item.hash, batch->labels,
+                                            batch_labels_per_example(batch) * sizeof(int32_t))
+                              : hash_extend(item.hash, batch->targets,
+                                            shape_size(batch->target_shape) * sizeof(float));
+    if (inventory->features.count &&
+        inventory->labels.size < MAX_CHECKED_LABELS * sizeof(int32_t)) {
         features_append(&inventory->features, batch->inputs, &inventory->values);
         buffer_append(&inventory->labels, batch->labels, sizeof(int32_t));
     }

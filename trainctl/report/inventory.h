@@ -19,8 +19,8 @@ struct inventory {
     struct chosen_model *chosen;
     struct inventory_split {
         int64_t count;
-        uint64_t fingerprint; /* of its inputs and labels, in any order */
-        bool repeated;        /* the job names the same source for an earlier split */
+        uint64_t fingerprint;    /* of its inputs and labels, in any order */
+        bool repeated;           /* the job names the same source for an earlier split */
         struct td_error problem; /* why it could not be read, or "" */
     } splits[SPLIT_COUNT];
     struct buffer items; /* struct inventory_item, split by split */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/scoped.h"
+#include "trainctl/cells.h"
 #include "trainctl/report/heat_map.h"
 #include "trainctl/report/page.h"
 #include "trainctl/report/picture.h"
@@ -66,7 +67,8 @@ static enum td_status draw_restored(struct buffer *out, const struct pipeline_op
     struct view result = target;
     result.values = example->outputs;
     /* The same part of the scene, if the model enlarges. */
-    int side = (int)fmax(1, fmin(SIDE, (double)SIDE * batch->input_shape.width / target.shape.width));
+    int side =
+        (int)fmax(1, fmin(SIDE, (double)SIDE * batch->input_shape.width / target.shape.width));
     const struct picture pictures[] = {
         {view_of(&options->input, batch->inputs, batch->input_shape), side, true,
          .caption = "before"},
@@ -84,7 +86,8 @@ static enum td_status classify(struct mistake *mistake, const struct pipeline_op
     SCOPED(buffer_free) struct buffer logits = {0};
     buffer_append(&logits, example->outputs, (size_t)options->classes * sizeof(float));
     TD_TRY(buffer_status(&logits, err));
-    struct answer answer = target_of(options)->answer((float *)logits.data, (size_t)options->classes);
+    struct answer answer =
+        target_of(options)->answer((float *)logits.data, (size_t)options->classes);
     mistake->label = *example->batch.labels;
     mistake->answer = answer.class;
     mistake->probability = answer.probability;
@@ -98,7 +101,8 @@ static enum td_status illustrate(struct mistake *mistake, const struct pipeline_
     if (!tensor_is_picture(&options->input))
         return TD_OK;
     if (target_is_label(options)) {
-        buffer_append(&mistake->input, batch->inputs, shape_size(batch->input_shape) * sizeof(float));
+        buffer_append(&mistake->input, batch->inputs,
+                      shape_size(batch->input_shape) * sizeof(float));
         return buffer_status(&mistake->input, err);
     }
     struct picture input = {view_of(&options->input, batch->inputs, batch->input_shape), SIDE,
@@ -151,7 +155,8 @@ static enum td_status draw_heat(struct buffer *page, const struct mistake *mista
     TD_TRY(heat_map_make(network, input, options->input.shape, options->classes, mistake->answer,
                          &map, err));
     struct view view = view_of(&options->input, input, options->input.shape);
-    TD_TRY(picture_write(page, &(struct picture){view, CLASSIFIED_SIDE, .caption = "picture"}, err));
+    TD_TRY(
+        picture_write(page, &(struct picture){view, CLASSIFIED_SIDE, .caption = "picture"}, err));
     struct picture heated = {view, CLASSIFIED_SIDE, .tint = heat_map_tint, .context = &map,
                              .caption = "where it looked"};
     return picture_write(page, &heated, err);
@@ -162,7 +167,7 @@ static json_t *describe(struct buffer *page, const struct mistake *mistake,
                         const struct trained *trained)
 {
     struct example_text file = example_name_format(&mistake->name);
-    json_t *json = json_with(json_object(), "file", json_text(file.text));
+    json_t *json = json_with(json_object(), "file", json_path(file.text));
     page_add(page, "<figcaption>");
     if (target_is_label(&trained->options)) {
         const char *label = CLASS_TEXT(&trained->classes, mistake->label);
@@ -200,7 +205,9 @@ static void introduce(struct buffer *page, const struct mistakes *mistakes)
             buffer_printf(page, " Of a large picture, the middle %d pixels are shown.", SIDE);
     }
     buffer_printf(page, "</p><div id=mistakes class='grid%s'>",
-                  gives_pictures(options) ? " wide" : target_is_label(options) ? "" : " small");
+                  gives_pictures(options)    ? " wide"
+                  : target_is_label(options) ? ""
+                                             : " small");
 }
 
 static enum td_status write_figures(struct buffer *page, const struct mistakes *mistakes,

@@ -88,7 +88,7 @@ void page_picture(struct buffer *page, const struct buffer *png, const char *cap
 const unsigned char *page_colour(int index)
 {
     static const unsigned char colours[][3] = {
-        {0, 114, 178},  {213, 94, 0},  {0, 158, 115}, {204, 121, 167}, {230, 159, 0},
+        {0, 114, 178},  {213, 94, 0},   {0, 158, 115}, {204, 121, 167}, {230, 159, 0},
         {86, 180, 233}, {102, 51, 153}, {120, 80, 40}, {150, 170, 30},  {90, 90, 90}};
     return colours[(size_t)index % COUNT_OF(colours)];
 }

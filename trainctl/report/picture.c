@@ -44,7 +44,8 @@ static void paint(const struct picture *picture, struct window window, int chann
             double rgb[3];
             for (int i = 0; i < 3; i++) {
                 double share = share_of(view, pixel, i % shown_channels(view->shape));
-                rgb[i] = 255 * fmin(1, fmax(0, (share - view->black) / (view->white - view->black)));
+                rgb[i] =
+                    255 * fmin(1, fmax(0, (share - view->black) / (view->white - view->black)));
             }
             if (picture->tint) {
                 rgb[0] = rgb[1] = rgb[2] = (rgb[0] + rgb[1] + rgb[2]) / 3;

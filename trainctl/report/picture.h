@@ -26,8 +26,8 @@ typedef void picture_tint(const void *context, int y, int x, double rgb[static 3
 
 struct picture {
     struct view view;
-    int side;  /* the most pixels across and down */
-    bool crop; /* a larger picture shows its middle, instead of shrinking */
+    int side;           /* the most pixels across and down */
+    bool crop;          /* a larger picture shows its middle, instead of shrinking */
     picture_tint *tint; /* or NULL */
     const void *context;
     const char *caption;

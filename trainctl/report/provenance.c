@@ -38,6 +38,8 @@ static void write_model(struct buffer *page, const struct trained *trained)
     }
     page_wrap(page, "<tr><th>Checkpoint<td>", trained->prefix, "");
     buffer_printf(page, "<br>%zu parameters, with the fingerprint %016" PRIx64, parameters, hash);
+    page_wrap(page, "<tr><th>Release<td>", *trained->release ? trained->release : "not recorded",
+              "");
     const struct model_options *options = &trained->job->model;
     for (int i = 0; i < options->layer_count; i++)
         if (options->layers[i].type == LAYER_PRETRAINED)

@@ -47,7 +47,8 @@ static void standardize(const struct labelled_features *data)
         for (size_t i = 0; i < count; i++)
             squares += (column[i * width] - mean) * (column[i * width] - mean);
         for (size_t i = 0; i < count; i++)
-            column[i * width] = squares > 0 ? (float)((column[i * width] - mean) / sqrt(squares)) : 0;
+            column[i * width] =
+                squares > 0 ? (float)((column[i * width] - mean) / sqrt(squares)) : 0;
     }
     for (float *row = data->values; row < data->values + count * width; row += width) {
         float length = sqrtf(dot(row, row, width));

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/scoped.h"
+#include "trainctl/cells.h"
 #include "trainctl/report/inventory.h"
 #include "trainctl/report/page.h"
 
@@ -28,9 +29,9 @@ static json_t *copy_to_json(const struct inventory_item *copy, const struct inve
 {
     struct example_text file = example_name_format(&copy->name);
     struct example_text other = example_name_format(&first->name);
-    json_t *json = json_with(json_object(), "file", json_text(file.text));
+    json_t *json = json_with(json_object(), "file", json_path(file.text));
     json = json_with(json, "split", json_string(split_name(copy->split)));
-    json = json_with(json, "same_as", json_text(other.text));
+    json = json_with(json, "same_as", json_path(other.text));
     return json_with(json, "same_as_split", json_string(split_name(first->split)));
 }
 
@@ -72,12 +73,12 @@ enum td_status shared_copies_write(struct buffer *page, const struct inventory *
         page_add(page, "<p class=warning>The job names one source for two splits, so they share "
                        "all their examples.</p>\n");
     if (copies > 0)
-        buffer_printf(page,
-                      "<p class=warning>%zu held-out example%s also in another split, which "
-                      "flatters the score.%s</p><table><tr><th>Example<th>Is the same as%s</table>\n",
-                      copies, copies == 1 ? " is" : "s are",
-                      copies > MAX_SHOWN ? " <code>--json</code> lists them all." : "",
-                      buffer_text(&rows));
+        buffer_printf(
+            page,
+            "<p class=warning>%zu held-out example%s also in another split, which "
+            "flatters the score.%s</p><table><tr><th>Example<th>Is the same as%s</table>\n",
+            copies, copies == 1 ? " is" : "s are",
+            copies > MAX_SHOWN ? " <code>--json</code> lists them all." : "", buffer_text(&rows));
     else if (!repeated)
         page_add(page, "<p>No two of the splits that were read have the same input. Only exact "
                        "copies are found, and not two photographs of one thing.</p>\n");

@@ -95,7 +95,8 @@ void verdict_write(struct buffer *page, const struct trained *trained,
     enum metric metric = verdict_metric(trained, result);
     double figure = result->figures[metric], baseline = verdict_baseline(result, metric);
     bool better = metric == METRIC_LOSS ? figure < baseline : figure > baseline;
-    buffer_printf(page, "<p id=verdict class=%s>%s is <b>%.*f%s</b> on %" PRId64 " example%s of %s.",
+    buffer_printf(page,
+                  "<p id=verdict class=%s>%s is <b>%.*f%s</b> on %" PRId64 " example%s of %s.",
                   better || isnan(baseline) ? "verdict" : "warning", verdict_title(metric),
                   decimals_of(metric), figure, unit_of(metric), result->examples,
                   plural(result->examples), data);
