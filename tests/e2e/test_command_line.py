@@ -138,7 +138,7 @@ def test_the_job_that_is_meant_when_none_is_named(job):
 @pytest.mark.parametrize(
     ("line", "offered"),
     [
-        ("trainctl re", ["reload", "resume"]),
+        ("trainctl re", ["reload", "resume", "report"]),
         ("trainctl --json sto", ["stop"]),
         ("trainctl batches --st", ["--steps"]),
         ("trainctl status --st", []),
