@@ -65,6 +65,28 @@ def test_labels_are_judged_by_the_original_backbone_if_it_is_there(tmp_path):
     assert "original weights could not be read" in page
 
 
+def test_doubts_are_those_of_fitting_again_without_each_example(tmp_path):
+    found, _ = report(models.classifier(tmp_path))
+    files = sorted(tmp_path.glob("t*/*/*.png"))
+    x = np.array([models.load(file).ravel() for file in files], float)
+    x = (x - x.mean(0)) / x.std(0)
+    x /= np.linalg.norm(x, axis=1, keepdims=True)
+    inputs = np.hstack([x, np.ones((len(x), 1))])
+    labels = np.array([models.CLASS_NAMES.index(file.parent.name) for file in files])
+    assert found["doubtful_labels"] == []
+
+    moved = files[0].rename(files[0].parent.with_name("plain") / "moved.png")
+    labels[0] = models.CLASS_NAMES.index("plain")
+    others, truth = inputs[1:], np.eye(4)[labels[1:]]
+    linear = inputs[0] @ np.linalg.solve(others.T @ others + 0.3 * np.eye(65), others.T @ truth)
+    cosines = x[1:] @ x[0]
+    weights = np.exp(cosines / 0.1) * (cosines >= np.sort(cosines)[-10])
+    votes = (linear + weights @ truth / weights.sum()) / 2
+    [doubtful] = report(tmp_path / "run")[0]["doubtful_labels"]
+    assert doubtful["file"] == str(moved)
+    assert doubtful["doubt"] == pytest.approx(votes.max() - votes[labels[0]], abs=1e-4)
+
+
 def test_the_heat_lies_on_what_decides(tmp_path):
     for number in range(24):
         pixels = models.noise((28, 28), number, top=20)
@@ -106,6 +128,53 @@ def test_a_segmenter_and_a_denoiser(tmp_path):
     assert np.array_equal(pictures(page, "target"), clean)
     before, after = (np.std(np.array(pictures(page, x), int) - clean) for x in ("before", "after"))
     assert after < before
+
+
+def test_large_pictures_of_any_size(tmp_path):
+    photos, _ = targets.write_scenes(tmp_path, count=1, size=(25, 1601))
+    job = targets.mask_job(tmp_path, input={"fit": "crop"}, pipeline={"batch_size": 1})
+    programs.train(job, tmp_path / "run", {"train.max_steps": 1})
+    [shown] = pictures(report(tmp_path / "run")[1], "picture")
+    assert shown.shape == (4, 256, 3)
+    assert shown.mean() == pytest.approx(photos.mean(), abs=2)
+
+
+def test_an_enlarger_shows_the_same_middle_of_deep_pictures(tmp_path):
+    ramp = np.tile(np.arange(512, dtype=np.uint16) * 4 + 100, (16, 1))
+    models.save(tmp_path / "clean/ramp.png", ramp)
+    run = models.train(
+        tmp_path,
+        {
+            "conv": {"type": "conv2d", "filters": 1, "kernel": 1},
+            "up": {"type": "upsample", "factor": 2},
+        },
+        data={"train": "clean", "test": "clean"},
+        input={"shape": "4x4x1", "fit": "crop"},
+        target={"source": "input"},
+        augment={"shrink": 2},
+        pipeline={"batch_size": 1},
+        train={"loss": "mse", "max_steps": 1},
+    )
+    found, page = report(run)
+    assert found["baseline"] == "bicubic" and "than bicubic enlargement" in page
+    [before], [target] = pictures(page, "before"), pictures(page, "target")
+    assert (before.shape, target.shape) == ((8, 128), (16, 256))
+    assert target[0, [0, -1]].tolist() == [64, 191]
+    assert np.abs(before.astype(int) - target[::2, ::2]).max() <= 1
+
+
+def test_a_resumed_run_has_one_curve(tmp_path):
+    job = jobs.classifier_job(tmp_path, summary={"scalars": "1 steps"})
+    run = tmp_path / "run"
+    programs.train(job, run, {"train.max_steps": 3})
+    shutil.copytree(run / "checkpoints", tmp_path / "early")
+    programs.train(job, run, {"train.max_steps": 8})
+    shutil.rmtree(run / "checkpoints")
+    (tmp_path / "early").rename(run / "checkpoints")
+    programs.train(job, run, {"train.max_steps": 6})
+    line = re.search("aria-label='Loss'.*?fill='none'.*?d='M([^']*)", report(run)[1])[1]
+    places = [float(x) for x in line.split()[::2]]
+    assert len(places) == 6 and places == sorted(set(places))
 
 
 @pytest.mark.parametrize("make_job", [jobs.stateful_job, targets.labels_job])

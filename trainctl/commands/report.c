@@ -36,7 +36,7 @@ static enum td_status measure(struct reporting *work, const struct invocation *c
     struct chosen_model *chosen = &work->chosen;
     const struct data_options *data =
         &(chosen->job ? chosen->job : chosen->trained->job)->pipeline.data;
-    work->held_out = call->data || data_has_split(data, SPLIT_TEST) ||
+    work->held_out = call->data || call->targets || data_has_split(data, SPLIT_TEST) ||
                      data_has_split(data, SPLIT_VALIDATION) || !data_has_split(data, SPLIT_TRAIN);
     if (work->held_out)
         TD_TRY(examples_choose(&work->measured, chosen, call, err));
@@ -126,8 +126,6 @@ static enum td_status run(const struct invocation *call, json_t *report, struct 
 {
     if (!names_page(call->out))
         return td_fail(err, TD_BAD_USAGE, "report needs --out FILE.html");
-    if (call->targets && !call->data)
-        return td_fail(err, TD_BAD_USAGE, "--targets goes with --data");
     struct reporting work = {0};
     json_auto_t *findings = json_object();
     enum td_status st = make_report(&work, call, findings, err);

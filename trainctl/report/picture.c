@@ -35,11 +35,12 @@ struct view view_of(const struct tensor_options *tensor, const float *values, st
     return high > low ? (struct view){tensor, values, shape, low, high} : view;
 }
 
-static void paint(const struct picture *picture, struct window window, int channels, uint8_t *out)
+static void paint(const struct picture *picture, struct window window, int step, int channels,
+                  uint8_t *out)
 {
     const struct view *view = &picture->view;
-    for (int y = window.top; y < window.top + window.height; y++) {
-        for (int x = window.left; x < window.left + window.width; x++) {
+    for (int y = window.top; y < window.top + window.height; y += step) {
+        for (int x = window.left; x < window.left + window.width; x += step) {
             size_t pixel = (size_t)y * (size_t)view->shape.width + (size_t)x;
             double rgb[3];
             for (int i = 0; i < 3; i++) {
@@ -66,11 +67,15 @@ enum td_status picture_write(struct buffer *page, const struct picture *picture,
     int width = picture->crop && shape.width > side ? side : shape.width;
     struct window window = {(shape.height - height) / 2, (shape.width - width) / 2, height, width};
     int channels = picture->tint ? 3 : shown_channels(shape);
-    struct samples image = {SAMPLE_UINT8, shape_of_image(height, width, channels), NULL};
+    /* Of a very large picture, nine pixels or more for each that is shown are enough. */
+    int step = (int)fmax(1, fmax(height, width) / (3 * side));
+    struct samples image = {
+        SAMPLE_UINT8,
+        shape_of_image((height + step - 1) / step, (width + step - 1) / step, channels), NULL};
     image.data = malloc(shape_size(image.shape));
     if (!image.data)
         return td_no_memory(err);
-    paint(picture, window, channels, image.data);
+    paint(picture, window, step, channels, image.data);
 
     double scale = fmin(1, side / fmax(height, width));
     SCOPED(buffer_free) struct buffer png = {0};
