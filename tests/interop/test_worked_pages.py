@@ -1,7 +1,9 @@
 """The docs' three pieces of real work, by their own commands, on made-up data."""
 
 import csv
+import json
 import re
+import socket
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +16,7 @@ from support.tensorboard import TensorBoard
 pytestmark = pytest.mark.slow
 
 
-def test_finding_defects():
+def test_finding_defects(monkeypatch):
     rng = np.random.default_rng(1)
     for i in range(240):
         name = "defect" if i % 20 == 0 else "ok"
@@ -22,6 +24,10 @@ def test_finding_defects():
     truth = {f"new/{i}.jpg": "defect" if i < 30 else "ok" for i in range(60)}
     for path, name in truth.items():
         scenes.save(scenes.machined_part(rng, name == "defect"), path)
+
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        monkeypatch.setenv("PORT", str(unused.getsockname()[1]))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
 
     assert "ok is dominant" in pages.follow("finding-defects.md")
 
@@ -37,7 +43,16 @@ def test_finding_defects():
         [float(p) if name == "defect" else 1 - float(p) for _, name, p in sorted(rows)]
         for rows in (ours, theirs)
     ]
-    np.testing.assert_allclose(*chances, atol=0.05)  # Pillow rounds otherwise when it resizes
+    np.testing.assert_allclose(*chances, atol=0.005)
+
+    _, *strict = csv.reader(Path("strict-verdicts.csv").read_text().splitlines())
+    assert [name == "defect" for _, name, _ in sorted(strict)] == [p >= 0.3 for p in chances[0]]
+    answer = next(row[1:] for row in strict if row[0] == "new/1.jpg")
+    assert Path("line.csv").read_text().splitlines()[1:] == [",".join(["camera/1.jpg", *answer])]
+    assert json.loads(Path("answer.json").read_text())["predictions"][0]["class"] == answer[0]
+    assert "parts/defect/IMG_" in Path("answers.csv").read_text()
+    assert Path("parts.html").stat().st_size > 0
+    assert not Path("runs/parts/previous").exists(), "nothing had changed, so nothing is retrained"
 
 
 def test_restoring_pictures():

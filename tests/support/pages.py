@@ -15,7 +15,7 @@ def follow(page):
     """Runs each `sh` block, and saves each other block under the name in its first line.
 
     Returns what the commands printed. `tensorboard` would never end, so it only prints its
-    arguments.
+    arguments. What a block leaves in the background is ended with it.
     """
     folders = programs.BUILD / "bin", Path(sys.executable).parent, os.environ["PATH"]
     env = {"PATH": os.pathsep.join(map(str, folders))}
@@ -25,5 +25,6 @@ def follow(page):
             Path(re.match(r"# (\S+)\n", text)[1]).write_text(text)
             continue
         script = f'tensorboard() {{ echo "tensorboard $*"; }}\n{text}'
+        script = f"trap 'kill $(jobs -p) 2>/dev/null || true' EXIT\n{script}"
         printed += programs.run(["bash", "-euc", script], env=env, timeout=TIMEOUT_S).stdout
     return printed
