@@ -3,18 +3,15 @@
  * same for one file at a time. */
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
-#include "base/files.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "base/pool.h"
 #include "base/scoped.h"
 #include "daemon/control/protocol.h"
-#include "model/checkpoint/store.h"
-#include "session/in_use.h"
 #include "trainctl/cells.h"
 #include "trainctl/chosen_model.h"
+#include "trainctl/model_stamp.h"
 #include "trainctl/predict/arrivals.h"
 #include "trainctl/predict/destinations.h"
 #include "trainctl/predict/inference.h"
@@ -39,7 +36,7 @@ struct predicting {
     int count;
 
     struct arrivals *arrivals; /* with --watch */
-    struct stat checkpoints;   /* the folder of those in use, when the model was opened */
+    struct model_stamp stamp;
 };
 
 static bool is_page_of_stack(const struct item *item)
@@ -175,18 +172,6 @@ static enum td_status predict(struct predicting *work, const struct invocation *
     return results_finish(&work->results, call, report, err);
 }
 
-/* Each new checkpoint and each promotion changes what this gives. */
-static struct stat look_at_checkpoints(const char *run_dir)
-{
-    char name[IN_USE_NAME_SIZE], path[PATH_MAX];
-    struct td_error ignored;
-    struct stat info;
-    bool found = run_dir[0] && in_use_find(run_dir, name, &ignored) == TD_OK &&
-                 path_format(path, &ignored, "%s/%s/" CHECKPOINTS_FOLDER, run_dir, name) == TD_OK &&
-                 stat(path, &info) == 0;
-    return found ? info : (struct stat){0};
-}
-
 /* Whether the lines of one model can follow those of the other, under the same header. */
 static bool answers_alike(const struct trained *a, const struct trained *b)
 {
@@ -223,11 +208,8 @@ static enum td_status change_model(struct predicting *work, const struct invocat
 
 static void follow_model(struct predicting *work, const struct invocation *call)
 {
-    struct stat before = work->checkpoints, now = look_at_checkpoints(work->chosen.run_dir);
-    if (now.st_ino == before.st_ino && now.st_mtim.tv_sec == before.st_mtim.tv_sec &&
-        now.st_mtim.tv_nsec == before.st_mtim.tv_nsec)
+    if (!model_stamp_update(&work->stamp, work->chosen.run_dir))
         return;
-    work->checkpoints = now;
     struct td_error err;
     if (change_model(work, call, &err) != TD_OK)
         log_warning("going on with the earlier model: %s", err.message);
@@ -292,7 +274,7 @@ static enum td_status watch(struct predicting *work, const struct invocation *ca
     char run_dir[PATH_MAX] = "";
     if (!call->checkpoint)
         TD_TRY(invocation_find_run(call, run_dir, err));
-    work->checkpoints = look_at_checkpoints(run_dir);
+    model_stamp_update(&work->stamp, run_dir);
     TD_TRY(prepare(work, call, err));
     struct shape target = work->chosen.trained->options.target.shape;
     if (!call->out && shape_is_spatial(target) && target.height > 1)

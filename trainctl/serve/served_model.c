@@ -1,14 +1,9 @@
 #include "trainctl/serve/served_model.h"
 
 #include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
 
-#include "base/files.h"
 #include "base/log.h"
-#include "model/checkpoint/store.h"
 #include "session/evaluator.h"
-#include "session/in_use.h"
 
 static void destroy(struct served_model *model)
 {
@@ -55,26 +50,6 @@ static enum td_status load(struct model_slot *slot, struct td_error *err)
     return TD_OK;
 }
 
-/* False while there are none, as when a run is being moved. The move leaves the stamp as it is. */
-static bool read_stamp(const char *run_dir, struct checkpoints_stamp *out)
-{
-    static const char *const entries[] = {".", STORE_STATE_FILE};
-    struct td_error ignored;
-    char name[IN_USE_NAME_SIZE], path[PATH_MAX];
-    if (!*run_dir || in_use_find(run_dir, name, &ignored) != TD_OK)
-        return false;
-    for (size_t i = 0; i < COUNT_OF(entries); i++) {
-        struct stat info;
-        if (path_format(path, &ignored, "%s/%s/" CHECKPOINTS_FOLDER "/%s", run_dir, name,
-                        entries[i]) != TD_OK ||
-            stat(path, &info) != 0)
-            return false;
-        out->inode[i] = (int64_t)info.st_ino;
-        out->modified_ns[i] = info.st_mtim.tv_sec * INT64_C(1000000000) + info.st_mtim.tv_nsec;
-    }
-    return true;
-}
-
 enum td_status model_slot_open(struct model_slot *slot, const struct invocation *call,
                                struct td_error *err)
 {
@@ -85,7 +60,7 @@ enum td_status model_slot_open(struct model_slot *slot, const struct invocation 
         slot->call.run_dir = slot->run_dir;
         slot->call.instance = slot->call.socket_path = NULL;
     }
-    read_stamp(slot->run_dir, &slot->stamp);
+    model_stamp_update(&slot->stamp, slot->run_dir);
     return load(slot, err);
 }
 
@@ -97,10 +72,8 @@ void model_slot_close(struct model_slot *slot)
 
 void model_slot_refresh(struct model_slot *slot)
 {
-    struct checkpoints_stamp stamp;
-    if (!read_stamp(slot->run_dir, &stamp) || memcmp(&stamp, &slot->stamp, sizeof stamp) == 0)
+    if (!model_stamp_update(&slot->stamp, slot->run_dir))
         return;
-    slot->stamp = stamp;
     struct td_error err;
     enum td_status st = load(slot, &err);
     if (st != TD_OK && st != TD_CANCELLED)

@@ -6,6 +6,7 @@
 
 #include "session/tiler.h"
 #include "trainctl/chosen_model.h"
+#include "trainctl/model_stamp.h"
 #include "trainctl/predict/answer.h"
 #include "trainctl/predict/inference.h"
 
@@ -26,16 +27,11 @@ struct served_model {
     int users; /* guarded by the slot's lock */
 };
 
-/* Changes whenever a checkpoint is written, or another run comes into use. */
-struct checkpoints_stamp {
-    int64_t inode[2], modified_ns[2]; /* of their folder, and of its list */
-};
-
 struct model_slot {
     /* the opening thread only */
     struct invocation call;
     char run_dir[PATH_MAX]; /* "" with --checkpoint */
-    struct checkpoints_stamp stamp;
+    struct model_stamp stamp;
 
     pthread_mutex_t lock;
     struct served_model *current;
