@@ -158,13 +158,15 @@ def test_records_are_listed_by_their_numbers(tmp_path):
     assert [row[:2] for row in listed(tmp_path / "run", tmp_path / "list.csv")] == expected
 
 
-def test_mistaken_options_are_refused(good):
-    table = good.parent / "table.csv"
+def test_mistaken_options_are_refused(good, tmp_path):
+    table, photo = good.parent / "table.csv", tmp_path / "photo.jpg"
+    photo.write_bytes(b"precious")
     for words, cause in [
         (["evaluate", "--recall", "crack=0.9"], "no such class; it has -1, =1+1"),
         (["evaluate", "--recall", "-1=95"], "from 0 to 1"),
         (["evaluate", "--recall", "-1=0"], "above 0"),
         (["evaluate", "--list", table], "would replace the data"),
+        (["evaluate", "--list", photo], "would replace the data"),
         (["evaluate", "--list", good], "not an ordinary file"),
         (["predict", table, "--threshold", "0.5"], "a class and a number"),
     ]:

@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/json.h"
 #include "base/scoped.h"
+#include "pipeline/codec/format.h"
 #include "trainctl/evaluation_table.h"
 #include "trainctl/predict/answer.h"
 #include "trainctl/verdicts.h"
@@ -51,7 +52,7 @@ static enum td_status check_list(const struct evaluating *work, const char *path
         return TD_OK;
     if (!S_ISREG(file.st_mode))
         return td_fail(err, TD_BAD_USAGE, "--list %s: not an ordinary file", path);
-    if (is_source(&work->examples.options.data, &file) ||
+    if (format_of_name(path) != FORMAT_UNKNOWN || is_source(&work->examples.options.data, &file) ||
         is_source(&work->chosen.trained->options.data, &file))
         return td_fail(err, TD_BAD_USAGE, "--list %s would replace the data; give another name",
                        path);
