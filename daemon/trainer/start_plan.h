@@ -19,7 +19,7 @@ struct start_facts {
     bool warm_pending; /* a warm start was killed before its first checkpoint */
     /* Of FOUND_RUN. */
     bool finished;
-    bool retrainable; /* it has finished, and the job has start = auto */
+    bool retrainable; /* start = auto, and it has finished or is a retraining that cannot resume */
     bool rejected;    /* `promote = better` keeps an earlier run's model in use in its place */
     bool at_limit;    /* of the job that is starting */
     struct differences changes;

@@ -34,10 +34,14 @@ static enum td_status compare_jobs(struct run *run, struct start_survey *survey,
     run_show_saved(run, &survey->saved, before->job);
     facts->finished = state->finished;
     facts->rejected = state->finished && state->rejected && job->promote_better && run->in_use[0];
-    facts->retrainable = state->finished && job->start == START_AUTO;
+    struct differences edits = differences_between(before->own, job);
+    bool resumable = edits.worst != KEY_FRESH;
+    /* An unfinished retraining is not refused, as --fresh would take the model in use away. */
+    bool dead_end = run->in_use[0] && !resumable && edits.beyond_place;
+    facts->retrainable = job->start == START_AUTO && (state->finished || dead_end);
 
     /* What `trainctl set` changed is fitted only to a job that can resume. */
-    bool inherits = !facts->retrainable && differences_between(before->own, job).worst != KEY_FRESH;
+    bool inherits = !facts->retrainable && resumable;
     TD_TRY(inherits ? in_force_revise(before, job, &run->in_force, err)
                     : in_force_create(job, NULL, &run->in_force, err));
     const struct job *was = inherits ? before->job : before->own, *now = run->in_force.job;

@@ -52,6 +52,16 @@ def test_a_retraining_that_fails_leaves_it_and_fresh_does_not(job, run_dir):
     assert "model of step 0" in programs.trainctl("evaluate", "--run", run_dir).stderr
 
 
+def test_a_retraining_that_cannot_resume_starts_again(job, run_dir):
+    programs.train(job, run_dir, AUTO)
+    wild = AUTO | {"train.optimizer": "sgd", "train.learning_rate": 1e30}
+    programs.train(job, run_dir, wild, expect=65)
+    programs.train(job, run_dir, wild | {"run.seed": 77}, expect=65)
+    assert in_use(run_dir) == ("previous/1", 100)
+    programs.train(job, run_dir, AUTO | {"train.max_steps": 50})
+    assert in_use(run_dir) == (None, 50)
+
+
 @pytest.mark.sanitize
 def test_a_worse_model_is_rejected_until_one_is_as_good(job, run_dir):
     programs.train(job, run_dir, BETTER)
