@@ -98,6 +98,10 @@ bool symmetry_allows(const struct symmetry *symmetry, enum mirror mirror)
     return true;
 }
 
+/* A class's sample may be many pictures of only half a dozen objects. Chance alone would then often
+ * give two classes opposite leanings of 0.7, and seldom of this much. */
+static const double CLEAR_LEANING = 1.2;
+
 /* The mean of a class's measure, in deviations. */
 static double leaning(const struct symmetry *symmetry, enum mirror mirror, int index, int label)
 {
@@ -117,7 +121,7 @@ bool symmetry_confuses(const struct symmetry *symmetry, enum mirror mirror)
             least = fmin(least, leaning(symmetry, mirror, i, label));
             most = fmax(most, leaning(symmetry, mirror, i, label));
         }
-        if (fmin(-least, most) > 0.7 && !could_be_alike(symmetry, mirror, i))
+        if (fmin(-least, most) > CLEAR_LEANING && !could_be_alike(symmetry, mirror, i))
             return true;
     }
     return false;
