@@ -15,7 +15,7 @@ struct idx_reader {
     struct gz_file *file;
     struct idx_header header;
     int64_t done;
-    char path[];
+    const char *path;
 };
 
 /* The codes go from 0x08 to 0x0e, and 0x0a is unused. */
@@ -33,9 +33,10 @@ bool idx_has_magic(const uint8_t head[static IDX_MAGIC_BYTES])
            head[3] >= 1 && head[3] <= MAX_RANK;
 }
 
-static enum td_status read_header(struct idx_reader *reader, struct td_error *err)
+static enum td_status read_header(struct idx_reader *reader, const char *path, struct td_error *err)
 {
-    const char *path = reader->path;
+    reader->path = path;
+    TD_TRY(gz_file_open(path, &reader->file, err));
     uint8_t magic[IDX_MAGIC_BYTES];
     size_t got;
     TD_TRY(gz_file_read(reader->file, magic, sizeof magic, &got, err));
@@ -65,21 +66,9 @@ static enum td_status read_header(struct idx_reader *reader, struct td_error *er
 enum td_status idx_open(const char *path, struct idx_reader **out, struct idx_header *header,
                         struct td_error *err)
 {
-    size_t path_size = strlen(path) + 1;
-    struct idx_reader *reader = calloc(1, sizeof *reader + path_size);
-    *out = NULL;
-    if (!reader)
-        return td_no_memory(err);
-    memcpy(reader->path, path, path_size);
-    enum td_status st = gz_file_open(path, &reader->file, err);
-    if (st == TD_OK)
-        st = read_header(reader, err);
-    if (st != TD_OK) {
-        idx_close(reader);
-        return st;
-    }
-    *header = reader->header;
-    *out = reader;
+    *out = calloc(1, sizeof **out);
+    TD_TRY(*out ? read_header(*out, path, err) : td_no_memory(err));
+    *header = (*out)->header;
     return TD_OK;
 }
 

@@ -23,6 +23,7 @@ struct idx_header {
 
 struct idx_reader;
 
+/* Borrows `path`. Close `out` whatever the result. */
 enum td_status idx_open(const char *path, struct idx_reader **out, struct idx_header *header,
                         struct td_error *err);
 /* Accepts NULL. */

@@ -20,7 +20,7 @@ struct npy_reader {
     size_t strides[MAX_RANK]; /* in values: of items, rows, columns and channels */
     struct buffer stored;     /* one item, or in Fortran's order all */
     int64_t done;
-    char path[];
+    const char *path;
 };
 
 bool npy_has_magic(const uint8_t *head)
@@ -135,8 +135,10 @@ static enum td_status read_of_header(struct npy_reader *reader, void *out, size_
                : td_fail(err, TD_BAD_DATA, "%s: cut short within its NumPy header", reader->path);
 }
 
-static enum td_status read_header(struct npy_reader *reader, struct td_error *err)
+static enum td_status read_header(struct npy_reader *reader, const char *path, struct td_error *err)
 {
+    reader->path = path;
+    TD_TRY(gz_file_open(path, &reader->file, err));
     uint8_t start[8];
     uint32_t size = 0;
     char text[NPY_MAX_HEADER_BYTES + 1];
@@ -155,21 +157,9 @@ static enum td_status read_header(struct npy_reader *reader, struct td_error *er
 enum td_status npy_open(const char *path, struct npy_reader **out, struct idx_header *header,
                         struct td_error *err)
 {
-    size_t path_size = strlen(path) + 1;
-    struct npy_reader *reader = calloc(1, sizeof *reader + path_size);
-    *out = NULL;
-    if (!reader)
-        return td_no_memory(err);
-    memcpy(reader->path, path, path_size);
-    enum td_status st = gz_file_open(path, &reader->file, err);
-    if (st == TD_OK)
-        st = read_header(reader, err);
-    if (st != TD_OK) {
-        npy_close(reader);
-        return st;
-    }
-    *header = reader->header;
-    *out = reader;
+    *out = calloc(1, sizeof **out);
+    TD_TRY(*out ? read_header(*out, path, err) : td_no_memory(err));
+    *header = (*out)->header;
     return TD_OK;
 }
 

@@ -16,8 +16,9 @@ bool npy_has_magic(const uint8_t *head); /* reads 4 bytes */
 
 struct npy_reader;
 
-/* Booleans become uint8, float16 becomes float32, and uint64 becomes int64. Items of up to 4
- * planes that are each more than 4 wide are taken to have their channels first, and are turned. */
+/* As idx_open. Booleans become uint8, float16 becomes float32, and uint64 becomes int64. Items of
+ * up to 4 planes that are each more than 4 wide are taken to have their channels first, and are
+ * turned. */
 enum td_status npy_open(const char *path, struct npy_reader **out, struct idx_header *header,
                         struct td_error *err);
 /* Accepts NULL. */
