@@ -93,14 +93,14 @@ def test_a_trained_model_is_not_shown_mirror_images_of_another_class(model):
 
 
 def test_a_few_objects_photographed_often_do_not_forbid_mirrors(model):
-    rng = np.random.default_rng(8)
+    rng = np.random.default_rng(10)
     for label in range(6):
         for part in range(8):
             surface = 128 + 20 * np.kron(rng.normal(size=(4, 4)), np.ones((13, 13)))
             for shot in range(6):
                 picture = scenes.as_picture(surface + rng.normal(0, 5, surface.shape))
                 scenes.save(picture, f"data/{label}/{part}_{shot}.png")
-    assert "augment.flip" in init("data", "--model", model, "--minutes", "1000")[0]
+    assert init("data", "--model", model, "--minutes", "1000")[0].get("augment.flip") == "both"
 
 
 def test_without_a_hub_the_job_is_from_scratch(monkeypatch):
