@@ -19,7 +19,7 @@ def rng():
 def warning_of(*args):
     """It is on standard error and at the top of the job, or nowhere."""
     result = trainctl("init", *args)
-    assert result.stdout.startswith("# Warning: ") == ("warning: " in result.stderr)
+    assert result.stdout.startswith("# Warning:") == ("warning: " in result.stderr)
     return result.stderr
 
 
