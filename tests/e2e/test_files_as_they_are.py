@@ -10,7 +10,7 @@ from PIL import Image
 
 from support import programs, user_files
 from support.user_files import encoded, noise, write, write_wav
-from support.written_jobs import JOB, init
+from support.written_jobs import JOB, init, unwrapped_job
 
 
 def write_tiff(path, pixels, **options):
@@ -229,7 +229,7 @@ def test_pairs_of_odd_sizes(small):
     keys, report = init("small", "--targets", "large")
     assert (keys["input.shape"], keys["target.shape"]) == ("8x8x1", "16x16x1")
     assert (example_count(report), report["warnings"]) == (10, 0)
-    assert "lose their last row and column" in JOB.read_text()
+    assert "lose their last row and column" in unwrapped_job()
     changes = {"data": {"train_targets": "large"}, "target": {"trim": "yes"}}
     changes["layer up"] = {"type": "upsample", "factor": 2}
     seen = user_files.seen("small", "8x8x1", target_shape="16x16x1", **changes)

@@ -10,7 +10,7 @@ from PIL import Image
 from support import backbones, scenes
 from support.programs import train, trainctl, trainctl_json
 from support.user_files import noise
-from support.written_jobs import BRIEF, JOB, init, sign_folders
+from support.written_jobs import BRIEF, JOB, init, sign_folders, unwrapped_job
 
 
 @pytest.fixture
@@ -112,7 +112,7 @@ def test_masks_are_found_with_their_coding(rng, code, options, expected):
     keys, report = init("images", "--targets", "masks", *options, *BRIEF)
     assert keys["target.kind"] == "mask" and not report["problems"]
     assert tuple(keys.get(f"target.{k}") for k in ("classes", "mask_values", "ignore")) == expected
-    assert ("--ignore 255" in JOB.read_text()) == (expected[2] == "255")
+    assert ("--ignore 255" in unwrapped_job()) == (expected[2] == "255")
 
 
 @pytest.mark.parametrize("model", ["none", "model"])
@@ -146,7 +146,7 @@ def test_masks_beside_their_pictures_in_class_folders(rng):
         keys, report = init("data", *options, *BRIEF)
         assert keys.get("target.kind") == kind and not report["problems"]
         assert report["train"]["examples"] + report["test"]["examples"] == 24
-        assert ("--task segment" in JOB.read_text()) == (not options)
+        assert ("--task segment" in unwrapped_job()) == (not options)
 
 
 @pytest.mark.parametrize("lists", [False, True])

@@ -21,6 +21,11 @@ def init(*args):
     return keys, trainctl_json("check", "-c", JOB)
 
 
+def unwrapped_job():
+    """Where a comment breaks depends on the length of the paths in it."""
+    return JOB.read_text().replace("\n# ", " ")
+
+
 def sign_folders(folder, rng, counts, size=lambda: (24, 24)):
     for kind, count in enumerate(counts):
         for i in range(count):
