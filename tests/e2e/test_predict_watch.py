@@ -24,7 +24,8 @@ class Watcher(programs.Process):
         super().__init__(argv)
 
     def expect(self, text):
-        programs.wait_until(lambda: text in self.stdout, text)
+        programs.wait_until(lambda: text in self.stdout or self.returncode is not None, self)
+        assert text in self.stdout, self
 
     def arrive(self, path):
         arrive(path)
