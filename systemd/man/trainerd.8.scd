@@ -49,14 +49,32 @@ error. *trainctl*(1) controls the job, and TensorBoard shows its run directory.
 	and changes nothing. If SIGHUP is ignored at the start, as under *nohup*(1),
 	it stays ignored.
 
+# A MODEL THAT FALLS SHORT
+
+A finished run judges its model on the test data, or else on the validation
+data, and may give two warnings. Neither changes the exit status.
+
+No better than always answering the commonest class
+	Accuracy on at least 20 examples leads that answer by no more than chance would
+	(1.6 standard errors), and saves less than a fifth of its mistakes. A job that
+	weighs classes passes if its balanced accuracy is half way from guessing to 1.
+	Without held-out data, training examples are used. A mask's mean IoU must lead
+	by 0.01.
+
+Far better on its training data
+	After two epochs or more, accuracy, mean IoU or mean average precision on up to
+	1,000 training examples is 0.15 higher, or the loss of *values* is three times
+	lower, by more than 3 standard errors. A held-out loss below a hundredth of a
+	constant answer's always passes.
+
 # SERVICES
 
 *trainerd@*_NAME_*.service* runs _/etc/trainerd/NAME.conf_ in
 _/var/lib/trainerd/NAME_. *trainerd.service* does the same for the name
 *trainerd*. *trainerd@*_NAME_*.timer* starts a job at 02:00 each night; with
 *start = auto* under *[run]*, a finished job then trains afresh if its file or
-data has changed. *trainerd-serve@*_NAME_*.service* runs *trainctl serve* on that
-job's model, with the options in the unit's variable *OPTIONS*.
+data has changed. *trainerd-serve@*_NAME_*.service* runs *trainctl serve* on
+that job's model, with the options in the unit's variable *OPTIONS*.
 
 Services run as the user *trainerd*, who must be allowed to read the data.
 Members of the group *trainerd* can control them and read their runs. A service
@@ -95,32 +113,9 @@ memory, *74* for a failed write.
 
 # FILES
 
-In the run directory:
-
-_train/_, _validation/_, _test/_
-	Event files for TensorBoard.
-
-_checkpoints/_
-	TensorFlow V2 checkpoints.
-
-_records/_
-	Imported data.
-
-_previous/_
-	Earlier runs.
-
-_in-use_
-	Names the earlier run whose model stays in use while a retraining by
-	*start = auto* is unfinished or rejected.
-
-_warm-start_
-	Marks a *--warm* start that has no checkpoint yet.
-
-_status.json_, _control.sock_, _lock_
-	The last status, the control socket, and the file whose lock keeps a second
-	daemon out.
+*trainerd-run*(5) describes the run directory.
 
 # SEE ALSO
 
-*trainctl*(1), *trainerd.conf*(5), *trainerd-mpi*(8), and the manual in
-_/usr/share/doc/trainerd_
+*trainctl*(1), *trainerd.conf*(5), *trainerd-data*(5), *trainerd-run*(5),
+*trainerd-mpi*(8), and the manual in _/usr/share/doc/trainerd_

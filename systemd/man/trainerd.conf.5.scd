@@ -617,6 +617,101 @@ has begun:
 
 ; End of the generated keys.
 
+# ARITHMETIC
+
+The arithmetic is TensorFlow's, except where PyTorch's is named. From the same
+weights and batches, they agree to rounding.
+
+## Layers
+
+*padding = same* gives input / stride cells, rounded up, and puts an odd cell of
+padding at the bottom or right. *valid* uses whole windows only, and a
+*conv2d_transpose* then grows by kernel - stride more, if that is positive. A
+number adds that many cells at each edge, as in PyTorch, and *conv2d_transpose*
+takes that many off. Pools leave padding out of the maximum or mean. *upsample*
+and *pixel_shuffle* are PyTorch's interpolate and pixel_shuffle.
+
+*gelu* is the exact function, not the tanh formula. *hard_sigmoid* is relu6(x +
+3) / 6, and *hard_swish* is x times that.
+
+The moving statistics of *batch_norm* keep *decay* of their value at each step.
+The moving variance follows the unbiased estimate, as in
+tf.compat.v1.nn.fused_batch_norm. Inside a *pretrained* layer the decay is 0.9,
+as in PyTorch. If its input does not have three channels, the first convolution
+is adapted as timm does it: one channel gets the sum of the three colours'
+filters, and more channels get them in turn.
+
+The first weights are normal, and cut off at twice their deviation. They depend
+on *seed* and the layer's position. The *gamma* of *scale* starts at 1.
+
+## Losses
+
+*softmax_cross_entropy*
+	The mean over the batch of -log(probability of the label), each times its
+	class's entry in *class_weights*. For masks it is the mean over the labelled
+	pixels, weighed as in PyTorch, and *balanced* counts pixels. A batch without a
+	labelled pixel has a loss of 0.
+
+	*label_smoothing* = s trains towards 1 - s for the label, plus s / *classes*
+	for every class. An example still has its label's weight. Evaluation does not
+	smooth.
+
+*sigmoid_cross_entropy*
+	The mean over all classes and examples. *class_weights* multiply the loss of
+	the examples that have the class, like PyTorch's pos_weight. *balanced* makes
+	those weigh as much as the examples without it.
+
+*dice*, *cross_entropy_dice*
+	The Dice loss is 1 less the mean, over the classes in the batch, of (2 sum(p
+	t) + 1) / (sum(p) + sum(t) + 1), where p is a class's probability and t is 1
+	at its pixels. The second adds cross-entropy to it.
+
+*mse*, *l1*
+	The mean over every value of the batch of the squared or the absolute
+	difference between output and target.
+
+## Optimizers
+
+With gradient g, in update t = 1, 2 and so on:
+
+*sgd*
+	w -= rate × g
+
+*momentum*
+	a = *momentum* × a + g, and then w -= rate × a
+
+*adam*
+	m and v follow g and g² at *beta1* and *beta2*, and then w -= rate × sqrt(1 -
+	beta2^t) / (1 - beta1^t) × m / (sqrt(v) + *epsilon*)
+
+*adamw*
+	As in PyTorch: weights are first multiplied by 1 - rate × *weight_decay*. The
+	rest is as for *adam*, with *epsilon* × sqrt(1 - beta2^t) for *epsilon*.
+
+With *clip_norm*, the gradients of all trained variables count as one vector,
+which is scaled down to that length if it is longer. The gradient of *l2* is
+added afterwards. Clipping needs memory for one more copy of those variables,
+since no layer can be updated before the backward pass has ended.
+
+At step s = t - 1, *schedule = exponential* multiplies *learning_rate* by
+*decay_rate* to the power s / *decay_steps*. *cosine* multiplies it by (1 +
+cos(pi s / *decay_steps*)) / 2, and by 0 from *decay_steps* on. During the first
+*warmup_steps* steps it is also multiplied by t / *warmup_steps*. A layer's
+*learning_rate_scale* multiplies it for that layer, weight decay included.
+
+After each update, a moving average keeps min(*moving_average*, (1 + t) / (10 +
+t)) of its value.
+
+## Kept features
+
+What frozen layers make of an example is kept in memory, unless those layers do
+fewer than 64 multiply-adds for each feature. *kept_features_mb* bounds the
+memory, as does a quarter of what the job leaves free, and a quarter of it is
+for evaluation. Evaluations keep features even where training cannot, unless
+there is *noise* or they take whole pictures. Each start of the daemon, and each
+MPI rank, computes its own. A step whose activations go to TensorBoard runs all
+the layers.
+
 # EXAMPLE
 
 ```
@@ -641,5 +736,5 @@ max_steps = 2000
 
 # SEE ALSO
 
-*trainerd*(8), *trainctl*(1), the examples in _/usr/share/trainerd/examples_, and
-the manual in _/usr/share/doc/trainerd_
+*trainerd*(8), *trainctl*(1), *trainerd-data*(5), the examples in
+_/usr/share/trainerd/examples_, and the manual in _/usr/share/doc/trainerd_
