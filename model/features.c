@@ -30,11 +30,16 @@ static void pass_on(struct network *network, int from)
     network->features.count += shape_size(source->output_shape);
 }
 
+void features_mark_fixed(struct network *network)
+{
+    for (int i = 0; i < network->stage_count; i++)
+        network->stages[i].fixed = is_fixed(network, &network->stages[i]);
+}
+
 void features_plan(struct network *network)
 {
     for (int i = 0; i < network->stage_count; i++) {
         struct stage *stage = &network->stages[i];
-        stage->fixed = is_fixed(network, stage);
         if (stage->fixed)
             network->features.multiply_adds += model_multiply_adds(network->request.model, i);
         for (int j = 0; !stage->fixed && j < stage->layer.input_count; j++)
@@ -67,25 +72,27 @@ static void copy_range(void *context, size_t first, size_t end, int worker)
     }
 }
 
-void features_copy(const struct network *network, const struct stage *stage, float *const *features,
-                   int count, bool outward)
+void features_copy(const struct network *network, struct turn turn, float *const *features,
+                   bool outward)
 {
-    struct copy copy = {stage, stage_buffer(network, stage, BUFFER_OUTPUT), features, outward};
-    if (stage->gives_features)
-        pool_run_ranges(stage->layer.pool, (size_t)count,
-                        FLOATS_PER_TASK / shape_size(stage->output_shape) + 1, copy_range, &copy);
+    const struct stage *stage = turn.stage;
+    if (!stage->gives_features)
+        return;
+    struct copy copy = {stage, stage_output(network, stage, turn.first), features + turn.first,
+                        outward};
+    pool_run_ranges(stage->layer.pool, (size_t)turn.count,
+                    FLOATS_PER_TASK / shape_size(stage->output_shape) + 1, copy_range, &copy);
 }
 
 void network_make_features(struct network *network, const float *inputs, int count,
                            float *const *features)
 {
     uint64_t mode = denormals_flush();
-    for (struct stage *stage = network->stages; stage < network->stages + network->stage_count;
-         stage++) {
-        if (!stage->fixed)
+    for (struct turn turn = {0}; next_turn(network, count, &turn);) {
+        if (!turn.stage->fixed)
             continue;
-        stage_forward(network, stage, inputs, count, NULL);
-        features_copy(network, stage, features, count, true);
+        stage_forward(network, turn, inputs, NULL);
+        features_copy(network, turn, features, true);
     }
     denormals_restore(mode);
 }

@@ -71,14 +71,16 @@ static void run_layer(struct stage *stage, struct pass pass, const struct step_o
     show(observer, layer->index, false, pass.output, elements);
 }
 
-static void run_stage(const struct network *network, struct stage *stage, int count,
+static void run_stage(const struct network *network, struct turn turn,
                       const struct step_request *request)
 {
+    struct stage *stage = turn.stage;
     const struct layer *layer = &stage->layer;
     const struct step_observer *observer = request ? request->observer : NULL;
     struct pass pass = stage_pass(network, stage, BUFFER_FORWARD_SCRATCH, request);
-    pass.count = count;
-    pass.output = stage_buffer(network, stage, BUFFER_OUTPUT);
+    pass.count = turn.count;
+    pass.output = stage_output(network, stage, turn.first);
+    pass.accumulates = stage->fusion.added != NULL;
     pass.slopes = stage_buffer(network, stage, BUFFER_SLOPES);
     if (!observer || !layer->max_pool) {
         run_layer(stage, pass, observer);
@@ -91,18 +93,25 @@ static void run_stage(const struct network *network, struct stage *stage, int co
     run_layer(stage, unpooled, observer);
     run_layer(stage, pass, NULL);
     show(observer, (int)(layer->max_pool - network->request.model->options->layers), false,
-         pass.output, count * shape_size(stage->output_shape));
+         pass.output, turn.count * shape_size(stage->output_shape));
 }
 
-void stage_forward(const struct network *network, struct stage *stage, const float *inputs,
-                   int count, const struct step_request *request)
+void stage_forward(const struct network *network, struct turn turn, const float *inputs,
+                   const struct step_request *request)
 {
-    assert(count <= network->request.max_batch);
-    for (int i = 0; i < stage->layer.input_count; i++)
-        if (stage->layer.options->from[i] == TOPOLOGY_INPUT)
-            stage->layer.inputs[i].values = inputs;
-    if (stage->maker == stage)
-        run_stage(network, stage, count, request);
+    struct layer *layer = &turn.stage->layer;
+    assert(turn.count <= layer->max_batch);
+    if (turn.stage->maker != turn.stage)
+        return;
+    for (int i = 0; i < layer->input_count; i++) {
+        const struct stage *source = source_of(network, turn.stage, i);
+        if (source)
+            layer->inputs[i].values = stage_output(network, source, turn.first);
+        else
+            layer->inputs[i].values =
+                inputs ? inputs + turn.first * shape_size(network->request.input) : NULL;
+    }
+    run_stage(network, turn, request);
 }
 
 void stage_repeat(const struct network *network, struct stage *stage,
@@ -119,16 +128,17 @@ void network_forward(struct network *network, const struct batch *batch,
 {
     struct step_trace *trace = request ? request->trace : NULL;
     bool skips_fixed = batch->features && !(request && request->observer);
-    for (int i = 0; i < network->stage_count; i++) {
-        struct stage *stage = &network->stages[i];
+    for (struct turn turn = {0}; next_turn(network, batch->size, &turn);) {
+        const struct stage *stage = turn.stage;
         double start = trace ? monotonic_seconds() : 0;
         if (skips_fixed && stage->fixed)
-            features_copy(network, stage, batch->features, batch->size, false);
+            features_copy(network, turn, batch->features, false);
         else
-            stage_forward(network, stage, batch->inputs, batch->size, request);
+            stage_forward(network, turn, batch->inputs, request);
         if (trace) {
             size_t bytes = stage->maker->loans[BUFFER_OUTPUT].bytes + stage->needs.saved_bytes;
-            trace->layers[i] = (struct layer_trace){.forward = {start, monotonic_seconds(), bytes}};
+            trace->layers[stage->layer.index] =
+                (struct layer_trace){.forward = {start, monotonic_seconds(), bytes}};
         }
     }
 }
@@ -138,6 +148,9 @@ void network_load_variables(struct network *network)
     uint64_t mode = denormals_flush();
     for (int i = 0; i < network->stage_count; i++) {
         struct stage *stage = &network->stages[i];
+        if (stage->maker != stage)
+            continue;
+        fusion_load(network, stage);
         if (network->request.lender)
             memset(stage->layer.packed, 0, stage->needs.packed_bytes);
         if (stage->ops->prepare)

@@ -71,6 +71,8 @@ static void lend_forward(const struct network *network, struct stage *stage)
         if (source)
             use_output_at(network, source, time);
     }
+    if (stage->fusion.added)
+        use_output_at(network, stage->fusion.added->maker, time);
 }
 
 static void lend_backward(struct network *network, struct stage *stage)
@@ -158,12 +160,58 @@ static void plan_repeats(const struct network *network)
     }
 }
 
+/* The stage whose output this one's takes the place of, or NULL. */
+static struct stage *overwritten_by(const struct network *network, const struct stage *stage)
+{
+    if (stage->fusion.added)
+        return stage->fusion.added->maker;
+    const struct layer_input *input = stage->needs.works_in_place;
+    struct stage *source =
+        input ? source_of(network, stage, (int)(input - stage->layer.inputs)) : NULL;
+    return source && source->last_forward_use == forward_time(stage) ? source : NULL;
+}
+
+/* An output that no late stage needs has room for one round. The others fill over all rounds, so
+ * they are in use from the start. A later stage decides for the one that it overwrites. */
+static void fit_to_prediction(struct network *network)
+{
+    for (int i = 0; i < network->early_stages; i++)
+        network->stages[i].holds_round =
+            network->stages[i].last_forward_use < network->early_stages;
+    last_stage(network)->holds_round = false;
+    for (int i = network->stage_count - 1; i >= 0; i--) {
+        struct stage *stage = &network->stages[i], *host = overwritten_by(network, stage);
+        struct loan *output = &stage->loans[BUFFER_OUTPUT];
+        if (stage->holds_round)
+            output->bytes = output->bytes / network->request.max_batch * network->round_size;
+        else if (i < network->early_stages)
+            use_at(output, 0);
+        if (host) {
+            output->host = &host->loans[BUFFER_OUTPUT];
+            host->holds_round = stage->holds_round;
+        }
+    }
+}
+
+static enum td_status lend_for_prediction(struct network *network, size_t count,
+                                          struct td_error *err)
+{
+    fit_to_prediction(network);
+    TD_TRY(loans_place(network->loans, count, &network->memory_bytes, err));
+    for (int i = 0; i < network->stage_count; i++)
+        if (fusion_passing_bytes(&network->stages[i]) > network->memory_bytes)
+            network->memory_bytes = fusion_passing_bytes(&network->stages[i]);
+    return TD_OK;
+}
+
 enum td_status lend_buffers(struct network *network, struct td_error *err)
 {
     size_t count = network->stage_count * STAGE_BUFFERS;
     lend_all(network);
+    if (!network->request.training)
+        return lend_for_prediction(network, count, err);
     TD_TRY(loans_place(network->loans, count, &network->memory_bytes, err));
-    if (!network->request.training || network->memory_bytes <= network->request.engine->ample_bytes)
+    if (network->memory_bytes <= network->request.engine->ample_bytes)
         return TD_OK;
     plan_repeats(network);
     return loans_place(network->loans, count, &network->memory_bytes, err);

@@ -18,15 +18,27 @@ enum stage_buffer {
     STAGE_BUFFERS,
 };
 
+/* What a linear layer has taken over from those that follow it. */
+struct fusion {
+    struct layer_options options;  /* the layer's, with the last one's activation */
+    bool folds;                    /* its variables are derived from these: */
+    const float *weights, *biases; /* the model's; `biases` may be NULL */
+    float *factors;                /* [channels] */
+    struct stage *added;           /* or NULL: its sums are added to this one's output, in place */
+};
+
 /* A layer, and what the network knows about it. */
 struct stage {
     struct layer layer;
     const struct layer_ops *ops;
     struct layer_needs needs;
     struct loan *loans; /* [STAGE_BUFFERS] */
-    /* The stage whose buffers hold this one's output: itself, unless it is an absorbed max-pool. */
+    /* The stage whose buffers hold this one's output: itself, unless another has absorbed it. */
     struct stage *maker;
+    int last_part; /* the last layer that it stands for */
+    struct fusion fusion;
     struct shape output_shape; /* of BUFFER_OUTPUT */
+    bool holds_round;          /* there, and not the whole batch */
     bool has_gradient;
     bool fixed, gives_features;
     size_t feature_offset; /* of its output among an example's features */
@@ -46,8 +58,9 @@ struct network {
     struct network_request request;
     struct stage *stages;
     int stage_count;
-    struct loan *loans; /* [stage_count, STAGE_BUFFERS] */
-    char *memory;       /* that the loans share */
+    int early_stages, round_size; /* the first stages take so many examples at a time */
+    struct loan *loans;           /* [stage_count, STAGE_BUFFERS] */
+    char *memory;                 /* that the loans share */
     size_t memory_bytes;
     /* If the network keeps_gradients, they lie here, last layer first, with zeros between. */
     float *all_gradients;
@@ -68,6 +81,14 @@ static inline void *stage_buffer(const struct network *network, const struct sta
 {
     const struct loan *loan = &stage->loans[which];
     return loan->bytes > 0 ? network->memory + loan->offset : NULL;
+}
+
+/* Where its output for an example of the batch lies, if a round starts with that example. */
+static inline float *stage_output(const struct network *network, const struct stage *stage,
+                                  int example)
+{
+    float *values = stage_buffer(network, stage, BUFFER_OUTPUT);
+    return stage->holds_round ? values : values + example * shape_size(stage->output_shape);
 }
 
 /* NULL for the network's input. */
@@ -116,6 +137,29 @@ static inline struct stage *last_stage(const struct network *network)
     return network->stages[network->stage_count - 1].maker;
 }
 
+/* fusion.c, for a network that only predicts */
+/* Once the fixed stages are marked, and before any is planned. */
+void fusion_plan(const struct network *network);
+/* What a planned stage needs to keep, and what it needs of `memory` while variables are loaded. */
+size_t fusion_kept_bytes(const struct stage *stage);
+size_t fusion_passing_bytes(const struct stage *stage);
+void fusion_bind(const struct network *network, struct stage *stage, float *kept);
+/* Derives the stage's variables from the model's, just before its `prepare`. */
+void fusion_load(const struct network *network, const struct stage *stage);
+
+/* rounds.c */
+/* For a network that only predicts, before any stage is planned. */
+void rounds_plan(struct network *network);
+
+/* A stage, and the examples of the batch that it takes next. */
+struct turn {
+    struct stage *stage;
+    int first, count;
+};
+
+/* `turn` starts as zeros. False once the batch has passed every stage. */
+bool next_turn(const struct network *network, int examples, struct turn *turn);
+
 /* lending.c */
 /* Fills the loans and `memory_bytes`, once every layer is planned. */
 enum td_status lend_buffers(struct network *network, struct td_error *err);
@@ -123,19 +167,20 @@ enum td_status lend_buffers(struct network *network, struct td_error *err);
 /* forward.c. `request` is NULL for inference. */
 struct pass stage_pass(const struct network *network, const struct stage *stage,
                        enum stage_buffer scratch, const struct step_request *request);
-void stage_forward(const struct network *network, struct stage *stage, const float *inputs,
-                   int count, const struct step_request *request);
+void stage_forward(const struct network *network, struct turn turn, const float *inputs,
+                   const struct step_request *request);
 void stage_repeat(const struct network *network, struct stage *stage,
                   const struct step_request *request);
 void network_forward(struct network *network, const struct batch *batch,
                      const struct step_request *request);
 
 /* features.c */
-/* Marks the fixed stages, once each stage's `maker` is settled. */
+void features_mark_fixed(struct network *network);
+/* Once each stage's `maker` is settled. */
 void features_plan(struct network *network);
 /* Between a stage's output and the examples' features, if it gives any. */
-void features_copy(const struct network *network, const struct stage *stage, float *const *features,
-                   int count, bool outward);
+void features_copy(const struct network *network, struct turn turn, float *const *features,
+                   bool outward);
 
 /* loss.c */
 size_t mask_loss_scratch_bytes(int classes);

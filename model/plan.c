@@ -63,8 +63,8 @@ static void connect_input(const struct network *network, struct stage *stage, in
 /* The max-pool that a stage could absorb, or NULL. */
 static struct stage *pool_to_offer(const struct network *network, const struct stage *stage)
 {
-    struct readers readers = readers_of(network, stage->layer.index);
-    if (readers.count != 1 || !readers.any_sends ||
+    struct readers readers = readers_of(network, stage->last_part);
+    if (readers.count != 1 || !readers.any_sends || stage->fusion.added ||
         activation_keeps_slopes(stage->layer.options->activation))
         return NULL;
     struct stage *reader = &network->stages[readers.first_to_send.layer];
@@ -115,6 +115,7 @@ static void create_stage(struct network *network, int index, struct shape shape)
         .ops = layer_types[options->type],
         .loans = &network->loans[index * STAGE_BUFFERS],
         .maker = stage,
+        .last_part = index,
         .output_shape = shape,
         .has_gradient = request->training && described->has_gradient,
     };
@@ -168,6 +169,11 @@ static enum td_status plan(struct network *network, double *bytes, struct td_err
     if (*bytes > (double)available_memory_bytes())
         return TD_OK;
 
+    features_mark_fixed(network);
+    if (!request->training) {
+        fusion_plan(network);
+        rounds_plan(network);
+    }
     for (int i = 0; i < count; i++)
         if (network->stages[i].maker == &network->stages[i])
             plan_layer(network, &network->stages[i]);
@@ -175,7 +181,8 @@ static enum td_status plan(struct network *network, double *bytes, struct td_err
     TD_TRY(lend_buffers(network, err));
     *bytes = (double)(network->memory_bytes + network->all_gradient_count * sizeof(float));
     for (int i = 0; i < count; i++)
-        *bytes += (double)network->stages[i].needs.packed_bytes;
+        *bytes += (double)(network->stages[i].needs.packed_bytes +
+                           fusion_kept_bytes(&network->stages[i]));
     return TD_OK;
 }
 
@@ -224,6 +231,7 @@ static enum td_status allocate(struct network *network, struct td_error *err)
     for (int i = network->stage_count - 1; i >= 0 && !arena->failed; i--) {
         struct stage *stage = &network->stages[i];
         stage->layer.packed = take_memory(network, stage->needs.packed_bytes, &lent);
+        fusion_bind(network, stage, take_memory(network, fusion_kept_bytes(stage), &lent));
         if (keeps_gradients(network)) {
             stage->gradients = gradients;
             gradients += stage->gradient_count;

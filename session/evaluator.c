@@ -6,9 +6,10 @@
 #include "session/kept_features.h"
 #include "session/tiler.h"
 
-/* An example's result does not depend on its batch, so batches are sized to the cache instead of
- * by the job. */
-enum { MAX_BATCH = 240, LAYER_BUDGET_BYTES = 1 << 20 };
+/* An example's result does not depend on its batch, so batches are sized by the largest layer's
+ * output instead of by the job. Small examples fill the cache. Large ones come in a batch that
+ * repays reading the weights, as far as memory is cheap. */
+enum { MAX_BATCH = 240, CACHED_BYTES = 1 << 20, REPAYING_BATCH = 16, CHEAP_BYTES = 64 << 20 };
 
 struct evaluator {
     struct pipeline_options options;
@@ -29,8 +30,11 @@ int inference_batch_size(const struct model *model)
     for (int i = 0; i < topology->layer_count; i++)
         if (shape_size(topology->layers[i].output) > widest)
             widest = shape_size(topology->layers[i].output);
-    size_t fits = LAYER_BUDGET_BYTES / (widest * sizeof(float));
-    return fits < 1 ? 1 : fits > MAX_BATCH ? MAX_BATCH : (int)fits;
+    size_t cached = CACHED_BYTES / (widest * sizeof(float));
+    size_t cheap = CHEAP_BYTES / (widest * sizeof(float));
+    if (cached >= REPAYING_BATCH)
+        return cached > MAX_BATCH ? MAX_BATCH : (int)cached;
+    return cheap < 1 ? 1 : cheap > REPAYING_BATCH ? REPAYING_BATCH : (int)cheap;
 }
 
 enum td_status evaluator_create(const struct evaluator_request *request, struct evaluator **out,

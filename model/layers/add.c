@@ -16,6 +16,7 @@ static void plan(struct layer *layer, struct layer_needs *needs)
 {
     needs->fuses_activation = needs->fuses_input_gradient = true;
     needs->sends_in_place = &layer->inputs[layer->input_count - 1]; /* once the others have read */
+    needs->works_in_place = layer->input_count == 2 ? layer->inputs : NULL;
 }
 
 static void forward_range(void *context, size_t first, size_t end, int worker)

@@ -54,7 +54,7 @@ static void plan(struct layer *layer, struct layer_needs *needs)
         needs->backward = needs->forward;
     }
     needs->repeats_cheaply = true;
-    needs->sends_in_place = layer->inputs;
+    needs->works_in_place = needs->sends_in_place = layer->inputs;
     needs->undoes_activation = finds_slopes(layer);
     needs->backward_reads_input = needs->fuses_activation = needs->fuses_input_gradient = true;
 }
@@ -236,6 +236,15 @@ static void backward(struct layer *layer, const struct pass *pass)
     run_rows(layer, pass, backward_range);
 }
 
+static struct affine affine(const struct layer *layer, int channel)
+{
+    const struct layer_variable *v = layer->variables;
+    double factor = v[GAMMA].values[channel] /
+                    sqrt(v[MOVING_VARIANCE].values[channel] + layer->options->epsilon);
+    return (struct affine){factor,
+                           v[BETA].values[channel] - factor * v[MOVING_MEAN].values[channel]};
+}
+
 static const char *write_onnx(const struct onnx_layer *layer)
 {
     const char *output = onnx_operator(layer, "BatchNormalization");
@@ -246,4 +255,4 @@ static const char *write_onnx(const struct onnx_layer *layer)
 DEFINE_LAYER(batch_norm, "FusedBatchNormV3", "decay epsilon statistics" VARIABLE_KEYS, describe,
              reach_one_pixel, write_onnx, plan, forward, backward,
              .state_bytes = sizeof(struct batch_norm), .joins_ranks = true,
-             .onnx_form = FORM_FLAT_OR_FIRST, .prepare = prepare);
+             .onnx_form = FORM_FLAT_OR_FIRST, .affine = affine, .prepare = prepare);

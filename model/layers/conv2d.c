@@ -44,6 +44,7 @@ static void describe_variables(const struct layer_options *options, const struct
         out->variables[out->variable_count++] =
             (struct variable_spec){.kind = KIND_BIASES, .dimensions = {1, {options->filters}}};
     out->multiply_adds = correlation_multiply_adds(c);
+    out->filter_stride = options->type == LAYER_CONV2D ? 1 : output_pixel(c);
 }
 
 static enum td_status describe_plain(const struct layer_options *options,
@@ -140,6 +141,7 @@ static void plan(struct layer *layer, struct layer_needs *needs)
         .fuses_slopes = true,
         .fuses_input_gradient = true,
         .absorbs_max_pool = request.pools,
+        .packs_weights = !layer->training && conv->packed_bytes > 0,
     };
 }
 
@@ -165,6 +167,7 @@ static void forward(struct layer *layer, const struct pass *pass)
     struct conv_store output = {
         .values = pass->output,
         .bias = layer->options->bias ? layer->variables[BIASES].values : NULL,
+        .accumulates = pass->accumulates,
         .activation = pass->activation,
         .slopes = pass->slopes,
         .pools = layer->max_pool && !pass->unpooled,
@@ -210,7 +213,8 @@ static const char *write_onnx(const struct onnx_layer *layer)
 
 #define KEYS "filters kernel stride padding bias" VARIABLE_KEYS
 DEFINE_LAYER(conv2d, "Conv2D", KEYS " groups dilation", describe_plain, reach, write_onnx, plan,
-             forward, backward, .state_bytes = sizeof(struct convolution), .prepare = prepare);
+             forward, backward, .state_bytes = sizeof(struct convolution), .accumulates = true,
+             .prepare = prepare);
 DEFINE_LAYER(conv2d_transpose, "Conv2DBackpropInput", KEYS, describe_transposed, reach, write_onnx,
              plan, forward, backward, .state_bytes = sizeof(struct convolution),
-             .prepare = prepare);
+             .accumulates = true, .prepare = prepare);

@@ -25,6 +25,7 @@ static enum td_status describe(const struct layer_options *options, const struct
     out->variables[BIASES] = (struct variable_spec){KIND_BIASES, {1, {options->units}}, 0};
     out->variable_count = options->bias ? 2 : 1;
     out->multiply_adds = (double)fan_in * options->units;
+    out->filter_stride = 1;
     return TD_OK;
 }
 

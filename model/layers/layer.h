@@ -2,11 +2,12 @@
  * LAYER_TYPES in model/options.h.
  *
  * Tensors are dense float32, [count, height, width, channels]. A layer owns no memory: it states
- * its needs in `plan`, and the network lends it buffers. Apart from the network's input, these
+ * its needs in `plan`, and the network lends it buffers. Apart from inputs and outputs, these
  * start on a cache line. They hold rubbish until written, and nothing may be read past an end.
  *
  * The network applies the optimizer and L2. It also applies activations and their gradients in
- * passes of their own, except where a layer's `needs` offer to fuse them. */
+ * passes of their own, except where a layer's `needs` offer to fuse them. One that only
+ * predicts lets linear layers take over those that follow them (model/fusion.c). */
 #pragma once
 
 #include "base/collective.h"
@@ -39,6 +40,14 @@ struct layer_description {
     struct variable_spec variables[MAX_LAYER_VARIABLES];
     int variable_count;
     double multiply_adds; /* per example, in a forward pass done the plain way */
+    /* Above 0 if the layer is linear, with weights and then any biases as its variables. Weight i
+     * counts towards output channel i / filter_stride % channels alone. */
+    size_t filter_stride;
+};
+
+/* x * factor + offset */
+struct affine {
+    double factor, offset;
 };
 
 /* Working memory for one call. */
@@ -60,6 +69,9 @@ struct layer_needs {
     bool fuses_update;         /* `backward` honours pass->update, for all its variables */
     bool absorbs_max_pool;     /* accepts the offer in layer->max_pool */
     bool repeats_cheaply;      /* `forward` with pass->repeats is one pass over the input */
+    bool packs_weights;        /* only `prepare` reads them */
+    /* Or NULL: unless the network trains, the output may lie where this input does. */
+    const struct layer_input *works_in_place;
     /* Or NULL: this input's gradient may lie where the output's does. */
     const struct layer_input *sends_in_place;
 };
@@ -122,6 +134,7 @@ struct pass {
     float *output;
     enum activation activation; /* to apply in the store, with the bits of a separate pass */
     float *slopes;              /* like `output`, for an activation that keeps them, or NULL */
+    bool accumulates;           /* what `output` holds is added before the activation */
     bool repeats; /* the step has run it once already: give that output again, and change nothing */
     bool unpooled; /* for an observer: ignore the absorbed max-pool, and leave `saved` alone */
 
@@ -179,7 +192,11 @@ struct layer_ops {
     bool broadcasts;   /* one of them may be a vector, which then holds for every pixel */
     bool joins_ranks;  /* uses pass->ranks, so is called even on a rank with no examples */
     bool random;       /* uses pass->random_key */
+    bool accumulates;  /* honours pass->accumulates */
     enum onnx_form onnx_form;
+    /* What it does to a channel in prediction, if that is all it does before its activation. It
+     * may then be folded into another layer, and is neither planned nor run. */
+    struct affine (*affine)(const struct layer *layer, int channel);
     /* Derives `packed` from the variables. Called whenever they have changed. */
     void (*prepare)(struct layer *layer);
 };

@@ -39,7 +39,7 @@ static void plan(struct layer *layer, struct layer_needs *needs)
                            shape_size(layer->shape) / channels,
                            .pixels_per_part = pixels_per_sum(channels)};
     m->parts = (m->pixels + m->pixels_per_part - 1) / m->pixels_per_part;
-    needs->sends_in_place = m->image;
+    needs->works_in_place = needs->sends_in_place = m->image;
     needs->backward.shared_bytes = channel_sums_bytes(layer->max_batch * m->parts, channels);
 }
 

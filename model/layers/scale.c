@@ -67,6 +67,11 @@ static void backward(struct layer *layer, const struct pass *pass)
         store_channel_gradients(layer, pass, (pixels + grain - 1) / grain, 1);
 }
 
+static struct affine affine(const struct layer *layer, int channel)
+{
+    return (struct affine){layer->variables[0].values[channel], 0};
+}
+
 static const char *write_onnx(const struct onnx_layer *layer)
 {
     struct onnx_graph *graph = layer->graph;
@@ -76,4 +81,4 @@ static const char *write_onnx(const struct onnx_layer *layer)
 }
 
 DEFINE_LAYER(scale, "Mul", VARIABLE_KEYS, describe, reach_one_pixel, write_onnx, plan, forward,
-             backward);
+             backward, .affine = affine);

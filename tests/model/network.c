@@ -259,7 +259,7 @@ Test(network, a_trace_follows_the_step)
 Test(network, inference_keeps_two_tensors_of_a_chain)
 {
     struct design design = {
-        .options = {LAYERS({BATCH_NORM}, {BATCH_NORM}, {BATCH_NORM}, {BATCH_NORM}, {BATCH_NORM}),
+        .options = {LAYERS({BATCH_NORM}, {LAYER_NORM}, {BATCH_NORM}, {DROPOUT(0.5)}, {BATCH_NORM}),
                     .loss = LOSS_MSE},
         .input = shape_of_image(2, 2, 1),
         .target = shape_of_image(2, 2, 1),
