@@ -335,6 +335,10 @@ const struct option option_table[] = {
              "variables of norms do not decay."},
     {KEY(TRAIN, "clip_norm", NUMBER, model.clip_norm, FRESH), NOT_NEGATIVE, .fallback = "0",
      .help = "If above 0, the gradients are scaled down whenever their joint norm exceeds it."},
+    {KEY(TRAIN, "precision", CHOICE, model.precision, RESTART), CHOICES("float32", "bfloat16"),
+     .fallback = "float32",
+     .help = "With `bfloat16`, training steps round the factors of products to 16 bits where that "
+             "is faster. It needs AVX-512 BF16 or AMX; on other CPUs the job runs in float32."},
     {KEY(TRAIN, "schedule", CHOICE, model.schedule.kind, FRESH),
      CHOICES("constant", "exponential", "cosine"), .fallback = "constant",
      .help = "How the learning rate falls."},

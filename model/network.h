@@ -17,6 +17,9 @@ enum td_status engine_create(enum kernel_set kernels, int threads, struct engine
                              struct td_error *err);
 void engine_destroy(struct engine *engine);
 const char *engine_kernels_name(const struct engine *engine);
+/* The instructions that it multiplies bfloat16 with, such as "AMX". NULL if it has none, and its
+ * networks then compute in float32 whatever they ask for. The first call checks them. */
+const char *engine_bfloat16_name(struct engine *engine);
 /* Its threads, for others to use between two steps. */
 struct pool *engine_pool(const struct engine *engine);
 
@@ -26,6 +29,7 @@ struct network_request {
     struct shape input; /* the model's, or any that model_shapes_for accepts */
     int max_batch;      /* on this rank */
     bool training;
+    enum precision precision; /* bfloat16 is used in the layers where it is faster */
     struct collective *ranks; /* training only: sums gradients, losses and batch statistics */
     /* Or NULL: a network whose buffers this one uses as far as they go. Neither may run during a
      * call of the other, and this one must load its variables again after the lender has run. */

@@ -108,6 +108,7 @@ struct architectures {
 
 enum optimizer { OPTIMIZER_ADAM, OPTIMIZER_SGD, OPTIMIZER_MOMENTUM, OPTIMIZER_ADAMW };
 enum schedule { SCHEDULE_CONSTANT, SCHEDULE_EXPONENTIAL, SCHEDULE_COSINE };
+enum precision { PRECISION_FLOAT32, PRECISION_BFLOAT16 }; /* of the factors in products */
 enum weight_init { WEIGHT_INIT_HE, WEIGHT_INIT_TRUNCATED_NORMAL };
 
 static inline bool optimizer_is_adam(enum optimizer optimizer)
@@ -139,7 +140,8 @@ struct model_options {
     double label_smoothing;
     enum optimizer optimizer;
     double momentum, beta1, beta2, epsilon, weight_decay;
-    double clip_norm; /* 0 for no clipping */
+    double clip_norm;         /* 0 for no clipping */
+    enum precision precision; /* wanted for training */
     struct schedule_options schedule;
     double l2;
     double moving_average; /* the decay, or 0 for none */

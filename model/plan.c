@@ -123,6 +123,7 @@ static void create_stage(struct network *network, int index, struct shape shape)
         .options = options,
         .index = index,
         .kernels = request->engine->kernels,
+        .bfloat16 = engine_bfloat16(request->engine, request->precision),
         .pool = request->engine->pool,
         .max_batch = request->max_batch,
         .training = request->training,

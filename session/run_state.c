@@ -100,7 +100,8 @@ static bool field_from_json(enum field_type type, json_t *value, void *place)
 
 json_t *run_state_to_json(const struct run_state *state)
 {
-    json_t *json = json_pack("{s:s}", "kernels", state->kernels);
+    json_t *json =
+        json_pack("{s:s, s:s}", "kernels", state->kernels, "precision", state->precision);
     for (const struct field *field = fields; field < fields + COUNT_OF(fields); field++)
         json = json_with(json, field->name,
                          field_to_json(field->type, (const char *)state + field->offset));
@@ -114,6 +115,8 @@ enum td_status run_state_from_json(json_t *json, struct run_state *out, struct t
         return td_fail(err, TD_BAD_DATA, "the run's state has no step");
     const char *kernels = json_string_value(json_object_get(json, "kernels"));
     snprintf(out->kernels, sizeof out->kernels, "%s", kernels ? kernels : "");
+    const char *precision = json_string_value(json_object_get(json, "precision"));
+    snprintf(out->precision, sizeof out->precision, "%s", precision ? precision : "float32");
     for (const struct field *field = fields; field < fields + COUNT_OF(fields); field++) {
         json_t *value = json_object_get(json, field->name);
         if (value && !field_from_json(field->type, value, (char *)out + field->offset))

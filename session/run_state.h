@@ -30,9 +30,9 @@ struct run_state {
     double loss, epoch; /* NaN when unknown */
     int64_t passes, passes_before; /* whole epochs at this step, and at the one before */
     int64_t skipped_records;
-    struct fingerprints data;    /* of the records */
-    struct fingerprints origins; /* of the files that they were imported from, or 0 */
-    char kernels[16];
+    struct fingerprints data;        /* of the records */
+    struct fingerprints origins;     /* of the files that they were imported from, or 0 */
+    char kernels[16], precision[16]; /* in effect; empty before the first start */
 
     struct best best;
     /* Patience counts scheduled evaluations only, so that where a run once ended cannot change

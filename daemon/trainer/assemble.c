@@ -79,12 +79,19 @@ enum td_status run_build_model(struct run *run, struct td_error *err)
         .input = model.input,
         .max_batch = (job->pipeline.batch_size + ranks - 1) / ranks,
         .training = true,
+        .precision = job->model.precision,
         .ranks = run->ranks,
     };
     double bytes;
     TD_TRY(footprint_check(&network, &run->data_options, &bytes, err));
     TD_TRY(network_create(&network, &run->network, err));
     return keep_features(run, bytes, err);
+}
+
+const char *run_precision(const struct run *run)
+{
+    bool wanted = run->request->job->model.precision == PRECISION_BFLOAT16;
+    return wanted && engine_bfloat16_name(run->engine) ? "bfloat16" : "float32";
 }
 
 static void show_pipeline(struct run *run)

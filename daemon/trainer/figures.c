@@ -99,6 +99,7 @@ void run_show_saved(struct run *run, const struct saved_run *saved, const struct
     mailbox_show_results(run->mailbox, state);
     struct live_status *live = mailbox_lock(run->mailbox);
     memcpy(live->kernels, state->kernels, sizeof live->kernels);
+    memcpy(live->precision, state->precision, sizeof live->precision);
     text_unalias(live->last_checkpoint, sizeof live->last_checkpoint,
                  saved->bundle ? bundle_prefix(saved->bundle) : "");
     mailbox_unlock(run->mailbox);

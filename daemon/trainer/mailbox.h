@@ -38,7 +38,7 @@ struct live_status {
         char what[256]; /* empty while training */
         uint64_t done, total;
     } activity;
-    char kernels[16];
+    char kernels[16], precision[16];
     char last_checkpoint[PATH_MAX], in_use[IN_USE_NAME_SIZE];
     json_t *evaluation, *warnings; /* other threads copy them, and never count references */
     struct interval intervals[PERIODIC_COUNT];

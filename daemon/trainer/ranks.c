@@ -62,6 +62,11 @@ static enum td_status follow_start(struct run *run, const struct run_description
                        "it would use the %s kernels and rank 0 %s: set run.kernels to a set that "
                        "every machine has",
                        kernels, run->state.kernels);
+    if (strcmp(run_precision(run), run->state.precision) != 0)
+        return td_fail(err, TD_BAD_JOB,
+                       "it would train in %s and rank 0 in %s: set train.precision to float32, "
+                       "which every machine has",
+                       run_precision(run), run->state.precision);
     return run_start_pipeline(run, err);
 }
 

@@ -94,6 +94,8 @@ struct fingerprints dataset_fingerprints(const struct dataset *data);
 void run_note_data(struct run *run);
 /* The engine, the model and its network, once `derived` is settled. */
 enum td_status run_build_model(struct run *run, struct td_error *err);
+/* The one in effect, as `[train] precision` spells it. After run_build_model. */
+const char *run_precision(const struct run *run);
 /* From `position`, replacing a pipeline that is running. */
 enum td_status run_start_pipeline(struct run *run, struct td_error *err);
 /* Whether a first batch can be made. Leaves no pipeline. */

@@ -55,17 +55,37 @@ static enum td_status keep_run(struct run *run, struct start_plan plan,
     return change_use(run, plan.use, err);
 }
 
-/* The last part of every start, once the variables are in place. */
-static enum td_status launch(struct run *run, struct td_error *err)
+static void note_arithmetic(struct run *run)
 {
     struct run_state *state = &run->state;
-    const char *kernels = engine_kernels_name(run->engine);
+    const char *kernels = engine_kernels_name(run->engine), *precision = run_precision(run);
+    if (run->request->job->model.precision == PRECISION_BFLOAT16) {
+        const char *instructions = engine_bfloat16_name(run->engine);
+        if (instructions)
+            log_info("Training in bfloat16, with %s", instructions);
+        else
+            log_warning("Training in float32: bfloat16 needs AVX-512 BF16 or AMX, which the %s "
+                        "kernels lack on this processor",
+                        kernels);
+    }
+    if (state->precision[0] && strcmp(state->precision, precision) != 0)
+        log_info("The precision changed from %s to %s", state->precision, precision);
     if (state->kernels[0] && strcmp(state->kernels, kernels) != 0)
         log_info("The kernels changed from %s to %s, so results differ by rounding", state->kernels,
                  kernels);
     snprintf(state->kernels, sizeof state->kernels, "%s", kernels);
-    memcpy(mailbox_lock(run->mailbox)->kernels, state->kernels, sizeof state->kernels);
+    snprintf(state->precision, sizeof state->precision, "%s", precision);
+    struct live_status *live = mailbox_lock(run->mailbox);
+    memcpy(live->kernels, state->kernels, sizeof live->kernels);
+    memcpy(live->precision, state->precision, sizeof live->precision);
     mailbox_unlock(run->mailbox);
+}
+
+/* The last part of every start, once the variables are in place. */
+static enum td_status launch(struct run *run, struct td_error *err)
+{
+    struct run_state *state = &run->state;
+    note_arithmetic(run);
     run_note_data(run);
     state->finished = state->input_ended = false;
 

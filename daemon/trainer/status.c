@@ -83,6 +83,7 @@ json_t *status_to_json(struct mailbox *mailbox, const struct job *job, int ranks
         {"test", live->evaluation ? json_deep_copy(live->evaluation) : json_null()},
         {"warnings", warnings_to_json(live)},
         {"kernels", text_or_null(live->kernels)},
+        {"precision", text_or_null(live->precision)},
         {"threads", json_integer(job->threads)},
         {"ranks", json_integer(ranks)},
         {"communication_fraction", json_finite(now->communication_fraction)},

@@ -10,6 +10,7 @@
 #include "model/kernels/product.h"
 #include "model/kernels/upsampling.h"
 
+struct bfloat16_kernels;
 struct conv_kernels;
 struct pixel_loss_kernels;
 

@@ -16,6 +16,7 @@
 #include "base/topology.h"
 #include "model/onnx/window.h"
 
+struct bfloat16_kernels;
 struct kernels;
 struct update;
 
@@ -106,6 +107,7 @@ struct layer {
     const struct layer_options *options;
     int index;
     const struct kernels *kernels;
+    const struct bfloat16_kernels *bfloat16; /* NULL unless products may be in bfloat16 */
     struct pool *pool; /* may be NULL during `plan`, which cuts work by shape alone */
     int max_batch;
     bool training; /* the network trains; if not, only `forward` is called */

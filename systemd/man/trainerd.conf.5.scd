@@ -499,6 +499,10 @@ has begun:
 	If above 0, the gradients are scaled down whenever their joint norm exceeds it.
 	Takes a number of at least 0.
 
+*precision* (*float32*; restart)
+	With *bfloat16*, training steps round the factors of products to 16 bits where that is faster. It needs AVX-512 BF16 or AMX; on other CPUs the job runs in float32.
+	Takes *float32* or *bfloat16*.
+
 *schedule* (*constant*; fresh)
 	How the learning rate falls.
 	Takes *constant*, *exponential* or *cosine*.

@@ -197,7 +197,8 @@ static enum td_status profile(struct bench *b, const struct arguments *arguments
                                       .engine = b->engine,
                                       .input = model.input,
                                       .max_batch = b->batch.size,
-                                      .training = !arguments->infer};
+                                      .training = !arguments->infer,
+                                      .precision = b->options.precision};
     double bytes, flops = 0;
     TD_TRY(network_memory_bytes(&network, &bytes, err));
     TD_TRY(network_create(&network, &b->network, err));

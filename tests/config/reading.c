@@ -74,6 +74,7 @@ Test(reading, defaults_that_affect_results_are_fixed)
         {"run.seed", "1"},
         {"run.start", "resume"},
         {"run.kernels", "auto"},
+        {"train.precision", "float32"},
         {"data.on_error", "stop"},
         {"data.test_fraction", "0"},
         {"input.feature", "image_raw"},

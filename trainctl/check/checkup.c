@@ -171,6 +171,7 @@ static enum td_status plan_network(struct checkup *checkup, struct td_error *err
         .input = job->pipeline.input.shape,
         .max_batch = job->pipeline.batch_size,
         .training = true,
+        .precision = job->model.precision,
     };
     TD_TRY(engine_create(job->kernels, job->threads, &network.engine, err));
     enum td_status st = footprint_check(&network, &job->pipeline, &checkup->memory_bytes, err);

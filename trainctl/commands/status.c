@@ -117,6 +117,7 @@ static void describe_process(const json_t *status, struct buffer *out)
     add_number(out, "pid ", status_number(status, "pid"), "");
     add_number(out, "", threads, threads == 1 ? " thread" : " threads");
     add_text(out, status_text(status, "kernels"));
+    add_text(out, status_text(status, "precision"));
     if (ranks > 1) {
         add_number(out, "", ranks, " ranks");
         add_number(out, "", round(100 * status_number(status, "communication_fraction")),

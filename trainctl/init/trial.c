@@ -27,7 +27,8 @@ static enum td_status build(struct trial *trial, const struct recipe *recipe, bo
                                       .engine = trial->engine,
                                       .input = job->pipeline.input.shape,
                                       .max_batch = job->pipeline.batch_size,
-                                      .training = training};
+                                      .training = training,
+                                      .precision = job->model.precision};
     TD_TRY(network_create(&network, &trial->network, err));
     network_load_variables(trial->network);
     return TD_OK;

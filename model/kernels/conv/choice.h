@@ -8,7 +8,8 @@
 
 struct conv_request {
     const struct kernels *kernels;
-    struct correlation correlation; /* of the forward pass */
+    const struct bfloat16_kernels *bfloat16; /* or NULL; used where they are faster */
+    struct correlation correlation;          /* of the forward pass */
     int max_batch;
     bool input_gradient, learns; /* what a backward pass must give */
     bool pools;                  /* the layer includes a 2x2 max-pool of stride 2 */
