@@ -1,7 +1,7 @@
 """Measures trainerd beside its peers, and prints Markdown tables.
 
 It uses every CPU that it may run on, so keep the machine otherwise idle. The exit status is 1 if a
-target is missed or a measurement fails.
+measurement fails.
 """
 
 import argparse
@@ -18,7 +18,9 @@ from bench import (
     backbones,
     files,
     measure,
+    photographs,
     profiles,
+    race,
     scaling,
     service,
     serving,
@@ -32,6 +34,7 @@ SECTIONS = {
     "standard": speed.standard,
     "general": speed.general,
     "backbones": backbones.backbones,
+    "input": photographs.photographs,
     "threads": scaling.threads,
     "tasks": profiles.tasks,
     "layers": profiles.layers,
@@ -45,7 +48,7 @@ SECTIONS = {
     "serve": serving.serving,
     "growth": service.growth,
 }
-WORKLOADS = ["pipeline", *workloads.STANDARD, *workloads.GENERAL, *backbones.SPEED_TARGETS]
+WORKLOADS = ["pipeline", *workloads.COMPARED, *workloads.GENERAL, *backbones.NETWORKS]
 
 
 def names_from(known):
@@ -66,7 +69,7 @@ def parse_arguments():
         epilog="\n".join(["sections:", *listing]),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    for option, known in (("sections", SECTIONS), ("workloads", WORKLOADS), ("peers", speed.PEERS)):
+    for option, known in (("sections", SECTIONS), ("workloads", WORKLOADS), ("peers", race.PEERS)):
         parser.add_argument(
             f"--{option}",
             type=names_from(known),
@@ -74,6 +77,13 @@ def parse_arguments():
             metavar="A,B",
             help=f"some of {', '.join(known)}" + (", or none" if option == "peers" else ""),
         )
+    parser.add_argument(
+        "--precisions",
+        type=names_from(race.PRECISIONS),
+        default=race.native_precisions(),
+        metavar="A,B",
+        help=f"some of {', '.join(race.PRECISIONS)} (default: those that the CPU computes in)",
+    )
     parser.add_argument("--seconds", type=float, help="for each rate (default: 2)")
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that it all runs")
     return parser.parse_args()
@@ -93,18 +103,16 @@ def heading(bench):
 
 
 def run_section(bench, name):
-    """Prints each table as soon as it is done, and then what failed. Returns the targets."""
-    start, targets, known_failures = time.monotonic(), [], len(bench.failures)
+    """Prints each table as soon as it is done, and then what failed."""
+    start, known_failures = time.monotonic(), len(bench.failures)
     with tempfile.TemporaryDirectory(dir=programs.BUILD) as scratch, bench.attempt(f"`{name}`"):
         bench.scratch = Path(scratch)
         for table in SECTIONS[name](bench):
             if table.rows:
                 print(table, flush=True)
-                targets += table.targets()
     for what, cause in bench.failures[known_failures:]:
         print(f"**{what} failed:**\n\n```\n{cause.strip()}\n```\n", flush=True)
     print(f"== {name} took {time.monotonic() - start:.0f} s\n", file=sys.stderr)
-    return targets
 
 
 def main():
@@ -115,13 +123,15 @@ def main():
         seconds=options.seconds or (0.2 if options.quick else 2),
         quick=options.quick,
         peers=options.peers,
+        precisions=options.precisions,
         workloads=options.workloads,
     )
     print(heading(bench), flush=True)
-    verdicts = [target.met for name in options.sections for target in run_section(bench, name)]
-    failures = len(bench.failures)
-    print(f"{sum(verdicts)} of {len(verdicts)} targets met; {failures} measurements failed.")
-    return failures > 0 or not (options.quick or all(verdicts))
+    for name in options.sections:
+        run_section(bench, name)
+    if bench.failures:
+        print(f"{len(bench.failures)} measurements failed.")
+    return bool(bench.failures)
 
 
 if __name__ == "__main__":

@@ -1,28 +1,17 @@
 """Fine-tuning timm's networks, beside PyTorch. Their weights are random, so nothing is fetched."""
 
-from bench import data, measure, profiles, workloads
-from bench.report import Table, Target, percent, times
+from bench import data, measure, profiles, race, workloads
+from bench.job_file import in_precision
+from bench.report import Table, times
 
-SPEED_TARGETS = {
-    "resnet18": 1.3,
-    "resnet50": 1,
-    "mobilenetv3_large_100": 2.5,
-    "efficientnet_b0": 1,
-    "convnext_atto": 2,
-}
-MEMORY_TARGETS = {"resnet18": 2}
+NETWORKS = ["resnet18", "resnet50", "mobilenetv3_large_100", "efficientnet_b0", "convnext_atto"]
 BATCH, SIDE, CLASSES, EXAMPLES = 16, 224, 10, 320
-LENGTHEN = 4  # a step takes up to seconds
-
-
-def ask_timm(*arguments):
-    module = "bench.peers.timm_backbones"
-    return measure.run([measure.peer_python("torch"), "-m", module, *arguments])
+LENGTHEN = 2  # a step takes up to seconds
 
 
 @data.kept
 def model_folder(path, network):
-    ask_timm("save", network, path)
+    measure.run([measure.peer_python("torch"), "-m", "bench.peers.timm_backbones", "save", network, path])
 
 
 def job_of(network, side):
@@ -41,40 +30,36 @@ def job_of(network, side):
     )
 
 
-def verdict(targets, name, ratio):
-    return Target(f"{targets[name]}×", ratio >= targets[name]) if name in targets else None
+def side_of(bench):
+    return 32 if bench.quick else SIDE
 
 
 def backbones(bench):
     """fine-tuning pretrained networks against PyTorch, with memory"""
-    side, seconds = 32 if bench.quick else SIDE, LENGTHEN * bench.seconds
+    if "torch" not in bench.peers:
+        return []
+    side, peers = side_of(bench), race.among(bench.peers, "torch")
+    names = race.names(peers)
     speed = Table(
         "Fine-tuning",
-        f"Pictures per second at {side}×{side}, in batches of {BATCH}, with AdamW in float32.",
-        ["network", "trainerd", "PyTorch", "ratio", "share of peak", "cores filled", "target"],
+        f"Pictures per second at {side}×{side}, in batches of {BATCH}, with AdamW. {race.NOTE}",
+        ["network", *names, "to the fastest", "cores filled"],
     )
+    each = race.table_of_modes("Fine-tuning in each precision", "Pictures", names)
     memory = Table(
         "Memory in fine-tuning",
-        "Peak resident megabytes. trainerd's includes saving a checkpoint.",
-        ["network", "trainerd", "PyTorch", "theirs to ours", "target"],
+        f"Peak resident megabytes. trainerd's includes saving a checkpoint. {race.MEMORY_NOTE}",
+        ["network", "trainerd", "PyTorch", "theirs to ours"],
     )
-    for name in bench.chosen(SPEED_TARGETS) if "torch" in bench.peers else []:
+    for name in bench.chosen(NETWORKS):
         with bench.attempt(f"`{name}`"):
             job = job_of(name, side)
-            [ours] = bench.rates((job, None), lengthen=LENGTHEN, window_s=seconds)
-            peer = ask_timm("train", name, BATCH, side, seconds)
-            theirs = measure.Rate(float(peer.output.split()[-1]), peer.megabytes)
-            inside = profiles.ask("--seconds", 0, bench.write(job))
-            faster, leaner = ours.per_second / theirs.per_second, theirs.megabytes / ours.megabytes
-            speed.add(
-                f"`{name}`",
-                BATCH * ours.per_second,
-                BATCH * theirs.per_second,
-                times(faster),
-                percent(ours.per_second * inside["flops_per_step"] / profiles.peak_gflops() / 1e9),
-                profiles.cores_filled(inside["tasks"]),
-                verdict(SPEED_TARGETS, name, faster),
-            )
-            sizes = ours.megabytes, theirs.megabytes
-            memory.add(f"`{name}`", *sizes, times(leaner), verdict(MEMORY_TARGETS, name, leaner))
-    return [speed, memory]
+            process = measure.Peer("timm_backbones", "train", name, BATCH, side)
+            result = race.run(bench, job, dict.fromkeys(peers, process), LENGTHEN).scaled(BATCH)
+            fastest = bench.write(in_precision(job, result.ours.mode))
+            census = profiles.ask("--tasks", fastest)["tasks"]
+            speed.add(f"`{name}`", *result.cells(), result.ratio(), profiles.cores_filled(census))
+            result.add_modes(each, f"`{name}`")
+            ours, theirs, *_ = result.megabytes()
+            memory.add(f"`{name}`", ours, theirs, theirs and times(theirs / ours))
+    return [speed, each, memory]

@@ -95,6 +95,19 @@ def photographs(path, count, height, width):
         Image.fromarray(pixels).save(path / f"{index}.png", compress_level=1)
 
 
+@kept
+def camera_folders(path, count, classes):
+    """Class folders of colour JPEGs of 2 megapixels, with detail at every scale."""
+    rng = np.random.default_rng(1)
+    size = width, height = 1632, 1224
+    layers = (rng.integers(0, 64, (height // n, width // n, 3), np.uint8) for n in (2, 8, 32, 128))
+    scene = sum(np.asarray(Image.fromarray(layer).resize(size)) for layer in layers)
+    for index in range(count):
+        folder = path / str(index % classes)
+        folder.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(np.roll(scene, 7 * index, 1)).save(folder / f"{index}.jpg", quality=85)
+
+
 def repeated(source, times, path):
     """A record file `times` as long. It is large and quickly made, so it is not kept."""
     with path.open("wb") as file:

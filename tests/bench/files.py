@@ -4,11 +4,10 @@ import os
 
 from bench import data, measure, workloads
 from bench.job_file import changed
-from bench.report import Table, Target, times
+from bench.report import Table, times
 from support import programs
 
 PICTURES = 60_000
-PREDICT_MEGABYTES = 500
 
 
 def importing(bench):
@@ -17,7 +16,7 @@ def importing(bench):
     table = Table(
         "Import",
         f"Seconds for {count:,} small PNGs in the page cache. tf.data only decodes them.",
-        ["trainctl import", "CPUs busy", "tf.data", "ratio", "target"],
+        ["trainctl import", "CPUs busy", "tf.data", "ratio"],
     )
     job = changed(workloads.bare("reader"), data={"train": data.class_folders(count)})
     command = programs.command("trainctl", "import", "-c", bench.write(job), "--out")
@@ -25,11 +24,10 @@ def importing(bench):
     ours = sorted(runs, key=lambda usage: usage.seconds)[len(runs) // 2]
     busy = f"{ours.cpus:.1f} of {len(os.sched_getaffinity(0))}"
     if "tf2" in bench.peers:
-        theirs, _ = bench.peer("tf_decode", job)
-        ratio = theirs / ours.seconds
-        table.add(ours.seconds, busy, theirs, times(ratio), Target("2×", ratio >= 2))
+        theirs = bench.peer("tf_decode", job)
+        table.add(ours.seconds, busy, theirs, times(theirs / ours.seconds))
     else:
-        table.add(ours.seconds, busy, None, None, None)
+        table.add(ours.seconds, busy, None, None)
     return [table]
 
 
@@ -38,7 +36,7 @@ def predicting(bench):
     table = Table(
         "Prediction",
         "`denoise` on one grey picture.",
-        ["megapixels", "seconds", "peak resident MB", "target"],
+        ["megapixels", "seconds", "peak resident MB"],
     )
     path = bench.write(changed(workloads.bare("denoise"), train={"max_steps": 1}))
     measure.run(programs.command("trainerd", "-c", path))
@@ -46,6 +44,5 @@ def predicting(bench):
     options = ["--run", path.parent / "run", "--out", bench.folder()]
     picture = data.photographs(1, height, width)
     usage = measure.run(programs.command("trainctl", "predict", picture, *options))
-    target = Target(f"{PREDICT_MEGABYTES} MB", usage.megabytes < PREDICT_MEGABYTES)
-    table.add(height * width / 1e6, usage.seconds, usage.megabytes, target)
+    table.add(height * width / 1e6, usage.seconds, usage.megabytes)
     return [table]

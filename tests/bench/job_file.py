@@ -17,6 +17,14 @@ def changed(job, **changes):
     return {name: {k: v for k, v in keys.items() if v is not None} for name, keys in merged.items()}
 
 
+def in_precision(job, precision):
+    return changed(job, train={"precision": None if precision == "float32" else precision})
+
+
+def precision_of(job):
+    return job["train"].get("precision", "float32")
+
+
 def sizes(text):
     return tuple(int(size) for size in text.split("x"))
 

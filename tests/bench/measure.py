@@ -4,6 +4,8 @@ import contextlib
 import dataclasses
 import math
 import os
+import re
+import select
 import shlex
 import statistics
 import subprocess
@@ -19,10 +21,13 @@ from support.control import Connection
 
 TIMEOUT_S = 180
 REPEATS = 3
-WINDOW_S, POLL_S = 0.7, 0.001
+WINDOW_S, POLLS_PER_WINDOW = 0.7, 300
+COMPILE_TIMEOUT_S = 1800
 # Through GNU time: a direct child would inherit this process's peak memory.
 ACCOUNTING = ["/usr/bin/time", "--format=\n%M %U %S"]
 READY_BATCHES, READY_BYTES = 100, 32 << 20
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "trainerd"
+PEER_ENVIRONMENT = {"TF_CPP_MIN_LOG_LEVEL": "3", "TORCHINDUCTOR_CACHE_DIR": str(CACHE / "inductor")}
 
 
 class CommandError(Exception):
@@ -41,6 +46,7 @@ class Usage:
 class Rate:
     per_second: float
     megabytes: float
+    mode: str = ""  # a precision, and for PyTorch perhaps "compiled"
 
 
 def run(argv, env=None, timeout_s=TIMEOUT_S):
@@ -75,11 +81,16 @@ def peer_python(name):
 
 
 def package_of(peer):
-    return "tensorflow" if peer.startswith("tf") else peer
+    return "tensorflow" if peer.startswith("tf") else peer.removesuffix("-compile")
 
 
 def package_version(package):
-    script = f"import {package}; print({package}.__version__)"
+    installed = "tensorflow_cpu" if package == "tensorflow" else package
+    script = (
+        "from importlib import metadata\n"
+        f"found = [*metadata.distributions(name={installed!r}), *metadata.distributions(name={package!r})]\n"
+        "print(found[0].version)"
+    )
     return f"{package} {run([peer_python(package), '-c', script]).output.strip()}"
 
 
@@ -98,12 +109,14 @@ def rate_by_difference(runner, seconds):
 class TimedDaemon:
     """An endless job that is paused except while it is being timed."""
 
-    def __init__(self, path, program):
+    def __init__(self, path, program=None):
+        self._mode = job_file.precision_of(job_file.read_job(path))
+        program = program or programs.command("trainerd")
         self._daemon = programs.Daemon(path, path.parent / "run", program=[*ACCOUNTING, *program])
         self._daemon.wait_for_step(3)
         with contextlib.chdir(self._daemon.run_dir):  # the whole path may not fit a socket address
             self._connection = Connection(Path())
-        self._steps = self._seconds = 0
+        self._rates = []
         self._ask("pause")
 
     def _ask(self, command):
@@ -111,29 +124,65 @@ class TimedDaemon:
         assert reply["ok"], f"{command}: {reply}: {self._daemon}"
         return reply["result"]
 
-    def _next_step(self):
+    def _next_step(self, poll_s):
         """The step and the time just after a step has ended, so that a window holds whole ones."""
         before, deadline = self._ask("status")["step"], time.perf_counter() + TIMEOUT_S
         while (step := self._ask("status")["step"]) == before:
             assert time.perf_counter() < deadline, f"stuck at step {step}: {self._daemon}"
-            time.sleep(POLL_S)
+            time.sleep(poll_s)
         return step, time.perf_counter()
 
     def time_window(self, seconds):
         self._ask("resume")
         time.sleep(seconds / 5)  # uses up the input that was prefetched during the pause
-        first, start = self._next_step()
+        first, start = self._next_step(seconds / POLLS_PER_WINDOW)
         time.sleep(seconds)
-        last, end = self._next_step()
+        last, end = self._next_step(seconds / POLLS_PER_WINDOW)
         self._ask("pause")
-        self._steps += last - first
-        self._seconds += end - start
+        self._rates.append((last - first) / (end - start))
 
     def finish(self):
         with self._connection:
             self._ask("stop")
         megabytes, _ = accounted(self._daemon.wait().stderr)
-        return Rate(self._steps / self._seconds, megabytes)
+        return Rate(statistics.median(self._rates), megabytes, self._mode)
+
+
+class Peer:
+    """One of peers/*.py that ends in `common.serve`. It idles except while it is being timed."""
+
+    def __init__(self, module, *arguments):
+        argv = [peer_python(module), "-m", f"bench.peers.{module}", *arguments]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        self._process = programs.Process(argv, PEER_ENVIRONMENT, text=True, **pipes)
+
+    def steps_per_second(self, mode, seconds):
+        popen = self._process.popen
+        with contextlib.suppress(BrokenPipeError):
+            print(seconds, mode, file=popen.stdin, flush=True)
+        answered, _, _ = select.select([popen.stdout], [], [], COMPILE_TIMEOUT_S)
+        if not answered or not (line := popen.stdout.readline()):
+            raise CommandError(f"no answer in {mode}: {self._process}")
+        return float(line)
+
+    def peak_megabytes(self):
+        status = Path(f"/proc/{self._process.pid}/status").read_text()
+        return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 / 1e6
+
+
+class TimedPeer:
+    """A Peer in one mode. Its memory is the peak so far, so only the first mode's is exact."""
+
+    def __init__(self, peer, mode):
+        self._peer, self._mode, self._rates = peer, mode, []
+        self.first_rate = peer.steps_per_second(mode, 0)
+        self._megabytes = peer.peak_megabytes()
+
+    def time_window(self, seconds):
+        self._rates.append(self._peer.steps_per_second(self._mode, seconds))
+
+    def finish(self):
+        return Rate(statistics.median(self._rates), self._megabytes, self._mode)
 
 
 @dataclasses.dataclass
@@ -143,6 +192,7 @@ class Bench:
     seconds: float
     quick: bool
     peers: list[str]
+    precisions: list[str]
     workloads: list[str]
     scratch: Path | None = None
     failures: list[tuple[str, str]] = dataclasses.field(default_factory=list)
@@ -176,39 +226,36 @@ class Bench:
         path = self.write(job_file.changed(job, train={"max_steps": steps}))
         return run(programs.command("trainerd", "-c", path), timeout_s=timeout_s)
 
-    def rates(self, *runs, lengthen=1, window_s=WINDOW_S):
-        """A Rate for each (job, program).
+    def take_turns(self, timed, lengthen=1):
+        """A Rate for each TimedDaemon or TimedPeer: the median of its windows.
 
         They take turns, so that a change in the machine's speed falls on all of them.
         """
-        seconds = self.seconds * lengthen
-        windows = math.ceil(seconds / window_s)
+        windows = math.ceil(self.seconds / WINDOW_S)
+        for one in timed * windows:
+            one.time_window(self.seconds * lengthen / windows)
+        return [one.finish() for one in timed]
+
+    def rates(self, *runs, lengthen=1):
+        """A Rate for each (job, program)."""
         with programs.cleaning_up():
-            daemons = [
-                TimedDaemon(self.write(job), program or programs.command("trainerd"))
-                for job, program in runs
-            ]
-            for daemon in daemons * windows:
-                daemon.time_window(seconds / windows)
-            return [daemon.finish() for daemon in daemons]
+            daemons = [TimedDaemon(self.write(job), program) for job, program in runs]
+            return self.take_turns(daemons, lengthen)
 
     def rate(self, job, program=None):
         return self.rates((job, program))[0]
 
-    def peer(self, module, job):
-        """The number that one of peers/*.py prints last, and its peak memory."""
+    def write_with_batches(self, job):
+        """As `write`, with some batches beside the file for the peers that read no records."""
         path = self.write(job)
-        if not module.startswith("tf"):
-            batch_bytes = 4 * job_file.batch_size(job) * math.prod(job_file.input_shape(job))
-            count = min(READY_BATCHES, READY_BYTES // batch_bytes)
-            options = ["-c", path, "--steps", count, "--out", path.parent]
-            run(programs.command("trainctl", "batches", *options))
-        argv = [peer_python(module), "-m", f"bench.peers.{module}", path, self.seconds]
-        usage = run(argv, {"TF_CPP_MIN_LOG_LEVEL": "3"})
-        return float(usage.output.split()[-1]), usage.megabytes
+        batch_bytes = 4 * job_file.batch_size(job) * math.prod(job_file.input_shape(job))
+        count = min(READY_BATCHES, READY_BYTES // batch_bytes)
+        options = ["-c", path, "--steps", count, "--out", path.parent]
+        run(programs.command("trainctl", "batches", *options))
+        return path
 
-    def peer_rate(self, module, job):
-        """None if the peer fails."""
-        with self.attempt(f"The peer {module}"):
-            return Rate(*self.peer(module, job))
-        return None
+    def peer(self, module, job):
+        """The number that one of peers/*.py prints, if it ends in `common.main`."""
+        path = self.write(job) if module.startswith("tf") else self.write_with_batches(job)
+        argv = [peer_python(module), "-m", f"bench.peers.{module}", path, self.seconds]
+        return float(run(argv, PEER_ENVIRONMENT).output.split()[-1])

@@ -1,6 +1,7 @@
 /* Trains a job's network on made-up batches and shows where the time goes.
  *
  *     profile [--json] [--threads N] [--seconds S] [--infer] JOB [SECTION.KEY=VALUE]...
+ *     profile [--json] (--tasks | --size) JOB [SECTION.KEY=VALUE]...
  *     profile [--json] [--threads N] [--kernels SET] --peak
  */
 #include <getopt.h>
@@ -16,6 +17,7 @@
 
 struct arguments {
     bool json, peak, infer;
+    bool only_tasks, only_size; /* count the tasks but time no layers; run nothing */
     int threads;
     double seconds;
     const char *kernels;
@@ -206,13 +208,17 @@ static enum td_status profile(struct bench *b, const struct arguments *arguments
 
     for (int i = 0; i < model_topology(b->model)->layer_count; i++)
         flops += layer_flops(b, i, arguments->infer);
-    double rate = steps_per_second(b, arguments);
-    json_object_set_new(report, "steps_per_second", json_real(rate));
     json_object_set_new(report, "flops_per_step", json_real(flops));
     json_object_set_new(report, "network_bytes", json_real(bytes));
-    if (!arguments->infer)
-        json_object_set_new(report, "layers",
-                            time_layers(b, (int)(rate * arguments->seconds / 2) + 1));
+    if (arguments->only_size)
+        return TD_OK;
+    if (!arguments->only_tasks) {
+        double rate = steps_per_second(b, arguments);
+        json_object_set_new(report, "steps_per_second", json_real(rate));
+        if (!arguments->infer)
+            json_object_set_new(report, "layers",
+                                time_layers(b, (int)(rate * arguments->seconds / 2) + 1));
+    }
     json_object_set_new(report, "tasks", count_tasks(b, arguments->infer));
     return TD_OK;
 }
@@ -255,6 +261,8 @@ static enum td_status parse(int argc, char **argv, struct arguments *out, struct
         {"json", no_argument, NULL, 'j'},
         {"peak", no_argument, NULL, 'p'},
         {"infer", no_argument, NULL, 'i'},
+        {"tasks", no_argument, NULL, 'T'},
+        {"size", no_argument, NULL, 'S'},
         {"threads", required_argument, NULL, 't'},
         {"seconds", required_argument, NULL, 's'},
         {"kernels", required_argument, NULL, 'k'},
@@ -266,6 +274,8 @@ static enum td_status parse(int argc, char **argv, struct arguments *out, struct
         out->json |= option == 'j';
         out->peak |= option == 'p';
         out->infer |= option == 'i';
+        out->only_tasks |= option == 'T';
+        out->only_size |= option == 'S';
         if (option == 't')
             out->threads = (int)strtol(optarg, NULL, 10);
         else if (option == 's')
@@ -276,7 +286,7 @@ static enum td_status parse(int argc, char **argv, struct arguments *out, struct
     if (option == '?' || out->peak == (optind < argc))
         return td_fail(err, TD_BAD_USAGE,
                        "usage: profile [--json] [--threads N] [--kernels SET] [--seconds S] "
-                       "[--infer] (--peak | JOB [SECTION.KEY=VALUE]...)");
+                       "[--infer] [--tasks | --size] (--peak | JOB [SECTION.KEY=VALUE]...)");
     return TD_OK;
 }
 

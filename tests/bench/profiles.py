@@ -4,6 +4,7 @@ import functools
 import json
 
 from bench import measure, workloads
+from bench.job_file import in_precision
 from bench.report import Table, percent
 from support import programs
 
@@ -20,7 +21,7 @@ def peak_gflops():
 
 
 def steps_per_second_at_peak(bench, job):
-    return peak_gflops() * 1e9 / ask("--seconds", 0, bench.write(job))["flops_per_step"]
+    return peak_gflops() * 1e9 / ask("--size", bench.write(job))["flops_per_step"]
 
 
 def cores_filled(census):
@@ -33,20 +34,22 @@ def tasks(bench):
         "Tasks",
         "One step's parallel loops and their tasks. The cores that they would keep busy are "
         "computed from the tasks' measured times, without the cost of handing them out.",
-        ["network", "loops", "tasks", "mean µs", "longest µs", "cores filled"],
+        ["network", "precision", "loops", "tasks", "mean µs", "longest µs", "cores filled"],
     )
-    for name in bench.chosen([*workloads.STANDARD, *workloads.GENERAL]):
+    for name in bench.chosen([*workloads.COMPARED, *workloads.GENERAL]):
         with bench.attempt(f"`{name}`"):
-            found = ask("--seconds", bench.seconds / 20, bench.write(workloads.bare(name)))["tasks"]
-            sizes = (found[key] for key in ("loops", "tasks", "mean_us", "longest_us"))
-            table.add(f"`{name}`", *sizes, cores_filled(found))
+            for precision in bench.precisions:
+                job = in_precision(workloads.bare(name), precision)
+                found = ask("--tasks", bench.write(job))["tasks"]
+                sizes = (found[key] for key in ("loops", "tasks", "mean_us", "longest_us"))
+                table.add(f"`{name}`", precision, *sizes, cores_filled(found))
     return [table]
 
 
 def layers(bench):
     """where the time of a step goes"""
     tables = []
-    for name in bench.chosen([*workloads.STANDARD, "denoise"]):
+    for name in bench.chosen(workloads.COMPARED):
         with bench.attempt(f"`{name}`"):
             table = Table(
                 f"Layers of `{name}`",

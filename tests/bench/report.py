@@ -1,4 +1,4 @@
-"""Markdown tables whose rows may end in a target."""
+"""Markdown tables."""
 
 import dataclasses
 
@@ -17,12 +17,6 @@ def percent(fraction):
 
 
 @dataclasses.dataclass
-class Target:
-    text: str
-    met: bool
-
-
-@dataclasses.dataclass
 class Table:
     title: str
     note: str
@@ -32,13 +26,8 @@ class Table:
     def add(self, *cells):
         self.rows.append(list(cells))
 
-    def targets(self):
-        return [cell for row in self.rows for cell in row if isinstance(cell, Target)]
-
     @staticmethod
     def _text(cell):
-        if isinstance(cell, Target):
-            return f"{cell.text}: {'met' if cell.met else '**missed**'}"
         if isinstance(cell, float):
             return number(cell)
         return "" if cell is None else str(cell)

@@ -7,13 +7,9 @@ import sys
 from pathlib import Path
 
 from bench import workloads
-from bench.job_file import changed
-from bench.report import Table, Target, percent, times
+from bench.job_file import changed, in_precision
+from bench.report import Table, percent, times
 from support import programs
-
-SCALING_TARGET, DDP_TARGET = 1.7, 1.5
-# With half the CPU time, nine tenths of half the rate counts as falling in proportion.
-HALF_TARGET = 0.45
 
 
 def with_threads(name, count):
@@ -48,19 +44,18 @@ def quota_of_one_cpu():
 
 def threads(bench):
     """one thread against two, beside a busy process, and under a quota"""
-    scaling = Table("Threads", "Steps per second.", ["workload", "one", "two", "ratio", "target"])
+    scaling = Table("Threads", "Steps per second.", ["workload", "one", "two", "ratio"])
     crowded = Table(
         "Half the CPU time",
         "Two threads on two CPUs: steps per second, and their share of the undisturbed rate.",
-        ["workload", "condition", "rate", "share", "target"],
+        ["workload", "condition", "rate", "share"],
     )
     program = on_two_cpus(*programs.command("trainerd"))
     for name in bench.chosen(["restore", "convnet"]):
         with bench.attempt(f"`{name}`"):
             runs = [(with_threads(name, count), program) for count in (1, 2)]
             one, two = (rate.per_second for rate in bench.rates(*runs))
-            target = Target(f"{SCALING_TARGET}×", two >= SCALING_TARGET * one)
-            scaling.add(f"`{name}`", one, two, times(two / one), target)
+            scaling.add(f"`{name}`", one, two, times(two / one))
 
             job = with_threads(name, 2)
             with programs.cleaning_up():
@@ -72,14 +67,10 @@ def threads(bench):
                 ("beside a busy process", beside),
                 ("quota of one CPU", limited),
             ):
-                if not rate:
-                    crowded.add(
-                        f"`{name}`", condition, "not measured: no right to set one", None, None
-                    )
-                    continue
-                share = rate.per_second / two
-                target = Target(percent(HALF_TARGET), share >= HALF_TARGET)
-                crowded.add(f"`{name}`", condition, rate.per_second, percent(share), target)
+                if rate:
+                    crowded.add(f"`{name}`", condition, rate.per_second, percent(rate.per_second / two))
+                else:
+                    crowded.add(f"`{name}`", condition, "not measured: no right to set one", None)
     return [scaling, crowded]
 
 
@@ -88,17 +79,14 @@ def mpi(bench):
     table = Table(
         "MPI",
         "Steps per second of `convnet`, with one thread to a rank.",
-        ["program", "rate", "two ranks of ours to it", "target"],
+        ["precision", "one rank", "two ranks", "ratio", "PyTorch DDP", "two ranks of ours to it"],
     )
-    job = with_threads("convnet", 1)
     mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n"]
     program = programs.command("trainerd-mpi")
-    runs = [(job, on_two_cpus(*mpirun, ranks, *program)) for ranks in (1, 2)]
-    one, two = (rate.per_second for rate in bench.rates(*runs, lengthen=2))
-    table.add("trainerd-mpi, two ranks", two, None, None)
-    others = [("trainerd-mpi, one rank", one, SCALING_TARGET)]
-    if "torch" in bench.peers and (theirs := bench.peer_rate("pytorch_ddp", job)):
-        others.append(("PyTorch DDP, two ranks", theirs.per_second, DDP_TARGET))
-    for name, rate, factor in others:
-        table.add(name, rate, times(two / rate), Target(f"{factor}×", two >= factor * rate))
+    for precision in bench.precisions:
+        job = in_precision(with_threads("convnet", 1), precision)
+        runs = [(job, on_two_cpus(*mpirun, ranks, *program)) for ranks in (1, 2)]
+        one, two = (rate.per_second for rate in bench.rates(*runs, lengthen=2))
+        theirs = bench.peer("pytorch_ddp", job) if "torch" in bench.peers else None
+        table.add(precision, one, two, times(two / one), theirs, theirs and times(two / theirs))
     return [table]

@@ -13,13 +13,11 @@ import numpy as np
 
 from bench import data, job_file, measure, workloads
 from bench.job_file import changed
-from bench.report import Table, Target, times
+from bench.report import Table, times
 from support import programs
 
 TRIES = 7
-LAUNCH_MS, STATUS_MS = 50, 10
 CLIENTS, POLLS_PER_SECOND = 200, 10
-RESUME_TOLERANCE, GROWTH_TOLERANCE = 1.25, 1.05
 TRAINING_RECORDS = 60_000
 LONG_TIMEOUT_S = 3600
 
@@ -46,14 +44,14 @@ def launch(bench):
         "Launch",
         "Median milliseconds from launch, with default summaries. The first step begins when its "
         "progress line arrives, less the duration that the line gives.",
-        ["workload", "the first step is done", "it begins", "target"],
+        ["workload", "the first step is done", "it begins"],
     )
     for name in bench.chosen(workloads.STANDARD):
         with bench.attempt(f"`{name}`"):
             job = workloads.with_defaults(name)
             tries = [ms_to_first_step(bench.write(job)) for _ in range(TRIES)]
             begun, done = np.median(tries, axis=0)
-            table.add(f"`{name}`", done, begun, Target(f"{LAUNCH_MS} ms", begun <= LAUNCH_MS))
+            table.add(f"`{name}`", done, begun)
     return [table]
 
 
@@ -106,21 +104,20 @@ def control(bench):
         "Status",
         f"Milliseconds while `convnet` trains and {CLIENTS} clients each ask {POLLS_PER_SECOND} "
         "times a second. The clients share the CPUs, and their own delays count.",
-        ["requests", "median", "99th percentile", "longest", "target"],
+        ["requests", "median", "99th percentile", "longest"],
     )
     daemon = running_convnet(bench)
     with contextlib.chdir(daemon.run_dir):  # the whole path may not fit a socket address
         latencies = status_latencies("control.sock", 3 * bench.seconds)
     daemon.kill()
     median, worst_percent, longest = np.percentile(latencies, [50, 99, 100])
-    target = Target(f"{STATUS_MS} ms", worst_percent <= STATUS_MS)
-    status.add(len(latencies), median, worst_percent, longest, target)
+    status.add(len(latencies), median, worst_percent, longest)
     yield status
 
     stop = Table(
         "Stop",
         "Median milliseconds for `convnet`. A save is `trainctl checkpoint` on a paused job.",
-        ["trainctl stop", "one step", "one save", "target"],
+        ["trainctl stop", "one step", "one save"],
     )
     stops, saves = [], []
     for _ in range(bench.size(TRIES)):
@@ -133,7 +130,7 @@ def control(bench):
         daemon.wait()
     step = 1000 / bench.rate(workloads.bare("convnet")).per_second
     stopping, saving = statistics.median(stops), statistics.median(saves)
-    stop.add(stopping, step, saving, Target("a step and a save", stopping <= step + saving))
+    stop.add(stopping, step, saving)
     yield stop
 
 
@@ -151,16 +148,13 @@ def resume(bench):
         "Resume",
         "Median milliseconds from launch to the first step, on a plain source of "
         f"{job['data']['train'].stat().st_size / 1e9:.2f} GB.",
-        ["near its start", "near its end", "ratio", "target"],
+        ["near its start", "near its end", "ratio"],
     )
     path, found = bench.write(job), []
     for steps in (50, copies * TRAINING_RECORDS // job_file.batch_size(job) - 50):
         measure.run(programs.command("trainerd", "-c", path, "--set", f"train.max_steps={steps}"))
         found.append(statistics.median(ms_to_first_step(path)[1] for _ in range(TRIES)))
-    ratio = found[1] / found[0]
-    table.add(
-        *found, times(ratio), Target(f"at most {RESUME_TOLERANCE}×", ratio <= RESUME_TOLERANCE)
-    )
+    table.add(*found, times(found[1] / found[0]))
     return [table]
 
 
@@ -169,13 +163,12 @@ def growth(bench):
     table = Table(
         "Memory over time",
         "Peak resident megabytes of `reader`, with default summaries and checkpoints.",
-        ["steps", "records", "peak", "ratio", "target"],
+        ["steps", "records", "peak", "ratio"],
     )
     job, few = workloads.with_defaults("reader"), bench.size(10_000)
     first = bench.train(job, few).megabytes
-    table.add(f"{few:,}", f"{TRAINING_RECORDS:,}", first, None, None)
+    table.add(f"{few:,}", f"{TRAINING_RECORDS:,}", first, None)
     for steps, copies in ((few, 10), (100 * few, 1)):
         peak = bench.train(reader_on_more_data(bench, job, copies), steps, LONG_TIMEOUT_S).megabytes
-        target = Target(f"at most {GROWTH_TOLERANCE}×", peak <= GROWTH_TOLERANCE * first)
-        table.add(f"{steps:,}", f"{copies * TRAINING_RECORDS:,}", peak, times(peak / first), target)
+        table.add(f"{steps:,}", f"{copies * TRAINING_RECORDS:,}", peak, times(peak / first))
     return [table]

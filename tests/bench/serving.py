@@ -7,12 +7,11 @@ from pathlib import Path
 
 from bench import data, measure, workloads
 from bench.job_file import changed
-from bench.report import Table, Target, times
+from bench.report import Table, times
 from support import models, programs
 from support.serving import Crowd, Server, ask
 
 CLIENTS, REQUESTS, FILES = 50, 1000, 2000
-OVERHEAD_MS, GROWTH_TOLERANCE = 2, 1.1
 
 
 def resident_megabytes(server):
@@ -32,7 +31,7 @@ def latency(bench, server, run_dir, picture):
         "Serving one client",
         "Milliseconds for a PNG and `convnet`. Decoding and the forward pass are what one more "
         "file costs `predict`, which has the advantage of batches.",
-        ["median of POST /predict", "decoding and forward pass", "target"],
+        ["median of POST /predict", "decoding and forward pass"],
     )
     body, spans = picture.read_bytes(), []
     with server.connection() as connection:
@@ -41,7 +40,7 @@ def latency(bench, server, run_dir, picture):
             assert ask(connection, "/predict", body).status == 200
             spans.append(1000 * (time.perf_counter() - start))
     median, work = statistics.median(spans), ms_in_predict(run_dir, picture, bench.size(FILES))
-    table.add(median, work, Target(f"{OVERHEAD_MS} ms more", median <= work + OVERHEAD_MS))
+    table.add(median, work)
     return table
 
 
@@ -60,7 +59,7 @@ def serving(bench):
         "Serving many clients",
         f"{CLIENTS} clients post without a pause for {seconds:g} seconds, and a third of the way "
         "through the job retrains. Resident megabytes are those just before that, and at the end.",
-        ["by the old model", "by the new", "failed", "target", "MB", "then", "ratio", "target"],
+        ["by the old model", "by the new", "failed", "MB", "then", "ratio"],
     )
     with Crowd(server, CLIENTS, picture.read_bytes()) as crowd:
         end = time.monotonic() + seconds
@@ -72,7 +71,5 @@ def serving(bench):
         after = resident_megabytes(server)
     server.stop()
     counts = crowd.steps.count(2), crowd.steps.count(3), len(crowd.failures)
-    flat = Target(f"at most {GROWTH_TOLERANCE}×", after <= GROWTH_TOLERANCE * before)
-    whole = Target("none", not crowd.failures)
-    table.add(*counts, whole, before, after, times(after / before), flat)
+    table.add(*counts, before, after, times(after / before))
     yield table

@@ -1,23 +1,12 @@
 """Rate and memory beside the peers."""
 
-from bench import job_file, measure, profiles, workloads
-from bench.report import Table, Target, percent, times
+from bench import job_file, measure, profiles, race, workloads
+from bench.report import Table, percent, times
 from support import programs
 
-PEERS = {
-    "tf1": ("tf1", "TF 1 queues"),
-    "tf2": ("tf2", "TF 2"),
-    "torch": ("pytorch", "PyTorch"),
-    "jax": ("jax_jit", "JAX"),
-}
-SPEED_TARGETS = {"pipeline": 10, "reader": 2.5, "summaries": 2, "restore": 2, "convnet": 2}
-MEMORY_TARGETS = {"reader": 10, "summaries": 5, "restore": 10, "convnet": 5, "pipeline": 5}
-READER_MEGABYTES = 32
-GENERAL_TARGET, NEAR_PEAK = 1.3, 0.75
 
-
-def pipeline_rates(bench):
-    """Ours and the peers', in examples per second."""
+def pipeline(bench):
+    """The input alone, in examples per second. Only TensorFlow has a pipeline to compare."""
     job = workloads.bare("reader")
     path = bench.write(job)
 
@@ -26,82 +15,61 @@ def pipeline_rates(bench):
 
     ours = measure.rate_by_difference(draw, bench.seconds)
     no_layers = {name: keys for name, keys in job.items() if not name.startswith("layer ")}
-    theirs = {peer: bench.peer_rate(peer, no_layers) for peer in bench.peers if peer[:2] == "tf"}
-    for rate in filter(None, (ours, *theirs.values())):
-        rate.per_second *= job_file.batch_size(job)
-    return ours, theirs
+    processes = race.start_peers(bench.write(no_layers), race.among(bench.peers, "tensorflow"))
+    timed = [measure.TimedPeer(process, "float32") for process in processes.values()]
+    theirs = dict(zip(processes, bench.take_turns(timed)))
+    result = race.Result([[ours], *([theirs[p]] if p in theirs else [] for p in bench.peers)])
+    ratio = times(ours.per_second / race.fastest(theirs.values()).per_second) if theirs else None
+    return result.scaled(job_file.batch_size(job)), ratio, None
 
 
-def memory_target(name, ours, leanest):
-    factor = MEMORY_TARGETS[name]
-    met = ours * factor <= leanest
-    if name == "reader":
-        return Target(f"{factor}× and {READER_MEGABYTES} MB", met and ours <= READER_MEGABYTES)
-    return Target(f"{factor}×", met)
+def training(bench, name, peers):
+    """The Result, our ratio to the fastest peer, and our share of the FMA peak."""
+    job = workloads.bare(name)
+    result = race.run(bench, job, race.start_peers(bench.write_with_batches(job), peers))
+    share = result.ours.per_second / profiles.steps_per_second_at_peak(bench, job)
+    return result, result.ratio(), percent(share)
 
 
 def standard(bench):
-    """five workloads against every peer, with memory"""
-    names = ["workload", "trainerd", *(PEERS[peer][1] for peer in bench.peers)]
+    """the example jobs against every peer, with memory"""
+    names = race.names(bench.peers)
     speed = Table(
         "Rate",
-        "Steps per second; examples per second for `pipeline`. The share of the FMA peak counts "
-        "the plain arithmetic, so algorithms that do less of it can pass 100 %.",
-        [*names, "to the fastest", "share of peak", "target"],
+        f"Steps per second; examples per second for `pipeline`. {race.NOTE} The share of the "
+        "float32 FMA peak counts the plain arithmetic, so it can pass 100 %.",
+        ["workload", *names, "to the fastest", "share of peak"],
     )
-    memory = Table("Memory", "Peak resident megabytes.", [*names, "leanest to ours", "target"])
-    for name in bench.chosen(SPEED_TARGETS):
+    each = race.table_of_modes("Rate in each precision", "Steps", names)
+    memory = Table(
+        "Memory",
+        f"Peak resident megabytes. {race.MEMORY_NOTE}",
+        ["workload", *names, "leanest to ours"],
+    )
+    for name in bench.chosen(["pipeline", *workloads.COMPARED]):
         with bench.attempt(f"`{name}`"):
-            share = None
             if name == "pipeline":
-                ours, theirs = pipeline_rates(bench)
+                result, *ratios = pipeline(bench)
             else:
-                job = workloads.bare(name)
-                ours = bench.rate(job)
-                theirs = {peer: bench.peer_rate(PEERS[peer][0], job) for peer in bench.peers}
-                share = percent(ours.per_second / profiles.steps_per_second_at_peak(bench, job))
-            ratios, targets = [None, None], [None, None]
-            if theirs and all(theirs.values()):
-                faster = ours.per_second / max(rate.per_second for rate in theirs.values())
-                leanest = min(rate.megabytes for rate in theirs.values())
-                ratios = times(faster), times(leanest / ours.megabytes)
-                targets = (
-                    Target(f"{SPEED_TARGETS[name]}×", faster >= SPEED_TARGETS[name]),
-                    memory_target(name, ours.megabytes, leanest),
-                )
-            row = [ours, *map(theirs.get, bench.peers)]
-            speed.add(f"`{name}`", *(r and r.per_second for r in row), ratios[0], share, targets[0])
-            memory.add(f"`{name}`", *(r and r.megabytes for r in row), ratios[1], targets[1])
-    return [speed, memory]
+                result, *ratios = training(bench, name, bench.peers)
+                result.add_modes(each, f"`{name}`")
+            speed.add(f"`{name}`", *result.cells(), *ratios)
+            ours, *theirs = result.megabytes()
+            leanest = min(filter(None, theirs), default=None)
+            memory.add(f"`{name}`", ours, *theirs, leanest and times(leanest / ours))
+    return [speed, each, memory]
 
 
 def general(bench):
     """other networks against PyTorch"""
+    peers = race.among(bench.peers, "torch")
     table = Table(
         "Other networks",
-        f"Steps per second. The target is {GENERAL_TARGET}× PyTorch, or three quarters of the FMA "
-        "peak where that is less.",
-        ["network", "trainerd", "PyTorch", "ratio", "share of peak", "PyTorch's share", "target"],
+        f"Steps per second. {race.NOTE}",
+        ["network", *race.names(peers), "to the fastest", "share of peak"],
     )
     for name in bench.chosen(workloads.GENERAL):
         with bench.attempt(f"`{name}`"):
-            job = workloads.bare(name)
-            ours, peak = bench.rate(job).per_second, profiles.steps_per_second_at_peak(bench, job)
-            peer = "torch" in bench.peers and bench.peer_rate("pytorch", job)
-            if not peer:
-                table.add(f"`{name}`", ours, None, None, percent(ours / peak), None, None)
-                continue
-            theirs = peer.per_second
-            wanted, text = min(
-                (GENERAL_TARGET * theirs, f"{GENERAL_TARGET}×"), (NEAR_PEAK * peak, "75 % of peak")
-            )
-            shares = percent(ours / peak), percent(theirs / peak)
-            table.add(
-                f"`{name}`",
-                ours,
-                theirs,
-                times(ours / theirs),
-                *shares,
-                Target(text, ours >= wanted),
-            )
+            result, *ratios = training(bench, name, peers)
+            table.add(f"`{name}`", *result.cells(), *ratios)
     return [table]

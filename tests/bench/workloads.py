@@ -8,7 +8,8 @@ from support import programs
 
 JOBS = Path(__file__).parent / "jobs"
 STANDARD = ["reader", "summaries", "restore", "convnet"]
-GENERAL = [*sorted(path.stem for path in JOBS.glob("*.conf")), "denoise"]
+COMPARED = [*STANDARD, "denoise"]  # with every peer
+GENERAL = sorted(path.stem for path in JOBS.glob("*.conf"))
 SUMMARIES = ["scalars", "variables", "activations", "images", "audio", "trace"]
 
 

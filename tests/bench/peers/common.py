@@ -1,7 +1,9 @@
 """What the peers share: their arguments, first weights, batches and clock."""
 
+import functools
 import itertools
 import math
+import os
 import statistics
 import sys
 import time
@@ -12,12 +14,48 @@ import numpy as np
 from bench.job_file import read_job
 
 WINDOWS = 5
+WARM_UP_CALLS, WARM_UP_S, SHORT_WINDOW_S = 2, 0.1, 1
+SETTLE_S = 0.2  # for so long OpenMP's threads may spin, which would slow whoever is timed next
 
 
 def main(measure):
     """Prints `measure(job, folder of the job, seconds)`."""
     path = Path(sys.argv[1])
     print(measure(read_job(path), path.parent, float(sys.argv[2])))
+
+
+def serve(prepare):
+    """Answers each line "SECONDS MODE" with the steps per second in a window of that length.
+
+    `prepare(mode)` returns a function that takes some steps, and their number if that is not one.
+    """
+    calls = {}
+    answers = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # libraries print too
+    for line in sys.stdin:
+        seconds, mode = line.strip().split(" ", 1)
+        if mode not in calls:
+            calls[mode] = prepare(mode)
+            for _ in range(WARM_UP_CALLS):
+                rate_in_window(calls[mode], WARM_UP_S)
+        elif float(seconds) < SHORT_WINDOW_S:
+            calls[mode]()  # brings its data back into the caches
+        rate = rate_in_window(calls[mode], max(float(seconds), WARM_UP_S))
+        time.sleep(SETTLE_S)
+        print(rate, file=answers, flush=True)
+
+
+def serve_job(prepare):
+    """`serve` for `prepare(job, folder of the job, mode)`."""
+    path = Path(sys.argv[1])
+    serve(functools.partial(prepare, read_job(path), path.parent))
+
+
+def rate_in_window(call, seconds):
+    start, steps = time.perf_counter(), 0
+    while (elapsed := time.perf_counter() - start) < seconds:
+        steps += call() or 1
+    return steps / elapsed
 
 
 def optimizer_of(job):

@@ -14,7 +14,7 @@ ACTIVATIONS = {"none": lambda x: x, "relu": jax.nn.relu}
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 
 
-def apply_layer(variables, step, layer, x):
+def apply_layer(variables, step, layer, x, *others):
     own, strides = variables.get(layer.name, {}), (layer.stride, layer.stride)
     match layer.type:
         case "dense":
@@ -29,14 +29,17 @@ def apply_layer(variables, step, layer, x):
         case "dropout":
             kept = jax.random.bernoulli(jax.random.key(step), layer.keep_probability, x.shape)
             x = jnp.where(kept, x / layer.keep_probability, 0)
+        case "add":
+            x = sum(others, x)
         case _:
             raise NotImplementedError(layer.type)
     return ACTIVATIONS[layer.activation](x + own["biases"] if "biases" in own else x)
 
 
-def loss(variables, job, step, inputs, targets):
+def loss(variables, job, precision, step, inputs, targets):
+    variables, inputs = jax.tree.map(lambda x: x.astype(precision), (variables, inputs))
     apply = functools.partial(apply_layer, variables, step)
-    outputs = job_file.run_layers(job_file.layers(job), apply, inputs)
+    outputs = job_file.run_layers(job_file.layers(job), apply, inputs).astype("float32")
     if job_file.is_classifier(job):
         return -jnp.take_along_axis(jax.nn.log_softmax(outputs), targets[:, None], 1).mean()
     return jnp.square(outputs - targets).mean()
@@ -57,14 +60,14 @@ def adam(variables, slots, gradients, rate, step):
     return jax.tree.map(moved, variables, first, second), [first, second]
 
 
-def measure(job, folder, seconds):
+def prepare(job, folder, precision):
     name, rate = common.optimizer_of(job)
     optimizer, slot_count = {"sgd": (sgd, 0), "adam": (adam, 2)}[name]
 
     @functools.partial(jax.jit, donate_argnums=0)
     def update(state, inputs, targets):
         step, variables, slots = state
-        gradients = jax.grad(loss)(variables, job, step, inputs, targets)
+        gradients = jax.grad(loss)(variables, job, precision, step, inputs, targets)
         return step + 1, *optimizer(variables, slots, gradients, rate, step)
 
     variables = jax.tree.map(jnp.array, common.first_weights(job_file.layers(job)))
@@ -77,8 +80,8 @@ def measure(job, folder, seconds):
         state = update(state, *next(batches))
         state[0].block_until_ready()
 
-    return common.calls_per_second(step, seconds)
+    return step
 
 
 if __name__ == "__main__":
-    common.main(measure)
+    common.serve_job(prepare)

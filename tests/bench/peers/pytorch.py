@@ -73,25 +73,35 @@ def as_tensor(array):
     return tensor.permute(0, 3, 1, 2) if tensor.ndim == 4 else tensor
 
 
-def training_step(job, network, batches):
+def stepper(network, loss, optimizer, batches, mode):
+    """`mode` is a precision, and then perhaps "compiled"."""
     torch.set_flush_denormal(True)
-    name, learning_rate = common.optimizer_of(job)
-    optimizer = OPTIMIZERS[name](network.parameters(), learning_rate, fused=True)
-    loss = LOSSES[job["train"]["loss"]]
+
+    def forward(inputs, targets):
+        with torch.autocast("cpu", torch.bfloat16, enabled="bfloat16" in mode):
+            return loss(network(inputs), targets)
+
+    if "compiled" in mode:
+        forward = torch.compile(forward)
 
     def step():
-        inputs, targets = next(batches)
         optimizer.zero_grad()
-        loss(network(inputs), targets).backward()
+        forward(*next(batches)).backward()
         optimizer.step()
 
     return step
 
 
-def measure(job, folder, seconds):
+def training_step(job, network, batches, mode):
+    name, learning_rate = common.optimizer_of(job)
+    optimizer = OPTIMIZERS[name](network.parameters(), learning_rate, fused=True)
+    return stepper(network, LOSSES[job["train"]["loss"]], optimizer, batches, mode)
+
+
+def prepare(job, folder, mode):
     batches = common.ready_batches(folder, job_file.batch_size(job), as_tensor)
-    return common.calls_per_second(training_step(job, Network(job), batches), seconds)
+    return training_step(job, Network(job), batches, mode)
 
 
 if __name__ == "__main__":
-    common.main(measure)
+    common.serve_job(prepare)

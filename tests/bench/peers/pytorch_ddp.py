@@ -27,7 +27,7 @@ def run_rank(rank, job, folder, seconds, results):
     size = job_file.batch_size(job)
     share = slice(rank * size // RANKS, (rank + 1) * size // RANKS)
     batches = common.ready_batches(folder, size, lambda array: pytorch.as_tensor(array[share]))
-    step = pytorch.training_step(job, network, batches)
+    step = pytorch.training_step(job, network, batches, job_file.precision_of(job))
     results.put(common.calls_per_second(step, seconds, shared_clock))
     distributed.destroy_process_group()
 

@@ -11,9 +11,10 @@ MAX_STEPS_PER_CALL = 20
 CALL_SECONDS = 0.1
 
 
-def measure(job, _folder, seconds):
-    batches = iter(tf_model.dataset(job))
-    model = tf_model.Model(job) if job_file.layers(job) else None
+def prepare(job, folder, precision):
+    reads = tf_model.reads_records(job)
+    batches = iter(tf_model.dataset(job) if reads else tf_model.ready_dataset(job, folder))
+    model = tf_model.Model(job, precision) if job_file.layers(job) else None
 
     def step():
         inputs, targets = next(batches)
@@ -32,8 +33,13 @@ def measure(job, _folder, seconds):
         single()
     count = min(MAX_STEPS_PER_CALL, 1 + int(CALL_SECONDS / (time.perf_counter() - start)))
     several = tf.function(lambda: tf.add_n([step() for _ in range(count)]), autograph=False)
-    return count * common.calls_per_second(several, seconds)
+
+    def steps():
+        several()
+        return count
+
+    return steps
 
 
 if __name__ == "__main__":
-    common.main(measure)
+    common.serve_job(prepare)

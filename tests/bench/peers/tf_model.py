@@ -1,5 +1,6 @@
 """A job's input and network in TensorFlow operations, for both graph and eager programs."""
 
+import numpy as np
 import tensorflow as tf
 
 from bench import job_file
@@ -29,6 +30,17 @@ def decode(job, serialized):
     return picture(found[source]), found[target] if labelled else picture(found[target])
 
 
+def ready_dataset(job, folder):
+    """For a job whose examples are not simply its records: batches that are ready in memory."""
+    arrays = tuple(np.load(folder / name) for name in ("inputs.npy", "targets.npy"))
+    examples = tf.data.Dataset.from_tensor_slices(arrays)
+    return examples.batch(job_file.batch_size(job), drop_remainder=True).cache().repeat()
+
+
+def reads_records(job):
+    return "feature" in job["input"]
+
+
 def dataset(job):
     """Parses whole batches, which is much faster than one Example at a time."""
     records = tf.data.TFRecordDataset(job["data"]["train"], buffer_size=1 << 20).repeat()
@@ -39,15 +51,17 @@ def dataset(job):
 
 
 class Model:
-    def __init__(self, job):
+    def __init__(self, job, precision="float32"):
+        self.precision = precision
         self.job = job
         self.layers = job_file.layers(job)
         self.variables = tf.nest.map_structure(tf.Variable, common.first_weights(self.layers))
         name, learning_rate = common.optimizer_of(job)
         self.optimizer = OPTIMIZERS[name](learning_rate)
 
-    def _linear(self, layer, x, training):
-        own = self.variables.get(layer.name, {})
+    def _linear(self, layer, inputs, training):
+        x = inputs[0]
+        own = {k: tf.cast(v, x.dtype) for k, v in self.variables.get(layer.name, {}).items()}
         match layer.type:
             case "dense":
                 x = tf.matmul(tf.reshape(x, [-1, layer.weight_shape[0]]), own["weights"])
@@ -60,6 +74,8 @@ class Model:
                 x = tf.nn.max_pool2d(x, layer.window, layer.stride, "SAME")
             case "dropout":
                 x = tf.nn.dropout(x, 1 - layer.keep_probability) if training else x
+            case "add":
+                x = tf.add_n(inputs)
             case _:
                 raise NotImplementedError(layer.type)
         return tf.nn.bias_add(x, own["biases"]) if "biases" in own else x
@@ -67,14 +83,14 @@ class Model:
     def outputs(self, x, training=True, observe=None):
         """`observe(layer, pre_activations, activations)` sees each layer."""
 
-        def apply(layer, x):
-            before = self._linear(layer, x, training)
+        def apply(layer, *inputs):
+            before = self._linear(layer, inputs, training)
             after = ACTIVATIONS[layer.activation](before)
             if observe:
                 observe(layer, before, after)
             return after
 
-        return job_file.run_layers(self.layers, apply, x)
+        return tf.cast(job_file.run_layers(self.layers, apply, tf.cast(x, self.precision)), tf.float32)
 
     def loss(self, outputs, targets):
         if job_file.is_classifier(self.job):
