@@ -2,7 +2,6 @@
 
 #include <limits.h>
 #include <linux/futex.h>
-#include <math.h>
 #include <sched.h>
 #include <stdalign.h>
 #include <stdatomic.h>
@@ -180,20 +179,11 @@ static void join_in(struct pool *pool, uint32_t all_done)
 
 static void run_counted(struct pool_census *census, int count, pool_task *run, void *context)
 {
-    double total = 0, longest = 0;
     for (int task = 0; task < count; task++) {
         double start = monotonic_seconds();
         run(context, task, 0);
-        double seconds = monotonic_seconds() - start;
-        total += seconds;
-        longest = fmax(longest, seconds);
+        census->note(census, task, monotonic_seconds() - start);
     }
-    int rounds = (count + POOL_CENSUS_WIDTH - 1) / POOL_CENSUS_WIDTH;
-    census->loops++;
-    census->tasks += count;
-    census->task_seconds += total;
-    census->longest_seconds = fmax(census->longest_seconds, longest);
-    census->wide_seconds += fmax(longest, total / count * rounds);
 }
 
 void pool_run_beside(struct pool *pool, int count, pool_task *run, void *context,
@@ -282,7 +272,7 @@ int pool_threads(const struct pool *pool)
 
 int pool_width(const struct pool *pool)
 {
-    return pool->census ? POOL_CENSUS_WIDTH : pool->threads;
+    return pool->census ? pool->census->width : pool->threads;
 }
 
 void pool_take_census(struct pool *pool, struct pool_census *census)

@@ -42,15 +42,11 @@ void pool_run_ranges(struct pool *pool, size_t count, size_t grain, pool_range_t
 /* The threads to cut a loop for, where the cut cannot change any bits. */
 int pool_width(const struct pool *pool);
 
-/* What the loops looked like, for benchmarks. */
+/* For benchmarks and tests, which want to see the loops of more threads than there are. */
 struct pool_census {
-    int64_t loops, tasks;
-    double task_seconds;    /* the sum over all tasks */
-    double longest_seconds; /* of one task */
-    double wide_seconds;    /* what the loops would take on POOL_CENSUS_WIDTH threads */
+    int width;                                                          /* what pool_width says */
+    void (*note)(struct pool_census *census, int task, double seconds); /* as each task ends */
 };
 
-enum { POOL_CENSUS_WIDTH = 32 };
-
-/* Until called again with NULL, loops run on the caller alone and are added to `census`. */
+/* Until called again with NULL, loops run on the caller alone and in order. */
 void pool_take_census(struct pool *pool, struct pool_census *census);

@@ -138,14 +138,26 @@ static void note_range(void *context, size_t first, size_t end, int worker)
     ((size_t *)context)[first / 4] = end;
 }
 
+struct tally {
+    struct pool_census census;
+    int tasks;
+};
+
+static void count_task(struct pool_census *census, int task, double seconds)
+{
+    struct tally *tally = (struct tally *)census;
+    cr_assert_eq(task, tally->tasks++);
+    cr_assert_geq(seconds, 0);
+}
+
 Test(pool, ranges_cover_the_items_and_are_counted)
 {
-    struct pool_census census = {0};
+    struct tally tally = {.census = {32, count_task}};
     size_t ends[3];
-    pool_take_census(pool, &census);
+    pool_take_census(pool, &tally.census);
+    cr_assert_eq(pool_width(pool), 32);
     pool_run_ranges(pool, 10, 4, note_range, ends);
     pool_take_census(pool, NULL);
     cr_assert_arr_eq(ends, ((size_t[]){4, 8, 10}), sizeof ends);
-    cr_assert_eq(census.loops, 1);
-    cr_assert_eq(census.tasks, 3);
+    cr_assert_eq(tally.tasks, 3);
 }

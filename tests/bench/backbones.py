@@ -11,7 +11,9 @@ LENGTHEN = 2  # a step takes up to seconds
 
 @data.kept
 def model_folder(path, network):
-    measure.run([measure.peer_python("torch"), "-m", "bench.peers.timm_backbones", "save", network, path])
+    measure.run(
+        [measure.peer_python("torch"), "-m", "bench.peers.timm_backbones", "save", network, path]
+    )
 
 
 def job_of(network, side):

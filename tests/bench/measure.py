@@ -85,12 +85,7 @@ def package_of(peer):
 
 
 def package_version(package):
-    installed = "tensorflow_cpu" if package == "tensorflow" else package
-    script = (
-        "from importlib import metadata\n"
-        f"found = [*metadata.distributions(name={installed!r}), *metadata.distributions(name={package!r})]\n"
-        "print(found[0].version)"
-    )
+    script = f"import {package}; print({package}.__version__)"
     return f"{package} {run([peer_python(package), '-c', script]).output.strip()}"
 
 

@@ -17,10 +17,6 @@ AUGMENT = {
 }
 
 
-def seconds_of(*arguments):
-    return measure.run(programs.command("trainctl", *arguments)).seconds
-
-
 def photographs(bench):
     """training on augmented 2-megapixel JPEGs against training on ready records"""
     if "torch" not in bench.peers:  # which makes the network
@@ -41,9 +37,11 @@ def photographs(bench):
     plain, *rates = bench.rates(*((job, None) for job in (ready, *jobs)), lengthen=1.5)
     for fit, job, rate in zip(FITS, jobs, rates):
         path, steps = bench.write(job), bench.size(50)
-        importing = seconds_of("import", "-c", path, "--out", bench.folder())
-        short, long = (seconds_of("batches", "-c", path, "--steps", n) for n in (1, 1 + steps))
-        alone = batch * steps / (long - short)
+        importing = measure.run(
+            programs.command("trainctl", "import", "-c", path, "--out", bench.folder())
+        )
+        drawn = programs.trainctl_json("batches", "-c", path, "--steps", steps)
+        alone = drawn["examples_per_second"]
         share = percent(rate.per_second / plain.per_second)
-        table.add(f"`{fit}`", count / importing, alone, batch * rate.per_second, share)
+        table.add(f"`{fit}`", count / importing.seconds, alone, batch * rate.per_second, share)
     return [table]

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #include "base/arena.h"
+#include "base/buffer.h"
 #include "base/random.h"
 #include "base/system.h"
 #include "config/job.h"
@@ -17,7 +18,7 @@
 
 struct arguments {
     bool json, peak, infer;
-    bool only_tasks, only_size; /* count the tasks but time no layers; run nothing */
+    bool only_tasks, only_size; /* time the tasks instead of the layers; run nothing */
     int threads;
     double seconds;
     const char *kernels;
@@ -167,22 +168,85 @@ static json_t *time_layers(struct bench *b, int steps)
     return layers;
 }
 
-/* The best of a few steps, as an interruption would pass for a long task. */
+enum { CENSUS_CORES = 32, CENSUS_STEPS = 3 };
+
+struct timed_task {
+    int index;                   /* in its loop */
+    double seconds, end_seconds; /* its least time in any step, and when it last ended */
+};
+
+struct census {
+    struct pool_census base;
+    struct buffer tasks; /* of struct timed_task */
+    size_t next;
+};
+
+/* Every step has the same tasks. An interruption would pass for a long one, so the least counts. */
+static void note_task(struct pool_census *base, int index, double seconds)
+{
+    struct census *census = (struct census *)base;
+    struct timed_task task = {index, seconds, monotonic_seconds()};
+    if (census->next * sizeof task >= census->tasks.size) {
+        buffer_append(&census->tasks, &task, sizeof task);
+    } else {
+        struct timed_task *known = (struct timed_task *)census->tasks.data + census->next;
+        task.seconds = fmin(seconds, known->seconds);
+        *known = task;
+    }
+    census->next++;
+}
+
+static json_t *place_of(const struct bench *b, const struct step_trace *trace, double time)
+{
+    static const char *const phases[] = {"forward", "backward", "update"};
+    const struct topology *topology = model_topology(b->model);
+    for (int i = 0; i < topology->layer_count; i++) {
+        const struct layer_trace *layer = &trace->layers[i];
+        const struct span spans[] = {layer->forward, layer->backward, layer->update};
+        for (size_t phase = 0; phase < COUNT_OF(spans); phase++)
+            if (spans[phase].start_seconds <= time && time <= spans[phase].end_seconds)
+                return json_sprintf("%s %s", topology->layers[i].name, phases[phase]);
+    }
+    return json_string("");
+}
+
 static json_t *count_tasks(struct bench *b, bool infer)
 {
-    struct pool_census census = {.wide_seconds = INFINITY};
-    for (int step = 0; step < 3; step++) {
-        struct pool_census next = {0};
-        pool_take_census(b->engine->pool, &next);
-        run_step(b, infer, NULL);
-        census = next.wide_seconds < census.wide_seconds ? next : census;
-        pool_take_census(b->engine->pool, NULL);
+    struct census census = {.base = {CENSUS_CORES, note_task}};
+    struct step_trace trace = {
+        .layers =
+            arena_alloc(&b->arena, model_topology(b->model)->layer_count, sizeof *trace.layers)};
+    if (!trace.layers)
+        return NULL;
+    pool_take_census(b->engine->pool, &census.base);
+    for (int step = 0; step < CENSUS_STEPS; step++, census.next = 0)
+        run_step(b, infer, &trace);
+    pool_take_census(b->engine->pool, NULL);
+
+    const struct timed_task *tasks = (const struct timed_task *)census.tasks.data;
+    size_t count = census.tasks.size / sizeof *tasks;
+    double all = 0, longest_of_all = 0, all_wide = 0;
+    json_t *loops = json_array();
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        double total = 0, longest = 0;
+        do {
+            total += tasks[end].seconds;
+            longest = fmax(longest, tasks[end].seconds);
+        } while (++end < count && tasks[end].index > 0);
+        double size = (double)(end - first);
+        double wide = fmax(longest, total / size * ceil(size / CENSUS_CORES));
+        json_array_append_new(
+            loops, json_pack("{sosfsfsf}", "place", place_of(b, &trace, tasks[first].end_seconds),
+                             "tasks", size, "total_us", 1e6 * total, "wide_us", 1e6 * wide));
+        all += total;
+        all_wide += wide;
+        longest_of_all = fmax(longest_of_all, longest);
     }
-    return json_pack("{sIsIsfsfsisf}", "loops", (json_int_t)census.loops, "tasks",
-                     (json_int_t)census.tasks, "mean_us",
-                     1e6 * census.task_seconds / (double)census.tasks, "longest_us",
-                     1e6 * census.longest_seconds, "cores", POOL_CENSUS_WIDTH, "cores_filled",
-                     census.task_seconds / census.wide_seconds);
+    buffer_free(&census.tasks);
+    return json_pack("{sIsIsfsfsisfso}", "loops", (json_int_t)json_array_size(loops), "tasks",
+                     (json_int_t)count, "mean_us", 1e6 * all / (double)count, "longest_us",
+                     1e6 * longest_of_all, "cores", CENSUS_CORES, "cores_filled", all / all_wide,
+                     "each_loop", loops);
 }
 
 static enum td_status profile(struct bench *b, const struct arguments *arguments, json_t *report,
@@ -212,20 +276,35 @@ static enum td_status profile(struct bench *b, const struct arguments *arguments
     json_object_set_new(report, "network_bytes", json_real(bytes));
     if (arguments->only_size)
         return TD_OK;
-    if (!arguments->only_tasks) {
-        double rate = steps_per_second(b, arguments);
-        json_object_set_new(report, "steps_per_second", json_real(rate));
-        if (!arguments->infer)
-            json_object_set_new(report, "layers",
-                                time_layers(b, (int)(rate * arguments->seconds / 2) + 1));
+    if (arguments->only_tasks) {
+        json_object_set_new(report, "tasks", count_tasks(b, arguments->infer));
+        return TD_OK;
     }
-    json_object_set_new(report, "tasks", count_tasks(b, arguments->infer));
+    double rate = steps_per_second(b, arguments);
+    json_object_set_new(report, "steps_per_second", json_real(rate));
+    if (!arguments->infer)
+        json_object_set_new(report, "layers",
+                            time_layers(b, (int)(rate * arguments->seconds / 2) + 1));
     return TD_OK;
 }
 
 static double number(const json_t *object, const char *key)
 {
     return json_number_value(json_object_get(object, key));
+}
+
+static void print_tasks(const json_t *tasks)
+{
+    const json_t *loops = json_object_get(tasks, "each_loop");
+    printf("%-48s %6s %11s %11s\n", "loop of", "tasks", "us on one", "us on all");
+    for (size_t i = 0; i < json_array_size(loops); i++) {
+        const json_t *loop = json_array_get(loops, i);
+        printf("%-48s %6.0f %11.1f %11.1f\n", json_string_value(json_object_get(loop, "place")),
+               number(loop, "tasks"), number(loop, "total_us"), number(loop, "wide_us"));
+    }
+    printf("%.0f loops, %.0f tasks of %.1f us (at most %.1f us) fill %.1f of %.0f cores\n",
+           number(tasks, "loops"), number(tasks, "tasks"), number(tasks, "mean_us"),
+           number(tasks, "longest_us"), number(tasks, "cores_filled"), number(tasks, "cores"));
 }
 
 static void print_report(const json_t *report)
@@ -245,14 +324,13 @@ static void print_report(const json_t *report)
                json_string_value(json_object_get(layer, "name")), forward, backward,
                number(layer, "update_ms"), 1e-6 * number(layer, "flops") / (forward + backward));
     }
-    if (!tasks)
-        return;
-    printf("%.0f loops, %.0f tasks of %.1f us (at most %.1f us) fill %.1f of %.0f cores\n",
-           number(tasks, "loops"), number(tasks, "tasks"), number(tasks, "mean_us"),
-           number(tasks, "longest_us"), number(tasks, "cores_filled"), number(tasks, "cores"));
+    if (tasks)
+        print_tasks(tasks);
     double rate = number(report, "steps_per_second");
-    printf("%.1f steps/s, %.0f GFLOP/s of plain arithmetic, %.1f MB of buffers\n", rate,
-           1e-9 * rate * number(report, "flops_per_step"), 1e-6 * number(report, "network_bytes"));
+    if (rate > 0)
+        printf("%.1f steps/s, %.0f GFLOP/s of plain arithmetic, %.1f MB of buffers\n", rate,
+               1e-9 * rate * number(report, "flops_per_step"),
+               1e-6 * number(report, "network_bytes"));
 }
 
 static enum td_status parse(int argc, char **argv, struct arguments *out, struct td_error *err)

@@ -68,7 +68,9 @@ def threads(bench):
                 ("quota of one CPU", limited),
             ):
                 if rate:
-                    crowded.add(f"`{name}`", condition, rate.per_second, percent(rate.per_second / two))
+                    crowded.add(
+                        f"`{name}`", condition, rate.per_second, percent(rate.per_second / two)
+                    )
                 else:
                     crowded.add(f"`{name}`", condition, "not measured: no right to set one", None)
     return [scaling, crowded]

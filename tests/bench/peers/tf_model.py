@@ -90,7 +90,9 @@ class Model:
                 observe(layer, before, after)
             return after
 
-        return tf.cast(job_file.run_layers(self.layers, apply, tf.cast(x, self.precision)), tf.float32)
+        return tf.cast(
+            job_file.run_layers(self.layers, apply, tf.cast(x, self.precision)), tf.float32
+        )
 
     def loss(self, outputs, targets):
         if job_file.is_classifier(self.job):
