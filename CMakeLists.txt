@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.20)
-project(trainerd VERSION 1.0.0 LANGUAGES C
-        DESCRIPTION "Training daemon for image classifiers and restoration networks on CPUs")
+project(trainerd VERSION 1.1.0 LANGUAGES C
+        DESCRIPTION "Training daemon for image classification, segmentation and restoration")
 
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)

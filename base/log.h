@@ -1,4 +1,5 @@
-/* One printable line per call on standard error, in one write. Any thread. */
+/* One printable line per call on standard error, in one write. Any thread. If standard error is
+ * systemd's journal, each line begins with its priority. */
 #pragma once
 
 #include "base/status.h"

@@ -10,6 +10,7 @@ enum interval_unit { INTERVAL_NEVER, INTERVAL_STEPS, INTERVAL_EPOCHS, INTERVAL_S
 struct interval {
     enum interval_unit unit;
     double count; /* whole for steps and epochs */
+    bool grows;   /* with the event files: a default of [summary] */
 };
 
 /* What a job does at intervals. */

@@ -32,6 +32,9 @@ _Static_assert(COUNT_OF(sample_type_names) == SAMPLE_TYPE_COUNT + 1, "a name for
     .offset = offsetof(struct layer_options, field), .kind = KEY_FRESH
 #define EVERY(in, key, action, interval)                                                            \
     KEY(in, key, INTERVAL, intervals[PERIODIC_##action], LIVE), .fallback = (interval)
+#define SUMMARY_EVERY(key, action, interval)                                                       \
+    EVERY(SUMMARY, key, action, interval),                                                         \
+        .default_help = "`" interval "`, doubled for each 32 MiB of events"
 #define CHOICES(...) .choices = (const char *const[]){__VA_ARGS__, NULL}
 #define WITHIN(low, high) .bounds = {.min = (low), .max = (high)}
 #define ANY WITHIN(-HUGE_VAL, HUGE_VAL)
@@ -382,17 +385,17 @@ const struct option option_table[] = {
      .help = "Finishes the job after this many evaluations without a better one. Needs `every` in "
              "steps or epochs."},
 
-    {EVERY(SUMMARY, "scalars", SCALARS, "0.5 s"),
+    {SUMMARY_EVERY("scalars", SCALARS, "0.5 s"),
      .help = "How often to log loss, accuracy or PSNR, rates and queue fill."},
-    {EVERY(SUMMARY, "variables", VARIABLES, "30 s"),
+    {SUMMARY_EVERY("variables", VARIABLES, "30 s"),
      .help = "How often to log statistics and histograms of the variables."},
-    {EVERY(SUMMARY, "activations", ACTIVATIONS, "30 s"),
+    {SUMMARY_EVERY("activations", ACTIVATIONS, "30 s"),
      .help = "How often to log histograms of the layers' outputs."},
-    {EVERY(SUMMARY, "images", IMAGES, "1 min"),
+    {SUMMARY_EVERY("images", IMAGES, "1 min"),
      .help = "How often to log inputs, targets and outputs as pictures."},
-    {EVERY(SUMMARY, "audio", AUDIO, "1 min"),
+    {SUMMARY_EVERY("audio", AUDIO, "1 min"),
      .help = "How often to log inputs and outputs that are sound."},
-    {EVERY(SUMMARY, "trace", TRACE, "10 min"),
+    {SUMMARY_EVERY("trace", TRACE, "10 min"),
      .help = "How often to log the time and memory of each node of the graph."},
     {EVERY(SUMMARY, "flush", FLUSH, "5 s"),
      .help = "How often to write buffered events where TensorBoard sees them."},

@@ -113,6 +113,8 @@ static enum td_status resolve_key(struct resolver *resolver, const struct value 
         return given ? report_idle_key(resolver, value, source) : TD_OK;
 
     enum td_status st = fill_value(resolver, value, given);
+    if (option->section == SECTION_SUMMARY && option->type == VALUE_INTERVAL)
+        ((struct interval *)((char *)value->job + option->offset))->grows = !given;
     if (st == TD_OK)
         return add_setting(resolver, value, given);
     draft_blame(resolver->draft, source, option, resolver->err);

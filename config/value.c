@@ -222,14 +222,14 @@ static bool parse_interval(const struct value *value, const char *text, void *fi
         {{"h", "hour", "hours"}, INTERVAL_SECONDS, 3600},
     };
     struct interval *interval = field;
-    *interval = (struct interval){INTERVAL_NEVER, 0};
+    *interval = (struct interval){.unit = INTERVAL_NEVER};
     bool grouped = looks_grouped(text);
     double count;
     if (!scan_number(&text, &count))
         return strcasecmp(text, "never") == 0;
     for (size_t i = 0; i < COUNT_OF(units); i++)
         if (find_word(units[i].words, text + strspn(text, " \t")) >= 0)
-            *interval = (struct interval){units[i].unit, count * units[i].factor};
+            *interval = (struct interval){.unit = units[i].unit, .count = count * units[i].factor};
     if (interval->unit == INTERVAL_SECONDS)
         return interval->count >= 0.001 && interval->count <= 1e9;
     return !grouped && interval->count >= 1 && interval->count <= MAX_WHOLE &&

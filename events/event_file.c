@@ -99,14 +99,19 @@ static long long time_in_name(const char *name)
     return time < 9999999999 ? time : -1;
 }
 
-/* TensorBoard reads files in order of name, so a new one must sort last whatever the clock says. */
-static enum td_status advance_name_time(struct event_file *file, struct td_error *err)
+/* Adds up the older files, and chooses the time in the new one's name. TensorBoard reads files in
+ * order of name, so it must sort last whatever the clock says. */
+static enum td_status survey_folder(struct event_file *file, struct td_error *err)
 {
     SCOPED(close_folder) DIR *folder = opendir(file->folder);
     if (!folder)
         return td_fail_errno(err, TD_IO, "listing %s", file->folder);
+    file->folder_bytes = 0;
     for (struct dirent *entry; (entry = readdir(folder));) {
         long long time = time_in_name(entry->d_name);
+        struct stat info;
+        if (time >= 0 && fstatat(dirfd(folder), entry->d_name, &info, 0) == 0)
+            file->folder_bytes += (uint64_t)info.st_size;
         if (time > file->name_time)
             file->name_time = time;
     }
@@ -118,7 +123,7 @@ static enum td_status advance_name_time(struct event_file *file, struct td_error
 static enum td_status create_file(struct event_file *file, struct td_error *err)
 {
     TD_TRY(make_directories(file->folder, err));
-    TD_TRY(advance_name_time(file, err));
+    TD_TRY(survey_folder(file, err));
     char host[HOST_NAME_MAX + 1] = "", path[PATH_MAX];
     gethostname(host, sizeof host - 1);
     TD_TRY(path_format(path, err, "%s/" NAME_PREFIX "%010lld.%s%s", file->folder, file->name_time,
@@ -142,6 +147,7 @@ enum td_status event_file_write(struct event_file *file, struct td_error *err)
         if (written <= 0)
             return td_fail_errno(err, TD_IO, "writing events to %s", file->folder);
         file->unsynced = true;
+        file->folder_bytes += (uint64_t)written;
         pending->size -= (size_t)written;
         memmove(pending->data, pending->data + written, pending->size + 1);
     }

@@ -19,6 +19,7 @@ struct event_file {
     bool listed;           /* the folder's entry is durable */
     int64_t next_step;     /* for START: TensorBoard forgets older files from this step on */
     long long name_time;   /* the number in the newest name that we have seen or given */
+    uint64_t folder_bytes; /* of all event files there, as of the last write */
     struct buffer pending; /* whole records, less what is written of the first */
 };
 

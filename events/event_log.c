@@ -36,6 +36,7 @@ struct event_log {
     bool flush, closing;
     uint64_t syncs_asked, syncs_done;
     uint64_t lost; /* events that nobody has been told of yet */
+    uint64_t train_bytes;
     enum td_status write_status, sync_status;
     struct td_error write_error, sync_error;
 };
@@ -111,6 +112,7 @@ static void drain(struct event_log *log)
     pthread_mutex_lock(&log->mu);
     log->held_bytes -= bytes;
     log->lost += lost;
+    log->train_bytes = log->files[STREAM_TRAIN].folder_bytes;
     log->write_status = st;
     if (st != TD_OK)
         log->write_error = err;
@@ -231,6 +233,14 @@ bool event_log_error(struct event_log *log, struct td_error *err)
         *err = log->write_error;
     pthread_mutex_unlock(&log->mu);
     return failed;
+}
+
+uint64_t event_log_train_bytes(struct event_log *log)
+{
+    pthread_mutex_lock(&log->mu);
+    uint64_t bytes = log->train_bytes;
+    pthread_mutex_unlock(&log->mu);
+    return bytes;
 }
 
 static void count_loss(struct event_log *log)

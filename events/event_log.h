@@ -27,6 +27,9 @@ void event_log_flush(struct event_log *log);
 enum td_status event_log_sync(struct event_log *log, struct td_error *err);
 /* Any thread, never waits for the disk. True while the last write has failed. */
 bool event_log_error(struct event_log *log, struct td_error *err);
+/* Any thread, never waits for the disk. The size of the event files in train/, those of earlier
+ * starts included; 0 until this log has written there. */
+uint64_t event_log_train_bytes(struct event_log *log);
 
 /* Where an event goes. */
 struct event_point {

@@ -18,6 +18,15 @@ static bool finds_rare_classes(const struct job *job, const struct evaluation *r
            result->figures[METRIC_BALANCED_ACCURACY] >= (1 + 1.0 / present) / 2;
 }
 
+/* Ends a list of things to try. */
+static const char *advice_to_pretrain(const struct job *job)
+{
+    for (int i = 0; i < job->model.layer_count; i++)
+        if (job->model.layers[i].type == LAYER_PRETRAINED)
+            return "";
+    return ", or, for pictures, a pretrained network";
+}
+
 bool shortfall_of_learning(const struct job *job, const struct class_names *classes,
                            const struct evaluation *result, const char *data, struct td_error *out)
 {
@@ -44,10 +53,9 @@ bool shortfall_of_learning(const struct job *job, const struct class_names *clas
     td_error_set(out,
                  "the model is no better than always answering the commonest class: its %s "
                  "on %" PRId64 " %s examples is %.3f, and \"%.80s\" alone would score %.3f; check "
-                 "the labels with `trainctl check`, and try more steps, another learning_rate or, "
-                 "for pictures, a pretrained network",
+                 "the labels with `trainctl check`, and try more steps or another learning_rate%s",
                  metric_styles[result->main].title, result->examples, data, figure,
-                 CLASS_TEXT(classes, commonest), constant);
+                 CLASS_TEXT(classes, commonest), constant, advice_to_pretrain(job));
     return true;
 }
 
@@ -107,8 +115,8 @@ static bool figure_differs(const struct evaluation *training, const struct evalu
                SURE * hypot(training->loss_error, held_out->loss_error);
 }
 
-bool shortfall_of_generalizing(const struct evaluation *training, const struct evaluation *held_out,
-                               struct td_error *out)
+bool shortfall_of_generalizing(const struct job *job, const struct evaluation *training,
+                               const struct evaluation *held_out, struct td_error *out)
 {
     bool differs = held_out->main == METRIC_ACCURACY ? accuracy_differs(training, held_out, out)
                    : held_out->classes               ? figure_differs(training, held_out, out)
@@ -117,8 +125,8 @@ bool shortfall_of_generalizing(const struct evaluation *training, const struct e
         return false;
     td_error_set(out,
                  "the model is far better on its training data than on held-out data (%s), so it "
-                 "is overfitting, or the two differ in kind; try more examples, [augment], fewer "
-                 "steps or, for pictures, a pretrained network",
-                 out->message);
+                 "is overfitting, or the two differ in kind; try more examples, [augment] or fewer "
+                 "steps%s",
+                 out->message, advice_to_pretrain(job));
     return true;
 }

@@ -13,5 +13,5 @@ bool shortfall_of_learning(const struct job *job, const struct class_names *clas
 /* Whether a model this good on held-out data could be far better on any other. */
 bool shortfall_has_room(const struct evaluation *held_out);
 /* A model is far better on a sample of its training data than on held-out data. */
-bool shortfall_of_generalizing(const struct evaluation *training, const struct evaluation *held_out,
-                               struct td_error *out);
+bool shortfall_of_generalizing(const struct job *job, const struct evaluation *training,
+                               const struct evaluation *held_out, struct td_error *out);

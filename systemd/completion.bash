@@ -1,43 +1,48 @@
-# Completion for trainctl and trainerd. Commands and options come from the programs' own help.
+# Completion for trainctl and trainerd. Commands, options and their values come from the programs'
+# own help.
 # shellcheck shell=bash
 
 _trainerd_offer() {
     mapfile -t COMPREPLY < <(compgen -W "$1" -- "$2")
 }
 
-_trainerd_options() {
-    "$@" --help 2>/dev/null | sed -nE 's/^  (-., |    )(--[a-z-]+).*/\2/p'
+# _trainerd_row HELP OPTION: what follows the option on its line of the help.
+_trainerd_row() {
+    [[ $2 =~ ^--?[a-z][a-z-]*$ ]] && sed -nE "s/^  ($2, --[a-z-]+|.{4}$2) //p" <<<"$1"
+}
+
+# _trainerd_choices ROW: those of "yes|no  what it means", or of "TASK  one, two or three".
+_trainerd_choices() {
+    local word='[a-z][a-z0-9]*'
+    local listed="^($word(\|$word)+)" described="^[A-Z]+ +($word(, $word)* or $word)(;|$)"
+    if [[ $1 =~ $listed || $1 =~ $described ]]; then
+        sed -E 's/\||, | or / /g' <<<"${BASH_REMATCH[1]}"
+    fi
 }
 
 _trainerd_complete() {
-    local program=$1 word=$2 previous=$3 commands command='' each
+    local program=$1 word=$2 previous=$3 help commands command='' row i
     COMPREPLY=()
-    case $previous in
-    --job)
-        _trainerd_offer "$(compgen -G '/etc/trainerd/*.conf' | sed 's|.*/||; s|\.conf$||')" "$word"
-        return
-        ;;
-    --task)
-        _trainerd_offer "classify restore regress" "$word"
-        return
-        ;;
-    --label | --labels | --label-pattern | --group | --ignore | --scale | --model | --minutes | \
-        --header | --decimal-mark | --listen | --name | --recall | --threshold)
-        return
-        ;;
-    -c | --config | -s | --socket | --run | --out | --data | --targets | --checkpoint | --set | --steps | --revision | --list)
-        return
-        ;;
-    esac
-
-    commands=$("$program" --help 2>/dev/null | sed -nE 's/^  ([a-z]+)  .*/\1/p')
-    for each in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
-        if [[ -z $command && $'\n'$commands$'\n' == *$'\n'"$each"$'\n'* ]]; then
-            command=$each
+    help=$("$program" --help 2>/dev/null)
+    commands=$(sed -nE 's/^  ([a-z]+)  .*/\1/p' <<<"$help")
+    for ((i = 1; i < COMP_CWORD; i++)); do
+        if [[ $(_trainerd_row "$help" "${COMP_WORDS[i]}") == [A-Z]* ]]; then
+            ((++i)) # its value could be spelled like a command
+        elif [[ $'\n'$commands$'\n' == *$'\n'"${COMP_WORDS[i]}"$'\n'* ]]; then
+            command=${COMP_WORDS[i]}
+            help=$("$program" "$command" --help 2>/dev/null)
+            break
         fi
     done
-    if [[ $word == -* ]]; then
-        _trainerd_offer "$(_trainerd_options "$program" ${command:+"$command"})" "$word"
+
+    [[ $previous != = ]] || previous=${COMP_WORDS[COMP_CWORD - 2]}
+    row=$(_trainerd_row "$help" "$previous")
+    if [[ $previous == --job ]]; then
+        _trainerd_offer "$(compgen -G '/etc/trainerd/*.conf' | sed 's|.*/||; s|\.conf$||')" "$word"
+    elif [[ $row == [!\ ]* ]]; then # the option takes a value; without choices, bash offers files
+        _trainerd_offer "$(_trainerd_choices "$row")" "$word"
+    elif [[ $word == -* ]]; then
+        _trainerd_offer "$(sed -nE 's/^  (-., |    )(--[a-z-]+).*/\2/p' <<<"$help")" "$word"
     elif [[ -z $command ]]; then
         _trainerd_offer "$commands" "$word"
     elif [[ $command == set ]]; then

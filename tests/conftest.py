@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reads it as it is imported
 pytest.register_assert_rewrite("support")
 
 from support import jobs, programs  # noqa: E402
@@ -40,7 +41,7 @@ def _module_processes():
 def _sandbox(tmp_path, monkeypatch):
     """Each test runs in its own empty folder, without a hub, and leaves no process behind."""
     monkeypatch.chdir(tmp_path)
-    for name in ("STATE_DIRECTORY", "NOTIFY_SOCKET", "WATCHDOG_USEC"):
+    for name in ("STATE_DIRECTORY", "NOTIFY_SOCKET", "WATCHDOG_USEC", "JOURNAL_STREAM"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "no-models"))

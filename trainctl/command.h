@@ -22,7 +22,7 @@ enum command_option {
     OPTION_ALL = 1 << 9,
     OPTION_THRESHOLD = 1 << 10,
     OPTION_WATCH = 1 << 11,
-    OPTION_SERVE = 1 << 12, /* --listen and --name */
+    OPTION_SERVE = 1 << 12, /* --listen, --name and --wait */
     OPTION_PREPROCESS = 1 << 13,
 };
 
@@ -40,7 +40,7 @@ struct invocation {
     double minutes; /* 0 when not given */
     int64_t steps;  /* 0 when not given */
     const char *list, *recall, *threshold, *listen, *name;
-    bool best, skip_existing, all, watch, preprocess;
+    bool best, skip_existing, all, watch, wait, preprocess;
 
     const char *const *operands;
     int operand_count;

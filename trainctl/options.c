@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/log.h"
+
 /* What getopt returns for an operand, and for the first row if that has no letter. */
 enum { OPERAND = 1, FIRST_ROW = 256 };
 
@@ -46,6 +48,7 @@ static const struct option_row {
     size_t offset; /* of the string that takes the value; without a value, of a bool */
     enum td_status (*store)(struct command_line *line, const char *text, struct td_error *err);
     char letter;
+    bool once; /* giving it again is an error; of the others' values, the last counts */
 } rows[] = {
     {OPTION_OUT, "out", "PATH", "where to write the result", AT(call.out)},
     {OPTION_STEPS, "steps", "N", "stop after N batches", .store = store_steps},
@@ -55,28 +58,33 @@ static const struct option_row {
     {OPTION_EVALUATE, "list", "FILE.csv", "write each example's target, answer and loss",
      AT(call.list)},
     {OPTION_EVALUATE, "recall", "CLASS=R", "find the threshold that reaches this recall",
-     AT(call.recall)},
+     AT(call.recall), .once = true},
     {OPTION_ALL, "all", NULL, "give every class's probability", AT(call.all)},
     {OPTION_THRESHOLD, "threshold", "CLASS=P", "answer this class from a probability of P up",
-     AT(call.threshold)},
+     AT(call.threshold), .once = true},
     {OPTION_WATCH, "watch", NULL, "go on with each file that arrives", AT(call.watch)},
-    {OPTION_SERVE, "listen", "HOST:PORT", "where to listen; else 127.0.0.1:8000", AT(call.listen)},
+    {OPTION_SERVE, "listen", "HOST:PORT", "where to listen; else 127.0.0.1:8000", AT(call.listen),
+     .once = true},
     {OPTION_SERVE, "name", "NAME", "the model's name in requests", AT(call.name)},
+    {OPTION_SERVE, "wait", NULL, "if the run has no model yet, wait for one", AT(call.wait)},
     {OPTION_PREPROCESS, "preprocess", NULL, "put resizing and scaling into the graph",
      AT(call.preprocess)},
     {OPTION_INIT, "task", "TASK", "classify, multilabel, segment, restore or regress",
      AT(call.task)},
-    {OPTION_INIT, "label", "COLUMN", "the target, by name or by position from 1", AT(call.label)},
-    {OPTION_INIT, "labels", "FILE.csv", "a table of file names and their targets", AT(call.labels)},
+    {OPTION_INIT, "label", "COLUMN", "the target, by name or by position from 1", AT(call.label),
+     .once = true},
+    {OPTION_INIT, "labels", "FILE.csv", "a table of file names and their targets", AT(call.labels),
+     .once = true},
     {OPTION_INIT, "label-pattern", "REGEX", "its first group is a file's class",
-     AT(call.label_pattern)},
+     AT(call.label_pattern), .once = true},
     {OPTION_INIT, "header", "yes|no", "whether a table's first row names its columns",
      AT(call.header)},
     {OPTION_INIT, "decimal-mark", "point|comma", "the other marks thousands",
      AT(call.decimal_mark)},
-    {OPTION_INIT, "group", "REGEX", "files with an equal first group stay together",
-     AT(call.group)},
-    {OPTION_INIT, "ignore", "VALUE", "the masks' value for \"not labelled\"", AT(call.ignore)},
+    {OPTION_INIT, "group", "REGEX", "files with an equal first group stay together", AT(call.group),
+     .once = true},
+    {OPTION_INIT, "ignore", "VALUE", "the masks' value for \"not labelled\"", AT(call.ignore),
+     .once = true},
     {OPTION_INIT, "scale", "N", "learn to enlarge N times from sharp pictures", AT(call.scale)},
     {OPTION_INIT, "noisy", NULL, "learn to denoise from noisy pictures alone", AT(call.noisy)},
     {OPTION_INIT, "model", "MODEL", "the pretrained model, its folder, or none", AT(call.model)},
@@ -112,10 +120,16 @@ static enum td_status store_option(struct command_line *line, const struct optio
     if (row->store)
         return row->store(line, value, err);
     void *field = (char *)line + row->offset;
-    if (row->value)
-        *(const char **)field = value;
-    else
+    if (!row->value) {
         *(bool *)field = true;
+        return TD_OK;
+    }
+    const char **text = field;
+    if (*text && row->once)
+        return td_fail(err, TD_BAD_USAGE, "give --%s only once", row->name);
+    if (*text && strcmp(*text, value) != 0)
+        log_warning("--%s takes one value, so '%s' is ignored", row->name, *text);
+    *text = value;
     return TD_OK;
 }
 

@@ -125,7 +125,8 @@ static enum td_status look_for_shortfalls(struct run *run, struct conclusion *en
     if (shortfall_of_learning(run->in_force.job, &run->derived.classes, any ? held_out : &training,
                               any ? split_name(end->split) : "training", &words))
         TD_TRY(add_warning(run, "baseline", &words, err));
-    if (any && training.examples > 0 && shortfall_of_generalizing(&training, held_out, &words))
+    if (any && training.examples > 0 &&
+        shortfall_of_generalizing(run->in_force.job, &training, held_out, &words))
         TD_TRY(add_warning(run, "overfitting", &words, err));
     return TD_OK;
 }

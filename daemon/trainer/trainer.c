@@ -11,6 +11,7 @@ struct trainer {
     struct thread thread;
     enum td_status result; /* the thread's until joined */
     struct td_error error;
+    uint64_t times_due[PERIODIC_COUNT]; /* loop thread only */
 };
 
 static void *trainer_main(void *argument)
@@ -69,16 +70,25 @@ void trainer_intervals(struct trainer *trainer, struct interval intervals[PERIOD
     mailbox_unlock(&trainer->mailbox);
 }
 
+/* The default intervals of summaries double for each 32 MiB of events, so that the files grow only
+ * with the logarithm of a run's length, however large its pictures and however often it resumes. */
+static uint64_t interval_factor(const struct live_status *live, enum periodic action)
+{
+    if (!live->intervals[action].grows || !live->events)
+        return 1;
+    uint64_t doublings = event_log_train_bytes(live->events) / (32 << 20);
+    return UINT64_C(1) << (doublings < 63 ? doublings : 63);
+}
+
 void trainer_action_due(struct trainer *trainer, enum periodic action)
 {
-    if (action != PERIODIC_FLUSH) {
-        trainer->mailbox.due_actions |= periodic_bit(action);
-        return;
-    }
-    /* A flush need not wait for the end of a step or an evaluation. */
     const struct live_status *live = mailbox_lock(&trainer->mailbox);
-    if (live->events)
+    if (action != PERIODIC_FLUSH) {
+        if (trainer->times_due[action]++ % interval_factor(live, action) == 0)
+            trainer->mailbox.due_actions |= periodic_bit(action);
+    } else if (live->events) { /* a flush need not wait for the end of a step or an evaluation */
         event_log_flush(live->events);
+    }
     mailbox_unlock(&trainer->mailbox);
 }
 

@@ -12,6 +12,9 @@ LAYER_TYPES(DECLARATION)
 const struct layer_ops *const layer_types[] = {LAYER_TYPES(ADDRESS)};
 const char *const layer_type_names[] = {LAYER_TYPES(NAME) NULL};
 
+_Static_assert(LAYER_TYPE_COUNT < sizeof(unsigned) * CHAR_BIT,
+               "a set of layer types has a bit for each, and is shifted by their number");
+
 unsigned layer_types_with_key(const char *key)
 {
     unsigned types = 0;

@@ -588,7 +588,7 @@ stand for in this picture.
 
 ## serve
 
-*serve* [*--listen* _HOST:PORT_] [*--name* _NAME_] [*--threshold* _CLASS=P_]
+*serve* [*--listen* _HOST:PORT_] [*--name* _NAME_] [*--threshold* _CLASS=P_] [*--wait*]
 
 Answer over HTTP. There is no password and no TLS. A request never names a file
 on the server, and the server writes none.
@@ -603,6 +603,10 @@ on the server, and the server writes none.
 
 *--threshold* _CLASS=P_
 	As in *predict*. It applies to /predict, and leaves tensors alone.
+
+*--wait*
+	If the run has no model yet, wait for its first checkpoint before listening,
+	instead of exiting with status 65.
 
 These are the requests. Those under /v2 are the Open Inference Protocol.
 

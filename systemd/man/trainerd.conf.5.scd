@@ -571,27 +571,27 @@ has begun:
 
 ## [summary]
 
-*scalars* (*0.5 s*; live)
+*scalars* (*0.5 s*, doubled for each 32 MiB of events; live)
 	How often to log loss, accuracy or PSNR, rates and queue fill.
 	Takes *N steps*, *N epochs*, *N s*, *N min* or *never*.
 
-*variables* (*30 s*; live)
+*variables* (*30 s*, doubled for each 32 MiB of events; live)
 	How often to log statistics and histograms of the variables.
 	Takes *N steps*, *N epochs*, *N s*, *N min* or *never*.
 
-*activations* (*30 s*; live)
+*activations* (*30 s*, doubled for each 32 MiB of events; live)
 	How often to log histograms of the layers' outputs.
 	Takes *N steps*, *N epochs*, *N s*, *N min* or *never*.
 
-*images* (*1 min*; live)
+*images* (*1 min*, doubled for each 32 MiB of events; live)
 	How often to log inputs, targets and outputs as pictures.
 	Takes *N steps*, *N epochs*, *N s*, *N min* or *never*.
 
-*audio* (*1 min*; live)
+*audio* (*1 min*, doubled for each 32 MiB of events; live)
 	How often to log inputs and outputs that are sound.
 	Takes *N steps*, *N epochs*, *N s*, *N min* or *never*.
 
-*trace* (*10 min*; live)
+*trace* (*10 min*, doubled for each 32 MiB of events; live)
 	How often to log the time and memory of each node of the graph.
 	Takes *N steps*, *N epochs*, *N s*, *N min* or *never*.
 

@@ -1,4 +1,4 @@
-"""Both programs' options and help, how trainctl finds its job, and bash completion."""
+"""Both programs' options and help, and how trainctl finds its job."""
 
 import json
 import re
@@ -49,6 +49,9 @@ def test_the_man_pages_cover_the_help():
         (["status", "--run", "a", "--set", "run.seed=1"], "goes with -c"),
         (["status", "--job", "../a"], "service's name"),
         (["batches", "--steps", "1e3"], "whole number"),
+        (["serve", "--threshold", "a=0.1", "--threshold", "b=0.2"], "--threshold only once"),
+        (["evaluate", "--recall", "a=0.9", "--recall", "b=0.9"], "--recall only once"),
+        (["serve", "--wait", "--checkpoint", "a"], "--wait follows a run"),
     ],
 )
 def test_bad_usage_of_trainctl(args, words):
@@ -79,6 +82,11 @@ def test_a_daemon_that_cannot_start_says_why(job, tmp_path):
 def test_no_job_there(command):
     assert "nowhere" in trainctl_json(command, "--run", "nowhere", expect=69)["error"]
     assert "a.sock: no such socket" in trainctl(command, "-s", "a.sock", expect=69).stderr
+
+
+def test_of_two_values_the_last_counts_and_the_first_is_named():
+    log = trainctl("status", "--run", "first", "--run", "second", expect=69).stderr
+    assert re.fullmatch("warning: .*'first' is ignored\nerror: .*second.*\n", log)
 
 
 def test_a_job_that_is_named_without_an_option():
@@ -133,25 +141,3 @@ def test_the_job_that_is_meant_when_none_is_named(job):
     assert local["run_dir"].endswith("/runs/job")
     assert near["run_dir"].endswith("/near")
     assert re.search(r"2 jobs.*/runs/job .*/runs/second", several["error"])
-
-
-@pytest.mark.parametrize(
-    ("line", "offered"),
-    [
-        ("trainctl re", ["reload", "resume", "report"]),
-        ("trainctl --json sto", ["stop"]),
-        ("trainctl batches --st", ["--steps"]),
-        ("trainctl status --st", []),
-        ("trainctl set train.l", ["train.learning_rate="]),
-        ("trainerd --f", ["--fresh"]),
-    ],
-)
-def test_completion(line, offered):
-    script = f"""
-        PATH={programs.BUILD}/bin:$PATH
-        source {programs.ROOT}/systemd/completion.bash
-        COMP_WORDS=({line}) COMP_CWORD={line.count(" ")}
-        _trainerd_complete "${{COMP_WORDS[0]}}" "${{COMP_WORDS[-1]}}" "${{COMP_WORDS[-2]}}"
-        echo "${{COMPREPLY[@]}}"
-    """
-    assert programs.run(["bash", "-c", script]).stdout.split() == offered

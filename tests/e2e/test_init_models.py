@@ -133,6 +133,7 @@ def test_damaged_weights_give_no_job(model, options):
     os.truncate("cut/model.safetensors", 100_000)
     result = trainctl("init", "data", "--model", "cut", *options, expect=65)
     assert "model.safetensors: cut short" in result.stderr and not result.stdout
+    assert "the new job" not in result.stderr
 
 
 def test_a_table_takes_no_model(model):

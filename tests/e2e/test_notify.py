@@ -1,6 +1,8 @@
 """What the daemon tells its service manager. test_systemd.py has the real one."""
 
+import os
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -41,6 +43,20 @@ def test_a_life_in_messages(daemon, job, manager):
 def test_an_error_stays_one_assignment(manager):
     programs.trainerd("-c", "x\nREADY=1", env=manager.env, expect=78)
     assert len(manager.expect("STATUS=failed: ")) == 1
+
+
+@pytest.mark.parametrize("is_journal", [True, False])
+def test_only_the_journal_gets_priorities(job, run_dir, is_journal):
+    with open("log", "w") as log:
+        stream = os.stat("log" if is_journal else job)
+        options = {"stderr": log, "env": {"JOURNAL_STREAM": f"{stream.st_dev}:{stream.st_ino}"}}
+        programs.train(job, run_dir, {"train.momentum": 0.5}, **options)
+        programs.trainerd("-c", "two\n<7>lines", expect=78, **options)
+    *lines, done, error = Path("log").read_text().splitlines()
+    low, middle, high = ("<6>", "<4>", "<3>") if is_journal else ("", "", "")
+    assert any(line.startswith(f"{middle}warning: ") for line in lines)
+    assert done.startswith(f"{low}Done training")
+    assert error.startswith(f"{high}error: two") and "lines" in error
 
 
 def test_the_watchdog_is_fed_while_paused(daemon, manager):

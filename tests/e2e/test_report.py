@@ -2,6 +2,7 @@
 
 import base64
 import io
+import json
 import re
 import shutil
 from pathlib import Path
@@ -16,7 +17,9 @@ from support.programs import trainctl, trainctl_json
 
 def report(run, *args):
     out = run.parent / "report.html"
-    return trainctl_json("report", "--run", run, "--out", out, *args), out.read_text()
+    result = trainctl("report", "--json", "--run", run, "--out", out, *args)
+    assert "Imported" not in result.stderr
+    return json.loads(result.stdout), out.read_text()
 
 
 def names(found):

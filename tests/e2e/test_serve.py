@@ -257,13 +257,19 @@ def test_no_request_fails_across_a_promotion(job, run_dir, picture):
     better = {"run.start": "auto", "run.promote": "better"}
     programs.train(job, run_dir, better | {"train.max_steps": 20})
     server = Server(run_dir)
+
+    def served_checkpoint():
+        return server.ask("/predict", picture.read_bytes()).json["checkpoint"]
+
     with Crowd(server, 4, picture.read_bytes()) as crowd:
         crowd.wait_for(20)
         programs.train(job, run_dir, better | {"train.max_steps": 1})  # rejected
+        programs.wait_until(lambda: "/previous/1/" in served_checkpoint(), "the model's new place")
         programs.train(job, run_dir, better)
         crowd.wait_for(100)
     assert crowd.failures == []
     assert set(crowd.steps) == {20, 100}
+    assert served_checkpoint().endswith("/run/checkpoints/model.ckpt-100")
     assert_answers_as_predict(server, run_dir, picture)
 
     for path in (run_dir / "checkpoints").glob("*.index"):
@@ -285,6 +291,18 @@ def test_sigterm_lets_a_request_finish(classifier, picture):
         client.sendall(body)
         assert response_on(client).status == 200
         server.wait()
+
+
+def test_waiting_for_the_first_model(job, run_dir):
+    argv = programs.command("trainctl", "serve", "--run", run_dir, "--listen", "127.0.0.1:0")
+    programs.run(argv, expect=65)
+    patient, stopped = (programs.Process([*argv, "--wait"]) for _ in range(2))
+    for server in patient, stopped:
+        programs.wait_until(lambda s=server: "Waiting for a model" in s.stderr, "the wait")
+    stopped.popen.terminate()
+    stopped.wait()
+    programs.train(job, run_dir)
+    programs.wait_until(lambda: "Serving" in patient.stderr, "the server to listen")
 
 
 def test_names_and_addresses(classifier, server):

@@ -51,14 +51,16 @@ Test(shortfall, accuracy_may_be_given_up_for_rare_classes_that_are_then_found)
 
 Test(shortfall, a_gap_must_be_large_and_sure)
 {
-    cr_assert(shortfall_of_generalizing(RESULT(99, 99, 99, 99), RESULT(35, 50, 35, 50), &words));
+    cr_assert(
+        shortfall_of_generalizing(&job, RESULT(99, 99, 99, 99), RESULT(35, 50, 35, 50), &words));
     cr_assert(strstr(words.message, "accuracy 1.000 against 0.700"));
-    cr_assert_not(shortfall_of_generalizing(RESULT(99, 99, 99, 99), RESULT(3, 5, 4, 5), &words));
     cr_assert_not(
-        shortfall_of_generalizing(RESULT(500, 500, 500, 500), RESULT(900, 999, 900, 999), &words));
+        shortfall_of_generalizing(&job, RESULT(99, 99, 99, 99), RESULT(3, 5, 4, 5), &words));
+    cr_assert_not(shortfall_of_generalizing(&job, RESULT(500, 500, 500, 500),
+                                            RESULT(900, 999, 900, 999), &words));
     /* A sample from sorted data holds mostly the class that is easy everywhere. */
-    cr_assert_not(
-        shortfall_of_generalizing(RESULT(990, 990, 2, 10), RESULT(500, 500, 100, 500), &words));
+    cr_assert_not(shortfall_of_generalizing(&job, RESULT(990, 990, 2, 10),
+                                            RESULT(500, 500, 100, 500), &words));
 }
 
 static double successes(uint64_t key, int trials)
@@ -77,7 +79,7 @@ Test(shortfall, samples_of_one_distribution_seldom_differ)
         double right[4];
         for (uint64_t k = 0; k < 4; k++)
             right[k] = successes(random_bits(7, 4 * i + k), k < 2 ? 100 : size);
-        alarms += shortfall_of_generalizing(RESULT(right[0], 100, right[1], 100),
+        alarms += shortfall_of_generalizing(&job, RESULT(right[0], 100, right[1], 100),
                                             RESULT(right[2], size, right[3], size), &words);
     }
     cr_assert_leq(alarms, 10);
@@ -87,10 +89,26 @@ Test(shortfall, losses_differ_unless_both_are_tiny_or_one_example_makes_the_diff
 {
     struct evaluation training = {.figures = {0.01}, .loss_error = 0.001};
     struct evaluation held_out = {.figures = {0.2}, .loss_error = 0.02, .constant_loss = 1};
-    cr_assert(shortfall_of_generalizing(&training, &held_out, &words));
+    cr_assert(shortfall_of_generalizing(&job, &training, &held_out, &words));
     held_out.constant_loss = 100;
-    cr_assert_not(shortfall_of_generalizing(&training, &held_out, &words));
+    cr_assert_not(shortfall_of_generalizing(&job, &training, &held_out, &words));
     held_out.constant_loss = 1;
     held_out.loss_error = 0.19;
-    cr_assert_not(shortfall_of_generalizing(&training, &held_out, &words));
+    cr_assert_not(shortfall_of_generalizing(&job, &training, &held_out, &words));
+}
+
+Test(shortfall, a_pretrained_network_is_advised_only_to_a_job_without_one)
+{
+    struct layer_options layer = {0};
+    job.model.layers = &layer;
+    job.model.layer_count = 1;
+    for (int has_one = 0; has_one < 2; has_one++) {
+        layer.type = has_one ? LAYER_PRETRAINED : LAYER_DENSE;
+        cr_assert(learned_nothing(RESULT(0, 30, 70, 70)));
+        cr_assert_eq(strstr(words.message, "pretrained") == NULL, has_one);
+        cr_assert(shortfall_of_generalizing(&job, RESULT(99, 99, 99, 99), RESULT(35, 50, 35, 50),
+                                            &words));
+        cr_assert_eq(strstr(words.message, "pretrained") == NULL, has_one);
+    }
+    job.model = (struct model_options){0};
 }

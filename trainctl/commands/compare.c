@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "base/log.h"
 #include "trainctl/cells.h"
 #include "trainctl/interval.h"
 #include "trainctl/verdicts.h"
@@ -232,6 +233,7 @@ static json_t *comparison_to_json(const struct comparing *work)
 static enum td_status compare(struct comparing *work, const struct invocation *call, json_t *report,
                               struct td_error *err)
 {
+    log_set_level(LOG_LEVEL_WARNING); /* no news of imports that will not last */
     TD_TRY(open_side(&work->first, call->operands[0], call, err));
     TD_TRY(open_side(&work->second, call->operands[1], call, err));
     work->metric = work->first.chosen.trained->job->metric;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/files.h"
+#include "base/log.h"
 #include "trainctl/report/alarms.h"
 #include "trainctl/report/curves.h"
 #include "trainctl/report/mistakes.h"
@@ -126,6 +127,7 @@ static enum td_status run(const struct invocation *call, json_t *report, struct 
 {
     if (!names_page(call->out))
         return td_fail(err, TD_BAD_USAGE, "report needs --out FILE.html");
+    log_set_level(LOG_LEVEL_WARNING); /* no news of imports that will not last */
     struct reporting work = {0};
     json_auto_t *findings = json_object();
     enum td_status st = make_report(&work, call, findings, err);

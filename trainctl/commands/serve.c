@@ -65,6 +65,9 @@ static enum td_status run(const struct invocation *call, json_t *report, struct 
     (void)report;
     if (call->name && strchr(call->name, '/'))
         return td_fail(err, TD_BAD_USAGE, "--name goes into paths, so it cannot have a slash");
+    if (call->wait && call->checkpoint)
+        return td_fail(err, TD_BAD_USAGE,
+                       "--wait follows a run, so it does not go with --checkpoint");
     signal(SIGPIPE, SIG_IGN);
     struct service service;
     char path[PATH_MAX];
@@ -74,12 +77,12 @@ static enum td_status run(const struct invocation *call, json_t *report, struct 
         st = serve(call, &service, err);
     }
     model_slot_close(&service.slot);
-    return st;
+    return st == TD_CANCELLED ? TD_OK : st;
 }
 
 const struct command command_serve = {
     .name = "serve",
-    .synopsis = "[--listen HOST:PORT] [--name NAME] [--threshold CLASS=P]",
+    .synopsis = "[--listen HOST:PORT] [--name NAME] [--threshold CLASS=P] [--wait]",
     .summary = "Answer other programs' requests over HTTP.",
     .details = "POST /predict takes a file's bytes, and answers as `predict --json` does, or with\n"
                "the picture. /v2 is the Open Inference Protocol, with the tensors of `export`.\n"

@@ -1,9 +1,13 @@
 #include "trainctl/init/trial.h"
 
+#include <stdio.h>
+
 #include "base/log.h"
 #include "base/random.h"
 #include "base/system.h"
 #include "session/backbones.h"
+
+#define JOB_NAME "the new job"
 
 static enum td_status build(struct trial *trial, const struct recipe *recipe, bool training,
                             struct td_error *err)
@@ -11,7 +15,7 @@ static enum td_status build(struct trial *trial, const struct recipe *recipe, bo
     struct buffer text = {0};
     enum td_status st = recipe_print(recipe, &text, err);
     if (st == TD_OK)
-        st = job_parse("the new job", buffer_text(&text), &trial->job, err);
+        st = job_parse(JOB_NAME, buffer_text(&text), &trial->job, err);
     buffer_free(&text);
     TD_TRY(st);
 
@@ -34,6 +38,14 @@ static enum td_status build(struct trial *trial, const struct recipe *recipe, bo
     return TD_OK;
 }
 
+/* Nobody sees the job's text, so a line of it would tell them nothing. */
+static void remove_line_number(struct td_error *err)
+{
+    int length = 0;
+    if (sscanf(err->message, JOB_NAME ":%*[0-9]: %n", &length) == 0 && length > 0)
+        td_error_set(err, "%s", err->message + length);
+}
+
 /* What the daemon would log of the finished job is of no interest here. */
 enum td_status trial_open(struct trial *trial, const struct recipe *recipe, bool training,
                           struct td_error *err)
@@ -41,6 +53,8 @@ enum td_status trial_open(struct trial *trial, const struct recipe *recipe, bool
     log_set_level(LOG_LEVEL_ERROR);
     enum td_status st = build(trial, recipe, training, err);
     log_set_level(LOG_LEVEL_INFO);
+    if (st != TD_OK)
+        remove_line_number(err);
     return st;
 }
 

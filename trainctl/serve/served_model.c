@@ -1,6 +1,7 @@
 #include "trainctl/serve/served_model.h"
 
 #include <stdlib.h>
+#include <time.h>
 
 #include "base/log.h"
 #include "session/evaluator.h"
@@ -50,6 +51,20 @@ static enum td_status load(struct model_slot *slot, struct td_error *err)
     return TD_OK;
 }
 
+/* TD_CANCELLED on SIGTERM or SIGINT. */
+static enum td_status wait_for_checkpoint(struct model_slot *slot)
+{
+    const struct progress *bar = progress_bar();
+    log_info("Waiting for a model in %s", slot->run_dir);
+    while (!model_stamp_update(&slot->stamp, slot->run_dir)) {
+        if (!progress_update(bar, "waiting", 0, 1))
+            return TD_CANCELLED;
+        nanosleep(&(struct timespec){.tv_nsec = 250000000}, NULL);
+    }
+    progress_bar_clear();
+    return TD_OK;
+}
+
 enum td_status model_slot_open(struct model_slot *slot, const struct invocation *call,
                                struct td_error *err)
 {
@@ -60,7 +75,8 @@ enum td_status model_slot_open(struct model_slot *slot, const struct invocation 
         slot->call.run_dir = slot->run_dir;
         slot->call.instance = slot->call.socket_path = NULL;
     }
-    model_stamp_update(&slot->stamp, slot->run_dir);
+    if (!model_stamp_update(&slot->stamp, slot->run_dir) && call->wait)
+        TD_TRY(wait_for_checkpoint(slot));
     return load(slot, err);
 }
 
