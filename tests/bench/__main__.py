@@ -20,6 +20,7 @@ from bench import (
     measure,
     photographs,
     profiles,
+    quality,
     race,
     scaling,
     service,
@@ -47,6 +48,7 @@ SECTIONS = {
     "predict": files.predicting,
     "serve": serving.serving,
     "growth": service.growth,
+    "quality": quality.quality,
 }
 WORKLOADS = ["pipeline", *workloads.COMPARED, *workloads.GENERAL, *backbones.NETWORKS]
 
@@ -69,7 +71,7 @@ def parse_arguments():
         epilog="\n".join(["sections:", *listing]),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    for option, known in (("sections", SECTIONS), ("workloads", WORKLOADS), ("peers", race.PEERS)):
+    for option, known in (("sections", SECTIONS), ("workloads", WORKLOADS), ("peers", race.PEERS), ("trials", quality.TRIALS),):
         parser.add_argument(
             f"--{option}",
             type=names_from(known),
@@ -85,6 +87,7 @@ def parse_arguments():
         help=f"some of {', '.join(race.PRECISIONS)} (default: those that the CPU computes in)",
     )
     parser.add_argument("--seconds", type=float, help="for each rate (default: 2)")
+    parser.add_argument("--public-data", type=Path, metavar="DIR", help="for `quality`")
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that it all runs")
     return parser.parse_args()
 
@@ -125,6 +128,8 @@ def main():
         peers=options.peers,
         precisions=options.precisions,
         workloads=options.workloads,
+        trials=options.trials,
+        public_data=options.public_data,
     )
     print(heading(bench), flush=True)
     for name in options.sections:

@@ -189,6 +189,8 @@ class Bench:
     peers: list[str]
     precisions: list[str]
     workloads: list[str]
+    trials: list[str]
+    public_data: Path | None
     scratch: Path | None = None
     failures: list[tuple[str, str]] = dataclasses.field(default_factory=list)
 
