@@ -344,11 +344,11 @@ static void describe_bounds(struct bounds bounds, struct buffer *out)
     if (!isfinite(bounds.min) || bounds.min == bounds.max)
         return;
     if (bounds.above_min)
-        buffer_printf(out, " above %.0f", bounds.min);
+        buffer_printf(out, " above %.16g", bounds.min);
     else
-        buffer_printf(out, isfinite(bounds.max) ? " from %.0f" : " of at least %.0f", bounds.min);
+        buffer_printf(out, isfinite(bounds.max) ? " from %.16g" : " of at least %.16g", bounds.min);
     if (isfinite(bounds.max))
-        buffer_printf(out, " %s %.0f",
+        buffer_printf(out, " %s %.16g",
                       bounds.below_max   ? "to below"
                       : bounds.above_min ? "and at most"
                                          : "to",

@@ -315,7 +315,7 @@ has begun:
 
 *blind\_spot* (*0*; fresh)
 	The share of the input's pixels to hide. The loss counts only those, so that noisy pictures alone teach denoising.
-	Takes a number from 0 to 0.
+	Takes a number from 0 to 0.5.
 
 ## [pipeline]
 

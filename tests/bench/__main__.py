@@ -71,7 +71,12 @@ def parse_arguments():
         epilog="\n".join(["sections:", *listing]),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    for option, known in (("sections", SECTIONS), ("workloads", WORKLOADS), ("peers", race.PEERS), ("trials", quality.TRIALS),):
+    for option, known in (
+        ("sections", SECTIONS),
+        ("workloads", WORKLOADS),
+        ("peers", race.PEERS),
+        ("trials", quality.TRIALS),
+    ):
         parser.add_argument(
             f"--{option}",
             type=names_from(known),
