@@ -1,4 +1,4 @@
-/* The control protocol: one JSON object a line in each direction. docs/control.md specifies it.
+/* The control protocol: one JSON object a line in each direction. trainerd-run(5) specifies it.
  *
  *     {"version": 1, "command": "set", "assignment": "train.learning_rate=0.01"}
  *     {"version": 1, "ok": true, "result": {...}}

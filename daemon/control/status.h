@@ -1,5 +1,5 @@
 /* A job's status: the JSON object that the socket serves and RUN/status.json keeps. Its members
- * are listed in docs/control.md. */
+ * are listed in trainerd-run(5). */
 #pragma once
 
 #include <jansson.h>

@@ -1,5 +1,5 @@
 /* Decodes an item, fits it to the job and writes it in the form in which it is stored
- * (docs/data.md). Any thread. Errors name the item. */
+ * (see trainerd-run(5)). Any thread. Errors name the item. */
 #pragma once
 
 #include "pipeline/import/import.h"

@@ -1,4 +1,4 @@
-/* Between masks as people save them (docs/masks-and-labels.md) and a byte for each pixel: 0 where
+/* Between masks as people save them (see trainerd-data(5)) and a byte for each pixel: 0 where
  * it is ignored, else its class plus 1. So whatever fills with zeros adds ignored pixels. Any
  * thread. */
 #pragma once

@@ -10,7 +10,10 @@ trainctl - control trainerd jobs, prepare their data and use their models
 
 # OPTIONS
 
-Options may stand before or after the command.
+Options may stand before or after the command. If an option is given twice, the
+last value counts, with a warning. *--threshold*, *--recall*, *--label*,
+*--labels*, *--label-pattern*, *--group*, *--ignore* and *--listen* are refused
+instead.
 
 *--run* _DIR_
 	The job with this run directory.

@@ -263,8 +263,13 @@ The pages of one TIFF stay together.
 - A CSV row: 16 MiB. A number in it: 399 bytes.
 - The header of a pretrained model's _model.safetensors_: 4 MiB.
 
-Import uses *[run] threads*. It needs memory for the list of files, and one
-decoded picture for each thread. Arrays, tables and records pass through a
+An unknown architecture of a pretrained model is exit status 78. A damaged
+model, or a tensor that is missing, misshapen or left over, is 65.
+
+Import shuffles the training data, unless *shuffle = no*. It shuffles validation
+and test data only if they are class folders, so that their first examples are a
+fair sample. It uses *[run] threads*. It needs memory for the list of files, and
+one decoded picture for each thread. Arrays, tables and records pass through a
 temporary file beside the shards, of about their size.
 
 # SEE ALSO

@@ -275,8 +275,8 @@ yet known is null. Later releases may add members.
 *skipped_records*
 	Bad records passed over under *on_error = skip*.
 
-*kernels*, *threads*
-	The instruction set in use, and the threads that train.
+*kernels*, *precision*, *threads*
+	The instruction set and the precision in use, and the threads that train.
 
 *ranks*, *communication_fraction*
 	The MPI ranks, and the share of time spent between them.

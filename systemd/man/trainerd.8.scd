@@ -49,6 +49,25 @@ error. *trainctl*(1) controls the job, and TensorBoard shows its run directory.
 	and changes nothing. If SIGHUP is ignored at the start, as under *nohup*(1),
 	it stays ignored.
 
+# RUNS
+
+A run saves at *[checkpoint] every*, on *trainctl checkpoint* and *set*, and
+when it ends, even with *every = never*. Diverged weights are never saved.
+
+Of two equally good checkpoints, the later is the best. A resumed run that finds
+its best checkpoint gone picks the best anew. A finished run that is only
+measured again keeps it. Under *use = best*, the newest checkpoint is in use
+until the run has finished, and a run that is continued goes on from its last
+step.
+
+*--fresh*, *--warm* and *start = auto* move nothing until the new job has built
+its network and made a batch. If the daemon is killed after that, a plain start
+goes on with the new run, and is still warm if it was. Any command that uses a
+model of step 0 warns of that.
+
+If the run directory is moved, the daemon saves there and exits 74. It never
+touches another directory that takes the name, provided that _/proc_ is mounted.
+
 # A MODEL THAT FALLS SHORT
 
 A finished run judges its model on the test data, or else on the validation

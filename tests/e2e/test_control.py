@@ -48,8 +48,8 @@ def test_status_of_a_running_job(daemon, run_dir):
 
 
 def test_every_member_of_the_status_is_documented(daemon):
-    page = (programs.ROOT / "docs" / "control.md").read_text()
-    assert [member for member in daemon.status() if f"`{member}`" not in page] == []
+    page = (programs.ROOT / "systemd/man/trainerd-run.5.scd").read_text()
+    assert [member for member in daemon.status() if f"*{member}*" not in page] == []
 
 
 def test_status_of_a_finished_job_is_its_file(job, run_dir):

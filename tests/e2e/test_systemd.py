@@ -4,13 +4,15 @@ import contextlib
 import http.client
 import json
 import re
+import shlex
 import shutil
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from support import backbones, container, jobs, models, programs, serving
+from support import backbones, container, jobs, models, pages, programs, scenes, serving
 from support.control import hung_trainer
 from support.hub import Hub
 
@@ -198,6 +200,38 @@ def test_the_server_waits_for_a_model_and_follows_its_retraining(box):
     assert box.show(server, "MainPID") == pid
     box.run(f"systemctl stop {server}")
     assert box.show(server, "Result") == "success"
+
+
+def test_the_guide_to_the_service(box):
+    rng = np.random.default_rng(1)
+    for i in range(40):
+        name = "defect" if i % 2 else "ok"
+        scenes.save(scenes.sign(rng, i % 2, 64, 64), box.root / f"srv/photos/{name}/{i}.png")
+    with box.network():
+        hub = Hub("timm/convnext_atto.d2_in1k", backbones.model_files(backbones.resnet10t()))
+    # The container has no sudo. `systemctl status` exits 3 if the short job has already ended.
+    start = f"""
+        cd /debs; export USER=member HOME=/root HF_ENDPOINT={hub.front.url}
+        sudo() {{ if [ "$1" = -u ]; then runuser -u "$2" -- env "${{@:3}}"; else env "$@"; fi; }}
+        systemctl() {{ command systemctl "$@" || [ "$1 $?" = "status 3" ]; }}
+    """
+
+    def run(script):
+        return box.run(f"bash -euo pipefail -c {shlex.quote(start + script)}")
+
+    def answer():
+        connection = http.client.HTTPConnection("127.0.0.1", 8001, timeout=serving.TIMEOUT_S)
+        body = scenes.encode(scenes.sign(rng, 0, 64, 64))
+        with box.network(), contextlib.closing(connection), contextlib.suppress(ConnectionError):
+            return serving.ask(connection, "/predict", body).json
+
+    with contextlib.closing(hub):
+        printed = pages.follow("service.md", minutes=0.1, run=run)
+
+    assert f"model = {hub.name}" in printed and "Done training" in printed
+    assert (box.root / "var/lib/trainerd/photos/previous").exists()
+    assert " 02:00:00 " in box.show("trainerd@photos.timer", "NextElapseUSecRealtime")
+    assert programs.wait_until(answer, "an answer")["step"] == status(box, "photos")["step"]
 
 
 @pytest.mark.parametrize(

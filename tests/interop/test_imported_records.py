@@ -1,4 +1,4 @@
-"""TensorFlow reads what `trainctl import` writes, in the way that docs/data.md describes."""
+"""TensorFlow reads what `trainctl import` writes, in the way that trainerd-run(5) describes."""
 
 import numpy as np
 import tensorflow as tf

@@ -296,16 +296,17 @@ def test_the_metadata_is_enough_to_classify_a_file(tmp_path, run_dir):
 
 
 @pytest.mark.parametrize("fit", ["exact", "resize", "pad", "center_crop"])
-def test_the_manuals_script_classifies_a_picture(job, run_dir, capsys, fit):
+def test_the_manuals_script_classifies_a_picture(job, run_dir, capsys, monkeypatch, fit):
     programs.train(job, run_dir, {"input.fit": fit})
     assert Exported(run_dir, "--preprocess").metadata["preprocessing"]["fit"] == fit
-    page = (programs.ROOT / "docs/checkpoints.md").read_text()
-    script = page.rpartition("```python")[2].partition("```")[0]
+    page = (programs.ROOT / "docs/finding-defects.md").read_text()
+    script = page.rpartition("```python")[2].partition("```")[0].replace("parts.onnx", "model.onnx")
+    monkeypatch.setattr("sys.argv", ["judge.py", "picture.png"])
     for image, label in zip(*jobs.quadrants(4)):
         size = (8, 8) if fit == "exact" else (30, 23)
         Image.fromarray(image[..., 0]).resize(size).save("picture.png")
         exec(script, names := {})
-        assert capsys.readouterr().out == f"{label}\n"
+        assert capsys.readouterr().out.startswith(f"picture.png,{label},")
         ours = programs.trainctl("--run", run_dir, "predict", "picture.png").stdout.split(",")[-1]
         assert float(ours) == pytest.approx(names["probabilities"].max(), abs=0.001)
 

@@ -1,4 +1,4 @@
-"""The docs' three pieces of real work, by their own commands, on made-up data."""
+"""The guides, by their own commands, on made-up data. e2e/test_systemd.py follows the service's."""
 
 import csv
 import json
@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from support import pages, scenes
+from support import pages, programs, scenes
 from support.tensorboard import TensorBoard
 
 pytestmark = pytest.mark.slow
@@ -58,17 +58,21 @@ def test_finding_defects(monkeypatch):
 def test_restoring_pictures():
     rng = np.random.default_rng(2)
     for i in range(5):
-        for folder, picture in zip(("noisy", "clean"), scenes.twelve_bit_pair(rng, 2048)):
+        for folder, picture in zip(("noisy", "clean"), scenes.twelve_bit_pair(rng, 512)):
             scenes.save(picture, f"{folder}/scan{i}.tif")
-    others = {f"{name}.tif": scenes.twelve_bit_pair(rng, 2048) for name in "ab"}
+    others = {f"{name}.tif": scenes.twelve_bit_pair(rng, 512) for name in "ab"}
     for name, (noisy, _) in others.items():
         scenes.save(noisy, f"others/{name}")
 
-    assert "No problems found" in pages.follow("restoring-pictures.md")
+    printed = pages.follow("restoring-pictures.md", minutes=0.1, settings={"train.max_steps": 300})
 
+    assert "No problems found" in printed
+    for job, key in ("added-noise", "noise"), ("blind-spot", "blind_spot"), ("enlarge", "shrink"):
+        assert f"\n{key} = " in Path(f"{job}.conf").read_text()
+        programs.trainctl("check", "-c", f"{job}.conf")
     for name, (noisy, clean) in others.items():
         cleaned = np.asarray(Image.open(f"cleaned/{name}"))
-        assert (cleaned.dtype, cleaned.shape) == (np.uint16, (2048, 2048))
+        assert (cleaned.dtype, cleaned.shape) == (np.uint16, (512, 512))
         before, after = scenes.psnr(noisy, clean, 4095), scenes.psnr(cleaned, clean, 4095)
         print(f"{name}: from {before:.1f} to {after:.1f} dB")
         assert after > before + 12
