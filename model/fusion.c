@@ -102,13 +102,13 @@ size_t fusion_passing_bytes(const struct stage *stage)
     return stage->fusion.folds && stage->needs.packs_weights ? weight_bytes(stage) : 0;
 }
 
-void fusion_bind(const struct network *network, struct stage *stage, float *kept)
+void fusion_bind(const struct network *network, struct stage *stage)
 {
     if (!stage->fusion.folds)
         return;
     size_t channels = padded_count(stage->layer.shape.channels);
-    stage->layer.variables[BIASES].values = kept;
-    stage->fusion.factors = kept + channels;
+    float *kept = stage->fusion.kept;
+    stage->layer.variables[BIASES].values = kept + channels;
     stage->layer.variables[WEIGHTS].values =
         stage->needs.packs_weights ? (void *)network->memory : kept + 2 * channels;
 }
@@ -139,16 +139,17 @@ static void fold_rows(void *context, size_t first, size_t end, int worker)
     const struct folding *job = context;
     const struct layer *layer = &job->stage->layer;
     const struct fusion *fusion = &job->stage->fusion;
+    const float *factors = fusion->kept;
     float *folded = layer->variables[WEIGHTS].values;
     size_t channels = layer->shape.channels, at = first * channels * job->stride;
     if (job->stride == 1) {
-        layer->kernels->elementwise->multiply(fusion->weights + at, fusion->factors,
+        layer->kernels->elementwise->multiply(fusion->weights + at, factors,
                                               (struct gradient_sink){.gradient = folded}, at,
                                               end - first, channels);
         return;
     }
     for (; at < end * channels * job->stride; at++)
-        folded[at] = fusion->weights[at] * fusion->factors[at / job->stride % channels];
+        folded[at] = fusion->weights[at] * factors[at / job->stride % channels];
 }
 
 void fusion_load(const struct network *network, const struct stage *stage)
@@ -158,7 +159,7 @@ void fusion_load(const struct network *network, const struct stage *stage)
         return;
     for (int channel = 0; channel < layer->shape.channels; channel++) {
         struct affine all = folded_channel(network, stage, channel);
-        stage->fusion.factors[channel] = (float)all.factor;
+        stage->fusion.kept[channel] = (float)all.factor;
         layer->variables[BIASES].values[channel] = (float)all.offset;
     }
     struct folding job = {stage, description_of(network, stage)->filter_stride};

@@ -23,7 +23,7 @@ struct fusion {
     struct layer_options options;  /* the layer's, with the last one's activation */
     bool folds;                    /* its variables are derived from these: */
     const float *weights, *biases; /* the model's; `biases` may be NULL */
-    float *factors;                /* [channels] */
+    float *kept;                   /* factors, biases, and the weights unless they are packed */
     struct stage *added;           /* or NULL: its sums are added to this one's output, in place */
 };
 
@@ -143,7 +143,7 @@ void fusion_plan(const struct network *network);
 /* What a planned stage needs to keep, and what it needs of `memory` while variables are loaded. */
 size_t fusion_kept_bytes(const struct stage *stage);
 size_t fusion_passing_bytes(const struct stage *stage);
-void fusion_bind(const struct network *network, struct stage *stage, float *kept);
+void fusion_bind(const struct network *network, struct stage *stage);
 /* Derives the stage's variables from the model's, just before its `prepare`. */
 void fusion_load(const struct network *network, const struct stage *stage);
 

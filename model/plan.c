@@ -209,30 +209,50 @@ static void bind_buffers(const struct network *network, struct stage *stage)
     }
 }
 
-/* From the lender if it has so much left after the `*lent` bytes, else from the arena. */
-static void *take_memory(struct network *network, size_t bytes, size_t *lent)
+/* A network's memory is its lender's as far as that goes. The rest is one block of its own, so that
+ * even small weights lie in huge pages. */
+struct supply {
+    const struct network *lender;
+    char *own; /* NULL while the block is being measured */
+    size_t lent_bytes, own_bytes;
+};
+
+static void *take_memory(struct supply *supply, size_t bytes)
 {
-    const struct network *lender = network->request.lender;
+    const struct network *lender = supply->lender;
     bytes = loan_aligned(bytes);
-    if (!lender || bytes > lender->memory_bytes - *lent)
-        return arena_alloc(&network->arena, bytes, 1);
-    *lent += bytes;
-    return lender->memory + *lent - bytes;
+    bool borrows = lender && bytes <= lender->memory_bytes - supply->lent_bytes;
+    size_t *taken = borrows ? &supply->lent_bytes : &supply->own_bytes;
+    *taken += bytes;
+    return supply->own ? (borrows ? lender->memory : supply->own) + (*taken - bytes) : NULL;
+}
+
+/* Returns how much of `own` that takes. */
+static size_t share_out(struct network *network, char *own)
+{
+    struct supply supply = {network->request.lender, own, 0, 0};
+    network->memory = take_memory(&supply, network->memory_bytes);
+    for (int i = 0; i < network->stage_count; i++) {
+        struct stage *stage = &network->stages[i];
+        stage->layer.packed = take_memory(&supply, stage->needs.packed_bytes);
+        stage->fusion.kept = take_memory(&supply, fusion_kept_bytes(stage));
+    }
+    return supply.own_bytes;
 }
 
 static enum td_status allocate(struct network *network, struct td_error *err)
 {
     struct arena *arena = &network->arena;
-    size_t lent = 0;
-    network->memory = take_memory(network, network->memory_bytes, &lent);
-    prefer_huge_pages(network->memory, network->memory_bytes);
+    size_t own_bytes = share_out(network, NULL);
+    char *own = arena_alloc(arena, own_bytes, 1);
+    prefer_huge_pages(own, own_bytes);
+    share_out(network, own);
     network->all_gradients = arena_alloc(arena, network->all_gradient_count, sizeof(float));
     network->loss_scratch = arena_alloc(arena, loss_scratch_bytes(network), 1);
     float *gradients = network->all_gradients;
     for (int i = network->stage_count - 1; i >= 0 && !arena->failed; i--) {
         struct stage *stage = &network->stages[i];
-        stage->layer.packed = take_memory(network, stage->needs.packed_bytes, &lent);
-        fusion_bind(network, stage, take_memory(network, fusion_kept_bytes(stage), &lent));
+        fusion_bind(network, stage);
         if (keeps_gradients(network)) {
             stage->gradients = gradients;
             gradients += stage->gradient_count;

@@ -17,6 +17,8 @@ struct product {
     ptrdiff_t a_row, a_step;
     const float *b;
     bool b_transposed; /* stored as [columns, depth] */
+    /* Or 0. Else `b` is stored in padded panels of `skipping_columns`, so many floats apart. */
+    ptrdiff_t b_panel;
     /* Leaves out the terms whose element of `a` is zero, which changes no finite sum. A term that
      * is left in costs more this way. Needs an a_step of 1. */
     bool skips_zeros;

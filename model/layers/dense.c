@@ -49,14 +49,48 @@ static int part_count(const struct layer *layer)
     return parts;
 }
 
+/* A few examples are multiplied as fast as the weights arrive from memory. So in prediction these
+ * are packed in the order of reading, unless that adds much padding. 0 if they are not. */
+static ptrdiff_t panel_floats(const struct layer *layer)
+{
+    int columns = layer->kernels->product->skipping_columns;
+    bool packs = !layer->training && !has_small_weights(layer) && 2 * layer->options->units > columns;
+    return packs ? (ptrdiff_t)input_count(layer) * columns : 0;
+}
+
+static int panel_count(const struct layer *layer)
+{
+    return (layer->options->units - 1) / layer->kernels->product->skipping_columns + 1;
+}
+
 static void plan(struct layer *layer, struct layer_needs *needs)
 {
     size_t output_bytes = sizeof(float) * layer->max_batch * layer->options->units;
     size_t worker_bytes = layer->kernels->product->scratch_bytes, parts = part_count(layer);
     needs->forward = (struct scratch_size){parts > 1 ? parts * output_bytes : 0, worker_bytes};
     needs->backward = (struct scratch_size){layer->learns ? output_bytes : 0, worker_bytes};
+    needs->packed_bytes = sizeof(float) * panel_floats(layer) * panel_count(layer);
+    needs->packs_weights = needs->packed_bytes > 0;
     needs->backward_reads_input = layer->learns;
     needs->fuses_activation = needs->fuses_input_gradient = needs->fuses_update = true;
+}
+
+static void pack_panel(void *context, int panel, int worker)
+{
+    (void)worker;
+    const struct layer *layer = context;
+    size_t units = layer->options->units, columns = layer->kernels->product->skipping_columns;
+    size_t first = panel * columns, width = units - first < columns ? units - first : columns;
+    layer->kernels->elementwise->activate(
+        ACTIVATION_NONE, layer->variables[WEIGHTS].values + first,
+        (float *)layer->packed + panel * panel_floats(layer),
+        (struct strided){input_count(layer), width, units, columns});
+}
+
+static void prepare(struct layer *layer)
+{
+    if (panel_floats(layer) > 0)
+        pool_run(layer->pool, panel_count(layer), pack_panel, layer);
 }
 
 static void add_parts(void *context, size_t first, size_t end, int worker)
@@ -85,7 +119,8 @@ static void forward(struct layer *layer, const struct pass *pass)
         .a = layer->inputs[0].values,
         .a_row = input_count(layer),
         .a_step = 1,
-        .b = layer->variables[WEIGHTS].values,
+        .b = panel_floats(layer) > 0 ? layer->packed : layer->variables[WEIGHTS].values,
+        .b_panel = panel_floats(layer),
         .end = PRODUCT_STORE,
         .output = parts > 1 ? pass->shared_scratch : pass->output,
         .biases = layer->options->bias ? layer->variables[BIASES].values : NULL,
@@ -193,4 +228,4 @@ static const char *write_onnx(const struct onnx_layer *layer)
 }
 
 DEFINE_LAYER(dense, "MatMul", "units bias" VARIABLE_KEYS, describe, reach_whole_image, write_onnx,
-             plan, forward, backward, .onnx_form = FORM_FLAT);
+             plan, forward, backward, .onnx_form = FORM_FLAT, .prepare = prepare);

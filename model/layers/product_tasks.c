@@ -48,7 +48,7 @@ static struct product part_of(const struct blocks *b, int index)
     ptrdiff_t first = edge(b->depth, index);
     part.depth = edge(b->depth, index + 1) - (int)first;
     part.a += first * part.a_step;
-    part.b += first * part.columns;
+    part.b += first * (part.b_panel ? b->kernels->product->skipping_columns : part.columns);
     part.output += (ptrdiff_t)index * part.rows * part.columns;
     part.biases = index == 0 ? part.biases : NULL;
     return part;
