@@ -19,6 +19,7 @@ from bench import (
     files,
     measure,
     photographs,
+    prediction,
     profiles,
     quality,
     race,
@@ -35,6 +36,7 @@ SECTIONS = {
     "standard": speed.standard,
     "general": speed.general,
     "backbones": backbones.backbones,
+    "prediction": prediction.prediction,
     "input": photographs.photographs,
     "threads": scaling.threads,
     "tasks": profiles.tasks,
@@ -50,6 +52,7 @@ SECTIONS = {
     "growth": service.growth,
     "quality": quality.quality,
 }
+PEERS = [*race.PEERS, *prediction.PEERS]
 WORKLOADS = ["pipeline", *workloads.COMPARED, *workloads.GENERAL, *backbones.NETWORKS]
 
 
@@ -74,7 +77,7 @@ def parse_arguments():
     for option, known in (
         ("sections", SECTIONS),
         ("workloads", WORKLOADS),
-        ("peers", race.PEERS),
+        ("peers", PEERS),
         ("trials", quality.TRIALS),
     ):
         parser.add_argument(
@@ -105,7 +108,7 @@ def heading(bench):
         f"{model[1] if model else platform.machine()}, with a measured FMA peak of "
         f"{profiles.peak_gflops():.0f} GFLOP/s.\n"
     )
-    if packages := dict.fromkeys(map(measure.package_of, bench.peers)):
+    if packages := dict.fromkeys(map(measure.package_of, bench.peers + bench.runtimes)):
         text += f"Peers: {', '.join(map(measure.package_version, packages))}.\n"
     return text + ("This is a quick run: its figures mean nothing.\n" if bench.quick else "")
 
@@ -130,7 +133,8 @@ def main():
     bench = measure.Bench(
         seconds=options.seconds or (0.2 if options.quick else 2),
         quick=options.quick,
-        peers=options.peers,
+        peers=[peer for peer in options.peers if peer in race.PEERS],
+        runtimes=[peer for peer in options.peers if peer in prediction.PEERS],
         precisions=options.precisions,
         workloads=options.workloads,
         trials=options.trials,

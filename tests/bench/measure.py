@@ -74,10 +74,9 @@ def accounted(log):
 
 
 def peer_python(name):
-    """TensorFlow is installed beside the tests, and the others apart from it."""
-    return (
-        sys.executable if package_of(name) == "tensorflow" else os.environ["TRAINERD_PEER_PYTHON"]
-    )
+    """TensorFlow and the ONNX runtimes are installed beside the tests, and the others apart."""
+    beside = package_of(name) in ("tensorflow", "runtimes", "onnxruntime", "openvino")
+    return sys.executable if beside else os.environ["TRAINERD_PEER_PYTHON"]
 
 
 def package_of(peer):
@@ -85,7 +84,10 @@ def package_of(peer):
 
 
 def package_version(package):
-    script = f"import {package}; print({package}.__version__)"
+    script = (  # importing the runtimes would start their telemetry
+        "from importlib import metadata\n"
+        f"print(metadata.version(metadata.packages_distributions()[{package!r}][0]))"
+    )
     return f"{package} {run([peer_python(package), '-c', script]).output.strip()}"
 
 
@@ -143,11 +145,10 @@ class TimedDaemon:
         return Rate(statistics.median(self._rates), megabytes, self._mode)
 
 
-class Peer:
-    """One of peers/*.py that ends in `common.serve`. It idles except while it is being timed."""
+class Server:
+    """A program that answers as `common.serve` does. It idles except while it is being timed."""
 
-    def __init__(self, module, *arguments):
-        argv = [peer_python(module), "-m", f"bench.peers.{module}", *arguments]
+    def __init__(self, argv):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         self._process = programs.Process(argv, PEER_ENVIRONMENT, text=True, **pipes)
 
@@ -165,8 +166,15 @@ class Peer:
         return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 / 1e6
 
 
+class Peer(Server):
+    """One of peers/*.py."""
+
+    def __init__(self, module, *arguments):
+        super().__init__([peer_python(module), "-m", f"bench.peers.{module}", *arguments])
+
+
 class TimedPeer:
-    """A Peer in one mode. Its memory is the peak so far, so only the first mode's is exact."""
+    """A Server in one mode. Its memory is the peak so far, so only the first mode's is exact."""
 
     def __init__(self, peer, mode):
         self._peer, self._mode, self._rates = peer, mode, []
@@ -186,7 +194,8 @@ class Bench:
 
     seconds: float
     quick: bool
-    peers: list[str]
+    peers: list[str]  # that train
+    runtimes: list[str]  # peers that only predict
     precisions: list[str]
     workloads: list[str]
     trials: list[str]
