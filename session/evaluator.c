@@ -50,13 +50,15 @@ enum td_status evaluator_create(const struct evaluator_request *request, struct 
     if (!evaluator->metrics || !evaluator->of_example)
         return td_no_memory(err);
     if (options->fit == FIT_CROP && takes_any_size(request->model, options))
-        return tiler_create(request->model, request->engine, &evaluator->tiler, err);
+        return tiler_create(request->model, request->engine, request->precision, &evaluator->tiler,
+                            err);
 
     struct network_request network = {
         .model = request->model,
         .engine = request->engine,
         .input = options->input.shape,
         .max_batch = inference_batch_size(request->model),
+        .precision = request->precision,
         .lender = request->lender,
     };
     options->batch_size = network.max_batch * collective_size(request->ranks);

@@ -12,6 +12,7 @@ struct evaluator_request {
     const struct pipeline_options *options;
     struct collective *ranks;     /* share the examples, and all get the same result and status */
     const struct network *lender; /* as in struct network_request */
+    enum precision precision;     /* likewise */
 };
 
 /* All of it is borrowed. */

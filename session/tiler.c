@@ -37,6 +37,7 @@ struct axis {
 struct tiler {
     struct model *model;
     struct engine *engine;
+    enum precision precision;
     struct axis axes[2];
     int64_t tile_pixels;
     struct shape *shapes; /* scratch: [layer_count] */
@@ -171,8 +172,8 @@ bool takes_any_size(const struct model *model, const struct pipeline_options *op
                                          : model_is_fully_convolutional(model));
 }
 
-enum td_status tiler_create(struct model *model, struct engine *engine, struct tiler **out,
-                            struct td_error *err)
+enum td_status tiler_create(struct model *model, struct engine *engine, enum precision precision,
+                            struct tiler **out, struct td_error *err)
 {
     size_t layers = (size_t)model_options(model)->layer_count;
     struct tiler *tiler = malloc(sizeof *tiler);
@@ -183,7 +184,8 @@ enum td_status tiler_create(struct model *model, struct engine *engine, struct t
         free(tiler), free(extents), free(shapes);
         return td_no_memory(err);
     }
-    *tiler = (struct tiler){.model = model, .engine = engine, .shapes = shapes};
+    *tiler =
+        (struct tiler){.model = model, .engine = engine, .precision = precision, .shapes = shapes};
     measure(tiler, extents);
     free(extents);
     *out = tiler;
@@ -271,7 +273,8 @@ static enum td_status plan_network(struct tiler *tiler, struct shape tile, struc
     buffer_clear(&tiler->window);
     if (!buffer_extend(&tiler->window, shape_size(tile) * sizeof(float)))
         return td_no_memory(err);
-    struct network_request request = {tiler->model, tiler->engine, tile, .max_batch = 1};
+    struct network_request request = {tiler->model, tiler->engine, tile, .max_batch = 1,
+                                      .precision = tiler->precision};
     TD_TRY(network_create(&request, &tiler->network, err));
     network_load_variables(tiler->network);
     return TD_OK;

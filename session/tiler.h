@@ -16,8 +16,8 @@ bool takes_any_size(const struct model *model, const struct pipeline_options *op
 
 struct tiler;
 
-enum td_status tiler_create(struct model *model, struct engine *engine, struct tiler **out,
-                            struct td_error *err);
+enum td_status tiler_create(struct model *model, struct engine *engine, enum precision precision,
+                            struct tiler **out, struct td_error *err);
 void tiler_destroy(struct tiler *tiler);
 
 /* Every output's size over its input's, or 0 where that is not one whole number. */

@@ -36,7 +36,7 @@ static void warn_of_difference(void *warned, const struct job_change *change)
 enum td_status chosen_model_open(const struct invocation *call, struct chosen_model *out,
                                  struct td_error *err)
 {
-    *out = (struct chosen_model){.threads = available_cpus()};
+    *out = (struct chosen_model){.threads = available_cpus(), .arithmetic = call->arithmetic};
     if (call->job_path || (call->instance && call->checkpoint)) {
         TD_TRY(invocation_load_job(call, &out->job, err));
         out->threads = out->job->threads;
@@ -71,11 +71,15 @@ void chosen_model_close(struct chosen_model *chosen)
 enum td_status chosen_model_engine(const struct chosen_model *chosen, struct engine **out,
                                    struct td_error *err)
 {
-    int threads = chosen->threads;
-    if (chosen->job)
-        return engine_create(chosen->job->kernels, threads, out, err);
-    enum td_status st = engine_create(chosen->trained->job->kernels, threads, out, err);
-    return st == TD_BAD_JOB ? engine_create(KERNELS_AUTO, threads, out, err) : st;
+    const struct job *job = chosen->job ? chosen->job : chosen->trained->job;
+    enum td_status st = engine_create(job->kernels, chosen->threads, out, err);
+    if (st == TD_BAD_JOB && !chosen->job)
+        st = engine_create(KERNELS_AUTO, chosen->threads, out, err);
+    if (st == TD_OK && chosen->arithmetic == PRECISION_BFLOAT16 && !engine_bfloat16_name(*out))
+        log_warning("computing in float32: bfloat16 needs AVX-512 BF16 or AMX, which the %s "
+                    "kernels lack on this processor",
+                    engine_kernels_name(*out));
+    return st;
 }
 
 enum td_status chosen_model_report(const struct chosen_model *chosen, json_t *report,

@@ -8,8 +8,9 @@
 
 struct chosen_model {
     struct trained *trained;
-    struct job *job;        /* the one on the command line, or NULL */
-    int threads;            /* that job's, else as many as there are CPUs */
+    struct job *job; /* the one on the command line, or NULL */
+    int threads;     /* that job's, else as many as there are CPUs */
+    enum precision arithmetic;
     char run_dir[PATH_MAX]; /* "" with --checkpoint */
     char scratch[PATH_MAX]; /* "" until it is made */
 };
@@ -22,7 +23,8 @@ void chosen_model_close(struct chosen_model *chosen);
 /* Makes `scratch` a private folder for imports, which closing removes. */
 enum td_status chosen_model_make_scratch(struct chosen_model *chosen, struct td_error *err);
 
-/* An engine with the job's kernels, which give the run's own bits, if this CPU has them. */
+/* An engine with the job's kernels, which give the run's own bits, if this CPU has them. Warns
+ * if it lacks the arithmetic. */
 enum td_status chosen_model_engine(const struct chosen_model *chosen, struct engine **out,
                                    struct td_error *err);
 

@@ -24,6 +24,7 @@ enum command_option {
     OPTION_WATCH = 1 << 11,
     OPTION_SERVE = 1 << 12, /* --listen, --name and --wait */
     OPTION_PREPROCESS = 1 << 13,
+    OPTION_ARITHMETIC = 1 << 14,
 };
 
 /* Strings are NULL when the option was not given. */
@@ -41,6 +42,7 @@ struct invocation {
     int64_t steps;  /* 0 when not given */
     const char *list, *recall, *threshold, *listen, *name;
     bool best, skip_existing, all, watch, wait, preprocess;
+    enum precision arithmetic;
 
     const char *const *operands;
     int operand_count;

@@ -187,7 +187,8 @@ static enum td_status measure(struct examples *examples, const struct source *so
 {
     TD_TRY(chosen_model_engine(examples->chosen, &examples->engine, err));
     struct evaluator_request model = {examples->chosen->trained->model, examples->engine,
-                                      &examples->options, .ranks = NULL};
+                                      &examples->options,
+                                      .precision = examples->chosen->arithmetic};
     TD_TRY(evaluator_create(&model, &examples->evaluator, err));
     struct evaluation_request data = {.source = source,
                                       .progress = progress_bar(),

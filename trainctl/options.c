@@ -32,6 +32,16 @@ static enum td_status store_minutes(struct command_line *line, const char *text,
     return TD_OK;
 }
 
+static enum td_status store_arithmetic(struct command_line *line, const char *text,
+                                       struct td_error *err)
+{
+    bool narrow = strcmp(text, "bfloat16") == 0;
+    if (!narrow && strcmp(text, "float32") != 0)
+        return td_fail(err, TD_BAD_USAGE, "--arithmetic needs float32 or bfloat16, not '%s'", text);
+    line->call.arithmetic = narrow ? PRECISION_BFLOAT16 : PRECISION_FLOAT32;
+    return TD_OK;
+}
+
 static enum td_status store_override(struct command_line *line, const char *text,
                                      struct td_error *err)
 {
@@ -67,6 +77,8 @@ static const struct option_row {
      .once = true},
     {OPTION_SERVE, "name", "NAME", "the model's name in requests", AT(call.name)},
     {OPTION_SERVE, "wait", NULL, "if the run has no model yet, wait for one", AT(call.wait)},
+    {OPTION_ARITHMETIC, "arithmetic", "float32|bfloat16", "the second is faster, but less exact",
+     .store = store_arithmetic},
     {OPTION_PREPROCESS, "preprocess", NULL, "put resizing and scaling into the graph",
      AT(call.preprocess)},
     {OPTION_INIT, "task", "TASK", "classify, multilabel, segment, restore or regress",

@@ -27,7 +27,7 @@ enum td_status run_measure(struct run *run, struct model *model, enum split spli
 {
     if (!run->evaluator) {
         struct evaluator_request request = {model ? model : run->model, run->engine,
-                                            &run->data_options, run->ranks, run->network};
+                                            &run->data_options, run->ranks, .lender = run->network};
         TD_TRY(collective_agree(run->ranks, evaluator_create(&request, &run->evaluator, err), err));
     }
     bool *named = &run->bad_records_named[split][max_examples > 0];

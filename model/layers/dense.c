@@ -54,7 +54,8 @@ static int part_count(const struct layer *layer)
 static ptrdiff_t panel_floats(const struct layer *layer)
 {
     int columns = layer->kernels->product->skipping_columns;
-    bool packs = !layer->training && !has_small_weights(layer) && 2 * layer->options->units > columns;
+    bool packs =
+        !layer->training && !has_small_weights(layer) && 2 * layer->options->units > columns;
     return packs ? (ptrdiff_t)input_count(layer) * columns : 0;
 }
 

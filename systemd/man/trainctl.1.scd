@@ -334,6 +334,9 @@ classes, the ten commonest mistakes replace the confusion matrix.
 *--recall* _CLASS_=_R_
 	Find the highest threshold that catches the share _R_ of the class.
 
+*--arithmetic* *float32*|*bfloat16*
+	As in *predict*. In float32 the figures are those of the run's own evaluations.
+
 Imports do not store names, so *--list*, *--recall* and *compare* import the
 data again. They refuse record files of which *on_error = skip* leaves out
 records that do not suit the job. *--json* has these members:
@@ -458,6 +461,12 @@ command with 74.
 *--threshold* _CLASS_=_P_
 	Answer that class from a probability of _P_ up, and below it the likeliest of
 	the others.
+
+*--arithmetic* *float32*|*bfloat16*
+	With *bfloat16*, the factors of products are rounded to 16 bits in the layers
+	where that is faster. Sums stay float32. It needs AVX-512 BF16 or AMX; without
+	them the command computes in float32, and says so. The default is *float32*,
+	whatever the precision of training.
 
 *--out* _DIR_
 	Where pictures, masks and sounds go.
@@ -610,6 +619,9 @@ on the server, and the server writes none.
 *--wait*
 	If the run has no model yet, wait for its first checkpoint before listening,
 	instead of exiting with status 65.
+
+*--arithmetic* *float32*|*bfloat16*
+	As in *predict*. Tensors are float32 in both.
 
 These are the requests. Those under /v2 are the Open Inference Protocol.
 

@@ -37,7 +37,7 @@ static struct subject open_subject(const char *input, const char *target, const 
     model_initialize(subject.model);
     assert_ok(engine_create(KERNELS_AUTO, 1, &subject.engine, &err));
     cr_assert(takes_any_size(subject.model, &subject.job->pipeline));
-    assert_ok(tiler_create(subject.model, subject.engine, &subject.tiler, &err));
+    assert_ok(tiler_create(subject.model, subject.engine, PRECISION_FLOAT32, &subject.tiler, &err));
     return subject;
 }
 

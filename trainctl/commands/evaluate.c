@@ -137,6 +137,7 @@ const struct command command_evaluate = {
                "or PSNR. Without --data it takes the job's test data, else its validation data.\n"
                "For a checkpoint that TensorFlow wrote, give -c JOB with --checkpoint.",
     .group = GROUP_MODEL,
-    .options = OPTION_DATA | OPTION_TARGETS | OPTION_CHECKPOINT | OPTION_EVALUATE,
+    .options =
+        OPTION_DATA | OPTION_TARGETS | OPTION_CHECKPOINT | OPTION_EVALUATE | OPTION_ARITHMETIC,
     .run = run,
 };

@@ -88,7 +88,7 @@ static enum td_status find_alignment(const struct trained *trained, struct expor
         !takes_any_size(trained->model, &trained->options))
         return TD_OK;
     struct tiler *tiler;
-    TD_TRY(tiler_create(trained->model, NULL, &tiler, err));
+    TD_TRY(tiler_create(trained->model, NULL, PRECISION_FLOAT32, &tiler, err));
     out->enlargement = tiler_enlargement(tiler);
     if (out->enlargement.height && out->enlargement.width)
         out->alignment = tiler_alignment(tiler);

@@ -149,7 +149,7 @@ static enum td_status prepare(struct predicting *work, const struct invocation *
     const struct trained *trained = work->chosen.trained;
     TD_TRY(pool_create(work->chosen.threads, &work->pool, err));
     TD_TRY(chosen_model_engine(&work->chosen, &work->engine, err));
-    TD_TRY(inference_create(trained, work->engine, &work->inference, err));
+    TD_TRY(inference_create(trained, work->engine, work->chosen.arithmetic, &work->inference, err));
     work->items = calloc(ROUND_ITEMS, sizeof *work->items);
     return work->items ? TD_OK : td_no_memory(err);
 }
@@ -195,7 +195,7 @@ static enum td_status change_model(struct predicting *work, const struct invocat
     TD_TRY(trained_open(&request, &trained, err));
     enum td_status st =
         answers_alike(trained, work->chosen.trained)
-            ? inference_create(trained, work->engine, &inference, err)
+            ? inference_create(trained, work->engine, work->chosen.arithmetic, &inference, err)
             : td_fail(err, TD_BAD_JOB, "%s has other classes or outputs", trained->prefix);
     inference_destroy(st == TD_OK ? work->inference : inference);
     trained_close(st == TD_OK ? work->chosen.trained : trained);
@@ -329,7 +329,7 @@ const struct command command_predict = {
                "--watch goes on with each file that arrives in the folders, until SIGTERM.",
     .group = GROUP_MODEL,
     .options = OPTION_OUT | OPTION_SKIP_EXISTING | OPTION_CHECKPOINT | OPTION_ALL |
-               OPTION_THRESHOLD | OPTION_WATCH,
+               OPTION_THRESHOLD | OPTION_WATCH | OPTION_ARITHMETIC,
     .min_operands = 1,
     .max_operands = INT_MAX,
     .run = run,

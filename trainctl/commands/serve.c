@@ -88,6 +88,6 @@ const struct command command_serve = {
                "the picture. /v2 is the Open Inference Protocol, with the tensors of `export`.\n"
                "It follows the run's model in use, and ends on SIGTERM or SIGINT.",
     .group = GROUP_MODEL,
-    .options = OPTION_SERVE | OPTION_THRESHOLD | OPTION_CHECKPOINT,
+    .options = OPTION_SERVE | OPTION_THRESHOLD | OPTION_CHECKPOINT | OPTION_ARITHMETIC,
     .run = run,
 };

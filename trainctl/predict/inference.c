@@ -11,6 +11,7 @@
 struct inference {
     const struct trained *trained;
     struct engine *engine;
+    enum precision precision;
     struct shape output; /* for an input of the model's own shape */
     struct tiler *tiler; /* NULL unless the model takes any size */
     double files_done;
@@ -22,7 +23,8 @@ struct inference {
 };
 
 enum td_status inference_create(const struct trained *trained, struct engine *engine,
-                                struct inference **out, struct td_error *err)
+                                enum precision precision, struct inference **out,
+                                struct td_error *err)
 {
     const struct pipeline_options *options = &trained->options;
     struct inference *inference = *out = calloc(1, sizeof *inference);
@@ -30,6 +32,7 @@ enum td_status inference_create(const struct trained *trained, struct engine *en
         return td_no_memory(err);
     inference->trained = trained;
     inference->engine = engine;
+    inference->precision = precision;
     inference->output = target_output_shape(options);
     size_t max_batch = (size_t)(inference->max_batch = inference_batch_size(trained->model));
     inference->batch = (struct item **)calloc(max_batch, sizeof *inference->batch);
@@ -37,7 +40,7 @@ enum td_status inference_create(const struct trained *trained, struct engine *en
     if (!inference->batch || !inference->inputs)
         return td_no_memory(err);
     return takes_any_size(trained->model, options)
-               ? tiler_create(trained->model, engine, &inference->tiler, err)
+               ? tiler_create(trained->model, engine, precision, &inference->tiler, err)
                : TD_OK;
 }
 
@@ -113,9 +116,9 @@ static enum td_status run_batch(struct inference *inference, struct td_error *er
         return TD_OK;
     inference->waiting = 0;
     if (!inference->network) {
-        struct network_request request = {trained->model, inference->engine,
-                                          trained->options.input.shape,
-                                          .max_batch = inference->max_batch};
+        struct network_request request = {
+            trained->model, inference->engine, trained->options.input.shape,
+            .max_batch = inference->max_batch, .precision = inference->precision};
         TD_TRY(network_create(&request, &inference->network, err));
         network_load_variables(inference->network);
     }

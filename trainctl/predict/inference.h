@@ -8,7 +8,8 @@ struct inference;
 
 /* The model and the engine outlive `*out`, which is to be destroyed whatever the result. */
 enum td_status inference_create(const struct trained *trained, struct engine *engine,
-                                struct inference **out, struct td_error *err);
+                                enum precision precision, struct inference **out,
+                                struct td_error *err);
 void inference_destroy(struct inference *inference);
 
 enum { PROGRESS_PER_FILE = 1000 };

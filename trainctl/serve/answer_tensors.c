@@ -54,7 +54,8 @@ static enum td_status run_batches(struct served_model *model, const struct tenso
 {
     if (!model->network) {
         struct network_request request = {model->trained->model, model->engine, asked->shape,
-                                          .max_batch = model->max_batch};
+                                          .max_batch = model->max_batch,
+                                          .precision = model->chosen.arithmetic};
         struct network *network;
         TD_TRY(network_create(&request, &network, err));
         network_load_variables(model->network = network);

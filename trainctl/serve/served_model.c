@@ -24,9 +24,9 @@ static enum td_status prepare(struct served_model *model, const struct invocatio
     TD_TRY(answering_init(&model->answering, trained, call, err));
     model->max_batch = inference_batch_size(trained->model);
     TD_TRY(chosen_model_engine(&model->chosen, &model->engine, err));
-    TD_TRY(inference_create(trained, model->engine, &model->inference, err));
+    TD_TRY(inference_create(trained, model->engine, call->arithmetic, &model->inference, err));
     return takes_any_size(trained->model, &trained->options)
-               ? tiler_create(trained->model, model->engine, &model->tiler, err)
+               ? tiler_create(trained->model, model->engine, call->arithmetic, &model->tiler, err)
                : TD_OK;
 }
 

@@ -83,7 +83,8 @@ KERNEL_INLINE void place_slice(const struct product *p, bool one_tile, int padde
         slice->b_step = p->columns;
         if (p->b_panel) {
             slice->b = p->b + slice->column / SKIPPING_COLUMNS * p->b_panel +
-                       (ptrdiff_t)slice->first * SKIPPING_COLUMNS + slice->column % SKIPPING_COLUMNS;
+                       (ptrdiff_t)slice->first * SKIPPING_COLUMNS +
+                       slice->column % SKIPPING_COLUMNS;
             slice->b_step = SKIPPING_COLUMNS;
             whole = true;
             one_tile |= padded_width == SKIPPING_COLUMNS;
