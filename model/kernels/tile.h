@@ -10,7 +10,7 @@
 
 #include <stddef.h>
 
-#include "model/kernels/vec.h"
+#include "model/kernels/factors.h"
 
 enum {
     TILE_ROWS = 6,
@@ -58,7 +58,7 @@ KERNEL_INLINE void tile_add_row(struct tile *tile, int r, int vectors, float a, 
 {
     UNROLL
     for (int v = 0; v < vectors; v++)
-        tile->sums[r * vectors + v] = vec_fma(vec_broadcast(a), b[v], tile->sums[r * vectors + v]);
+        tile->sums[r * vectors + v] = factors_multiply_add(a, b[v], tile->sums[r * vectors + v]);
 }
 
 /* sum[r][j] += a[r * a_row + k * a_step] * b[k * b_step + j], for k from 0 to depth - 1.

@@ -1,6 +1,6 @@
 /* The vector type that kernels are written in. Only files in simd/ include this: CMake compiles
  * them once per instruction set, defining KERNEL_SET (its name), VEC_WIDTH (floats in a vector) and
- * VEC_REGISTERS. This is the only file that knows an instruction set's intrinsics.
+ * VEC_REGISTERS. Only this file and two in simd/bfloat16/ know an instruction set's intrinsics.
  *
  * + - * / and comparisons work on vectors, and accept a scalar on one side. The compiler never
  * fuses a multiplication with an addition, so the rounding is the same wherever a function is

@@ -10,9 +10,11 @@ static ptrdiff_t span(const struct phase_grid *grid, ptrdiff_t cells)
     return (cells - 1) * grid->step + grid->reach;
 }
 
-struct band_layout band_layout_of(const struct correlation *c, int channels, int cells)
+struct band_layout band_layout_of(const struct correlation *c, enum band_format format,
+                                  int channels, int cells)
 {
     struct band_layout layout = {
+        .format = format,
         .y = phase_grid_of(&c->y, c->transposed),
         .x = phase_grid_of(&c->x, c->transposed),
         .channels = channels,
@@ -39,19 +41,38 @@ static bool needs_padding(const struct phase_grid *grid, const struct conv_axis 
     return grid->first_input < 0 || grid->first_input + span(grid, grid->cells) > axis->inputs;
 }
 
-struct band_layout band_layout_of_whole_pixels(const struct correlation *c, int cells)
+struct band_layout band_layout_of_whole_pixels(const struct correlation *c, enum band_format format,
+                                               int cells)
 {
-    struct band_layout layout = band_layout_of(c, c->input_channels, cells);
-    if (c->groups == 1 && !needs_padding(&layout.y, &c->y) && !needs_padding(&layout.x, &c->x)) {
+    int channels = divide_up(c->input_channels, format == BAND_CHANNEL_PAIRS ? 2 : 1);
+    struct band_layout layout = band_layout_of(c, format, channels, cells);
+    if (format == BAND_FLOATS && c->groups == 1 && !needs_padding(&layout.y, &c->y) &&
+        !needs_padding(&layout.x, &c->x)) {
         layout.row = (ptrdiff_t)c->x.inputs * c->input_channels;
         layout.staged_bytes = 0;
     }
     return layout;
 }
 
+void band_copy_pixels(const struct band *band, const struct pairing *pixels, const float *from,
+                      ptrdiff_t image, ptrdiff_t image_floats)
+{
+    if (band->layout->format == BAND_CHANNEL_PAIRS)
+        band->bfloat16->pair_columns(pixels, from);
+    else if (band->layout->format == BAND_IMAGE_PAIRS)
+        band->bfloat16->pair_matrices(pixels, from,
+                                      image + 1 < band->images ? from + image_floats : NULL);
+    else if (pixels->to_row == pixels->columns && pixels->from_row == pixels->columns)
+        memcpy(pixels->to, from, pixels->rows * pixels->to_row * sizeof(float));
+    else
+        band->kernels->conv->copy(pixels->to, pixels->to_row,
+                                  (struct matrix_view){from, pixels->from_row, 1}, pixels->rows,
+                                  pixels->columns);
+}
+
 /* `pixels` inputs of row y, from column x on. */
-static void stage_row(const struct band *band, const float *image, ptrdiff_t y, ptrdiff_t x,
-                      ptrdiff_t pixels, float *to)
+static void stage_row(const struct band *band, const float *input, ptrdiff_t image, ptrdiff_t y,
+                      ptrdiff_t x, ptrdiff_t pixels, float *to)
 {
     const struct correlation *c = band->correlation;
     ptrdiff_t pitch = band->layout->channels;
@@ -60,16 +81,14 @@ static void stage_row(const struct band *band, const float *image, ptrdiff_t y, 
         memset(to, 0, pixels * pitch * sizeof(float));
         return;
     }
-    const float *from = image + (y * c->x.inputs + x + begin) * input_pixel(c);
+    ptrdiff_t pixel = input_pixel(c), image_floats = pixel * c->y.inputs * c->x.inputs;
+    const float *from = input + image * image_floats + (y * c->x.inputs + x + begin) * pixel;
     if (begin > 0)
         memset(to, 0, begin * pitch * sizeof(float));
-    if (pitch == input_pixel(c) && pitch == band->channels.count)
-        memcpy(to + begin * pitch, from, (end - begin) * pitch * sizeof(float));
-    else
-        band->kernels->conv->copy(
-            to + begin * pitch, pitch,
-            (struct matrix_view){from + band->channels.first, input_pixel(c), 1}, end - begin,
-            band->channels.count);
+    band_copy_pixels(
+        band,
+        &(struct pairing){to + begin * pitch, pitch, pixel, end - begin, band->channels.count},
+        from + band->channels.first, image, image_floats);
     if (end < pixels)
         memset(to + end * pitch, 0, (pixels - end) * pitch * sizeof(float));
 }
@@ -84,7 +103,7 @@ static struct piece piece_at(const struct band_layout *layout, ptrdiff_t line, p
 {
     ptrdiff_t strip = line / layout->y.cells, y = line % layout->y.cells;
     return (struct piece){
-        .image = strip / layout->strips,
+        .image = strip / layout->strips * band_images_together(layout),
         .y = {y, smaller(end - line, layout->y.cells - y)},
         .x = range_piece(layout->x.cells, strip % layout->strips, layout->strip_cells),
     };
@@ -118,7 +137,7 @@ void band_stage(struct band *band, const float *input, struct range lines)
         bool skips_rows = layout->y.step > layout->y.reach;
         for (ptrdiff_t i = 0; i < y.count; i++, staged += layout->row)
             if (!skips_rows || i % layout->y.step < layout->y.reach)
-                stage_row(band, input + piece.image * image_floats, y.first + i, x.first, x.count,
+                stage_row(band, input, piece.image, y.first + i, x.first, x.count,
                           band->staged + staged);
     }
 }
@@ -129,17 +148,19 @@ static void foresee(const struct band_layout *layout, const struct images *image
 {
     for (ptrdiff_t line = range_end(lines), end = line + lines.count; line < end;) {
         struct piece piece = piece_at(layout, line, end);
-        lookahead_add_pixels(ahead, images, piece.image, inputs_of(y, piece.y),
-                             inputs_of(x, piece.x));
+        for (int i = 0; i < band_images_together(layout); i++)
+            lookahead_add_pixels(ahead, images, piece.image + i, inputs_of(y, piece.y),
+                                 inputs_of(x, piece.x));
         line += piece.y.count;
     }
 }
 
-void band_foresee_input(const struct band *band, const float *input, int count, struct range lines,
+void band_foresee_input(const struct band *band, const float *input, struct range lines,
                         struct lookahead *ahead)
 {
     const struct correlation *c = band->correlation;
-    struct images images = {input, count, c->y.inputs, c->x.inputs, input_pixel(c), band->channels};
+    struct images images = {input,       band->images,   c->y.inputs,
+                            c->x.inputs, input_pixel(c), band->channels};
     foresee(band->layout, &images, &band->layout->y, &band->layout->x, lines, ahead);
 }
 

@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "model/kernels/bfloat16.h"
 #include "model/kernels/conv/depthwise.h"
 #include "model/kernels/conv/direct.h"
 #include "model/kernels/conv/squares.h"
@@ -13,6 +14,8 @@
 #define LOADING_FMA_CYCLES 0.7 /* one that needs a load of its own */
 #define LANE_SUM_CYCLES 4.0
 #define TRANSFORM_CYCLES 4.0 /* per vector of a Winograd transform */
+
+#define ROUNDING_CYCLES 1.0 /* per vector of floats that is put into pairs */
 
 /* Per vector of a transformed filter or its gradient, by whether the cache holds them all. */
 #define FILTER_CYCLES 8.0
@@ -33,16 +36,61 @@ static double vectors(const struct kernels *kernels, ptrdiff_t floats)
     return divide_up(floats, kernels->width);
 }
 
-/* For one term of `columns` sums. */
-static double term_cycles(const struct kernels *kernels, int columns)
+/* The kernels that one candidate would multiply with. */
+struct arithmetic {
+    const struct kernels *kernels;
+    const struct bfloat16_kernels *bfloat16; /* or NULL */
+};
+
+/* For one float or word of the depth, in a row of `columns` sums. */
+static double word_cycles(struct arithmetic a, int columns)
 {
-    return columns <= kernels->width ? LOADING_FMA_CYCLES : FMA_CYCLES * vectors(kernels, columns);
+    double row = vectors(a.kernels, columns);
+    return a.bfloat16 ? fmax(a.bfloat16->tile_cycles, a.bfloat16->word_cycles * row)
+                      : fmax(LOADING_FMA_CYCLES, FMA_CYCLES * row);
 }
 
-static double direct_cycles(const struct kernels *kernels, const struct correlation *c)
+static double rounding_cycles(struct arithmetic a, double pixels, int channels)
 {
-    return correlation_multiply_adds(c) / c->output_channels *
-           term_cycles(kernels, c->output_channels);
+    return a.bfloat16 ? ROUNDING_CYCLES * pixels * vectors(a.kernels, channels) : 0;
+}
+
+static double input_pixels(const struct correlation *c)
+{
+    return (double)c->y.inputs * c->x.inputs * c->groups;
+}
+
+static double output_pixels(const struct correlation *c)
+{
+    return (double)c->y.outputs * c->x.outputs * c->groups;
+}
+
+static double direct_cycles(struct arithmetic a, const struct correlation *c)
+{
+    double terms = correlation_multiply_adds(c) / c->output_channels;
+    if (!a.bfloat16)
+        return terms * word_cycles(a, c->output_channels);
+    double words =
+        terms / output_pixels(c) / c->input_channels * count_words(a.bfloat16, c->input_channels);
+    words = ceil(words / a.bfloat16->depth_step) * a.bfloat16->depth_step;
+    return output_pixels(c) * (words * word_cycles(a, c->output_channels) +
+                               a.bfloat16->store_cycles * vectors(a.kernels, c->output_channels)) +
+           rounding_cycles(a, input_pixels(c), c->input_channels);
+}
+
+/* Of a weight gradient. In bfloat16 its words are pairs of images. */
+static double direct_gradient_cycles(struct arithmetic a, const struct correlation *c, int batch)
+{
+    if (c->transposed)
+        return INFINITY;
+    if (!a.bfloat16)
+        return direct_cycles(a, c);
+    double rows =
+        round_up((ptrdiff_t)c->y.taps * c->x.taps * c->input_channels, a.bfloat16->depth_step);
+    double words = output_pixels(c) * count_words(a.bfloat16, batch) / batch;
+    return rows * words * word_cycles(a, c->output_channels) +
+           rounding_cycles(a, input_pixels(c), c->input_channels) / 2 +
+           rounding_cycles(a, output_pixels(c), c->output_channels) / 2;
 }
 
 static double thin_cycles(const struct kernels *kernels, const struct correlation *c)
@@ -67,37 +115,28 @@ static double winograd_points(const struct correlation *c)
 
 /* One product of `rows` by `columns` at every point, and the transform of what is `columns` wide.
  */
-static double winograd_product_cycles(const struct kernels *kernels, const struct correlation *c,
-                                      int rows, int columns, double filters_per_example)
+static double winograd_product_cycles(struct arithmetic a, const struct correlation *c, int rows,
+                                      int columns, double filters_per_example)
 {
     double filter = WINOGRAD_POINTS * (has_large_filter(c) ? LARGE_FILTER_CYCLES : FILTER_CYCLES) *
-                    rows * vectors(kernels, columns);
-    return winograd_points(c) * (rows * term_cycles(kernels, columns) +
-                                 TRANSFORM_CYCLES * vectors(kernels, c->output_channels)) +
-           filter * filters_per_example;
+                    rows * vectors(a.kernels, columns);
+    return winograd_points(c) * (count_words(a.bfloat16, rows) * word_cycles(a, columns) +
+                                 TRANSFORM_CYCLES * vectors(a.kernels, c->output_channels)) +
+           rounding_cycles(a, winograd_points(c), columns) + filter * filters_per_example;
 }
 
-static double winograd_cycles(const struct kernels *kernels, const struct correlation *c,
-                              bool output, bool gradient, double filters_per_example)
+static double winograd_cycles(struct arithmetic a, const struct correlation *c, bool output,
+                              bool gradient, double filters_per_example)
 {
-    if (!winograd_applies(c))
+    if (!winograd_applies(c) || !factor_kernels(a.kernels, a.bfloat16)->winograd_multiply)
         return INFINITY;
     int inputs = c->input_channels, outputs = c->output_channels;
-    double cycles = winograd_points(c) * TRANSFORM_CYCLES * vectors(kernels, inputs);
+    double cycles = winograd_points(c) * TRANSFORM_CYCLES * vectors(a.kernels, inputs);
     if (output)
-        cycles += winograd_product_cycles(kernels, c, inputs, outputs, filters_per_example);
+        cycles += winograd_product_cycles(a, c, inputs, outputs, filters_per_example);
     if (gradient)
-        cycles += winograd_product_cycles(kernels, c, outputs, inputs, filters_per_example);
+        cycles += winograd_product_cycles(a, c, outputs, inputs, filters_per_example);
     return cycles;
-}
-
-/* The better of the two direct algorithms. */
-static enum conv_algorithm choose_direct(const struct kernels *kernels, const struct correlation *c,
-                                         double *cycles)
-{
-    double wide = direct_cycles(kernels, c), thin = thin_cycles(kernels, c);
-    *cycles = fmin(wide, thin);
-    return thin < wide ? CONV_THIN : CONV_DIRECT;
 }
 
 /* The two give the same outputs, so this choice may always look at the batch. Storing the filter's
@@ -117,34 +156,85 @@ bool conv_can_pool(const struct correlation *c)
            c->filter.output == 1 && c->filter.column == c->input_channels * c->filter.input;
 }
 
+struct candidate {
+    double cycles;
+    enum conv_algorithm algorithm;
+    bool bfloat16, of_adjoint;
+};
+
+static struct candidate faster(struct candidate first, struct candidate second)
+{
+    return second.cycles < first.cycles ? second : first;
+}
+
+static struct arithmetic arithmetic_of(const struct conv_request *request, bool bfloat16)
+{
+    return (struct arithmetic){request->kernels, bfloat16 ? request->bfloat16 : NULL};
+}
+
+static struct candidate best_direct(const struct conv_request *request, const struct correlation *c)
+{
+    struct candidate best = {thin_cycles(request->kernels, c), .algorithm = CONV_THIN};
+    for (int rounds = request->bfloat16 != NULL; rounds >= 0; rounds--)
+        best = faster((struct candidate){direct_cycles(arithmetic_of(request, rounds), c),
+                                         CONV_DIRECT, .bfloat16 = rounds},
+                      best);
+    return best;
+}
+
+static struct candidate best_direct_gradient(const struct conv_request *request,
+                                             const struct correlation *adjoint)
+{
+    const struct correlation *c = &request->correlation;
+    bool narrows = is_pointwise(c) && c->output_channels >= 2 * c->input_channels;
+    struct candidate best = {.cycles = INFINITY};
+    for (int rounds = 0; rounds <= (request->bfloat16 != NULL); rounds++) {
+        struct arithmetic a = arithmetic_of(request, rounds);
+        double plain = direct_gradient_cycles(a, c, request->max_batch);
+        double exchanged = direct_gradient_cycles(a, adjoint, request->max_batch) *
+                           (narrows ? NARROW_PANEL_SAVING : 1);
+        best = faster(best, (struct candidate){fmin(plain, exchanged), CONV_DIRECT, rounds,
+                                               exchanged < plain});
+    }
+    return best;
+}
+
+static struct candidate best_winograd(const struct conv_request *request,
+                                      const struct correlation *c, bool output, bool gradient)
+{
+    /* A layer that does not learn transforms its filter once, so its choice ignores the batch. */
+    double filters = request->learns ? 1.0 / request->max_batch : 1.0 / 32;
+    struct candidate best = {.cycles = INFINITY};
+    for (int rounds = 0; rounds <= (request->bfloat16 != NULL); rounds++) {
+        double cycles =
+            winograd_cycles(arithmetic_of(request, rounds), c, output, gradient, filters);
+        best = faster(best, (struct candidate){cycles, .bfloat16 = rounds});
+    }
+    if (best.cycles < INFINITY)
+        best.algorithm = choose_winograd(c, gradient, request->max_batch);
+    return best;
+}
+
 struct conv_choice conv_choose(const struct conv_request *request)
 {
-    const struct kernels *kernels = request->kernels;
     const struct correlation *c = &request->correlation;
     if (depthwise_applies(c))
         return (struct conv_choice){.forward = CONV_DEPTHWISE, .backward = CONV_DEPTHWISE};
-    struct correlation adjoint = correlation_adjoint(c);
-    /* A layer that does not learn transforms its filter once, so its choice ignores the batch. */
-    double filters = request->learns ? 1.0 / request->max_batch : 1.0 / 32;
-    struct conv_choice choice = {.backward = CONV_WINNERS};
-
-    double forward, backward;
-    choice.forward = choose_direct(kernels, c, &forward);
-    if (winograd_cycles(kernels, c, true, false, filters) < forward)
-        choice.forward = choose_winograd(c, false, request->max_batch);
+    struct candidate forward =
+        faster(best_direct(request, c), best_winograd(request, c, true, false));
     if (request->pools)
-        return choice;
+        return (struct conv_choice){forward.algorithm, CONV_WINNERS,
+                                    .bfloat16.forward = forward.bfloat16};
 
-    choice.backward = choose_direct(kernels, &adjoint, &backward);
-    double plain = c->transposed ? INFINITY : direct_cycles(kernels, c);
-    double exchanged = adjoint.transposed ? INFINITY : direct_cycles(kernels, &adjoint);
-    if (is_pointwise(c) && c->output_channels >= 2 * c->input_channels)
-        exchanged *= NARROW_PANEL_SAVING;
-    choice.gradient_of_adjoint = exchanged < plain;
-    double both =
-        (request->input_gradient ? backward : 0) + (request->learns ? fmin(plain, exchanged) : 0);
-    if (winograd_cycles(kernels, &adjoint, request->input_gradient, request->learns, filters) <
-        both)
-        choice.backward = choose_winograd(&adjoint, request->learns, request->max_batch);
-    return choice;
+    struct correlation adjoint = correlation_adjoint(c);
+    struct candidate backward = best_direct(request, &adjoint);
+    struct candidate gradient = best_direct_gradient(request, &adjoint);
+    backward.cycles =
+        (request->input_gradient ? backward.cycles : 0) + (request->learns ? gradient.cycles : 0);
+    backward = faster(backward,
+                      best_winograd(request, &adjoint, request->input_gradient, request->learns));
+    return (struct conv_choice){forward.algorithm,
+                                backward.algorithm,
+                                gradient.of_adjoint,
+                                {forward.bfloat16, backward.bfloat16, gradient.bfloat16}};
 }

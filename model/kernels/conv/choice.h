@@ -1,5 +1,5 @@
 /* The one place that chooses between the algorithms for convolution. It looks at shapes and at the
- * vector width, and never at a clock or the threads, so a job repeats its bits on any machine with
+ * kernels, and never at a clock or the threads, so a job repeats its bits on any machine with
  * the same set of kernels. */
 #pragma once
 
@@ -29,6 +29,11 @@ struct conv_choice {
     /* A direct weight gradient needs a plain correlation, and is best with many outputs. The
      * adjoint has the same weights, with the roles of input and output gradient exchanged. */
     bool gradient_of_adjoint;
+    /* Which products use the request's `bfloat16`. Only direct and Winograd's can. */
+    struct {
+        bool forward, backward;
+        bool gradient; /* a direct weight gradient; Winograd's goes with `backward` */
+    } bfloat16;
 };
 
 /* Whether a request for this correlation may set `pools`. */

@@ -16,18 +16,21 @@ static size_t shared_bytes_of(const struct conv_route *route)
 
 /* Each of these returns the scratch that a worker needs. */
 static size_t plan_route(const struct convolution *conv, struct conv_route *route,
-                         enum conv_algorithm algorithm, const struct correlation *c, bool learns)
+                         enum conv_algorithm algorithm, bool rounds, const struct correlation *c,
+                         bool learns)
 {
     const struct conv_request *request = &conv->request;
+    const struct bfloat16_kernels *bfloat16 = rounds ? request->bfloat16 : NULL;
     route->algorithm = algorithm;
     if (algorithm == CONV_WINOGRAD) {
-        route->winograd = winograd_plan_of(request->kernels, c, learns, request->max_batch);
+        route->winograd =
+            winograd_plan_of(request->kernels, bfloat16, c, learns, request->max_batch);
         route->packed_bytes = route->winograd.packed_bytes;
         return route->winograd.worker_bytes;
     }
     if (algorithm == CONV_WINOGRAD_LARGE) {
         route->winograd_large =
-            winograd_large_plan_of(request->kernels, c, learns, request->max_batch);
+            winograd_large_plan_of(request->kernels, bfloat16, c, learns, request->max_batch);
         return route->winograd_large.worker_bytes;
     }
     if (algorithm == CONV_WINNERS) {
@@ -35,7 +38,8 @@ static size_t plan_route(const struct convolution *conv, struct conv_route *rout
         route->packed_bytes = route->winners.packed_bytes;
         return route->winners.worker_bytes;
     }
-    route->direct = direct_plan_of(request->kernels, c, algorithm == CONV_THIN, request->pools);
+    route->direct =
+        direct_plan_of(request->kernels, bfloat16, c, algorithm == CONV_THIN, request->pools);
     route->packed_bytes = route->direct.packed_bytes;
     return route->direct.worker_bytes;
 }
@@ -49,9 +53,9 @@ static size_t plan_gradient(struct convolution *conv, const struct correlation *
         conv->backward_shared_bytes = conv->gradient.winners.shared_bytes;
         return conv->gradient.winners.worker_bytes;
     }
-    conv->gradient.direct =
-        direct_gradient_plan_of(request->kernels, conv->choice.gradient_of_adjoint ? adjoint : c,
-                                output_pixel(c), request->max_batch);
+    conv->gradient.direct = direct_gradient_plan_of(
+        request->kernels, conv->choice.bfloat16.gradient ? request->bfloat16 : NULL,
+        conv->choice.gradient_of_adjoint ? adjoint : c, output_pixel(c), request->max_batch);
     conv->backward_shared_bytes = conv->gradient.direct.shared_bytes;
     return conv->gradient.direct.worker_bytes;
 }
@@ -70,10 +74,12 @@ void convolution_plan(struct convolution *conv, const struct conv_request *reque
         return;
     }
     struct correlation adjoint = correlation_adjoint(c);
-    conv->forward_worker_bytes = plan_route(conv, &conv->forward, choice.forward, c, false);
+    conv->forward_worker_bytes =
+        plan_route(conv, &conv->forward, choice.forward, choice.bfloat16.forward, c, false);
     if (request->input_gradient || (request->learns && is_winograd(choice.backward)))
         conv->backward_worker_bytes =
-            plan_route(conv, &conv->backward, choice.backward, &adjoint, request->learns);
+            plan_route(conv, &conv->backward, choice.backward, choice.bfloat16.backward, &adjoint,
+                       request->learns);
     conv->forward_shared_bytes = shared_bytes_of(&conv->forward);
     conv->backward_shared_bytes = shared_bytes_of(&conv->backward);
     if (request->learns && !is_winograd(choice.backward))

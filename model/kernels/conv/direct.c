@@ -1,19 +1,23 @@
 /* The packed filter is [group][panel][phase y][phase x][tap y][tap x][input][output in the panel].
- * A thin plan has a panel for each output. */
+ * A thin plan has a panel for each output. In bfloat16, an input is a pair of channels. */
 #include "model/kernels/conv/direct.h"
 
 enum {
     BAND_CELLS = 512,
     BAND_OUTPUTS = 16384, /* fetched ahead, so they must fit the second-level cache twice */
-    CHUNK_CELLS = 24,     /* take all panels in turn, so the output is written in order */
+    /* They take all panels in turn, so the output is written in order. A multiple of the rows of
+     * every tile, AMX's too. */
+    CHUNK_CELLS = 48,
+    FEWEST_CELLS = 12, /* for a thread that would else have none */
     LEAST_TASK_CELLS = 48,
     SLICE_BYTES = 256 << 10, /* of the filter: stays in the second-level cache for a band */
     PACK_FLOATS = 4096,      /* a task's share of packing */
+    PACK_INPUTS = 32,        /* are not parted: a vector of pairs */
 };
 
-static ptrdiff_t filter_depth(const struct correlation *c)
+static ptrdiff_t filter_depth(const struct direct_plan *plan)
 {
-    return (ptrdiff_t)c->y.taps * c->x.taps * c->input_channels;
+    return (ptrdiff_t)plan->correlation.y.taps * plan->correlation.x.taps * plan->band.channels;
 }
 
 static ptrdiff_t taps_before(const struct correlation *c, const struct phase *y,
@@ -25,7 +29,7 @@ static ptrdiff_t taps_before(const struct correlation *c, const struct phase *y,
 static ptrdiff_t group_floats(const struct direct_plan *plan)
 {
     const struct correlation *c = &plan->correlation;
-    return filter_depth(c) * round_up(c->output_channels, plan->thin ? 1 : plan->kernels->width);
+    return filter_depth(plan) * round_up(c->output_channels, plan->thin ? 1 : plan->kernels->width);
 }
 
 bool direct_can_be_thin(const struct correlation *c)
@@ -33,8 +37,9 @@ bool direct_can_be_thin(const struct correlation *c)
     return c->x.dilation == 1;
 }
 
-struct direct_plan direct_plan_of(const struct kernels *kernels, const struct correlation *c,
-                                  bool thin, bool windows)
+struct direct_plan direct_plan_of(const struct kernels *kernels,
+                                  const struct bfloat16_kernels *bfloat16,
+                                  const struct correlation *c, bool thin, bool windows)
 {
     struct correlation banded = windows ? correlation_of_windows(c) : *c;
     int cell_outputs = windows ? WINDOW_CELLS : 1;
@@ -42,16 +47,18 @@ struct direct_plan direct_plan_of(const struct kernels *kernels, const struct co
     int cells = smaller(BAND_CELLS, BAND_OUTPUTS / (phases * c->output_channels));
     struct direct_plan plan = {
         .kernels = kernels,
+        .bfloat16 = bfloat16,
         .correlation = *c,
         .thin = thin,
         .windows = windows,
-        .band = band_layout_of_whole_pixels(&banded, cells / cell_outputs),
+        .band = band_layout_of_whole_pixels(&banded, bfloat16 ? BAND_CHANNEL_PAIRS : BAND_FLOATS,
+                                            cells / cell_outputs),
     };
     reserve(&plan.packed_bytes, c->groups * group_floats(&plan) * sizeof(float));
     size_t *size = &plan.worker_bytes;
     plan.staged_at = reserve(size, plan.band.staged_bytes);
     plan.lines_at = reserve(size, plan.band.max_lines * sizeof(struct band_line));
-    plan.taps_at = reserve(size, filter_depth(c) * sizeof(ptrdiff_t));
+    plan.taps_at = reserve(size, filter_depth(&plan) * sizeof(ptrdiff_t));
     plan.sources_at = reserve(size, sizeof(ptrdiff_t) * plan.band.max_cells * cell_outputs);
     plan.targets_at = reserve(size, sizeof(ptrdiff_t) * plan.band.max_cells * cell_outputs);
     plan.sums_at = reserve(size, CHUNK_CELLS * widest_panel(kernels) * sizeof(float));
@@ -71,7 +78,9 @@ static void pack_tap(const struct packing *job, const float *tap, ptrdiff_t plac
 {
     const struct kernels *kernels = job->plan->kernels;
     const struct correlation *c = &job->plan->correlation;
-    ptrdiff_t depth = filter_depth(c), row = place * c->input_channels + inputs.first;
+    ptrdiff_t depth = filter_depth(job->plan);
+    ptrdiff_t row =
+        place * job->plan->band.channels + count_words(job->plan->bfloat16, inputs.first);
     tap += inputs.first * c->filter.input;
     if (job->plan->thin) {
         struct matrix_view from = {tap, c->filter.output, c->filter.input};
@@ -83,8 +92,8 @@ static void pack_tap(const struct packing *job, const float *tap, ptrdiff_t plac
         ptrdiff_t padded = round_up(columns, kernels->width);
         struct matrix_view from = {tap + first * c->filter.output, c->filter.input,
                                    c->filter.output};
-        kernels->conv->copy(job->packed + first * depth + row * padded, padded, from, inputs.count,
-                            columns);
+        factor_kernels(kernels, job->plan->bfloat16)
+            ->copy(job->packed + first * depth + row * padded, padded, from, inputs.count, columns);
     }
 }
 
@@ -96,8 +105,8 @@ static void pack_task(void *context, int task, int worker)
     job->weights += task % c->groups * c->filter.group;
     job->packed += task % c->groups * group_floats(job->plan);
     task /= c->groups;
-    struct range inputs = range_share((struct range){0, c->input_channels},
-                                      task % job->input_shares, job->input_shares);
+    struct range inputs = range_share_in_units(c->input_channels, PACK_INPUTS,
+                                               task % job->input_shares, job->input_shares);
     struct range places = range_share((struct range){0, (ptrdiff_t)c->y.taps * c->x.taps},
                                       task / job->input_shares, job->tap_shares);
     for (int i = 0; i < job->plan->band.y.phases; i++) {
@@ -124,7 +133,7 @@ void direct_pack(const struct direct_plan *plan, struct pool *pool, const float 
     ptrdiff_t tasks = group_floats(plan) / PACK_FLOATS;
     int tap_shares = clamped(tasks, 1, (ptrdiff_t)c->y.taps * c->x.taps);
     int input_shares =
-        power_of_two_within(smaller(tasks / tap_shares, c->input_channels / LINE_FLOATS));
+        power_of_two_within(smaller(tasks / tap_shares, c->input_channels / PACK_INPUTS));
     pool_run(pool, c->groups * input_shares * tap_shares, pack_task,
              &(struct packing){plan, weights, packed, input_shares, tap_shares});
 }
@@ -220,7 +229,7 @@ static void multiply_chunk(const struct sweep *s, struct range cells, struct ran
         .rows = s->sources + cells.first,
         .steps = s->taps,
         .row_count = cells.count,
-        .depth = s->y.taps * s->x.taps * plan->correlation.input_channels,
+        .depth = s->y.taps * s->x.taps * plan->band.channels,
         .b = filter,
         .first_channel = outputs.first,
         .columns = outputs.count,
@@ -235,7 +244,7 @@ static void multiply_chunk(const struct sweep *s, struct range cells, struct ran
         product.store = &into_sums;
         product.targets = s->sums_rows;
     }
-    plan->kernels->conv->multiply(&product);
+    factor_kernels(plan->kernels, plan->bfloat16)->multiply(&product);
 }
 
 static void dot_chunk(const struct sweep *s, struct range cells, int outputs, const float *filter)
@@ -249,7 +258,7 @@ static void dot_chunk(const struct sweep *s, struct range cells, int outputs, co
             .runs = s->y.taps,
             .length = s->x.taps * plan->correlation.input_channels,
             .a_run = s->y.input_step * plan->band.row,
-            .b = filter + o * filter_depth(&plan->correlation),
+            .b = filter + o * filter_depth(plan),
             .c = s->sums + o,
             .c_row = widest_panel(plan->kernels),
             .ahead = s->ahead,
@@ -263,9 +272,9 @@ static void run_chunk(const struct sweep *s, struct range cells, struct range ou
     const struct correlation *c = &plan->correlation;
     const struct conv_store *store = s->job->store;
     const float *panel =
-        s->job->packed + s->group * group_floats(plan) + outputs.first * filter_depth(c);
+        s->job->packed + s->group * group_floats(plan) + outputs.first * filter_depth(plan);
     outputs.first += (ptrdiff_t)s->group * c->output_channels;
-    ptrdiff_t first_row = taps_before(c, &s->y, &s->x) * c->input_channels;
+    ptrdiff_t first_row = taps_before(c, &s->y, &s->x) * plan->band.channels;
     if (plan->thin)
         dot_chunk(s, cells, outputs.count, panel + first_row);
     else
@@ -319,7 +328,7 @@ static void foresee(const struct sweep *s, struct range lines, struct range outp
         {outputs.first + (ptrdiff_t)s->group * c->output_channels, outputs.count}};
 
     lookahead_clear(s->ahead);
-    band_foresee_input(&s->band, job->input, job->count, lines, s->ahead);
+    band_foresee_input(&s->band, job->input, lines, s->ahead);
     band_foresee_output(&s->band, &output, cell, lines, s->ahead);
     output.values = conv_store_companion(job->store);
     band_foresee_output(&s->band, &output, cell, lines, s->ahead);
@@ -339,8 +348,10 @@ static void run_task(void *context, int task, int worker)
         .ahead = &ahead,
         .job = job,
         .band = {.kernels = plan->kernels,
+                 .bfloat16 = plan->bfloat16,
                  .correlation = &plan->correlation,
                  .layout = &plan->band,
+                 .images = job->count,
                  .channels = {group * inputs, inputs},
                  .staged = team_scratch(job->team, worker, plan->staged_at),
                  .lines = team_scratch(job->team, worker, plan->lines_at)},
@@ -386,8 +397,8 @@ void direct_run(const struct direct_plan *plan, const struct conv_team *team, co
         smaller(count_panels(plan->kernels, c->output_channels),
                 larger(team_slices(team, job.parts, tasks / job.parts),
                        divide_up(plan->packed_bytes / c->groups / phases + 1, SLICE_BYTES)));
-    job.parts = team_slices_for_all(
-        team, job.slices, job.parts,
-        smaller(tasks / job.slices, smaller(job.lines, cells / (CHUNK_CELLS / 2))));
+    job.parts =
+        team_slices_for_all(team, job.slices, job.parts,
+                            smaller(tasks / job.slices, smaller(job.lines, cells / FEWEST_CELLS)));
     pool_run(team->pool, job.parts * c->groups * job.slices, run_task, &job);
 }

@@ -5,6 +5,7 @@
 
 struct direct_plan {
     const struct kernels *kernels;
+    const struct bfloat16_kernels *bfloat16; /* or NULL; never with `thin` */
     struct correlation correlation;
     bool thin;    /* vectors run along each sum, since there are too few outputs to fill them */
     bool windows; /* the cells of a band are 2x2 windows, so that a store may pool */
@@ -14,8 +15,9 @@ struct direct_plan {
 };
 
 bool direct_can_be_thin(const struct correlation *c);
-struct direct_plan direct_plan_of(const struct kernels *kernels, const struct correlation *c,
-                                  bool thin, bool windows);
+struct direct_plan direct_plan_of(const struct kernels *kernels,
+                                  const struct bfloat16_kernels *bfloat16,
+                                  const struct correlation *c, bool thin, bool windows);
 void direct_pack(const struct direct_plan *plan, struct pool *pool, const float *weights,
                  float *packed);
 void direct_run(const struct direct_plan *plan, const struct conv_team *team, const float *packed,

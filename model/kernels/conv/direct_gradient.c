@@ -23,6 +23,7 @@ static int count_parts(const struct direct_gradient_plan *plan, int count)
 }
 
 struct direct_gradient_plan direct_gradient_plan_of(const struct kernels *kernels,
+                                                    const struct bfloat16_kernels *bfloat16,
                                                     const struct correlation *c, int biases,
                                                     int max_batch)
 {
@@ -32,12 +33,14 @@ struct direct_gradient_plan direct_gradient_plan_of(const struct kernels *kernel
     int channels = divide_up(c->input_channels, slices);
     /* A tile walks from pixel to pixel, and must not find them all in a few sets of the cache. */
     int pitch = channels % (4 * LINE_FLOATS) == 0 ? odd_lines(channels) : channels;
+    enum band_format format = bfloat16 ? BAND_IMAGE_PAIRS : BAND_FLOATS;
     struct direct_gradient_plan plan = {
         .kernels = kernels,
+        .bfloat16 = bfloat16,
         .correlation = *c,
         .band = pitch == c->input_channels && slices == 1
-                    ? band_layout_of_whole_pixels(c, BAND_CELLS)
-                    : band_layout_of(c, pitch, BAND_CELLS),
+                    ? band_layout_of_whole_pixels(c, format, BAND_CELLS)
+                    : band_layout_of(c, format, pitch, BAND_CELLS),
         .sums = gradient_sums_of(kernels, c, biases),
         .slice_channels = channels,
         .input_slices = divide_up(c->input_channels, channels),
@@ -99,14 +102,17 @@ static void stage_panel(const struct band *band, const float *gradient, int colu
                         ptrdiff_t padded, float *panel)
 {
     const struct correlation *c = band->correlation;
-    /* Lines as wide as the image follow one another in the gradient. */
-    int together = band->layout->strips == 1 ? band->line_count : 1;
-    for (int i = 0; i < band->line_count; i += together) {
+    ptrdiff_t image_floats = output_pixel(c) * c->y.outputs * c->x.outputs;
+    for (int i = 0, together; i < band->line_count; i += together) {
         struct band_line line = band->lines[i];
+        /* Lines as wide as the image follow one another in the gradient. */
+        together =
+            band->layout->strips > 1 ? 1 : smaller(band->line_count - i, c->y.outputs - line.y);
         line.cells *= together;
         ptrdiff_t pixel = (line.image * c->y.outputs + line.y) * c->x.outputs + line.x;
-        struct matrix_view from = {gradient + pixel * output_pixel(c), output_pixel(c), 1};
-        band->kernels->conv->copy(panel, padded, from, line.cells, columns);
+        band_copy_pixels(band,
+                         &(struct pairing){panel, padded, output_pixel(c), line.cells, columns},
+                         gradient + pixel * output_pixel(c), line.image, image_floats);
         panel += line.cells * padded;
     }
 }
@@ -118,7 +124,7 @@ static void foresee(const struct job *job, const struct band *band, struct range
     struct images gradient = {job->output_gradient, job->count,      c->y.outputs,
                               c->x.outputs,         output_pixel(c), outputs};
     lookahead_clear(ahead);
-    band_foresee_input(band, job->input, job->count, lines, ahead);
+    band_foresee_input(band, job->input, lines, ahead);
     band_foresee_output(band, &gradient, (struct extent){1, 1}, lines, ahead);
 }
 
@@ -137,8 +143,10 @@ static void run_task(void *context, int task, int worker)
                                        slice / plan->input_slices, job->output_slices);
     struct band band = {
         .kernels = plan->kernels,
+        .bfloat16 = plan->bfloat16,
         .correlation = c,
         .layout = &plan->band,
+        .images = job->count,
         .channels =
             range_piece(c->input_channels, slice % plan->input_slices, plan->slice_channels),
         .staged = team_scratch(job->team, worker, plan->staged_at),
@@ -182,7 +190,7 @@ static void run_task(void *context, int task, int worker)
             product.first_channel = first;
             product.columns = padded_columns(plan->kernels, columns);
             stage_panel(&band, gradient + first, columns, product.columns, panel);
-            plan->kernels->conv->multiply(&product);
+            factor_kernels(plan->kernels, plan->bfloat16)->multiply(&product);
         }
     }
 }

@@ -9,6 +9,7 @@
  * many threads, also a share of the taps. */
 struct direct_gradient_plan {
     const struct kernels *kernels;
+    const struct bfloat16_kernels *bfloat16; /* or NULL */
     struct correlation correlation;
     struct band_layout band; /* of one slice of the input channels */
     struct gradient_sums sums;
@@ -18,6 +19,7 @@ struct direct_gradient_plan {
 };
 
 struct direct_gradient_plan direct_gradient_plan_of(const struct kernels *kernels,
+                                                    const struct bfloat16_kernels *bfloat16,
                                                     const struct correlation *c, int biases,
                                                     int max_batch);
 /* `input` and `output_gradient` are the correlation's, which need not be the layer's. */

@@ -58,6 +58,15 @@ static inline struct range range_share(struct range whole, ptrdiff_t index, ptrd
     return (struct range){whole.first + begin, end - begin};
 }
 
+/* The same of 0 to total - 1, cut only at multiples of `unit`. */
+static inline struct range range_share_in_units(ptrdiff_t total, ptrdiff_t unit, ptrdiff_t index,
+                                                ptrdiff_t shares)
+{
+    struct range units = range_share((struct range){0, divide_up(total, unit)}, index, shares);
+    return (struct range){units.first * unit,
+                          smaller(units.count * unit, total - units.first * unit)};
+}
+
 static inline ptrdiff_t range_end(struct range range)
 {
     return range.first + range.count;

@@ -41,3 +41,23 @@ struct square_list list_squares(const struct correlation *c, struct range square
          outputs},
     };
 }
+
+/* Spectra pair their channels, where this sum needs pairs of squares. */
+void multiply_over_squares(const struct kernels *kernels, const struct bfloat16_kernels *bfloat16,
+                           struct point_product product, float *scratch)
+{
+    if (bfloat16) {
+        struct pairing a = {scratch, odd_lines(product.rows), product.a.column, product.depth,
+                            product.rows};
+        struct pairing b = {scratch + count_words(bfloat16, product.depth) * a.to_row,
+                            round_up(product.columns, LINE_FLOATS), product.b_row, product.depth,
+                            product.columns};
+        bfloat16->pair_again(&a, product.a.values);
+        bfloat16->pair_again(&b, product.b);
+        product.a = (struct matrix_view){a.to, 1, a.to_row};
+        product.b = b.to;
+        product.b_row = b.to_row;
+        product.depth = count_words(bfloat16, product.depth);
+    }
+    factor_kernels(kernels, bfloat16)->winograd_multiply(&product);
+}

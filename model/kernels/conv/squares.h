@@ -2,8 +2,8 @@
  * numbered by image, row and column, and the overlapping patches of the input that they need. */
 #pragma once
 
+#include "model/kernels/bfloat16.h"
 #include "model/kernels/conv/correlation.h"
-#include "model/kernels/conv/primitives.h"
 
 static inline int square_side(const struct correlation *c)
 {
@@ -30,3 +30,16 @@ struct square_list {
 /* `room` takes two items for each square. With `pools`, the outputs are those after the pool. */
 struct square_list list_squares(const struct correlation *c, struct range squares, bool pools,
                                 struct patch *room);
+
+/* The scratch of multiply_over_squares. */
+static inline size_t over_squares_bytes(const struct bfloat16_kernels *bfloat16, int squares,
+                                        int rows, int columns)
+{
+    ptrdiff_t words = odd_lines(rows) + round_up(columns, LINE_FLOATS);
+    return bfloat16 ? count_words(bfloat16, squares) * words * sizeof(float) : 0;
+}
+
+/* The product of a weight gradient: both factors are spectra, and the depth counts their squares.
+ */
+void multiply_over_squares(const struct kernels *kernels, const struct bfloat16_kernels *bfloat16,
+                           struct point_product product, float *scratch);

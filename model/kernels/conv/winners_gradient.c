@@ -35,7 +35,7 @@ struct winners_gradient_plan winners_gradient_plan_of(const struct kernels *kern
     struct winners_gradient_plan plan = {
         .kernels = kernels,
         .correlation = *c,
-        .band = band_layout_of(&windows, channels,
+        .band = band_layout_of(&windows, BAND_FLOATS, channels,
                                clamped(band_windows, LEAST_BAND_WINDOWS, MOST_BAND_WINDOWS)),
         .sums = gradient_sums_of(kernels, &filter, c->output_channels),
         .slices = divide_up(c->input_channels, channels),
@@ -165,7 +165,7 @@ static void foresee(const struct task *t, struct range lines, ptrdiff_t slices)
     band_foresee_output(&t->band, &pooled, (struct extent){1, 1}, lines, t->ahead);
     pooled.values = gradient->winners;
     band_foresee_output(&t->band, &pooled, (struct extent){1, 1}, lines, t->ahead);
-    band_foresee_input(&t->band, t->job->input, gradient->count, lines, t->ahead);
+    band_foresee_input(&t->band, t->job->input, lines, t->ahead);
     lookahead_pace(t->ahead, slices * t->outputs.count);
 }
 
@@ -184,6 +184,7 @@ static void run_task(void *context, int task, int worker)
         .band = {.kernels = plan->kernels,
                  .correlation = c,
                  .layout = &plan->band,
+                 .images = job->gradient->count,
                  .staged = team_scratch(job->team, worker, plan->staged_at),
                  .lines = team_scratch(job->team, worker, plan->lines_at)},
         .outputs = range_share((struct range){0, c->output_channels}, share / job->input_shares,

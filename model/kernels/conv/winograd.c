@@ -33,20 +33,27 @@ static int count_parts(const struct winograd_plan *plan, int count)
     return gradient_sums_parts(&plan->sums, smaller(wanted, most));
 }
 
-struct winograd_plan winograd_plan_of(const struct kernels *kernels, const struct correlation *c,
-                                      bool learns, int max_batch)
+static ptrdiff_t layer_input_point(const struct winograd_plan *plan)
+{
+    return odd_lines(plan->block_squares * count_words(plan->bfloat16, plan->slice_channels));
+}
+
+struct winograd_plan winograd_plan_of(const struct kernels *kernels,
+                                      const struct bfloat16_kernels *bfloat16,
+                                      const struct correlation *c, bool learns, int max_batch)
 {
     int side = square_side(c);
     ptrdiff_t padded_outputs = round_up(c->output_channels, kernels->width);
     struct winograd_plan plan = {
         .kernels = kernels,
+        .bfloat16 = bfloat16,
         .correlation = *c,
         .side = side,
         .squares_y = divide_up(c->y.outputs, side),
         .squares_x = divide_up(c->x.outputs, side),
         .block_squares = learns ? LEARNING_BLOCK_SQUARES : BLOCK_SQUARES,
         .padded_inputs = round_up(c->input_channels, kernels->width),
-        .filter_point = odd_lines(c->input_channels * padded_outputs),
+        .filter_point = odd_lines(count_words(bfloat16, c->input_channels) * padded_outputs),
         .learns = learns,
     };
     int panels = count_panels(kernels, c->output_channels);
@@ -70,9 +77,9 @@ struct winograd_plan winograd_plan_of(const struct kernels *kernels, const struc
         plan.sums = gradient_sums_of(kernels, &exchanged, c->input_channels);
         plan.shared_bytes = count_parts(&plan, max_batch) * plan.sums.part_floats * sizeof(float);
         plan.gradient_point = odd_lines((ptrdiff_t)plan.slice_channels * plan.padded_inputs);
-        plan.squares_at =
-            reserve(size, WINOGRAD_POINTS * odd_lines(plan.block_squares * plan.slice_channels) *
-                              sizeof(float));
+        plan.squares_at = reserve(size, WINOGRAD_POINTS * layer_input_point(&plan) * sizeof(float));
+        plan.pairs_at = reserve(size, over_squares_bytes(bfloat16, plan.block_squares,
+                                                         plan.slice_channels, plan.padded_inputs));
         plan.gradient_at = reserve(size, WINOGRAD_POINTS * plan.gradient_point * sizeof(float));
     }
     return plan;
@@ -89,6 +96,7 @@ static void pack_task(void *context, int task, int worker)
     (void)worker;
     const struct packing *job = context;
     const struct kernels *kernels = job->plan->kernels;
+    const struct bfloat16_kernels *bfloat16 = job->plan->bfloat16;
     const struct correlation *c = &job->plan->correlation;
     int across = divide_up(c->output_channels, PACK_SIDE), side = c->y.taps;
     struct range inputs = range_piece(c->input_channels, task / across, PACK_SIDE);
@@ -116,12 +124,13 @@ static void pack_task(void *context, int task, int worker)
                         smaller(first / panel_columns(kernels), panels - 1), panels);
         ptrdiff_t padded = padded_columns(kernels, panel.count);
         columns = smaller(outputs.count - done, range_end(panel) - first);
-        float *to = job->packed + panel.first * c->input_channels + inputs.first * padded +
-                    (first - panel.first);
-        kernels->conv->winograd_filter(&(struct small_filters){&taps[0][0][done], PACK_SIDE,
-                                                               sizeof taps[0] / sizeof(float),
-                                                               inputs.count, side, columns},
-                                       (struct spectra){to, job->plan->filter_point, padded});
+        float *to = job->packed + panel.first * count_words(bfloat16, c->input_channels) +
+                    count_words(bfloat16, inputs.first) * padded + (first - panel.first);
+        factor_kernels(kernels, bfloat16)
+            ->winograd_filter(&(struct small_filters){&taps[0][0][done], PACK_SIDE,
+                                                      sizeof taps[0] / sizeof(float), inputs.count,
+                                                      side, columns},
+                              (struct spectra){to, job->plan->filter_point, padded});
     }
 }
 
@@ -149,6 +158,7 @@ struct block {
     /* The products for point p take the place of the inputs for p - 1, which are still in cache. */
     struct spectra inputs, products;
     struct spectra layer_inputs, gradient;
+    float *pairs;
     struct lookahead *ahead;
     int pooling; /* 1 if the store halves the output, else 0 */
 };
@@ -156,15 +166,16 @@ struct block {
 static const float *filter_at(const struct block *b, int point)
 {
     return b->pass->filter + point * b->plan->filter_point +
-           (ptrdiff_t)b->squares.first_channel * b->patches.channels;
+           b->squares.first_channel * count_words(b->plan->bfloat16, b->patches.channels);
 }
 
 static void multiply_by_filter(const struct block *b, int point)
 {
-    b->plan->kernels->conv->winograd_multiply(&(struct point_product){
+    const struct conv_kernels *factors = factor_kernels(b->plan->kernels, b->plan->bfloat16);
+    factors->winograd_multiply(&(struct point_product){
         .a = {spectrum_at(b->inputs, point), b->inputs.row, 1},
         .rows = b->squares.count,
-        .depth = b->patches.channels,
+        .depth = count_words(b->plan->bfloat16, b->patches.channels),
         .columns = b->squares.channels,
         .b = filter_at(b, point),
         .c = spectrum_at(b->products, point),
@@ -175,7 +186,7 @@ static void multiply_by_filter(const struct block *b, int point)
 
 static void add_to_gradient(const struct block *b, int point, bool accumulate)
 {
-    b->plan->kernels->conv->winograd_multiply(&(struct point_product){
+    struct point_product product = {
         .a = {spectrum_at(b->layer_inputs, point), 1, b->layer_inputs.row},
         .rows = b->squares.channels,
         .depth = b->squares.count,
@@ -186,7 +197,8 @@ static void add_to_gradient(const struct block *b, int point, bool accumulate)
         .c_row = b->gradient.row,
         .accumulate = accumulate,
         .ahead = b->ahead,
-    });
+    };
+    multiply_over_squares(b->plan->kernels, b->plan->bfloat16, product, b->pairs);
 }
 
 /* What lies under some squares in a tensor where they are `side` apart, with a margin. */
@@ -250,10 +262,10 @@ static ptrdiff_t count_block_tiles(const struct block *b)
 static void run_block(const struct block *b, bool first)
 {
     const struct winograd_pass *pass = b->pass;
-    const struct conv_kernels *conv = b->plan->kernels->conv;
-    conv->winograd_input(pass->input, &b->patches, b->zeros, b->inputs);
+    const struct conv_kernels *factors = factor_kernels(b->plan->kernels, b->plan->bfloat16);
+    factors->winograd_input(pass->input, &b->patches, b->zeros, b->inputs);
     if (b->plan->learns)
-        conv->winograd_output_adjoint(pass->layer_input, &b->squares, b->zeros, b->layer_inputs);
+        factors->winograd_output_adjoint(pass->layer_input, &b->squares, b->zeros, b->layer_inputs);
     for (int point = 0; point < WINOGRAD_POINTS; point++) {
         if (pass->store)
             multiply_by_filter(b, point);
@@ -261,7 +273,7 @@ static void run_block(const struct block *b, bool first)
             add_to_gradient(b, point, !first);
     }
     if (pass->store)
-        conv->winograd_output(b->products, &b->squares, pass->store);
+        b->plan->kernels->conv->winograd_output(b->products, &b->squares, pass->store);
 }
 
 static struct block block_for(const struct job *job, int worker)
@@ -274,13 +286,14 @@ static struct block block_for(const struct job *job, int worker)
         .plan = plan,
         .pass = job->pass,
         .zeros = memset(team_scratch(job->team, worker, plan->zeros_at), 0, patch_row_bytes(c)),
-        .inputs = {spectra + plan->block_point, plan->block_point, plan->padded_inputs},
+        .inputs = {spectra + plan->block_point, plan->block_point,
+                   count_words(plan->bfloat16, plan->padded_inputs)},
         .products = {spectra, plan->block_point, plan->slice_channels},
-        .layer_inputs = {team_scratch(job->team, worker, plan->squares_at),
-                         odd_lines(plan->block_squares * plan->slice_channels),
-                         plan->slice_channels},
+        .layer_inputs = {team_scratch(job->team, worker, plan->squares_at), layer_input_point(plan),
+                         count_words(plan->bfloat16, plan->slice_channels)},
         .gradient = {team_scratch(job->team, worker, plan->gradient_at), plan->gradient_point,
                      plan->padded_inputs},
+        .pairs = team_scratch(job->team, worker, plan->pairs_at),
         .pooling = pooling,
     };
 }

@@ -7,13 +7,17 @@
  *
  * The backward pass runs the adjoint correlation, whose d is a patch of the layer's output
  * gradient. The same B^T d B also gives the weight gradient: with x the square of the layer's input
- * that lies under y, it is the sum over all squares of G^T [(A x A^T) . (B^T d B)] G. */
+ * that lies under y, it is the sum over all squares of G^T [(A x A^T) . (B^T d B)] G.
+ *
+ * In bfloat16 the transforms are still made in float32, and their results are rounded. */
 #pragma once
 
+#include "model/kernels/bfloat16.h"
 #include "model/kernels/conv/gradient_sums.h"
 
 struct winograd_plan {
     const struct kernels *kernels;
+    const struct bfloat16_kernels *bfloat16; /* or NULL */
     struct correlation correlation;
     int side, squares_y, squares_x; /* the output's squares */
     int block_squares;              /* transformed together */
@@ -23,13 +27,15 @@ struct winograd_plan {
     bool learns;
     struct gradient_sums sums;
     size_t packed_bytes, shared_bytes, worker_bytes;
-    size_t patches_at, zeros_at, spectra_at, squares_at, gradient_at; /* in worker scratch */
+    size_t patches_at, zeros_at, spectra_at, squares_at, gradient_at,
+        pairs_at; /* in worker scratch */
 };
 
 bool winograd_applies(const struct correlation *c);
 /* With `learns`, `c` is the adjoint of a layer, whose gradients each run then gives too. */
-struct winograd_plan winograd_plan_of(const struct kernels *kernels, const struct correlation *c,
-                                      bool learns, int max_batch);
+struct winograd_plan winograd_plan_of(const struct kernels *kernels,
+                                      const struct bfloat16_kernels *bfloat16,
+                                      const struct correlation *c, bool learns, int max_batch);
 void winograd_pack(const struct winograd_plan *plan, struct pool *pool, const float *weights,
                    float *packed);
 

@@ -19,6 +19,7 @@ static int count_chunks(const struct correlation *c)
 }
 
 struct winograd_large_plan winograd_large_plan_of(const struct kernels *kernels,
+                                                  const struct bfloat16_kernels *bfloat16,
                                                   const struct correlation *c, bool learns,
                                                   int max_batch)
 {
@@ -26,10 +27,11 @@ struct winograd_large_plan winograd_large_plan_of(const struct kernels *kernels,
     ptrdiff_t columns = larger(LINE_FLOATS, 2 * (ptrdiff_t)kernels->width);
     struct winograd_large_plan plan = {
         .kernels = kernels,
+        .bfloat16 = bfloat16,
         .correlation = *c,
         .learns = learns,
         .columns = columns,
-        .input_point = odd_lines(squares * CHUNK_INPUTS),
+        .input_point = odd_lines(squares * count_words(bfloat16, CHUNK_INPUTS)),
         .square_point = odd_lines(squares * columns),
         .filter_point = odd_lines(CHUNK_INPUTS * columns),
     };
@@ -42,6 +44,7 @@ struct winograd_large_plan winograd_large_plan_of(const struct kernels *kernels,
     plan.filter_at = reserve(size, plan.filter_point * all_points);
     plan.products_at = reserve(size, plan.square_point * all_points);
     plan.squares_at = reserve(size, learns ? plan.square_point * all_points : 0);
+    plan.pairs_at = reserve(size, over_squares_bytes(bfloat16, squares, columns, CHUNK_INPUTS));
     return plan;
 }
 
@@ -49,6 +52,8 @@ struct round {
     const struct winograd_large_plan *plan;
     const struct conv_team *team;
     const struct winograd_pass *pass;
+    const struct conv_kernels *factors;
+    ptrdiff_t input_row; /* floats from square to square */
     struct square_list squares;
     const float *zeros;
     float *inputs;
@@ -75,9 +80,10 @@ static void transform_task(void *context, int task, int worker)
     patches.count = share.count;
     patches.first_channel = inputs.first;
     patches.channels = inputs.count;
-    conv->winograd_input(round->pass->input, &patches, round->zeros,
-                         (struct spectra){inputs_of(round, chunk, 0) + share.first * CHUNK_INPUTS,
-                                          round->plan->input_point, CHUNK_INPUTS});
+    round->factors->winograd_input(
+        round->pass->input, &patches, round->zeros,
+        (struct spectra){inputs_of(round, chunk, 0) + share.first * round->input_row,
+                         round->plan->input_point, round->input_row});
     if (round->plan->learns && targets->biases && round->first && share.first == 0)
         conv->add_rows(targets->biases + inputs.first, targets->output_gradient + inputs.first,
                        c->input_channels, targets->pixels, inputs.count, false);
@@ -88,7 +94,7 @@ struct piece {
     const struct round *round;
     int chunk;
     struct range inputs, outputs;
-    float *taps;
+    float *taps, *pairs;
     /* Once a point of the filter has been used, its gradient takes its place. */
     struct spectra filter, products, layer_inputs;
 };
@@ -110,10 +116,10 @@ static void transform_filter(const struct piece *p)
         plan->kernels->conv->copy(p->taps + tap * plan->filter_point, plan->columns, from,
                                   p->inputs.count, p->outputs.count);
     }
-    plan->kernels->conv->winograd_filter(
-        &(struct small_filters){p->taps, plan->columns, plan->filter_point, p->inputs.count,
-                                c->y.taps, p->outputs.count},
-        p->filter);
+    p->round->factors->winograd_filter(&(struct small_filters){p->taps, plan->columns,
+                                                               plan->filter_point, p->inputs.count,
+                                                               c->y.taps, p->outputs.count},
+                                       p->filter);
 }
 
 static void add_to_weight_gradient(const struct piece *p)
@@ -139,10 +145,10 @@ static void multiply_point(const struct piece *p, int point, struct lookahead *a
     const float *inputs = inputs_of(p->round, p->chunk, point);
     int squares = p->round->squares.inputs.count;
     if (p->round->pass->store)
-        plan->kernels->conv->winograd_multiply(&(struct point_product){
-            .a = {inputs, CHUNK_INPUTS, 1},
+        p->round->factors->winograd_multiply(&(struct point_product){
+            .a = {inputs, p->round->input_row, 1},
             .rows = squares,
-            .depth = p->inputs.count,
+            .depth = count_words(plan->bfloat16, p->inputs.count),
             .columns = p->outputs.count,
             .b = spectrum_at(p->filter, point),
             .b_row = p->filter.row,
@@ -151,18 +157,20 @@ static void multiply_point(const struct piece *p, int point, struct lookahead *a
             .continues = p->chunk > 0,
             .ahead = ahead,
         });
-    if (plan->learns)
-        plan->kernels->conv->winograd_multiply(&(struct point_product){
-            .a = {spectrum_at(p->layer_inputs, point), 1, p->layer_inputs.row},
-            .rows = p->outputs.count,
-            .depth = squares,
-            .columns = p->inputs.count,
-            .b = inputs,
-            .b_row = CHUNK_INPUTS,
-            .c = spectrum_at(p->filter, point),
-            .c_row = CHUNK_INPUTS,
-            .ahead = ahead,
-        });
+    if (!plan->learns)
+        return;
+    struct point_product gradient = {
+        .a = {spectrum_at(p->layer_inputs, point), 1, p->layer_inputs.row},
+        .rows = p->outputs.count,
+        .depth = squares,
+        .columns = p->inputs.count,
+        .b = inputs,
+        .b_row = p->round->input_row,
+        .c = spectrum_at(p->filter, point),
+        .c_row = CHUNK_INPUTS,
+        .ahead = ahead,
+    };
+    multiply_over_squares(plan->kernels, plan->bfloat16, gradient, p->pairs);
 }
 
 static void multiply_task(void *context, int task, int worker)
@@ -180,14 +188,15 @@ static void multiply_task(void *context, int task, int worker)
         .products = {team_scratch(team, worker, plan->products_at), plan->square_point,
                      plan->columns},
         .layer_inputs = {team_scratch(team, worker, plan->squares_at), plan->square_point,
-                         plan->columns},
+                         count_words(plan->bfloat16, plan->columns)},
+        .pairs = team_scratch(team, worker, plan->pairs_at),
     };
     struct patches squares = round->squares.outputs;
     squares.first_channel = p.outputs.first;
     squares.channels = p.outputs.count;
     if (plan->learns)
-        plan->kernels->conv->winograd_output_adjoint(pass->layer_input, &squares, round->zeros,
-                                                     p.layer_inputs);
+        round->factors->winograd_output_adjoint(pass->layer_input, &squares, round->zeros,
+                                                p.layer_inputs);
     struct lookahead ahead; /* stays empty: the processor foresees these reads by itself */
     lookahead_clear(&ahead);
     for (; p.chunk < count_chunks(c); p.chunk++) {
@@ -211,6 +220,8 @@ void winograd_large_run(const struct winograd_large_plan *plan, const struct con
         .plan = plan,
         .team = team,
         .pass = pass,
+        .factors = factor_kernels(plan->kernels, plan->bfloat16),
+        .input_row = count_words(plan->bfloat16, CHUNK_INPUTS),
         .zeros = memset(team_shared(team, plan->zeros_at), 0, patch_row_bytes(c)),
         .inputs = team_shared(team, plan->inputs_at),
     };

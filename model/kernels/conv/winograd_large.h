@@ -9,18 +9,20 @@
 
 struct winograd_large_plan {
     const struct kernels *kernels;
+    const struct bfloat16_kernels *bfloat16; /* or NULL */
     struct correlation correlation;
     bool learns;
     int columns;                                       /* outputs in a task */
     ptrdiff_t input_point, square_point, filter_point; /* floats from one point to the next */
     size_t shared_bytes, worker_bytes;
-    size_t patches_at, zeros_at, inputs_at;             /* in shared scratch */
-    size_t taps_at, filter_at, products_at, squares_at; /* in worker scratch */
+    size_t patches_at, zeros_at, inputs_at;                       /* in shared scratch */
+    size_t taps_at, filter_at, products_at, squares_at, pairs_at; /* in worker scratch */
 };
 
 /* The arguments are those of winograd_plan_of. */
 bool winograd_large_applies(const struct correlation *c, bool learns);
 struct winograd_large_plan winograd_large_plan_of(const struct kernels *kernels,
+                                                  const struct bfloat16_kernels *bfloat16,
                                                   const struct correlation *c, bool learns,
                                                   int max_batch);
 /* `pass->filter` is the weights themselves. */

@@ -28,6 +28,16 @@ static struct tensor tensor_random(size_t count, uint64_t key, float deviation)
     return tensor;
 }
 
+/* To eight significant bits, ties to even. */
+static void tensor_round(struct tensor tensor)
+{
+    for (size_t i = 0; i < tensor.count; i++) {
+        int exponent;
+        float fraction = frexpf(tensor.values[i], &exponent);
+        tensor.values[i] = ldexpf(rintf(fraction * 256), exponent - 8);
+    }
+}
+
 static void tensor_destroy(struct tensor tensor)
 {
     unsigned char guard[GUARD_FLOATS * sizeof(float)];
@@ -212,6 +222,11 @@ void trial_create(struct trial *t, const struct trial_shape *s)
     t->pooled_gradient = tensor_random(counts[POOLED], random_bits(s->seed, 6), 1);
     t->winners = tensor_create(counts[POOLED]);
     t->found_winners = tensor_create(counts[POOLED]);
+    if (s->rounded) {
+        tensor_round(t->input);
+        tensor_round(t->weights);
+        tensor_round(t->output_gradient);
+    }
     if (s->pools)
         make_up_winners(t);
     for (int r = 0; r < RESULT_COUNT; r++) {
@@ -245,6 +260,7 @@ struct conv_request trial_request(const struct trial *t, const struct kernels *k
 {
     return (struct conv_request){
         .kernels = kernels,
+        .bfloat16 = t->bfloat16,
         .correlation = t->forward,
         .max_batch = larger(t->shape.batch, t->shape.max_batch),
         .input_gradient = !t->shape.first_layer,
@@ -360,15 +376,16 @@ void trial_check(struct trial *t, const struct kernels *kernels, struct conv_cho
     for (int r = 0; r < RESULT_COUNT; r++) {
         enum conv_algorithm algorithm = r <= POOLED ? choice.forward : choice.backward;
         bool winograd = algorithm == CONV_WINOGRAD || algorithm == CONV_WINOGRAD_LARGE;
-        double tolerance = winograd && r != BIAS_GRADIENT ? 3e-5 : 1e-5;
+        bool rounds = r <= POOLED ? choice.bfloat16.forward : choice.bfloat16.backward;
+        double tolerance = !winograd || r == BIAS_GRADIENT ? 1e-5 : rounds ? 0.1 : 3e-5;
         double error = is_computed(s, r) ? relative_error(t, r) : 0;
         if (!(error <= tolerance))
             cr_assert_fail("%s, algorithms %d %d %d, seed %d: the %s is off by %g for %d of "
                            "%dx%dx%d %s %d channels, kernel %dx%d, stride %dx%d, padding %d",
-                           kernels->name, choice.forward, choice.backward,
-                           choice.gradient_of_adjoint, (int)s->seed, names[r], error, s->batch,
-                           s->height, s->width, s->channels, s->transposed ? "from" : "to",
-                           s->small_channels, s->kernel.height, s->kernel.width, s->stride.height,
-                           s->stride.width, s->padding);
+                           t->bfloat16 ? t->bfloat16->name : kernels->name, choice.forward,
+                           choice.backward, choice.gradient_of_adjoint, (int)s->seed, names[r],
+                           error, s->batch, s->height, s->width, s->channels,
+                           s->transposed ? "from" : "to", s->small_channels, s->kernel.height,
+                           s->kernel.width, s->stride.height, s->stride.width, s->padding);
     }
 }

@@ -18,6 +18,7 @@ struct trial_shape {
     int groups;             /* 0 for 1 */
     struct extent dilation; /* likewise */
     struct extent margin;   /* zeros on each side, with PADDING_VALID */
+    bool rounded;           /* the factors are numbers that bfloat16 holds exactly */
 };
 
 /* Floats between guard values. */
@@ -39,7 +40,8 @@ enum result {
 
 struct trial {
     struct trial_shape shape;
-    struct correlation plain, forward; /* large to small; the layer's */
+    const struct bfloat16_kernels *bfloat16; /* for the request; NULL until the caller sets it */
+    struct correlation plain, forward;       /* large to small; the layer's */
     struct tensor input, weights, biases, output_gradient, old_input_gradient;
     /* With a pool, these are made up, and `output_gradient` follows from them. */
     struct tensor pooled_gradient, winners;
