@@ -61,6 +61,7 @@ struct choices {
     double peak; /* of pictures to restore, in their stored units; or 0 */
     int batch_size;
     double steps;
+    double speedup; /* of a step in its precision, over float32, which evaluations use */
 };
 
 /* How a kind of network is usually trained. */

@@ -2,8 +2,7 @@
 #include <math.h>
 
 #include "base/system.h"
-#include "trainctl/init/choose.h"
-#include "trainctl/init/trial.h"
+#include "trainctl/init/choose_precision.h"
 
 /* Of a run's time, what summaries, checkpoints and augmentation leave. */
 static const double COMPUTING_SHARE = 0.94;
@@ -112,11 +111,13 @@ static double run_seconds(const struct choices *choices, double step_seconds)
     double example = step_seconds / choices->batch_size,
            trained = choices->steps * choices->batch_size;
     if (choices->backbone.frozen) /* whose step is one forward pass, made once for each example */
-        return example * (fmin(trained, (double)choices->examples) + held_out_examples(choices)) +
+        return example * (fmin(trained, (double)choices->examples) +
+                          choices->speedup * held_out_examples(choices)) +
                0.002 * example * trained;
 
     struct evaluations during = plan_evaluations(choices);
-    double evaluated = during.times * during.examples + held_out_examples(choices);
+    double evaluated =
+        choices->speedup * (during.times * during.examples + held_out_examples(choices));
     bool decodes = findings->kind == SOURCE_RECORDS && findings->input.encoded;
     double input = EXAMPLE_SECONDS + (decodes ? decode_seconds(findings) / choices->crops : 0);
     return (example + input) * (trained + EVALUATION_COST * evaluated * evaluated_size(choices));
@@ -130,6 +131,8 @@ static enum td_status time_step(struct choices *choices, double *seconds, struct
     enum td_status st = trial_open(&trial, choices->recipe, true, err);
     if (st == TD_OK)
         st = trial_time_step(&trial, 0.02, seconds, err);
+    if (st == TD_OK)
+        st = choose_precision(choices, &trial, seconds, err);
     if (st == TD_OK && !choices->backbone.frozen && 2 * run_seconds(choices, *seconds) > budget)
         st = trial_time_step(&trial, fmin(budget / 100, 3), seconds, err);
     trial_close(&trial);

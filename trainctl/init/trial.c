@@ -27,23 +27,24 @@ static enum td_status build(struct trial *trial, const struct recipe *recipe, bo
     model_initialize(trial->model);
     TD_TRY(backbones_load(trial->model, NULL, err));
     TD_TRY(engine_create(job->kernels, job->threads, &trial->engine, err));
+    trial->training = training;
+    return trial_set_precision(trial, job->model.precision, err);
+}
+
+enum td_status trial_set_precision(struct trial *trial, enum precision precision,
+                                   struct td_error *err)
+{
     struct network_request network = {.model = trial->model,
                                       .engine = trial->engine,
-                                      .input = job->pipeline.input.shape,
-                                      .max_batch = job->pipeline.batch_size,
-                                      .training = training,
-                                      .precision = job->model.precision};
+                                      .input = trial->job->pipeline.input.shape,
+                                      .max_batch = trial->job->pipeline.batch_size,
+                                      .training = trial->training,
+                                      .precision = precision};
+    network_destroy(trial->network);
+    trial->network = NULL;
     TD_TRY(network_create(&network, &trial->network, err));
     network_load_variables(trial->network);
     return TD_OK;
-}
-
-/* Nobody sees the job's text, so a line of it would tell them nothing. */
-static void remove_line_number(struct td_error *err)
-{
-    int length = 0;
-    if (sscanf(err->message, JOB_NAME ":%*[0-9]: %n", &length) == 0 && length > 0)
-        td_error_set(err, "%s", err->message + length);
 }
 
 /* What the daemon would log of the finished job is of no interest here. */

@@ -13,6 +13,7 @@ struct trial {
     struct model *model;
     struct engine *engine;
     struct network *network;
+    bool training;
 };
 
 /* The recipe has its data, shapes, layers and batch size. A network for training starts from random
@@ -20,6 +21,9 @@ struct trial {
 enum td_status trial_open(struct trial *trial, const struct recipe *recipe, bool training,
                           struct td_error *err);
 void trial_close(struct trial *trial);
+/* Replaces the network by one of this precision. */
+enum td_status trial_set_precision(struct trial *trial, enum precision precision,
+                                   struct td_error *err);
 
 /* Trains on a made-up batch for about `patience_seconds`, and for at least two steps. */
 enum td_status trial_time_step(struct trial *trial, double patience_seconds, double *step_seconds,

@@ -22,9 +22,28 @@ KERNEL_INLINE struct pairing join_rows(struct pairing p, int columns_to_a_word)
     return p;
 }
 
+/* Pixels of three colours, eight at a time. Returns how many were done. */
+static int pair_colours(float *to, const float *from, int pixels)
+{
+    int done = 0;
+    for (; done + 8 <= pixels; done += 8, from += 3 * 8, to += VEC_WIDTH) {
+        paired_halves h = (paired_halves)load_neighbours(from, 3 * 8); /* the last are zero */
+        vec_store(to, (vec)__builtin_shufflevector(h, h, 0, 1, 2, 31, 3, 4, 5, 31, 6, 7, 8, 31, 9,
+                                                   10, 11, 31, 12, 13, 14, 31, 15, 16, 17, 31, 18,
+                                                   19, 20, 31, 21, 22, 23, 31));
+    }
+    return done;
+}
+
 void PER_SET(pair_columns)(const struct pairing *pairing, const float *from)
 {
     struct pairing p = join_rows(*pairing, 2);
+    if (p.columns == 3 && p.from_row == 3 && p.to_row == 2) {
+        int done = pair_colours(p.to, from, p.rows);
+        p.rows -= done;
+        p.to += done * p.to_row;
+        from += done * p.from_row;
+    }
     for (int r = 0; r < p.rows; r++, p.to += p.to_row, from += p.from_row) {
         int j = 0;
         for (; j + 2 * VEC_WIDTH <= p.columns; j += 2 * VEC_WIDTH)
