@@ -137,7 +137,8 @@ static const char *add_activation(struct onnx_graph *graph, enum activation f, c
     case ACTIVATION_SILU:
         return onnx_binary(graph, "Mul", x, onnx_node(graph, "Sigmoid", NAMES(x)));
     case ACTIVATION_HARD_SWISH:
-        return onnx_binary(graph, "Mul", x, add_hard_sigmoid(graph, x));
+        graph->opset = 14; /* OpenVINO fuses this operator, but not the product that defines it */
+        return onnx_node(graph, "HardSwish", NAMES(x));
     case ACTIVATION_HARD_SIGMOID:
         return add_hard_sigmoid(graph, x);
     case ACTIVATION_RELU6: {

@@ -230,7 +230,7 @@ enum td_status onnx_graph_pack(struct onnx_graph *graph, const struct export_pro
 {
     Onnx__Graph body = graph_message(graph);
     Onnx__Model__OperatorSet operators = ONNX__MODEL__OPERATOR_SET__INIT;
-    operators.version = ONNX_OPSET;
+    operators.version = graph->opset > ONNX_OPSET ? graph->opset : ONNX_OPSET;
     Onnx__Model model = ONNX__MODEL__INIT;
     model.ir_version = IR_VERSION;
     model.producer_name = (char *)"trainerd";

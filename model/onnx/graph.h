@@ -14,6 +14,7 @@ struct export_property {
 
 struct onnx_graph {
     const char *scope; /* goes before the names of new values */
+    int opset;         /* that some node needs, if above ONNX_OPSET */
     int named;         /* values so far; it makes their names unique */
     struct arena arena;
     struct buffer nodes, constants, inputs, outputs; /* of pointers to messages */

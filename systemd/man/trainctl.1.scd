@@ -546,7 +546,8 @@ Watching
 
 Write the network as it is used for inference: without dropout, with the moving
 statistics, and with the moving averages if the job keeps them. The file uses
-opset 13 and may have up to 2 GiB. An existing file is replaced only if its name
+opset 13, or 14 if the network has *hard_swish*, and may have up to 2 GiB.
+An existing file is replaced only if its name
 ends in .onnx. *--json* gives *out*, *size_bytes*, *free_size*, *metadata*,
 *checkpoint* and *step*. The tensors are:
 
