@@ -30,7 +30,8 @@ static size_t plan_route(const struct convolution *conv, struct conv_route *rout
     }
     if (algorithm == CONV_WINOGRAD_LARGE) {
         route->winograd_large =
-            winograd_large_plan_of(request->kernels, bfloat16, c, learns, request->max_batch);
+            winograd_large_plan_of(request->kernels, bfloat16, c, learns, !request->learns, request->max_batch);
+        route->packed_bytes = route->winograd_large.packed_bytes;
         return route->winograd_large.worker_bytes;
     }
     if (algorithm == CONV_WINNERS) {
@@ -102,6 +103,8 @@ static void pack_route(const struct conv_route *route, struct pool *pool, const 
     packed += route->packed_at / sizeof(float);
     if (route->algorithm == CONV_WINOGRAD)
         winograd_pack(&route->winograd, pool, weights, packed);
+    else if (route->algorithm == CONV_WINOGRAD_LARGE)
+        winograd_large_pack(&route->winograd_large, pool, weights, packed);
     else if (route->algorithm == CONV_WINNERS)
         winners_adjoint_pack(&route->winners, pool, weights, packed);
     else
@@ -121,6 +124,8 @@ void convolution_pack(const struct convolution *conv, struct pool *pool, const f
 static const float *packed_for(const struct convolution *conv, const struct conv_route *route,
                                const struct conv_team *team, struct conv_filter filter)
 {
+    if (route->packed_bytes == 0)
+        return filter.weights;
     if (conv->request.learns) {
         pack_route(route, team->pool, filter.weights, team->shared_scratch);
         filter.packed = team->shared_scratch;
@@ -138,7 +143,7 @@ void convolution_forward(const struct convolution *conv, const struct conv_team 
     else if (route->algorithm == CONV_WINOGRAD_LARGE)
         winograd_large_run(
             &route->winograd_large, team,
-            &(struct winograd_pass){filter.weights, input, count, output, NULL, NULL});
+            &(struct winograd_pass){packed_for(conv, route, team, filter), input, count, output, NULL, NULL});
     else if (route->algorithm == CONV_WINOGRAD)
         winograd_run(&route->winograd, team,
                      &(struct winograd_pass){packed_for(conv, route, team, filter), input, count,
@@ -175,7 +180,7 @@ void convolution_backward(const struct convolution *conv, const struct conv_team
     }
     if (conv->choice.backward == CONV_WINOGRAD_LARGE) {
         winograd_large_run(&route->winograd_large, team,
-                           &(struct winograd_pass){filter.weights, pass->output_gradient,
+                           &(struct winograd_pass){packed_for(conv, route, team, filter), pass->output_gradient,
                                                    pass->count, store, pass->input, &targets});
         return;
     }

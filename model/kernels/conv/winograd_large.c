@@ -1,5 +1,6 @@
 /* A round is the squares that are transformed together. A chunk is CHUNK_INPUTS of the input
- * channels, and the transformed patches are [chunk][point][square][input in the chunk]. */
+ * channels, and the transformed patches are [chunk][point][square][input in the chunk].
+ * The packed filter is [task][input][tap][output in the task]. */
 #include "model/kernels/conv/winograd_large.h"
 
 #include <string.h>
@@ -18,10 +19,21 @@ static int count_chunks(const struct correlation *c)
     return divide_up(c->input_channels, CHUNK_INPUTS);
 }
 
+/* Of the packed filter, for one input and the outputs of one task. */
+static ptrdiff_t input_floats(const struct winograd_large_plan *plan)
+{
+    return (ptrdiff_t)plan->correlation.y.taps * plan->correlation.x.taps * plan->columns;
+}
+
+static int count_tasks(const struct winograd_large_plan *plan)
+{
+    return divide_up(plan->correlation.output_channels, plan->columns);
+}
+
 struct winograd_large_plan winograd_large_plan_of(const struct kernels *kernels,
                                                   const struct bfloat16_kernels *bfloat16,
                                                   const struct correlation *c, bool learns,
-                                                  int max_batch)
+                                                  bool packs, int max_batch)
 {
     ptrdiff_t squares = smaller(ROUND_SQUARES, count_squares(c, max_batch));
     ptrdiff_t columns = larger(LINE_FLOATS, 2 * (ptrdiff_t)kernels->width);
@@ -35,6 +47,8 @@ struct winograd_large_plan winograd_large_plan_of(const struct kernels *kernels,
         .square_point = odd_lines(squares * columns),
         .filter_point = odd_lines(CHUNK_INPUTS * columns),
     };
+    if (packs)
+        plan.packed_bytes = input_floats(&plan) * c->input_channels * count_tasks(&plan) * sizeof(float);
     size_t *size = &plan.shared_bytes, all_points = WINOGRAD_POINTS * sizeof(float);
     plan.patches_at = reserve(size, 2 * squares * sizeof(struct patch));
     plan.zeros_at = reserve(size, patch_row_bytes(c));
@@ -46,6 +60,46 @@ struct winograd_large_plan winograd_large_plan_of(const struct kernels *kernels,
     plan.squares_at = reserve(size, learns ? plan.square_point * all_points : 0);
     plan.pairs_at = reserve(size, over_squares_bytes(bfloat16, squares, columns, CHUNK_INPUTS));
     return plan;
+}
+
+static ptrdiff_t tap_offset(const struct correlation *c, int tap, ptrdiff_t input, ptrdiff_t output)
+{
+    return c->filter.origin + tap / c->x.taps * c->filter.row + tap % c->x.taps * c->filter.column +
+           input * c->filter.input + output * c->filter.output;
+}
+
+/* Copies some weights to where they are [input][tap][output in the task]. */
+static void gather_filter(const struct winograd_large_plan *plan, const float *weights,
+                          struct range inputs, struct range outputs, float *to)
+{
+    const struct correlation *c = &plan->correlation;
+    for (int tap = 0; tap < c->y.taps * c->x.taps; tap++, to += plan->columns) {
+        struct matrix_view from = {weights + tap_offset(c, tap, inputs.first, outputs.first),
+                                   c->filter.input, c->filter.output};
+        plan->kernels->conv->copy(to, input_floats(plan), from, inputs.count, outputs.count);
+    }
+}
+
+struct packing {
+    const struct winograd_large_plan *plan;
+    const float *weights;
+    float *packed;
+};
+
+static void pack_task(void *context, int task, int worker)
+{
+    (void)worker;
+    const struct packing *job = context;
+    const struct correlation *c = &job->plan->correlation;
+    gather_filter(job->plan, job->weights, (struct range){0, c->input_channels},
+                  range_piece(c->output_channels, task, job->plan->columns),
+                  job->packed + input_floats(job->plan) * c->input_channels * task);
+}
+
+void winograd_large_pack(const struct winograd_large_plan *plan, struct pool *pool,
+                         const float *weights, float *packed)
+{
+    pool_run(pool, count_tasks(plan), pack_task, &(struct packing){plan, weights, packed});
 }
 
 struct round {
@@ -99,27 +153,29 @@ struct piece {
     struct spectra filter, products, layer_inputs;
 };
 
-static ptrdiff_t tap_offset(const struct piece *p, int tap)
-{
-    const struct correlation *c = &p->round->plan->correlation;
-    return c->filter.origin + tap / c->x.taps * c->filter.row + tap % c->x.taps * c->filter.column +
-           p->inputs.first * c->filter.input + p->outputs.first * c->filter.output;
-}
-
-static void transform_filter(const struct piece *p)
+/* Also has the packed weights of the next chunk fetched while this one is multiplied. */
+static void transform_filter(const struct piece *p, struct lookahead *ahead)
 {
     const struct winograd_large_plan *plan = p->round->plan;
     const struct correlation *c = &plan->correlation;
-    for (int tap = 0; tap < c->y.taps * c->x.taps; tap++) {
-        struct matrix_view from = {p->round->pass->filter + tap_offset(p, tap), c->filter.input,
-                                   c->filter.output};
-        plan->kernels->conv->copy(p->taps + tap * plan->filter_point, plan->columns, from,
-                                  p->inputs.count, p->outputs.count);
+    float *taps = p->taps;
+    if (plan->packed_bytes == 0) {
+        gather_filter(plan, p->round->pass->filter, p->inputs, p->outputs, taps);
+    } else {
+        ptrdiff_t row = p->outputs.first / plan->columns * c->input_channels + p->inputs.first;
+        ptrdiff_t next = (row + p->inputs.count) * input_floats(plan);
+        ptrdiff_t left = (ptrdiff_t)(plan->packed_bytes / sizeof(float)) - next;
+        taps = (float *)p->round->pass->filter + row * input_floats(plan);
+        lookahead_clear(ahead);
+        lookahead_add(ahead, p->round->pass->filter,
+                      (struct range){next, smaller(left, CHUNK_INPUTS * input_floats(plan))});
+        lookahead_pace(ahead, WINOGRAD_POINTS * divide_up(p->round->squares.inputs.count,
+                                                          plan->kernels->tile_rows));
     }
-    p->round->factors->winograd_filter(&(struct small_filters){p->taps, plan->columns,
-                                                               plan->filter_point, p->inputs.count,
-                                                               c->y.taps, p->outputs.count},
-                                       p->filter);
+    p->round->factors->winograd_filter(
+        &(struct small_filters){taps, input_floats(plan), plan->columns, p->inputs.count,
+                                c->y.taps, p->outputs.count},
+        p->filter);
 }
 
 static void add_to_weight_gradient(const struct piece *p)
@@ -131,7 +187,7 @@ static void add_to_weight_gradient(const struct piece *p)
         &(struct small_filters){p->taps, CHUNK_INPUTS, plan->filter_point, p->outputs.count,
                                 c->y.taps, p->inputs.count});
     for (int tap = 0; tap < c->y.taps * c->x.taps; tap++) {
-        float *to = p->round->pass->targets->weights + tap_offset(p, tap);
+        float *to = p->round->pass->targets->weights + tap_offset(c, tap, p->inputs.first, p->outputs.first);
         const float *from = p->taps + tap * plan->filter_point;
         for (ptrdiff_t i = 0; i < p->outputs.count; i++)
             plan->kernels->conv->add_rows(to + i * c->filter.output, from + i * CHUNK_INPUTS, 0, 1,
@@ -197,12 +253,12 @@ static void multiply_task(void *context, int task, int worker)
     if (plan->learns)
         round->factors->winograd_output_adjoint(pass->layer_input, &squares, round->zeros,
                                                 p.layer_inputs);
-    struct lookahead ahead; /* stays empty: the processor foresees these reads by itself */
+    struct lookahead ahead;
     lookahead_clear(&ahead);
     for (; p.chunk < count_chunks(c); p.chunk++) {
         p.inputs = range_piece(c->input_channels, p.chunk, CHUNK_INPUTS);
         if (pass->store)
-            transform_filter(&p);
+            transform_filter(&p, &ahead);
         for (int point = 0; point < WINOGRAD_POINTS; point++)
             multiply_point(&p, point, &ahead);
         if (plan->learns)
@@ -234,6 +290,6 @@ void winograd_large_run(const struct winograd_large_plan *plan, const struct con
                          team_shared(team, plan->patches_at));
         pool_run(team->pool, count_chunks(c) * divide_up(round.squares.inputs.count, TASK_PATCHES),
                  transform_task, &round);
-        pool_run(team->pool, divide_up(c->output_channels, plan->columns), multiply_task, &round);
+        pool_run(team->pool, count_tasks(plan), multiply_task, &round);
     }
 }
