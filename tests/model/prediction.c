@@ -151,6 +151,7 @@ Test(prediction, rounds_and_kept_features_change_no_bits)
         struct rig rig;
         draw_graph(&graph, seed, BATCH);
         rig_open(&rig, &graph.design, NULL, 1 + seed % 2, NULL);
+        rig.precision = seed % 4 < 2 ? PRECISION_FLOAT32 : PRECISION_BFLOAT16;
         rig_switch_to_inference(&rig, graph.design.input, 1);
         char *alone = arena_alloc(&rig.arena, BATCH, bytes);
         for (int i = 0; i < BATCH; i++) {

@@ -95,6 +95,7 @@ static void replace_network(struct rig *rig, struct network_request request)
     struct td_error err;
     request.model = rig->model;
     request.engine = rig->engine;
+    request.precision = rig->precision;
     network_destroy(rig->network);
     assert_ok(network_create(&request, &rig->network, &err));
     network_load_variables(rig->network);

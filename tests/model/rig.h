@@ -44,6 +44,7 @@ struct rig {
     struct network *network;
     struct batch batch;
     int64_t step;
+    enum precision precision; /* of the networks that replace its first */
 };
 
 /* Fills in `options` alone. */

@@ -29,8 +29,8 @@ static size_t plan_route(const struct convolution *conv, struct conv_route *rout
         return route->winograd.worker_bytes;
     }
     if (algorithm == CONV_WINOGRAD_LARGE) {
-        route->winograd_large =
-            winograd_large_plan_of(request->kernels, bfloat16, c, learns, !request->learns, request->max_batch);
+        route->winograd_large = winograd_large_plan_of(request->kernels, bfloat16, c, learns,
+                                                       !request->learns, request->max_batch);
         route->packed_bytes = route->winograd_large.packed_bytes;
         return route->winograd_large.worker_bytes;
     }
@@ -141,9 +141,9 @@ void convolution_forward(const struct convolution *conv, const struct conv_team 
     if (route->algorithm == CONV_DEPTHWISE)
         depthwise_forward(&route->depthwise, team, filter.weights, input, count, output);
     else if (route->algorithm == CONV_WINOGRAD_LARGE)
-        winograd_large_run(
-            &route->winograd_large, team,
-            &(struct winograd_pass){packed_for(conv, route, team, filter), input, count, output, NULL, NULL});
+        winograd_large_run(&route->winograd_large, team,
+                           &(struct winograd_pass){packed_for(conv, route, team, filter), input,
+                                                   count, output, NULL, NULL});
     else if (route->algorithm == CONV_WINOGRAD)
         winograd_run(&route->winograd, team,
                      &(struct winograd_pass){packed_for(conv, route, team, filter), input, count,
@@ -180,8 +180,9 @@ void convolution_backward(const struct convolution *conv, const struct conv_team
     }
     if (conv->choice.backward == CONV_WINOGRAD_LARGE) {
         winograd_large_run(&route->winograd_large, team,
-                           &(struct winograd_pass){packed_for(conv, route, team, filter), pass->output_gradient,
-                                                   pass->count, store, pass->input, &targets});
+                           &(struct winograd_pass){packed_for(conv, route, team, filter),
+                                                   pass->output_gradient, pass->count, store,
+                                                   pass->input, &targets});
         return;
     }
     if (conv->choice.backward == CONV_WINOGRAD) {

@@ -48,7 +48,8 @@ struct winograd_large_plan winograd_large_plan_of(const struct kernels *kernels,
         .filter_point = odd_lines(CHUNK_INPUTS * columns),
     };
     if (packs)
-        plan.packed_bytes = input_floats(&plan) * c->input_channels * count_tasks(&plan) * sizeof(float);
+        plan.packed_bytes =
+            input_floats(&plan) * c->input_channels * count_tasks(&plan) * sizeof(float);
     size_t *size = &plan.shared_bytes, all_points = WINOGRAD_POINTS * sizeof(float);
     plan.patches_at = reserve(size, 2 * squares * sizeof(struct patch));
     plan.zeros_at = reserve(size, patch_row_bytes(c));
@@ -172,10 +173,10 @@ static void transform_filter(const struct piece *p, struct lookahead *ahead)
         lookahead_pace(ahead, WINOGRAD_POINTS * divide_up(p->round->squares.inputs.count,
                                                           plan->kernels->tile_rows));
     }
-    p->round->factors->winograd_filter(
-        &(struct small_filters){taps, input_floats(plan), plan->columns, p->inputs.count,
-                                c->y.taps, p->outputs.count},
-        p->filter);
+    p->round->factors->winograd_filter(&(struct small_filters){taps, input_floats(plan),
+                                                               plan->columns, p->inputs.count,
+                                                               c->y.taps, p->outputs.count},
+                                       p->filter);
 }
 
 static void add_to_weight_gradient(const struct piece *p)
@@ -187,7 +188,8 @@ static void add_to_weight_gradient(const struct piece *p)
         &(struct small_filters){p->taps, CHUNK_INPUTS, plan->filter_point, p->outputs.count,
                                 c->y.taps, p->inputs.count});
     for (int tap = 0; tap < c->y.taps * c->x.taps; tap++) {
-        float *to = p->round->pass->targets->weights + tap_offset(c, tap, p->inputs.first, p->outputs.first);
+        float *to = p->round->pass->targets->weights +
+                    tap_offset(c, tap, p->inputs.first, p->outputs.first);
         const float *from = p->taps + tap * plan->filter_point;
         for (ptrdiff_t i = 0; i < p->outputs.count; i++)
             plan->kernels->conv->add_rows(to + i * c->filter.output, from + i * CHUNK_INPUTS, 0, 1,
