@@ -23,9 +23,9 @@ CONDITION(with_recoloring,
           job->pipeline.augment.contrast > 0 || job->pipeline.augment.saturation > 0),
           "`brightness`, `contrast` or `saturation`, and a target that is not `classes`");
 CONDITION(with_shuffle, job->pipeline.shuffle, "`shuffle = yes`");
-CONDITION(with_momentum, job->model.optimizer == OPTIMIZER_MOMENTUM, "`optimizer = momentum`");
-CONDITION(with_adam, optimizer_is_adam(job->model.optimizer), "`optimizer = adam` or `adamw`");
-CONDITION(with_adamw, job->model.optimizer == OPTIMIZER_ADAMW, "`optimizer = adamw`");
+CONDITION(with_momentum, job->model.optimizer == OPTIMIZER_MOMENTUM || job->model.optimizer == OPTIMIZER_MUON, "`optimizer = momentum` or `muon`");
+CONDITION(with_adam, optimizer_is_adam(job->model.optimizer), "`optimizer = adam`, `adamw` or `muon`");
+CONDITION(with_adamw, optimizer_is_adamw(job->model.optimizer), "`optimizer = adamw` or `muon`");
 CONDITION(with_decay, job->model.schedule.kind != SCHEDULE_CONSTANT,
           "`schedule = exponential` or `cosine`");
 CONDITION(with_exponential, job->model.schedule.kind == SCHEDULE_EXPONENTIAL,
@@ -44,7 +44,7 @@ void derive_target_shape(struct job *job, struct layer_options *layer)
 {
     (void)layer;
     if (job->pipeline.target_is_input)
-        job->pipeline.target.shape = shape_before_shrinking(&job->pipeline);
+        job->pipeline.target.shape = shape_of_own_target(&job->pipeline);
     else if (target_of(&job->pipeline)->default_shape)
         job->pipeline.target.shape = target_of(&job->pipeline)->default_shape(&job->pipeline);
 }

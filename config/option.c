@@ -148,7 +148,7 @@ const struct option option_table[] = {
 
     {KEY(TARGET, "source", BOOL, pipeline.target_is_input, FRESH), CHOICES("data", "input"),
      .fallback = "data", .help = "With `input`, the target is the input as it was before noise, blur, "
-             "`shrink` and `blind_spot`."},
+             "`shrink` and `blind_spot`, or what `pixel_pairs` makes of it."},
     {KEY(TARGET, "feature", TEXT, pipeline.target.feature, FRESH), .when = &with_own_target,
      .fallback = "label",
      .help = "The feature of each record that holds the target, or a list of CSV columns."},
@@ -227,6 +227,9 @@ const struct option option_table[] = {
      .fallback = "0",
      .help = "The share of the input's pixels to hide. The loss counts only those, so that noisy "
              "pictures alone teach denoising."},
+    {KEY(AUGMENT, "pixel_pairs", BOOL, pipeline.augment.pixel_pairs, FRESH), .early = true, .fallback = "no",
+     .help = "Takes every second row and column as the input, and makes the target from the pixels "
+             "between, so that noisy pictures alone teach denoising. Windows are twice `[input] shape`."},
 
     {KEY(PIPELINE, "batch_size", INT, pipeline.batch_size, FRESH), WITHIN(1, 10000000),
      .fallback = "32", .help = "Examples per step, over all MPI ranks."},
@@ -320,8 +323,9 @@ const struct option option_table[] = {
      .when = &with_classes, .fallback = "0",
      .help = "The share of each training label that is spread evenly over all classes."},
     {KEY(TRAIN, "optimizer", CHOICE, model.optimizer, FRESH),
-     CHOICES("adam", "sgd", "momentum", "adamw"), .fallback = "adam",
-     .help = "The update rule. `adamw` has PyTorch's arithmetic, and the others TensorFlow's."},
+     CHOICES("adam", "sgd", "momentum", "adamw", "muon"), .fallback = "adam",
+     .help = "The update rule. `adamw` has PyTorch's arithmetic, and the first three TensorFlow's. "
+             "`muon` orthogonalises the momentum of each matrix of weights, and leaves the rest to `adamw`."},
     {KEY(TRAIN, "learning_rate", NUMBER, model.schedule.learning_rate, LIVE), NOT_NEGATIVE,
      .fallback = "0.001", .help = "The base of the schedule."},
     {KEY(TRAIN, "momentum", NUMBER, model.momentum, FRESH), BELOW_ONE, .when = &with_momentum,

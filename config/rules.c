@@ -134,7 +134,7 @@ static enum td_status check_target(const struct checker *checker)
     if (!pipeline->classes && !shape.rank)
         return refuse(checker, SECTION_TARGET, "classes",
                       "missing; [target] needs `classes`, `shape` or `source = input`");
-    struct shape whole = shape_before_shrinking(pipeline);
+    struct shape whole = shape_of_own_target(pipeline);
     if (pipeline->target_is_input && !shape_equal(shape, whole))
         return refuse(
             checker, SECTION_TARGET, "shape", "with `source = input` it must be the input's%s, %s",
@@ -147,6 +147,9 @@ static enum td_status check_augment(const struct checker *checker)
     const struct pipeline_options *pipeline = &checker->job->pipeline;
     const struct augment_options *augment = &pipeline->augment;
     struct shape input = pipeline->input.shape, target = pipeline->target.shape;
+    const char *pairing = augment->pixel_pairs  ? "pixel_pairs"
+                          : augment->shrink > 1 ? "shrink"
+                                                : "blind_spot";
     const struct {
         const char *key;
         bool suits;
@@ -158,24 +161,25 @@ static enum td_status check_augment(const struct checker *checker)
         {"zoom", augment->zoom == 0 || input.rank > 1},
         {"contrast", augment->contrast == 0 || input.rank > 1},
         {"blur", augment->blur == 0 || input.rank > 1},
-        {"shrink", augment->shrink <= 1 || (input.rank > 1 && !pipeline->input.sample_rate)},
+        {pairing,
+         augment_reduction(augment) == 1 || (input.rank > 1 && !pipeline->input.sample_rate)},
         {"blind_spot", augment->blind_spot == 0 || shape_is_spatial(input)},
     };
     for (size_t i = 0; i < COUNT_OF(needs); i++)
         if (!needs[i].suits)
             return refuse(checker, SECTION_AUGMENT, needs[i].key,
                           "needs an input with a height and a width");
-    if ((augment->shrink > 1 || augment->blind_spot > 0) && !pipeline->target_is_input)
-        return refuse(checker, SECTION_AUGMENT, augment->shrink > 1 ? "shrink" : "blind_spot",
-                      "needs `source = input` in [target]");
-    if (augment->shrink > 1 && shape_equal(shape_before_shrinking(pipeline), input))
-        return refuse(checker, SECTION_AUGMENT, "shrink", "the target would be too large");
-    if (augment->shrink > 1 && augment->blind_spot > 0)
-        return refuse(checker, SECTION_AUGMENT, "blind_spot", "give this or `shrink`, not both");
-    if (augment->blind_spot > 0 && (augment->rotate > 0 || augment->zoom > 0 || augment->blur > 0))
-        return refuse(checker, SECTION_AUGMENT, "blind_spot",
-                      "`rotate`, `zoom` and `blur` would spread a hidden pixel's noise to its "
-                      "neighbours");
+    if (augment_makes_pairs(augment) && !pipeline->target_is_input)
+        return refuse(checker, SECTION_AUGMENT, pairing, "needs `source = input` in [target]");
+    if (augment_reduction(augment) > 1 && shape_equal(shape_before_shrinking(pipeline), input))
+        return refuse(checker, SECTION_AUGMENT, pairing, "the pictures would be too large");
+    if (augment->pixel_pairs + (augment->shrink > 1) + (augment->blind_spot > 0) > 1)
+        return refuse(checker, SECTION_AUGMENT, pairing, "give this or `%s`, not both",
+                      augment->blind_spot > 0 ? "blind_spot" : "shrink");
+    if ((augment->blind_spot > 0 || augment->pixel_pairs) &&
+        (augment->rotate > 0 || augment->zoom > 0 || augment->blur > 0))
+        return refuse(checker, SECTION_AUGMENT, pairing,
+                      "`rotate`, `zoom` and `blur` would spread a pixel's noise to its neighbours");
     if (augment->rotate90 && (input.height != input.width || target.height != target.width))
         return refuse(checker, SECTION_AUGMENT, "rotate90", "needs square images, not %s",
                       shape_format(input.height != input.width ? input : target).text);

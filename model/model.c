@@ -45,6 +45,7 @@ static const struct {
     [OPTIMIZER_SGD] = {"ApplyGradientDescent", {NULL}},
     [OPTIMIZER_MOMENTUM] = {"ApplyMomentum", {"Momentum"}},
     [OPTIMIZER_ADAMW] = {"ApplyAdamW", {"Adam", "Adam_1"}},
+    [OPTIMIZER_MUON] = {"ApplyMuon", {"Adam", "Adam_1"}},
 };
 
 static void trace_gradients(struct model *model)
@@ -166,7 +167,9 @@ static void declare_family(struct model *model, int layer, int index)
                 parameter ? VARIABLE_PARAMETER : VARIABLE_STATISTIC, layer, variable->dimensions);
     if (!variable->trained)
         return;
-    const char *const *slots = optimizers[model->options->optimizer].slots;
+    enum optimizer rule =
+        muon_takes(model, layer, index) ? OPTIMIZER_MOMENTUM : model->options->optimizer;
+    const char *const *slots = optimizers[rule].slots;
     for (int i = 0; model->training && i < 2 && slots[i]; i++)
         family->slots[i] = declare_beside(model, family->own, slots[i], VARIABLE_SLOT);
     if (model->topology.moving_average)

@@ -36,6 +36,9 @@ enum td_status describe_layers(const struct model_options *options, struct shape
 enum td_status check_target(const struct model_options *options, struct shape output,
                             struct shape target, struct td_error *err);
 
+/* Whether the optimizer is Muon, and the layer's variable a matrix that is wide enough for it. */
+bool muon_takes(const struct model *model, int layer, int variable);
+
 static inline bool is_parameter(enum variable_kind kind)
 {
     return kind != KIND_MOVING_MEAN && kind != KIND_MOVING_VARIANCE;

@@ -66,14 +66,15 @@ struct network {
     float *all_gradients;
     size_t all_gradient_count;
     struct network_features features;
-    void *loss_scratch;
+    void *loss_scratch, *muon_scratch;
 };
 
-/* No layer can be updated until every variable's gradient is known: they are summed over ranks, or
- * clipped together. */
+/* No layer can be updated until every variable's gradient is known: they are summed over ranks,
+ * clipped together, or shared out among the threads as whole matrices. */
 static inline bool keeps_gradients(const struct network *network)
 {
-    return network->request.ranks || network->request.model->options->clip_norm > 0;
+    const struct model_options *options = network->request.model->options;
+    return network->request.ranks || options->clip_norm > 0 || options->optimizer == OPTIMIZER_MUON;
 }
 
 static inline void *stage_buffer(const struct network *network, const struct stage *stage,
@@ -197,5 +198,11 @@ struct update optimizer_begin_step(struct model *model, const struct step_reques
 double optimizer_clip(const struct network *network, struct update *update);
 /* The step's update at one layer's own learning rate. */
 struct update optimizer_for_layer(const struct layer *layer, struct update update);
-/* Updates a layer's variables from their stored gradients. */
-void optimizer_apply(const struct layer *layer, const struct update *update);
+/* Updates a layer's variables from their stored gradients, but for those that Muon takes. */
+void optimizer_apply(const struct model *model, const struct layer *layer,
+                     const struct update *update);
+
+/* muon.c */
+size_t muon_scratch_bytes(const struct network *network);
+/* Updates the variables that it takes from their kept gradients, which it overwrites. */
+void muon_apply(const struct network *network, struct update update, double learning_rate);

@@ -30,7 +30,7 @@ struct update optimizer_begin_step(struct model *model, const struct step_reques
         float *power1 = model->beta_powers[0]->values, *power2 = model->beta_powers[1]->values;
         update.rate *= sqrtf(1 - *power2) / (1 - *power1);
         /* PyTorch adds epsilon after the correction for bias, and TensorFlow before it. */
-        if (options->optimizer == OPTIMIZER_ADAMW)
+        if (optimizer_is_adamw(options->optimizer))
             update.epsilon *= sqrtf(1 - *power2);
         *power1 *= update.beta1;
         *power2 *= update.beta2;
@@ -91,13 +91,14 @@ static void update_range(void *context, size_t first, size_t end, int worker)
                                  one_run(end - first));
 }
 
-void optimizer_apply(const struct layer *layer, const struct update *update)
+void optimizer_apply(const struct model *model, const struct layer *layer,
+                     const struct update *update)
 {
     for (int i = 0; i < MAX_LAYER_VARIABLES; i++) {
         const struct layer_variable *variable = &layer->variables[i];
         struct update_call call = {layer->kernels, update, variable_target(variable),
                                    variable->gradient};
-        if (variable->gradient)
+        if (variable->gradient && !muon_takes(model, layer->index, i))
             pool_run_ranges(layer->pool, variable->count, items_per_task(UPDATE_COST), update_range,
                             &call);
     }

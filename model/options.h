@@ -106,14 +106,26 @@ struct architectures {
     int count;
 };
 
-enum optimizer { OPTIMIZER_ADAM, OPTIMIZER_SGD, OPTIMIZER_MOMENTUM, OPTIMIZER_ADAMW };
+enum optimizer {
+    OPTIMIZER_ADAM,
+    OPTIMIZER_SGD,
+    OPTIMIZER_MOMENTUM,
+    OPTIMIZER_ADAMW,
+    OPTIMIZER_MUON
+};
 enum schedule { SCHEDULE_CONSTANT, SCHEDULE_EXPONENTIAL, SCHEDULE_COSINE };
 enum precision { PRECISION_FLOAT32, PRECISION_BFLOAT16 }; /* of the factors in products */
 enum weight_init { WEIGHT_INIT_HE, WEIGHT_INIT_TRUNCATED_NORMAL };
 
+/* Muon leaves all but matrices to AdamW. */
+static inline bool optimizer_is_adamw(enum optimizer optimizer)
+{
+    return optimizer == OPTIMIZER_ADAMW || optimizer == OPTIMIZER_MUON;
+}
+
 static inline bool optimizer_is_adam(enum optimizer optimizer)
 {
-    return optimizer == OPTIMIZER_ADAM || optimizer == OPTIMIZER_ADAMW;
+    return optimizer == OPTIMIZER_ADAM || optimizer_is_adamw(optimizer);
 }
 
 struct class_weights {

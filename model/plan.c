@@ -180,7 +180,8 @@ static enum td_status plan(struct network *network, double *bytes, struct td_err
             plan_layer(network, &network->stages[i]);
     features_plan(network);
     TD_TRY(lend_buffers(network, err));
-    *bytes = (double)(network->memory_bytes + network->all_gradient_count * sizeof(float));
+    *bytes = (double)(network->memory_bytes + network->all_gradient_count * sizeof(float) +
+                      muon_scratch_bytes(network));
     for (int i = 0; i < count; i++)
         *bytes += (double)(network->stages[i].needs.packed_bytes +
                            fusion_kept_bytes(&network->stages[i]));
@@ -249,6 +250,7 @@ static enum td_status allocate(struct network *network, struct td_error *err)
     share_out(network, own);
     network->all_gradients = arena_alloc(arena, network->all_gradient_count, sizeof(float));
     network->loss_scratch = arena_alloc(arena, loss_scratch_bytes(network), 1);
+    network->muon_scratch = arena_alloc(arena, muon_scratch_bytes(network), 1);
     float *gradients = network->all_gradients;
     for (int i = network->stage_count - 1; i >= 0 && !arena->failed; i--) {
         struct stage *stage = &network->stages[i];

@@ -69,7 +69,7 @@ static void update_stage(const struct step *step, struct stage *stage)
     double start = trace_clock(step);
     struct update update = optimizer_for_layer(&stage->layer, step->update);
     if (!updates_itself(step, stage))
-        optimizer_apply(&stage->layer, &update);
+        optimizer_apply(step->network->request.model, &stage->layer, &update);
     if (stage->ops->prepare)
         stage->ops->prepare(&stage->layer);
     if (step->request->trace)
@@ -148,6 +148,8 @@ struct step_result network_train(struct network *network, const struct step_requ
         sum_over_ranks(&step, &result);
     if (network->request.model->options->clip_norm > 0)
         result.gradient_norm = optimizer_clip(network, &step.update);
+    if (network->request.model->options->optimizer == OPTIMIZER_MUON)
+        muon_apply(network, step.update, request->learning_rate);
     for (int i = network->stage_count - 1; keeps_gradients(network) && i >= 0; i--)
         update_stage(&step, &network->stages[i]);
     denormals_restore(mode);

@@ -7,6 +7,7 @@
 #include "pipeline/blind_spot.h"
 #include "pipeline/levels.h"
 #include "pipeline/noise.h"
+#include "pipeline/pixel_pairs.h"
 #include "pipeline/render.h"
 
 enum { VALUES_PER_TASK = 4096 };
@@ -89,11 +90,16 @@ static struct shape input_shape(const struct pipeline_options *options,
                                 const struct element *element)
 {
     struct shape shape = element->input.shape;
-    if (options->augment.shrink > 1) {
-        shape.height /= options->augment.shrink;
-        shape.width /= options->augment.shrink;
-    }
+    shape.height /= augment_reduction(&options->augment);
+    shape.width /= augment_reduction(&options->augment);
     return shape;
+}
+
+static struct shape target_shape(const struct pipeline_options *options,
+                                 const struct element *element)
+{
+    return options->augment.pixel_pairs ? input_shape(options, element)
+                                        : target_samples(options, element)->shape;
 }
 
 /* Evaluations damage their inputs too, in the same way each time. */
@@ -112,6 +118,26 @@ static void damage(const struct assembler *assembler, size_t row, struct shape s
         blind_spot_hide(options->augment.blind_spot, random_bits(key, example), shape, input,
                         (float *)assembler->weights.values + row * shape_size(shape));
     }
+}
+
+static void add_pixel_pair(const struct assembler *assembler, struct workbench *bench, size_t row,
+                           const struct changes *changes)
+{
+    const struct pipeline_options *options = &assembler->plan->options;
+    const struct samples *whole = &assembler->elements[row]->input;
+    struct shape shape = input_shape(options, assembler->elements[row]);
+    float *input = (float *)assembler->inputs.values + row * shape_size(shape);
+    float *target = (float *)assembler->targets.values + row * shape_size(shape);
+    bench->shrunk.size = 0;
+    float *values = buffer_extend(&bench->shrunk, shape_size(whole->shape) * sizeof *values);
+    if (!values || !convert(whole, changes ? &changes->input : NULL, false, &bench->placed,
+                            &options->input, &bench->input_scaling, values))
+        return;
+    pixel_pairs_input(values, whole->shape, input);
+    damage(assembler, row, shape, input);
+    if (convert(whole, changes ? &changes->target : NULL, false, &bench->placed, &options->target,
+                &bench->target_scaling, values))
+        pixel_pairs_target(values, whole->shape, target);
 }
 
 static void add_example(const struct assembler *assembler, struct workbench *bench, size_t row)
@@ -134,6 +160,10 @@ static void add_example(const struct assembler *assembler, struct workbench *ben
         levels_scaling(&bench->target_scaling, &options->target,
                        target_samples(options, element)->type,
                        levels_of_target(options, element->levels));
+    }
+    if (options->augment.pixel_pairs) {
+        add_pixel_pair(assembler, bench, row, changed ? &changes : NULL);
+        return;
     }
     float *input = (float *)assembler->inputs.values + row * shape_size(shape);
     if (!source.data || !convert(&source, changed ? &changes.input : NULL, false, &bench->placed,
@@ -166,8 +196,8 @@ enum td_status assembler_begin(struct assembler *assembler, struct element *cons
     batch->input_shape = size > 0 ? input_shape(options, elements[0]) : options->input.shape;
     TD_TRY(reserve(&assembler->inputs, size * shape_size(batch->input_shape), err));
     batch->inputs = assembler->inputs.values;
-    batch->target_shape = target_outputs_for(
-        options, size > 0 ? target_samples(options, elements[0])->shape : options->target.shape);
+    batch->target_shape = target_outputs_for(options, size > 0 ? target_shape(options, elements[0])
+                                                               : options->target.shape);
     if (target_of(options)->exclusive) {
         TD_TRY(reserve(&assembler->targets, size * batch_labels_per_example(batch), err));
         batch->labels = assembler->targets.values;

@@ -126,7 +126,7 @@ static enum td_status parse(struct decoder *decoder, struct td_error *err)
                                found, err));
     TD_TRY(parse_role(decoder, ROLE_INPUT, found, err));
     struct shape input = decoder->tensors[ROLE_INPUT].shape;
-    int shrink = decoder->options.augment.shrink;
+    int shrink = augment_reduction(&decoder->options.augment);
     if (decoder->options.fit == FIT_CROP && (input.height < shrink || input.width < shrink))
         return td_fail(err, TD_BAD_DATA, "a picture of %s is too small to shrink %d times",
                        shape_format(input).text, shrink);

@@ -99,6 +99,7 @@ struct augment_options {
     double blur, noise; /* deviations */
     int shrink;         /* a factor, if above 1 */
     double blind_spot;  /* a share of the pixels */
+    bool pixel_pairs;
 };
 
 /* What stands for each class in a mask. A value that is no colour is there three times. */
@@ -160,19 +161,36 @@ struct pipeline_options {
     uint64_t seed;
 };
 
+/* How many times smaller an input is than the picture that it is made from. */
+static inline int augment_reduction(const struct augment_options *augment)
+{
+    return augment->pixel_pairs ? 2 : augment->shrink > 1 ? augment->shrink : 1;
+}
+
+/* Whether it makes inputs and targets out of single pictures, in the place of real pairs. */
+static inline bool augment_makes_pairs(const struct augment_options *augment)
+{
+    return augment_reduction(augment) > 1 || augment->blind_spot > 0;
+}
+
 static inline struct shape shape_before_shrinking(const struct pipeline_options *options)
 {
     struct shape shape = options->input.shape;
-    int shrink = options->augment.shrink;
-    if (shrink > 1 && shape_size(shape) <= (size_t)(INT32_MAX / shrink / shrink)) {
-        shape.height *= shrink;
-        shape.width *= shrink;
+    int times = augment_reduction(&options->augment);
+    if (shape_size(shape) <= (size_t)(INT32_MAX / times / times)) {
+        shape.height *= times;
+        shape.width *= times;
     }
     return shape;
 }
 
-/* The options for importing and cutting: an input that `shrink` makes is stored at its full size.
- */
+/* With `source = input`. */
+static inline struct shape shape_of_own_target(const struct pipeline_options *options)
+{
+    return options->augment.pixel_pairs ? options->input.shape : shape_before_shrinking(options);
+}
+
+/* The options for importing and cutting: an input that is reduced is stored at its full size. */
 static inline struct pipeline_options options_as_stored(const struct pipeline_options *options)
 {
     struct pipeline_options stored = *options;

@@ -105,13 +105,12 @@ struct windows windows_choose(const struct pipeline_options *job, enum cut cut, 
         return out;
     bool paired = target.rank > 0 && shape_is_spatial(job->target.shape);
     struct axis down = rows(job, input, target), across = columns(job, input, target);
-    if (cut == CUT_WHOLE && job->augment.shrink > 1) {
-        input.height -= input.height % job->augment.shrink;
-        input.width -= input.width % job->augment.shrink;
-    }
-    if (cut == CUT_WHOLE)
+    if (cut == CUT_WHOLE) {
+        input.height -= input.height % augment_reduction(&job->augment);
+        input.width -= input.width % augment_reduction(&job->augment);
         return (struct windows){window_of(0, 0, input),
                                 paired ? whole_target(down, across) : out.target};
+    }
 
     uint64_t key = random_bits(random_key(job->seed, RANDOM_CROP), (uint64_t)serial);
     struct starts top =

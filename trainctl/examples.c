@@ -56,7 +56,7 @@ static enum td_status choose_given_data(struct examples *examples, const struct 
     options->data.sources[SPLIT_TEST] = call->data;
     options->data.targets[SPLIT_TEST] = call->targets;
     /* Real pairs take the place of those that such a job makes. */
-    if (call->targets && (options->augment.shrink > 1 || options->augment.blind_spot > 0)) {
+    if (call->targets && augment_makes_pairs(&options->augment)) {
         options->target_is_input = false;
         options->augment = (struct augment_options){0};
     }

@@ -90,6 +90,8 @@ static enum td_status compare(struct run *run, struct model *model, const struct
         .model = model, .options = run->data_options, .classes = &run->derived.classes};
     struct candidate old = {
         .model = trained->model, .options = trained->options, .classes = &trained->classes};
+    if (old.options.augment.shrink != new.options.augment.shrink)
+        return td_fail(err, TD_END, "its `shrink` is %d", old.options.augment.shrink);
     old.options.data = new.options.data;
     old.options.num_threads = new.options.num_threads;
     old.options.augment = new.options.augment; /* of which evaluation adds the noise */

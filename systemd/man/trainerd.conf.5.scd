@@ -196,7 +196,7 @@ has begun:
 ## [target]
 
 *source* (*data*; fresh)
-	With *input*, the target is the input as it was before noise, blur, *shrink* and *blind\_spot*.
+	With *input*, the target is the input as it was before noise, blur, *shrink* and *blind\_spot*, or what *pixel\_pairs* makes of it.
 	Takes *data* or *input*.
 
 *feature* (*label*; fresh)
@@ -316,6 +316,10 @@ has begun:
 *blind\_spot* (*0*; fresh)
 	The share of the input's pixels to hide. The loss counts only those, so that noisy pictures alone teach denoising.
 	Takes a number from 0 to 0.5.
+
+*pixel\_pairs* (*no*; fresh)
+	Takes every second row and column as the input, and makes the target from the pixels between, so that noisy pictures alone teach denoising. Windows are twice *[input] shape*.
+	Takes *yes* or *no*.
 
 ## [pipeline]
 
@@ -468,31 +472,31 @@ has begun:
 	Takes a number from 0 to below 1.
 
 *optimizer* (*adam*; fresh)
-	The update rule. *adamw* has PyTorch's arithmetic, and the others TensorFlow's.
-	Takes *adam*, *sgd*, *momentum* or *adamw*.
+	The update rule. *adamw* has PyTorch's arithmetic, and the first three TensorFlow's. *muon* orthogonalises the momentum of each matrix of weights, and leaves the rest to *adamw*.
+	Takes *adam*, *sgd*, *momentum*, *adamw* or *muon*.
 
 *learning\_rate* (*0.001*; live)
 	The base of the schedule.
 	Takes a number of at least 0.
 
 *momentum* (*0.9*; fresh)
-	The decay of the accumulated gradient. Only with *optimizer = momentum*.
+	The decay of the accumulated gradient. Only with *optimizer = momentum* or *muon*.
 	Takes a number from 0 to below 1.
 
 *beta1* (*0.9*; fresh)
-	The decay of the mean gradient. Only with *optimizer = adam* or *adamw*.
+	The decay of the mean gradient. Only with *optimizer = adam*, *adamw* or *muon*.
 	Takes a number from 0 to below 1.
 
 *beta2* (*0.999*; fresh)
-	The decay of the mean squared gradient. Only with *optimizer = adam* or *adamw*.
+	The decay of the mean squared gradient. Only with *optimizer = adam*, *adamw* or *muon*.
 	Takes a number from 0 to below 1.
 
 *epsilon* (*1e-8*; fresh)
-	Added to the root of the mean squared gradient. Only with *optimizer = adam* or *adamw*.
+	Added to the root of the mean squared gradient. Only with *optimizer = adam*, *adamw* or *muon*.
 	Takes a number above 0.
 
 *weight\_decay* (*0*; fresh)
-	Each step shrinks the weights by this times the learning rate. Biases and the variables of norms do not decay. Only with *optimizer = adamw*.
+	Each step shrinks the weights by this times the learning rate. Biases and the variables of norms do not decay. Only with *optimizer = adamw* or *muon*.
 	Takes a number of at least 0.
 
 *clip\_norm* (*0*; fresh)

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from support import backbones, checkpoints, events, jobs, programs, records, targets
+from support import backbones, checkpoints, events, jobs, programs, records, restorers, targets
 from support.mpi import MPIRUN, ONE_MACHINE, PROGRAM, start
 from support.sources import class_folders
 
@@ -120,6 +120,14 @@ def test_losses_and_metrics_of_whole_batches_follow_one_process(kind, run_dir, t
     metric = "mean_iou" if kind == "mask" else "mean_average_precision"
     figures = [events.scalars(run / "test")[metric] for run in (run_dir, tmp_path / "single")]
     np.testing.assert_allclose(*figures, rtol=1e-4)
+
+
+@pytest.mark.parametrize("kind", restorers.AUGMENT)
+def test_pairs_that_a_job_makes_follow_one_process(kind, run_dir, tmp_path):
+    job = restorers.job(tmp_path, kind)
+    programs.train(job, tmp_path / "single")
+    start(2, job, run_dir).wait()
+    assert_follows(run_dir, tmp_path / "single")
 
 
 def test_reader_follows_one_process(fashion_mnist, tmp_path):

@@ -5,7 +5,7 @@ import pytest
 import tifffile
 from PIL import Image
 
-from support import programs, scenes, user_files
+from support import checkpoints, programs, restorers, scenes, user_files
 from support.user_files import encoded, noise, write
 
 ENLARGER = {"layer out": {"type": "conv2d_transpose", "kernel": 3, "stride": 3}}
@@ -110,6 +110,35 @@ def test_a_blind_spot_learns_to_denoise_and_not_to_copy(loss):
     assert 0.8 * floor < evaluated("--data", "noisy")["loss"] < 1.6 * floor
 
 
+def test_pixel_pairs_share_no_pixel_and_agree_on_stripes():
+    rng = np.random.default_rng(0)
+    grain = rng.random((12, 16, 2), np.float32)
+    save_tiff("data/a.tif", grain, planarconfig="contig", photometric="minisblack")
+    stripes = grain[:1] + grain[:, :1]
+    save_tiff("data/b.tif", stripes, planarconfig="contig", photometric="minisblack")
+    options = {"augment": {"pixel_pairs": "yes"}, "target": {"stddev": 2}}
+    seen = user_files.seen("data", "6x8x2", **options)
+    np.testing.assert_array_equal(seen.inputs, [grain[::2, ::2], stripes[::2, ::2]])
+    padded = np.pad(grain, [(1, 0), (1, 0), (0, 0)], "reflect")
+    around = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (0, 1))[::2, ::2]
+    weights = np.array([[-1, 2, -1], [2, 0, 2], [-1, 2, -1]]) / 4
+    np.testing.assert_allclose(2 * seen.targets[0], (around * weights).sum((3, 4)), atol=1e-5)
+    np.testing.assert_allclose(2 * seen.targets[1], seen.inputs[1], atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", restorers.AUGMENT)
+def test_neither_threads_nor_a_kill_change_the_bits(kind, run_dir, tmp_path):
+    job = restorers.job(tmp_path, kind)
+    settings = {"run.threads": 3, "train.max_steps": "", "checkpoint.every": "7 steps"}
+    daemon = programs.Daemon(job, run_dir, settings)
+    daemon.wait_for_step(20)
+    daemon.kill()
+    end = {"train.max_steps": checkpoints.checkpoint_steps(run_dir)[-1] + 20}
+    programs.train(job, run_dir, end | {"run.threads": 2})
+    programs.train(job, tmp_path / "undisturbed", end | {"run.threads": 1})
+    checkpoints.assert_same_bits(run_dir, tmp_path / "undisturbed")
+
+
 @pytest.mark.parametrize(
     ("augment", "target_shape", "words"),
     [
@@ -117,6 +146,10 @@ def test_a_blind_spot_learns_to_denoise_and_not_to_copy(loss):
         ({"blind_spot": 0.1}, "8x8x1", "needs `source = input`"),
         ({"blind_spot": 0.1, "shrink": 2}, None, "not both"),
         ({"blind_spot": 0.1, "zoom": 0.1}, None, "would spread"),
+        ({"pixel_pairs": "yes"}, "8x8x1", "needs `source = input`"),
+        ({"pixel_pairs": "yes", "shrink": 2}, None, "not both"),
+        ({"pixel_pairs": "yes", "blur": 1}, None, "would spread"),
+        ({"blind_spot": 0.6}, None, "from 0 to 0.5"),
     ],
 )
 def test_settings_that_would_learn_nothing_are_refused(augment, target_shape, words):

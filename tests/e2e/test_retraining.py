@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support import jobs, mpi, programs
+from support import jobs, mpi, programs, restorers
 from support.sources import class_folders
 
 AUTO = {"run.start": "auto"}
@@ -114,6 +114,14 @@ def test_a_model_for_a_new_class_is_not_held_back(job, run_dir, pictures):
     wider = {"target.classes": 5, "layer.logits.units": 5}
     assert "cannot be compared" in programs.train(job, run_dir, pictures | wider | POOR).stderr
     assert in_use(run_dir) == (None, 1)
+
+
+def test_a_model_for_another_scale_is_not_held_back(run_dir, tmp_path):
+    job = restorers.job(tmp_path, "shrink")
+    programs.train(job, run_dir, BETTER)
+    larger = {"augment.shrink": 3, "layer.cells.filters": 9, "layer.out.factor": 3}
+    log = programs.train(job, run_dir, BETTER | larger | {"input.shape": "8x8x1"}).stderr
+    assert "cannot be compared with it: its `shrink` is 2" in log
 
 
 def test_better_needs_data_to_compare_on(job, run_dir):

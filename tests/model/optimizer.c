@@ -106,3 +106,117 @@ Test(optimizer, adamw_decays_only_weights_and_each_layer_has_its_rate)
     rig_close(&before);
     rig_close(&after);
 }
+
+/* Five Newton-Schulz rounds as they are published: x = a x + (b s + c s s) x, with s = x x'. */
+static void orthogonalize(double *x, int rows, int columns)
+{
+    double *s = calloc((size_t)rows * rows, sizeof *s), norm = 0;
+    for (int i = 0; i < rows * columns; i++)
+        norm = hypot(norm, x[i]);
+    for (int i = 0; i < rows * columns; i++)
+        x[i] /= norm;
+    for (int round = 0; round < 5; round++) {
+        memset(s, 0, (size_t)rows * rows * sizeof *s);
+        for (int i = 0; i < rows * rows; i++)
+            for (int k = 0; k < columns; k++)
+                s[i] += x[i / rows * columns + k] * x[i % rows * columns + k];
+        for (int j = 0; j < columns; j++) {
+            double once[128] = {0}, twice[128] = {0};
+            for (int i = 0; i < rows * rows; i++)
+                once[i / rows] += s[i] * x[i % rows * columns + j];
+            for (int i = 0; i < rows * rows; i++)
+                twice[i / rows] += s[i] * once[i % rows];
+            for (int i = 0; i < rows; i++)
+                x[i * columns + j] =
+                    3.4445 * x[i * columns + j] - 4.775 * once[i] + 2.0315 * twice[i];
+        }
+    }
+    free(s);
+}
+
+/* Its matrices are wide, tall, of low rank, and too narrow for Muon. */
+static const struct design matrices = {
+    .options = {LAYERS({CONV(13, 3, 1), .activation = ACTIVATION_TANH},
+                       {CONV(10, 3, 2), .learning_rate_scale = 3}, {DENSE(20)}, {DENSE(3)}),
+                .optimizer = OPTIMIZER_MUON, .momentum = 0.8, .beta1 = 0.5, .beta2 = 0.99,
+                .epsilon = 0.01, .weight_decay = 2, .clip_norm = 0.05, .l2 = 1e-4,
+                .moving_average = 0.9},
+    .input = {.rank = 3, .height = 5, .width = 5, .channels = 1},
+    .target = {.rank = 1, .height = 1, .width = 1, .channels = 3},
+    .batch_size = 4,
+};
+
+/* In the second step. The slot before and after it shows the gradient. */
+Test(optimizer, muon_moves_matrices_along_their_orthogonalized_momentum)
+{
+    struct rig before, after;
+    rig_open(&before, &matrices, NULL, 1, NULL);
+    rig_open(&after, &matrices, NULL, 1, NULL);
+    rig_step(&before, NULL);
+    rig_step(&after, NULL);
+    rig_step(&after, NULL);
+    for (int layer = 0; layer < 3; layer++) {
+        const char *name = arena_printf(&after.arena, "l%d/weights", layer);
+        const char *slot = arena_printf(&after.arena, "%s/Momentum", name);
+        const struct variable *old = rig_find(&before, name), *new = rig_find(&after, name);
+        const float *was = rig_find(&before, slot)->values, *is = rig_find(&after, slot)->values;
+        int columns = (int)new->dimensions.sizes[new->dimensions.rank - 1];
+        int rows = (int)new->count / columns;
+        double *x = arena_alloc(&after.arena, new->count, sizeof *x);
+        for (size_t i = 0; i < new->count; i++)
+            x[i] = (is[i] - 0.8 * was[i]) + 0.8 * is[i];
+        orthogonalize(x, rows, columns);
+        double rate = 0.01 * after.layers[layer].learning_rate_scale;
+        for (size_t i = 0; i < new->count; i++) {
+            double step = 0.2 * sqrt(fmax(rows, columns)) * x[i] + 2 * old->values[i];
+            cr_assert_float_eq((old->values[i] - new->values[i]) / rate, step, 5e-3, "%s[%zu]",
+                               name, i);
+        }
+    }
+    rig_close(&before);
+    rig_close(&after);
+}
+
+Test(optimizer, muon_sees_adamws_gradients_and_leaves_it_the_rest)
+{
+    struct design plain = matrices;
+    plain.options.optimizer = OPTIMIZER_ADAMW;
+    struct rig muon, adamw;
+    rig_open(&muon, &matrices, NULL, 1, NULL);
+    rig_open(&adamw, &plain, NULL, 1, NULL);
+    int count;
+    const struct variable *variables = model_variables(muon.model, &count);
+    for (const struct variable *v = variables; v < variables + count; v++)
+        if (v->role == VARIABLE_PARAMETER) /* the rig varies them by their place in the list */
+            memcpy(rig_find(&adamw, v->name)->values, v->values, v->count * sizeof(float));
+    network_load_variables(adamw.network);
+    cr_assert_gt(rig_step(&muon, NULL).gradient_norm, matrices.options.clip_norm);
+    rig_step(&adamw, NULL);
+    const char *const same[] = {"l0/biases", "l2/biases", "l3/weights"};
+    for (size_t i = 0; i < COUNT_OF(same); i++) {
+        const struct variable *ours = rig_find(&muon, same[i]);
+        cr_assert_arr_eq(ours->values, rig_find(&adamw, same[i])->values,
+                         ours->count * sizeof(float));
+    }
+    const struct variable *velocity = rig_find(&muon, "l1/weights/Momentum");
+    const float *mean = rig_find(&adamw, "l1/weights/Adam")->values;
+    for (size_t i = 0; i < velocity->count; i++)
+        cr_assert_float_eq(velocity->values[i], 2 * mean[i], 1e-8);
+    rig_close(&muon);
+    rig_close(&adamw);
+}
+
+Test(optimizer, muon_has_the_same_bits_on_any_number_of_threads)
+{
+    struct design design = mobile_blocks;
+    design.options.optimizer = OPTIMIZER_MUON;
+    design.options.epsilon = 1e-8;
+    struct rig one, three;
+    rig_open(&one, &design, NULL, 1, NULL);
+    rig_open(&three, &design, NULL, 3, NULL);
+    for (int i = 0; i < 3; i++)
+        cr_assert_eq(rig_step(&one, NULL).data_loss, rig_step(&three, NULL).data_loss);
+    assert_same_variables(&one, &three, 0);
+    rig_close(&one);
+    rig_close(&three);
+}
