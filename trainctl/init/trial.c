@@ -47,6 +47,14 @@ enum td_status trial_set_precision(struct trial *trial, enum precision precision
     return TD_OK;
 }
 
+/* Nobody sees the job's text, so a line of it would tell them nothing. */
+static void remove_line_number(struct td_error *err)
+{
+    int length = 0;
+    if (sscanf(err->message, JOB_NAME ":%*[0-9]: %n", &length) == 0 && length > 0)
+        td_error_set(err, "%s", err->message + length);
+}
+
 /* What the daemon would log of the finished job is of no interest here. */
 enum td_status trial_open(struct trial *trial, const struct recipe *recipe, bool training,
                           struct td_error *err)
