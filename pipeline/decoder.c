@@ -329,7 +329,7 @@ enum td_status decoder_convert(struct decoder *decoder, enum tensor_role role, s
     }
     const struct pipeline_options *options = &decoder->options;
     if (is_coded(decoder, role))
-        TD_TRY(target_of(options)->decode(options, picture, out, &decoder->style, err));
+        TD_TRY(target_of(options)->decode(options, picture, 0, out, &decoder->style, err));
     else if (picture.data)
         TD_TRY(image_decode(picture.data, picture.size, 0, out, err));
     struct fitting fitting =

@@ -177,7 +177,7 @@ static enum td_status read_indexed(const struct bmp *bmp, struct samples *out, s
         for (size_t x = 0; x < bmp->width; x++)
             row[x] = (uint8_t)packed_value(from, x, bmp->bits);
     }
-    return image_apply_palette(out, &bmp->palette, err);
+    return image_apply_palette(bmp->file, out, &bmp->palette, err);
 }
 
 /* One channel of a row. A value is stretched by repeating its bits. */

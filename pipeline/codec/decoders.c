@@ -44,9 +44,13 @@ enum td_status image_refuse_animation(struct td_error *err)
                    "its first frame");
 }
 
-enum td_status image_apply_palette(struct samples *image, const struct palette *palette,
-                                   struct td_error *err)
+enum td_status image_apply_palette(struct encoded_image file, struct samples *image,
+                                   const struct palette *palette, struct td_error *err)
 {
+    if (file.palette) {
+        *file.palette = *palette;
+        return TD_OK;
+    }
     const uint8_t *indices = image->data;
     size_t count = shape_size(image->shape), channels = (size_t)palette->channels;
     for (size_t i = 0; i < count; i++)

@@ -12,7 +12,7 @@ struct encoded_image {
     const uint8_t *data;
     size_t size;
     uint64_t place;          /* of a TIFF's page; 0 for the first */
-    struct palette *palette; /* if set, a PNG with a palette gives its indices, and that here */
+    struct palette *palette; /* if set, a picture with a palette gives its indices, and that here */
 };
 
 /* Each sets the type and shape of `out`. With `pixels` it also sets out->data, which the caller
@@ -38,9 +38,9 @@ enum td_status image_allocate(struct samples *image, struct td_error *err);
 
 enum td_status image_refuse_animation(struct td_error *err);
 
-/* Replaces a picture of one-byte indices by their colours. */
-enum td_status image_apply_palette(struct samples *image, const struct palette *palette,
-                                   struct td_error *err);
+/* Replaces a picture of one-byte indices by their colours, unless `file` asks for the palette. */
+enum td_status image_apply_palette(struct encoded_image file, struct samples *image,
+                                   const struct palette *palette, struct td_error *err);
 
 /* Value `index` of a row whose values have up to 32 `bits` each, the highest first. */
 static inline uint32_t packed_value(const uint8_t *row, size_t index, uint32_t bits)

@@ -100,7 +100,7 @@ static enum td_status skip_frame(GifFileType *gif, struct td_error *err)
     return TD_OK;
 }
 
-static enum td_status read_picture(GifFileType *gif, size_t size, bool pixels, struct samples *out,
+static enum td_status read_picture(GifFileType *gif, struct encoded_image file, bool pixels, struct samples *out,
                                    struct td_error *err)
 {
     int transparent = NO_TRANSPARENT_COLOR;
@@ -116,7 +116,7 @@ static enum td_status read_picture(GifFileType *gif, size_t size, bool pixels, s
                            (uint64_t)MAX(gif->SWidth, frame.Left + frame.Width), palette.channels,
                            err));
     double count = (double)out->shape.height * out->shape.width;
-    TD_TRY(image_check_claim(count, (double)size * LZW_BEST_RATIO / count, err));
+    TD_TRY(image_check_claim(count, (double)file.size * LZW_BEST_RATIO / count, err));
 
     int ground = transparent >= 0                        ? transparent
                  : gif->SBackGroundColor < palette.count ? gif->SBackGroundColor
@@ -127,7 +127,7 @@ static enum td_status read_picture(GifFileType *gif, size_t size, bool pixels, s
     enum td_status next = find_frame(gif, &transparent, err);
     if (next != TD_END)
         return next == TD_OK ? image_refuse_animation(err) : next;
-    return st == TD_OK && pixels ? image_apply_palette(out, &palette, err) : st;
+    return st == TD_OK && pixels ? image_apply_palette(file, out, &palette, err) : st;
 }
 
 enum td_status decode_gif(struct encoded_image file, bool pixels, struct samples *out,
@@ -138,7 +138,7 @@ enum td_status decode_gif(struct encoded_image file, bool pixels, struct samples
     GifFileType *gif = DGifOpen(&source, read_bytes, &code);
     if (!gif)
         return fail(code, err);
-    enum td_status st = read_picture(gif, file.size, pixels, out, err);
+    enum td_status st = read_picture(gif, file, pixels, out, err);
     DGifCloseFile(gif, &code);
     return st;
 }

@@ -64,12 +64,18 @@ enum td_status image_probe(const void *data, size_t size, int page, struct image
     return TD_OK;
 }
 
+enum td_status image_decode_indexed(const void *data, size_t size, uint64_t place, struct samples *out,
+                                    struct palette *palette, struct td_error *err)
+{
+    struct encoded_image file = {data, size, place, palette};
+    *out = (struct samples){0};
+    return drop_on_failure(decode_format(file, true, out, err), out);
+}
+
 enum td_status image_decode_at(const void *data, size_t size, uint64_t place, struct samples *out,
                                struct td_error *err)
 {
-    struct encoded_image file = {data, size, place, NULL};
-    *out = (struct samples){0};
-    return drop_on_failure(decode_format(file, true, out, err), out);
+    return image_decode_indexed(data, size, place, out, NULL, err);
 }
 
 enum td_status image_decode(const void *data, size_t size, int page, struct samples *out,
@@ -80,16 +86,6 @@ enum td_status image_decode(const void *data, size_t size, int page, struct samp
     *out = (struct samples){0};
     TD_TRY(find_page(&file, page, &pages, err));
     return image_decode_at(data, size, file.place, out, err);
-}
-
-enum td_status image_decode_indexed(const void *data, size_t size, struct samples *out,
-                                    struct palette *palette, struct td_error *err)
-{
-    if (format_of_content(data, size) != FORMAT_PNG)
-        return image_decode(data, size, 0, out, err);
-    *out = (struct samples){0};
-    return drop_on_failure(
-        decode_png((struct encoded_image){data, size, 0, palette}, true, out, err), out);
 }
 
 enum td_status image_decode_window(const void *data, size_t size, struct window window,

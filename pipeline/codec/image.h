@@ -31,16 +31,16 @@ enum td_status image_probe(const void *data, size_t size, int page, struct image
 enum td_status image_decode(const void *data, size_t size, int page, struct samples *out,
                             struct td_error *err);
 
-/* As image_decode of page 0, but a PNG with a palette gives its indices, and sets `palette`. */
-enum td_status image_decode_indexed(const void *data, size_t size, struct samples *out,
-                                    struct palette *palette, struct td_error *err);
-
 /* Finding a TIFF's page by number reads all the pages' headers. To visit many, list them once:
  * this appends a uint64_t per page to `places`, each of which image_decode_at takes. */
 enum td_status image_list_pages(const void *data, size_t size, struct buffer *places,
                                 struct td_error *err);
 enum td_status image_decode_at(const void *data, size_t size, uint64_t place, struct samples *out,
                                struct td_error *err);
+/* The same, but a picture with a palette of up to 256 colours gives its indices, and sets
+ * `palette`. The first page's place may be given as 0. */
+enum td_status image_decode_indexed(const void *data, size_t size, uint64_t place, struct samples *out,
+                                    struct palette *palette, struct td_error *err);
 
 /* How the channels of one picture lie among a TIFF's pages: each is `stride` after the last. */
 struct channel_pages {
@@ -89,6 +89,7 @@ struct tiff_tags {
     struct shape shape;         /* as stored */
     enum sample_type type;      /* SAMPLE_TYPE_COUNT if it is none of ours */
     struct nodata nodata;       /* GDAL's, as sample_get would give it; never written */
+    const struct palette *palette; /* to write with one channel of uint8, or NULL; never read */
 };
 
 /* `place` is as for image_decode_at, or 0 for the first page. */

@@ -120,10 +120,8 @@ static enum td_status read_picture(png_structp png, png_infop info, bool pixels,
             png_read_row(png, out->data ? (png_bytep)out->data + y * row_bytes : NULL, NULL);
     png_read_end(png, info);
     TD_TRY(st);
-    if (call->unread.palette)
-        *call->unread.palette = palette;
-    else if (palette.channels)
-        TD_TRY(image_apply_palette(out, &palette, err));
+    if (palette.channels)
+        TD_TRY(image_apply_palette(call->unread, out, &palette, err));
     return image_turn_upright(out, orientation, err);
 }
 

@@ -12,6 +12,7 @@ enum { PACKBITS_BEST_RATIO = 64 };
 enum reading {
     READ_AS_STORED,
     READ_PACKED,   /* values that are no whole type, such as 1 or 12 bits */
+    READ_INDICES,  /* of a palette, as bytes */
     READ_RENDERED, /* by libtiff, as 8-bit RGB */
 };
 
@@ -57,6 +58,9 @@ static void place_row(const struct page *page, struct tile tile, size_t y, const
                 value = __builtin_bswap32(value) >> 8;
             set_stretched(out, first + i * page->planes, value, (1u << page->bits) - 1);
         }
+    } else if (page->reading == READ_INDICES) {
+        for (size_t i = 0; i < count; i++)
+            ((uint8_t *)out->data)[first + i] = (uint8_t)packed_value(from, i, page->bits);
     } else if (page->planes == 1) {
         memcpy((char *)out->data + first * bytes, from, count * bytes);
     } else {
@@ -158,8 +162,24 @@ static enum td_status refuse_kind(const char *reason, struct td_error *err)
                    reason);
 }
 
-/* Sets the way of reading, and the type and shape that it gives. */
-static enum td_status choose_reading(struct tiff_file *file, struct page *page, struct samples *out)
+/* The colours have 16 bits, but some programs write 8, which libtiff tells as this does. */
+static bool read_palette(TIFF *tiff, const struct page *page, struct palette *out)
+{
+    const uint16_t *parts[3];
+    if (page->photometric != PHOTOMETRIC_PALETTE || page->bits < 1 || page->bits > 8 ||
+        !TIFFGetField(tiff, TIFFTAG_COLORMAP, &parts[0], &parts[1], &parts[2]))
+        return false;
+    *out = (struct palette){.count = 1 << page->bits, .channels = 3};
+    int shift = 0;
+    for (int i = 0; i < 3 * out->count; i++)
+        shift = parts[i % 3][i / 3] > UINT8_MAX ? 8 : shift;
+    for (int i = 0; i < 3 * out->count; i++)
+        out->colours[i / 3][i % 3] = (uint8_t)(parts[i % 3][i / 3] >> shift);
+    return true;
+}
+
+/* Sets the way of reading, and the type and shape that it gives. `palette` may be NULL. */
+static enum td_status choose_reading(struct tiff_file *file, struct page *page, struct palette *palette, struct samples *out)
 {
     TIFF *tiff = file->tiff;
     uint16_t format = tiff_short(tiff, TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_UINT);
@@ -180,6 +200,9 @@ static enum td_status choose_reading(struct tiff_file *file, struct page *page, 
     } else if (direct && format == SAMPLEFORMAT_UINT && page->bits > 0 && page->bits < 32) {
         page->reading = READ_PACKED;
         out->type = type_for_white((1u << page->bits) - 1);
+    } else if (palette && channels == 1 && read_palette(tiff, page, palette)) {
+        page->reading = READ_INDICES;
+        out->type = SAMPLE_UINT8;
     } else {
         char reason[1024] = "its type of sample";
         TIFFRGBAImage renderer;
@@ -247,7 +270,7 @@ static enum td_status check_tiles(struct tiff_file *file, const struct page *pag
     return TD_OK;
 }
 
-static enum td_status read_page(struct tiff_file *file, bool pixels, struct samples *out)
+static enum td_status read_page(struct tiff_file *file, bool pixels, struct palette *palette, struct samples *out)
 {
     TIFF *tiff = file->tiff;
     struct page page = {
@@ -256,7 +279,7 @@ static enum td_status read_page(struct tiff_file *file, bool pixels, struct samp
         .method = tiff_short(tiff, TIFFTAG_COMPRESSION, COMPRESSION_NONE),
     };
     int orientation = tiff_short(tiff, TIFFTAG_ORIENTATION, ORIENTATION_TOPLEFT);
-    TD_TRY(choose_reading(file, &page, out));
+    TD_TRY(choose_reading(file, &page, palette, out));
     TD_TRY(find_tiling(file, &page, out));
     TD_TRY(check_tiles(file, &page, out));
     bool has_inks = page.photometric == PHOTOMETRIC_SEPARATED && page.reading != READ_RENDERED;
@@ -287,7 +310,7 @@ enum td_status decode_tiff(struct encoded_image image, bool pixels, struct sampl
 {
     struct tiff_file file;
     TD_TRY(tiff_open_page(&file, image, err));
-    enum td_status st = read_page(&file, pixels, out);
+    enum td_status st = read_page(&file, pixels, image.palette, out);
     TIFFClose(file.tiff);
     return st;
 }

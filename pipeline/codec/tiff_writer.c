@@ -99,6 +99,15 @@ static bool write_planes(TIFF *tiff, const struct samples *image, struct buffer 
     return row;
 }
 
+static void set_palette(TIFF *tiff, const struct palette *palette)
+{
+    uint16_t parts[3][COUNT_OF(palette->colours)] = {0};
+    for (int i = 0; i < 3 * palette->count; i++)
+        parts[i % 3][i / 3] = palette->colours[i / 3][i % 3] * (UINT16_MAX / UINT8_MAX);
+    TIFFSetField(tiff, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_PALETTE);
+    TIFFSetField(tiff, TIFFTAG_COLORMAP, parts[0], parts[1], parts[2]);
+}
+
 static bool write_page(struct tiff_writer *writer, const struct samples *image,
                        const struct tiff_tags *tags)
 {
@@ -116,6 +125,8 @@ static bool write_page(struct tiff_writer *writer, const struct samples *image,
     TIFFSetField(tiff, TIFFTAG_SAMPLEFORMAT, tiff_encodings[image->type].format);
     TIFFSetField(tiff, TIFFTAG_PLANARCONFIG, planar ? PLANARCONFIG_SEPARATE : PLANARCONFIG_CONTIG);
     TIFFSetField(tiff, TIFFTAG_PHOTOMETRIC, colour ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK);
+    if (tags->palette)
+        set_palette(tiff, tags->palette);
     if (extras > 0 && extras <= UINT8_MAX)
         TIFFSetField(tiff, TIFFTAG_EXTRASAMPLES, extras, colour ? alpha : unspecified);
     TIFFSetField(tiff, TIFFTAG_ROWSPERSTRIP, TIFFDefaultStripSize(tiff, 0));

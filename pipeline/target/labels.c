@@ -10,10 +10,11 @@ struct ranked {
     float logit, truth;
 };
 
-static enum td_status decode(const struct pipeline_options *options, struct byte_span picture,
+static enum td_status decode(const struct pipeline_options *options, struct byte_span picture, uint64_t page,
                              struct samples *labels, struct target_style *style,
                              struct td_error *err)
 {
+    (void)page;
     (void)style;
     if (picture.data)
         return td_fail(err, TD_BAD_DATA, "expected a 0 or a 1 for each class, found a picture");

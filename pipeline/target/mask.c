@@ -45,7 +45,8 @@ static size_t find_pixel(const struct samples *mask, uint8_t code, int64_t skipp
 }
 
 /* A third of the crops hold a class other than the picture's commonest, each as often as another.
- * Where pixels are ignored, the other crops hold a labelled one. */
+ * The others hold any labelled pixel. Windows that were placed evenly would seldom reach the
+ * picture's edges, which would then be seen mostly beside rare classes, and be taken for them. */
 static void seek(const struct samples *mask, uint64_t key, struct element *const *crops, int size)
 {
     int64_t counts[CODES] = {0};
@@ -65,7 +66,7 @@ static void seek(const struct samples *mask, uint64_t key, struct element *const
         if (rare_count > 0 && random_below(own, 0, 3) == 0) {
             code = rare[random_below(own, 1, (uint64_t)rare_count)];
             skipped = (int64_t)random_below(own, 2, (uint64_t)counts[code]);
-        } else if (counts[0] > 0 && labelled > 0) {
+        } else if (labelled > 0) {
             skipped = (int64_t)random_below(own, 2, (uint64_t)labelled);
             while (skipped >= counts[code])
                 skipped -= counts[code++];

@@ -103,19 +103,31 @@ static int stated_top(const struct pipeline_options *options)
     return (a == 0 || b == 0) && (a + b == UINT8_MAX || a + b == UINT16_MAX) ? a + b : 0;
 }
 
-/* The pixels of a palette picture are class numbers, unless its colours are the job's values. */
+/* As BMP and GIF store any grey picture. */
+static bool is_grey_ramp(const struct palette *palette)
+{
+    int i = 0;
+    while (i < palette->count && same(in_palette(palette, i), grey(i)))
+        i++;
+    return i == (int)COUNT_OF(palette->colours);
+}
+
+/* The pixels of a palette picture are class numbers, unless its colours are the job's values.
+ * Programs fill a palette up with black, and one that is all black says nothing. */
 static bool goes_by_colours(const struct pipeline_options *options, const struct palette *palette)
 {
-    bool greys = true, known = true, bright = false;
+    bool two = options->classes == 2 && !options->mask_values.count;
+    bool greys = true, known = true, lit = false, bright = false;
     for (int i = 0; i < palette->count; i++) {
         struct colour colour = in_palette(palette, i);
         greys &= is_grey(colour);
-        known &= code_of_colour(&(struct coding){options, NULL, 0}, colour) != UNKNOWN;
+        known &= (i > 0 && colour.red == 0) || (two && colour.red == UINT8_MAX) ||
+                 code_of_colour(&(struct coding){options, NULL, 0}, colour) != UNKNOWN;
+        lit |= colour.red > 0;
         bright |= 2 * colour.red > UINT8_MAX;
     }
-    bool two = options->classes == 2 && !options->mask_values.count && !options->ignore.count;
-    return options->mask_values.colours ||
-           (greys && (known || stated_top(options) || (two && bright)));
+    return options->mask_values.colours || options->ignore.colours ||
+           (greys && lit && (known || stated_top(options) || (two && bright && !options->ignore.count)));
 }
 
 /* Decides whether a mask of two classes is cut at half. Faint values with no edge to explain them
@@ -187,18 +199,20 @@ static enum td_status recode(const struct coding *coding, struct samples *mask,
     return TD_OK;
 }
 
-enum td_status mask_decode(const struct pipeline_options *options, struct byte_span picture,
+enum td_status mask_decode(const struct pipeline_options *options, struct byte_span picture, uint64_t page,
                            struct samples *mask, struct target_style *style, struct td_error *err)
 {
     *style = (struct target_style){0};
     bool lossy = format_of_content(picture.data, picture.size) == FORMAT_JPEG;
     if (picture.data)
-        TD_TRY(image_decode_indexed(picture.data, picture.size, mask, &style->palette, err));
+        TD_TRY(image_decode_indexed(picture.data, picture.size, page, mask, &style->palette, err));
     if (lossy)
         TD_TRY(image_set_channels(mask, 1, err));
     if (mask->shape.channels > 4)
         return td_fail(err, TD_BAD_DATA, "expected a mask, found a picture of %d channels",
                        mask->shape.channels);
+    if (is_grey_ramp(&style->palette))
+        style->palette.count = 0;
     struct coding coding = {options, NULL, 0};
     if (style->palette.count && goes_by_colours(options, &style->palette))
         coding.palette = &style->palette;
@@ -232,6 +246,13 @@ static bool index_colours(const struct pipeline_options *options, struct palette
     return true;
 }
 
+/* Fills a run of `count` pixels with its first. */
+static void repeat_pixel(uint8_t *run, size_t pixel_bytes, size_t count)
+{
+    for (size_t done = pixel_bytes, size = count * pixel_bytes; done < size; done *= 2)
+        memcpy(run + done, run, done < size - done ? done : size - done);
+}
+
 enum td_status mask_encode(const struct pipeline_options *options, struct target_style *style,
                            struct samples *mask, struct td_error *err)
 {
@@ -255,15 +276,14 @@ enum td_status mask_encode(const struct pipeline_options *options, struct target
     out.data = malloc(samples_size_bytes(&out));
     if (!out.data)
         return td_no_memory(err);
-    for (size_t i = 0; i < pixels * channels; i++) {
-        struct colour colour = colours[codes[channels == 1 ? i : i / 3]];
-        double value = channels == 1 || i % 3 == 0 ? colour.red
-                       : i % 3 == 1                ? colour.green
-                                                   : colour.blue;
-        if (deep)
-            ((uint16_t *)out.data)[i] = (uint16_t)value;
-        else
-            ((uint8_t *)out.data)[i] = (uint8_t)value;
+    size_t pixel_bytes = channels * sample_type_info(out.type).size_bytes;
+    for (size_t i = 0, end; i < pixels; i = end) {
+        struct colour colour = colours[codes[i]];
+        double parts[] = {colour.red, colour.green, colour.blue};
+        for (size_t k = 0; k < channels; k++)
+            sample_set(&out, i * channels + k, parts[k]);
+        end = run_end(mask, i);
+        repeat_pixel((uint8_t *)out.data + i * pixel_bytes, pixel_bytes, end - i);
     }
     free(mask->data);
     *mask = out;

@@ -4,6 +4,7 @@ import io
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 from support import checkpoints, events, programs, records, targets, wire
@@ -40,6 +41,12 @@ CODINGS = {
     "colours": (3, lambda m: plain(COLOURS[m]), "png", BY_COLOUR),
     "colours with alpha": (3, lambda m: plain(COLOURS[m]).convert("RGBA"), "png", BY_COLOUR),
     "palette": (3, lambda m: in_palette(m, COLOURS), "png", {}),
+    "palette in a TIFF": (3, lambda m: in_palette(m, COLOURS), "tif", {}),
+    "palette in a BMP": (3, lambda m: in_palette(m, COLOURS), "bmp", {}),
+    "palette in a GIF": (3, lambda m: in_palette(m, COLOURS), "gif", {}),
+    "greys in a GIF": (3, lambda m: plain(m + 7), "gif", {"target.mask_values": "7 8 9"}),
+    "greys in a BMP": (3, lambda m: plain(m * 100), "bmp", {"target.mask_values": "0 100 200"}),
+    "palette of blacks": (3, lambda m: in_palette(m, [0] * 9), "png", {}),
     "palette of visible greys": (3, lambda m: in_palette(m, [0] * 3 + [99] * 6), "png", {}),
     "palette by colours": (3, lambda m: in_palette(2 - m, COLOURS[::-1]), "png", BY_COLOUR),
     "optimised numbers": (3, lambda m: in_palette(2 - m, np.repeat([2, 1, 0], 3)), "png", {}),
@@ -78,6 +85,21 @@ def test_predict_codes_masks_as_the_training_data_did(tmp_path, run_dir, name):
     with Image.open("found/1.png") as found, Image.open("masks/1.png") as true:
         assert (found.mode, found.getpalette()) == (true.mode, true.getpalette())
         np.testing.assert_array_equal(found, true)
+
+
+def test_stacks_keep_their_palette(tmp_path, run_dir):
+    photos, masks = targets.write_scenes(tmp_path)
+    for path in [*tmp_path.glob("photos/*"), *tmp_path.glob("masks/*")]:
+        path.unlink()
+    colours = np.zeros((3, 256), np.uint16)
+    colours[:, :3] = 257 * COLOURS.T.astype(np.uint16)
+    tifffile.imwrite("photos/all.tif", np.array(photos), photometric="rgb")
+    tifffile.imwrite("masks/all.tif", np.array(masks), photometric="palette", colormap=colours)
+    programs.train(targets.mask_job(tmp_path), run_dir)
+    programs.trainctl("predict", "--run", run_dir, "photos", "--out", "found")
+    with tifffile.TiffFile("found/all.tif") as found:
+        np.testing.assert_array_equal([page.asarray() for page in found.pages], masks)
+        np.testing.assert_array_equal(found.pages[-1].colormap, colours)
 
 
 def test_masks_in_records(tmp_path):
@@ -175,6 +197,14 @@ def test_crops_seek_rare_and_labelled_pixels(tmp_path):
 
     save(tmp_path / "masks/0.png", np.where((rows == 70) & (columns < 9), 0, 9).astype(np.uint8))
     assert (draw(job)[1] == 0).any(axis=(1, 2)).all()
+
+
+def test_crops_show_the_edges_of_a_picture(tmp_path):
+    save(tmp_path / "photos/0.png", np.pad(np.zeros((38, 38), np.uint8), 1, constant_values=255))
+    save(tmp_path / "masks/0.png", np.zeros((40, 40), np.uint8))
+    job = targets.mask_job(tmp_path, input={"shape": "20x20x1", "fit": "crop", "crops": 20})
+    inputs, _ = draw(job, {"pipeline.num_epochs": 20})
+    assert inputs[:, 0].all(axis=(1, 2)).mean() > 0.2, "placed evenly, 1 in 21 would"
 
 
 @pytest.mark.sanitize

@@ -103,8 +103,6 @@ static enum td_status restore_mask(struct item *item, const struct pipeline_opti
                                    err));
     }
     *style = options->target_style;
-    if (format_of_name(item->output) != FORMAT_PNG && options->mask_values.colours)
-        style->palette.count = 0;
     return target_of(options)->encode(options, style, mask, err);
 }
 
@@ -152,7 +150,9 @@ void media_write_into(struct page_stack *stack, struct item *item,
     if (options->clip)
         item->clipped = clip_to_full_scale(&item->result, options->target.full_scale);
     if (format_of_name(item->output) == FORMAT_TIFF) {
-        item_conclude(item, add_page(stack, item, result_tags(item, options), err));
+        struct tiff_tags tags = result_tags(item, options);
+        tags.palette = style.palette.count ? &style.palette : NULL;
+        item_conclude(item, add_page(stack, item, tags, err));
         return;
     }
     struct buffer bytes = {0};
