@@ -87,6 +87,27 @@ def with_palette(classes):
     return mask
 
 
+def optimised(*colours):
+    """Each file has its own palette, in the order in which the colours appear."""
+
+    def code(classes):
+        order = list(dict.fromkeys(classes[0]))
+        mask = Image.fromarray(np.argsort(order).astype(np.uint8)[classes])
+        mask.putpalette(b"".join(np.full(3, colours[c], np.uint8).tobytes() for c in order))
+        return mask
+
+    return code
+
+
+def with_outlines(classes):
+    inside = classes == 2
+    return np.where(inside != np.roll(inside, 1, 1), 128, 255 * inside).astype(np.uint8)
+
+
+def single_pixels(classes):
+    return np.where(np.arange(len(classes)) % 4 == 0, classes, 9).astype(np.uint8)
+
+
 def with_grey_edges(classes):
     mask = np.where(classes == 2, 255, 0)
     return ((3 * mask + np.roll(mask, 1, 1)) // 4).astype(np.uint8)
@@ -99,6 +120,11 @@ def with_grey_edges(classes):
         (with_palette, [], ("3", None, None)),
         (coded(0, 0, 255), [], ("2", None, None)),
         (with_grey_edges, [], ("2", None, None)),
+        (with_outlines, [], ("3", "0 128 255", None)),
+        (optimised(0, 90, 200), [], ("3", "0 90 200", None)),
+        (optimised(0, 128, 255), ["--ignore", 128], ("2", None, "128")),
+        (optimised((0, 0, 0), (0, 9, 0), (7, 0, 0)), [], ("3", "0,0,0 0,9,0 7,0,0", None)),
+        (single_pixels, ["--ignore", 9], ("3", None, "9")),
         (coded(0, 128, 255), [], ("3", "0 128 255", None)),
         (coded(7, 300, 9, dtype=np.uint16), [], ("3", "7 9 300", None)),
         (coded((0, 0, 0), (255, 0, 0), (0, 9, 0)), [], ("3", "0,0,0 0,9,0 255,0,0", None)),
@@ -113,6 +139,45 @@ def test_masks_are_found_with_their_coding(rng, code, options, expected):
     assert keys["target.kind"] == "mask" and not report["problems"]
     assert tuple(keys.get(f"target.{k}") for k in ("classes", "mask_values", "ignore")) == expected
     assert ("--ignore 255" in unwrapped_job()) == (expected[2] == "255")
+
+
+def init_for_masks(masks):
+    """With grey pictures that show them."""
+    for i, mask in enumerate(masks):
+        scenes.save(mask.astype(np.uint8), f"masks/{i}.png")
+        scenes.save((mask * 9 + i).astype(np.uint8), f"images/{i}.png")
+    return init("images", "--targets", "masks", "--model", "none", *BRIEF)[0]
+
+
+def test_a_class_may_be_on_any_page_of_a_stack():
+    masks = np.zeros((6, 32, 32), np.uint8)
+    masks[:, :9], masks[-1, 20:] = 1, 2
+    for folder, pages in ("images", noise(6, 32, 32)), ("masks", masks):
+        Path(folder).mkdir()
+        tifffile.imwrite(f"{folder}/all.tif", pages, photometric="minisblack")
+    keys, report = init("images", "--targets", "masks", *BRIEF)
+    assert keys["target.classes"] == "3" and not report["problems"]
+
+
+@pytest.mark.parametrize(("width", "fit", "weights"), [(40, "resize", "1 2"), (1, "crop", "1 10")])
+def test_large_pictures_are_scaled_unless_their_things_are_narrow(width, fit, weights):
+    mask = np.zeros((200, 200))
+    mask[50 : 50 + width] = 1
+    keys = init_for_masks([mask, mask.T])
+    assert (keys["input.fit"], keys["train.class_weights"]) == (fit, weights)
+
+
+@pytest.mark.parametrize(("turned", "flip"), [(False, None), (True, "horizontal")])
+def test_no_flip_swaps_the_sides_that_classes_keep_to(turned, flip):
+    mask = np.zeros((32, 32))
+    mask[:, 2:10], mask[:, 22:30] = 1, 2
+    assert init_for_masks([mask.T if turned else mask] * 12).get("augment.flip") == flip
+
+
+def test_numbered_objects_are_not_taken_for_classes_in_silence():
+    cells = np.kron(np.arange(16).reshape(4, 4), np.ones((8, 8)))
+    init_for_masks([cells * (cells < count) for count in (5, 9, 11, 16)])
+    assert "seem to number objects" in unwrapped_job()
 
 
 @pytest.mark.parametrize("model", ["none", "model"])

@@ -100,9 +100,12 @@ void shape_enlarger(struct choices *choices);
 void shape_segmenter(struct choices *choices);
 /* Windows of up to `side`, a multiple of `unit`, and the output that goes with them. */
 void shape_pairs(struct choices *choices, int side, int unit);
+/* Pictures and their targets, both scaled to the area of a square of `side`. */
+void shape_scaled_pairs(struct choices *choices, double side, int unit);
 void augment_classes(const struct choices *choices);
 void augment_restoration(const struct choices *choices);
 void augment_masks(const struct choices *choices);
+void optimize_masks(const struct choices *choices);
 void optimize_residual(const struct choices *choices);
 
 /* Those during the run. */

@@ -149,6 +149,12 @@ void shape_pairs(struct choices *choices, int side, int unit)
         choices->output.channels = channels_for(choices, &findings->target);
 }
 
+void shape_scaled_pairs(struct choices *choices, double side, int unit)
+{
+    resize(choices, side, unit);
+    choices->output = choices->input;
+}
+
 void shape_restorer(struct choices *choices)
 {
     shape_pairs(choices, WINDOW_SIDE, 4);
@@ -205,11 +211,11 @@ static void write_kind(const struct findings *findings, struct recipe *recipe)
     recipe_set(recipe, SECTION_TARGET, "kind", findings->task == TASK_SEGMENT ? "mask" : "labels",
                NULL);
     recipe_set_number(recipe, SECTION_TARGET, "classes", findings->output_classes, NULL);
-    if (findings->coding.values)
-        recipe_set(recipe, SECTION_TARGET, "mask_values", findings->coding.values,
+    if (findings->masks.values)
+        recipe_set(recipe, SECTION_TARGET, "mask_values", findings->masks.values,
                    "what stands for each class in the masks");
-    if (findings->coding.ignore)
-        recipe_set(recipe, SECTION_TARGET, "ignore", findings->coding.ignore,
+    if (findings->masks.ignore)
+        recipe_set(recipe, SECTION_TARGET, "ignore", findings->masks.ignore,
                    "pixels that are not labelled");
 }
 

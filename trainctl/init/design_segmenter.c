@@ -1,8 +1,13 @@
 /* A class for each pixel: a light decoder on the maps of a pretrained network, or on those of a
  * small one from scratch, which makes a U-Net. */
+#include <math.h>
+
 #include "trainctl/init/builder.h"
 
 enum { MOST_LEVELS = 5, LEAST_MAP_SIDE = 4 };
+
+static const double LEAST_DETAIL_PIXELS = 2; /* across narrow things, once a picture is scaled */
+static const double MOST_CLASS_WEIGHT = 10;
 
 /* Feature maps, each of half the size of the one before. */
 struct pyramid {
@@ -65,20 +70,65 @@ void build_segmenter_on_backbone(struct builder *b, const struct choices *choice
 }
 
 /* A larger window shows more of the surroundings, and a smaller one allows more steps. */
-void shape_segmenter(struct choices *choices)
+static int window_side(const struct choices *choices)
 {
     double time = relative_time(choices);
     if (choices->backbone.model)
-        shape_pairs(choices, time >= 2 ? 192 : time >= 0.5 ? 160 : 128, BACKBONE_STRIDE);
-    else
-        shape_pairs(choices, time >= 0.5 ? 128 : 64, 16);
+        return time >= 2 ? 256 : time >= 0.5 ? 224 : time >= 0.2 ? 160 : 128;
+    return time >= 0.5 ? 128 : 64;
 }
 
+/* Windows keep every pixel, and let the model take pictures of any size. But they show too little
+ * of large pictures, or where narrow ones make them small. Those are scaled, if the narrow things
+ * in them can bear it, which a few strokes do not tell. */
+void shape_segmenter(struct choices *choices)
+{
+    const struct mask_facts *masks = &choices->findings->masks;
+    const struct side *input = &choices->findings->input;
+    int window = window_side(choices), unit = choices->backbone.model ? BACKBONE_STRIDE : 16;
+    double whole = sqrt((double)choices->input.height * choices->input.width);
+    double side = fmin(whole, fmax(window, LEAST_DETAIL_PIXELS / masks->detail));
+    bool narrow = 1.5 * fmin(input->least.height, input->least.width) < fmin(window, whole) &&
+                  !side_has_one_size(input);
+    if (!input->rigid && (narrow || whole > 2.5 * window) && side <= 1.5 * window &&
+        masks->labelled > 0.5)
+        shape_scaled_pairs(choices, side, unit);
+    else
+        shape_pairs(choices, window, unit);
+}
+
+/* Unweighed, a short run never finds the rare classes; `balanced` paints them far too wide. */
+void optimize_masks(const struct choices *choices)
+{
+    const double *shares = choices->findings->masks.shares;
+    int classes = choices->findings->output_classes;
+    double most = 0, least = 1;
+    for (int i = 0; i < classes; i++) {
+        most = fmax(most, shares[i]);
+        least = fmin(least, shares[i]);
+    }
+    if (most < 3 * least)
+        return;
+    const char *weights = "";
+    for (int i = 0; i < classes; i++)
+        weights = recipe_format(choices->recipe, "%s%s%.2g", weights, i ? " " : "",
+                                shares[i] > 0 ? fmin(sqrt(most / shares[i]), MOST_CLASS_WEIGHT) : 1);
+    recipe_set(choices->recipe, SECTION_TRAIN, "class_weights", weights,
+               "by the root of each class's rarity; a higher weight finds more of it");
+}
+
+/* Most photographs have an up and a down; what grey cameras and microscopes show seldom does. */
 void augment_masks(const struct choices *choices)
 {
     struct recipe *recipe = choices->recipe;
-    recipe_set(recipe, SECTION_AUGMENT, "flip", "horizontal",
-               "remove it if left and right decide a class");
+    const bool *sided = choices->findings->masks.sided;
+    bool across = !sided[1], down = across && !sided[0] && choices->input.channels == 1;
+    if (across)
+        recipe_set(recipe, SECTION_AUGMENT, "flip", down ? "both" : "horizontal",
+                   "remove it if a mirror image can be of another class");
+    else
+        recipe_comment(recipe, SECTION_AUGMENT,
+                       "No flips: one class keeps to the left, and another to the right.");
     recipe_set(recipe, SECTION_AUGMENT, "zoom", "0.2", NULL);
     recipe_set(recipe, SECTION_AUGMENT, "brightness", "0.2",
                "lower it if shades tell classes apart");

@@ -24,9 +24,9 @@ static const struct design_row rows[] = {
     [DESIGN_ENLARGER] = {shape_enlarger, build_enlarger, augment_restoration,
                          {8, 0.0015, 1000, 1500}, RESIDUAL, .loss = "l1"},
     [DESIGN_SEGMENTER] = {shape_segmenter, build_segmenter, augment_masks, {8, 0.005, 200, 1000},
-                          .on_backbone = build_segmenter_on_backbone, .tuned = {8, 0.002, 100, 500},
-                          .gives_pictures = true, .loss = "cross_entropy_dice",
-                          .metric = "mean_iou"},
+                          .on_backbone = build_segmenter_on_backbone, .tuned = {4, 0.002, 400, 1500},
+                          .gives_pictures = true, .optimize = optimize_masks,
+                          .loss = "cross_entropy_dice", .metric = "mean_iou"},
 };
 /* clang-format on */
 

@@ -102,8 +102,8 @@ struct findings {
     struct side input, target;
     bool one_hot;
     int output_classes; /* of labels or masks, which have no tallies by class */
-    struct mask_census masks;
-    struct mask_coding coding;
+    struct mask_readings mask_readings;
+    struct mask_facts masks;
     struct tally all;
     int64_t validation_count;
     struct buffer tallies;    /* [classes] of struct tally */

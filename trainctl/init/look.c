@@ -64,12 +64,12 @@ static enum td_status look_at_part(const struct source_item *item, const struct 
     return content_close(&content, st, err);
 }
 
-static enum td_status look_at_mask(struct findings *findings, const struct source_item *item,
+static enum td_status look_at_mask(struct findings *findings, enum split split, const struct source_item *item,
                                    struct td_error *err)
 {
     struct content content;
     TD_TRY(content_open(item, &item->target, &content, err));
-    return content_close(&content, masks_add(findings, &content, err), err);
+    return content_close(&content, masks_add(findings, split, &content, err), err);
 }
 
 static struct nodata note_declarations(struct side *side, const struct part *part)
@@ -85,7 +85,7 @@ static enum td_status look_at_item(struct findings *findings, enum split split,
                                    const struct source_item *item, struct td_error *err)
 {
     if (masks_wanted(findings))
-        TD_TRY(look_at_mask(findings, item, err));
+        TD_TRY(look_at_mask(findings, split, item, err));
     if (item->pages > 1 && item->index > 1)
         return TD_OK;
     struct sighting sighting = {split, item->label, item->pages, .lot = item->lot};
