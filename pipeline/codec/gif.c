@@ -100,8 +100,8 @@ static enum td_status skip_frame(GifFileType *gif, struct td_error *err)
     return TD_OK;
 }
 
-static enum td_status read_picture(GifFileType *gif, struct encoded_image file, bool pixels, struct samples *out,
-                                   struct td_error *err)
+static enum td_status read_picture(GifFileType *gif, struct encoded_image file, bool pixels,
+                                   struct samples *out, struct td_error *err)
 {
     int transparent = NO_TRANSPARENT_COLOR;
     enum td_status st = find_frame(gif, &transparent, err);

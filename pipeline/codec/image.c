@@ -64,8 +64,9 @@ enum td_status image_probe(const void *data, size_t size, int page, struct image
     return TD_OK;
 }
 
-enum td_status image_decode_indexed(const void *data, size_t size, uint64_t place, struct samples *out,
-                                    struct palette *palette, struct td_error *err)
+enum td_status image_decode_indexed(const void *data, size_t size, uint64_t place,
+                                    struct samples *out, struct palette *palette,
+                                    struct td_error *err)
 {
     struct encoded_image file = {data, size, place, palette};
     *out = (struct samples){0};

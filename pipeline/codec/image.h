@@ -39,8 +39,9 @@ enum td_status image_decode_at(const void *data, size_t size, uint64_t place, st
                                struct td_error *err);
 /* The same, but a picture with a palette of up to 256 colours gives its indices, and sets
  * `palette`. The first page's place may be given as 0. */
-enum td_status image_decode_indexed(const void *data, size_t size, uint64_t place, struct samples *out,
-                                    struct palette *palette, struct td_error *err);
+enum td_status image_decode_indexed(const void *data, size_t size, uint64_t place,
+                                    struct samples *out, struct palette *palette,
+                                    struct td_error *err);
 
 /* How the channels of one picture lie among a TIFF's pages: each is `stride` after the last. */
 struct channel_pages {

@@ -179,7 +179,8 @@ static bool read_palette(TIFF *tiff, const struct page *page, struct palette *ou
 }
 
 /* Sets the way of reading, and the type and shape that it gives. `palette` may be NULL. */
-static enum td_status choose_reading(struct tiff_file *file, struct page *page, struct palette *palette, struct samples *out)
+static enum td_status choose_reading(struct tiff_file *file, struct page *page,
+                                     struct palette *palette, struct samples *out)
 {
     TIFF *tiff = file->tiff;
     uint16_t format = tiff_short(tiff, TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_UINT);
@@ -270,7 +271,8 @@ static enum td_status check_tiles(struct tiff_file *file, const struct page *pag
     return TD_OK;
 }
 
-static enum td_status read_page(struct tiff_file *file, bool pixels, struct palette *palette, struct samples *out)
+static enum td_status read_page(struct tiff_file *file, bool pixels, struct palette *palette,
+                                struct samples *out)
 {
     TIFF *tiff = file->tiff;
     struct page page = {

@@ -86,8 +86,9 @@ static enum td_status decode_mask(const struct content *content,
     bool encoded = content->part.form == PART_PICTURE && content->part.channels.count <= 1;
     if (!encoded)
         TD_TRY(content_decode(content, mask, &(int){0}, err));
-    TD_TRY(target_of(options)->decode(
-        options, encoded ? content->part.bytes : (struct byte_span){0}, content->part.place, mask, &style, err));
+    TD_TRY(target_of(options)->decode(options,
+                                      encoded ? content->part.bytes : (struct byte_span){0},
+                                      content->part.place, mask, &style, err));
     struct shape found = mask->shape, own = options->target.shape, input = options->input.shape;
     if ((found.height != picture.height || found.width != picture.width) &&
         !(in_proportion(found.height, picture.height, own.height, input.height) &&

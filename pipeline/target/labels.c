@@ -10,8 +10,8 @@ struct ranked {
     float logit, truth;
 };
 
-static enum td_status decode(const struct pipeline_options *options, struct byte_span picture, uint64_t page,
-                             struct samples *labels, struct target_style *style,
+static enum td_status decode(const struct pipeline_options *options, struct byte_span picture,
+                             uint64_t page, struct samples *labels, struct target_style *style,
                              struct td_error *err)
 {
     (void)page;

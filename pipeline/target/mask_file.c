@@ -127,7 +127,8 @@ static bool goes_by_colours(const struct pipeline_options *options, const struct
         bright |= 2 * colour.red > UINT8_MAX;
     }
     return options->mask_values.colours || options->ignore.colours ||
-           (greys && lit && (known || stated_top(options) || (two && bright && !options->ignore.count)));
+           (greys && lit &&
+            (known || stated_top(options) || (two && bright && !options->ignore.count)));
 }
 
 /* Decides whether a mask of two classes is cut at half. Faint values with no edge to explain them
@@ -199,8 +200,9 @@ static enum td_status recode(const struct coding *coding, struct samples *mask,
     return TD_OK;
 }
 
-enum td_status mask_decode(const struct pipeline_options *options, struct byte_span picture, uint64_t page,
-                           struct samples *mask, struct target_style *style, struct td_error *err)
+enum td_status mask_decode(const struct pipeline_options *options, struct byte_span picture,
+                           uint64_t page, struct samples *mask, struct target_style *style,
+                           struct td_error *err)
 {
     *style = (struct target_style){0};
     bool lossy = format_of_content(picture.data, picture.size) == FORMAT_JPEG;

@@ -8,7 +8,8 @@
 #include "pipeline/options.h"
 
 /* As `decode` and `encode` of struct target. */
-enum td_status mask_decode(const struct pipeline_options *options, struct byte_span picture, uint64_t page,
-                           struct samples *mask, struct target_style *style, struct td_error *err);
+enum td_status mask_decode(const struct pipeline_options *options, struct byte_span picture,
+                           uint64_t page, struct samples *mask, struct target_style *style,
+                           struct td_error *err);
 enum td_status mask_encode(const struct pipeline_options *options, struct target_style *style,
                            struct samples *mask, struct td_error *err);

@@ -95,10 +95,11 @@ struct target {
                                   enum sample_type raw_type, struct buffer *scratch, int32_t *out,
                                   struct td_error *err);
     /* Checks a tensor as it was saved, and makes it `decoded_type` with the job's channels. It is
-     * the `page` of an encoded `picture` (a place, as image_decode_at takes), or else in `samples`, whose data is from malloc and is the caller's to
-     * free on every outcome. The caller adds the place to an error. */
-    enum td_status (*decode)(const struct pipeline_options *options, struct byte_span picture, uint64_t page,
-                             struct samples *samples, struct target_style *style,
+     * the `page` of an encoded `picture` (a place, as image_decode_at takes), or else in `samples`,
+     * whose data is from malloc and is the caller's to free on every outcome. The caller adds the
+     * place to an error. */
+    enum td_status (*decode)(const struct pipeline_options *options, struct byte_span picture,
+                             uint64_t page, struct samples *samples, struct target_style *style,
                              struct td_error *err);
     enum sample_type decoded_type;
     /* The reverse, for a picture. `style` is left with the palette to write it with, if any. */

@@ -6,7 +6,7 @@ Task, which scores what `predict` writes without any help from trainerd.
 
 import sys
 
-from bench import measure, quality_restoration
+from bench import measure, quality_restoration, quality_segmentation
 from bench.report import Table
 from support import programs
 
@@ -15,6 +15,10 @@ TRIALS = {
     "enlarge": (quality_restoration.enlarge, 4),
     "noisy": (quality_restoration.noisy, 4),
     "denoise": (quality_restoration.denoise, 60),
+    "streets": (quality_segmentation.streets, 10),
+    "strokes": (quality_segmentation.strokes, 10),
+    "blocks": (quality_segmentation.blocks, 10),
+    "defects": (quality_segmentation.defects, 4),
 }
 
 

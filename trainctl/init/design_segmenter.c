@@ -111,8 +111,9 @@ void optimize_masks(const struct choices *choices)
         return;
     const char *weights = "";
     for (int i = 0; i < classes; i++)
-        weights = recipe_format(choices->recipe, "%s%s%.2g", weights, i ? " " : "",
-                                shares[i] > 0 ? fmin(sqrt(most / shares[i]), MOST_CLASS_WEIGHT) : 1);
+        weights =
+            recipe_format(choices->recipe, "%s%s%.2g", weights, i ? " " : "",
+                          shares[i] > 0 ? fmin(sqrt(most / shares[i]), MOST_CLASS_WEIGHT) : 1);
     recipe_set(choices->recipe, SECTION_TRAIN, "class_weights", weights,
                "by the root of each class's rarity; a higher weight finds more of it");
 }

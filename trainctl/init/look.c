@@ -64,8 +64,8 @@ static enum td_status look_at_part(const struct source_item *item, const struct 
     return content_close(&content, st, err);
 }
 
-static enum td_status look_at_mask(struct findings *findings, enum split split, const struct source_item *item,
-                                   struct td_error *err)
+static enum td_status look_at_mask(struct findings *findings, enum split split,
+                                   const struct source_item *item, struct td_error *err)
 {
     struct content content;
     TD_TRY(content_open(item, &item->target, &content, err));

@@ -13,7 +13,7 @@ enum {
     LONGEST_EDGE_RUN = 4, /* on average */
     FIRST_TARGETS = 8,
     FEWEST_TO_SHOW_SIDES = 10, /* masks */
-    FEWEST_OBJECTS = 12, /* in a mask, for its values to be taken for their numbers */
+    FEWEST_OBJECTS = 12,       /* in a mask, for its values to be taken for their numbers */
 };
 
 enum td_status masks_parse_value(const char *text, uint64_t *out, struct td_error *err)
@@ -44,7 +44,8 @@ static int top_of(const struct mask_census *census)
  * greys, and a single one is a class of outlines. */
 static bool is_two_toned(const struct mask_census *census)
 {
-    bool thin = census->lossy || (census->count != 3 && census->between <= LONGEST_EDGE_RUN * census->between_runs);
+    bool thin = census->lossy ||
+                (census->count != 3 && census->between <= LONGEST_EDGE_RUN * census->between_runs);
     return !census->coloured && 2 * census->highest > top_of(census) && thin &&
            census->dark + census->bright >= 0.8 * census->pixels;
 }
@@ -93,7 +94,8 @@ enum td_status masks_add(struct findings *findings, enum split split, const stru
 
 static int compare_values(const void *left, const void *right)
 {
-    uint64_t a = ((const struct mask_value *)left)->value, b = ((const struct mask_value *)right)->value;
+    uint64_t a = ((const struct mask_value *)left)->value,
+             b = ((const struct mask_value *)right)->value;
     return (a > b) - (a < b);
 }
 
@@ -149,7 +151,8 @@ static void measure_classes(const struct mask_census *census, bool halved, struc
         const struct mask_value *value = &census->values[i];
         if (value->pixels == 0)
             continue;
-        out->shares[halved ? 2 * (int)(value->value >> 32) > top_of(census) : i] += value->pixels / pixels;
+        out->shares[halved ? 2 * (int)(value->value >> 32) > top_of(census) : i] +=
+            value->pixels / pixels;
         if (!halved || i == 0 || i == census->count - 1)
             out->detail = fmin(out->detail, narrow_width(value));
     }
@@ -184,7 +187,8 @@ static bool numbers_objects(const struct mask_census *census)
            2 * census->values[census->count - 1].masks <= census->values[0].masks;
 }
 
-static enum td_status find_coding(struct findings *findings, struct mask_census *census, struct td_error *err)
+static enum td_status find_coding(struct findings *findings, struct mask_census *census,
+                                  struct td_error *err)
 {
     const char *source = findings->places[SPLIT_TRAIN].inputs;
     qsort(census->values, (size_t)census->count, sizeof *census->values, compare_values);
