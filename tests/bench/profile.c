@@ -1,7 +1,7 @@
 /* Trains a job's network on made-up batches and shows where the time goes.
  *
  *     profile [--json] [--threads N] [--seconds S] [--infer] JOB [SECTION.KEY=VALUE]...
- *     profile [--json] (--tasks | --size) JOB [SECTION.KEY=VALUE]...
+ *     profile [--json] (--tasks[=CORES] | --size) JOB [SECTION.KEY=VALUE]...
  *     profile [--json] [--threads N] [--kernels SET] --peak
  */
 #include <getopt.h>
@@ -19,7 +19,7 @@
 struct arguments {
     bool json, peak, infer;
     bool only_tasks, only_size; /* time the tasks instead of the layers; run nothing */
-    int threads;
+    int threads, cores;
     double seconds;
     const char *kernels;
 };
@@ -168,7 +168,7 @@ static json_t *time_layers(struct bench *b, int steps)
     return layers;
 }
 
-enum { CENSUS_CORES = 32, CENSUS_STEPS = 3 };
+enum { CENSUS_STEPS = 3 };
 
 struct timed_task {
     int index;                   /* in its loop */
@@ -210,9 +210,9 @@ static json_t *place_of(const struct bench *b, const struct step_trace *trace, d
     return json_string("");
 }
 
-static json_t *count_tasks(struct bench *b, bool infer)
+static json_t *count_tasks(struct bench *b, int cores, bool infer)
 {
-    struct census census = {.base = {CENSUS_CORES, note_task}};
+    struct census census = {.base = {cores, note_task}};
     struct step_trace trace = {
         .layers =
             arena_alloc(&b->arena, model_topology(b->model)->layer_count, sizeof *trace.layers)};
@@ -234,7 +234,7 @@ static json_t *count_tasks(struct bench *b, bool infer)
             longest = fmax(longest, tasks[end].seconds);
         } while (++end < count && tasks[end].index > 0);
         double size = (double)(end - first);
-        double wide = fmax(longest, total / size * ceil(size / CENSUS_CORES));
+        double wide = fmax(longest, total / size * ceil(size / cores));
         json_array_append_new(
             loops, json_pack("{sosfsfsf}", "place", place_of(b, &trace, tasks[first].end_seconds),
                              "tasks", size, "total_us", 1e6 * total, "wide_us", 1e6 * wide));
@@ -245,7 +245,7 @@ static json_t *count_tasks(struct bench *b, bool infer)
     buffer_free(&census.tasks);
     return json_pack("{sIsIsfsfsisfso}", "loops", (json_int_t)json_array_size(loops), "tasks",
                      (json_int_t)count, "mean_us", 1e6 * all / (double)count, "longest_us",
-                     1e6 * longest_of_all, "cores", CENSUS_CORES, "cores_filled", all / all_wide,
+                     1e6 * longest_of_all, "cores", cores, "cores_filled", all / all_wide,
                      "each_loop", loops);
 }
 
@@ -277,7 +277,7 @@ static enum td_status profile(struct bench *b, const struct arguments *arguments
     if (arguments->only_size)
         return TD_OK;
     if (arguments->only_tasks) {
-        json_object_set_new(report, "tasks", count_tasks(b, arguments->infer));
+        json_object_set_new(report, "tasks", count_tasks(b, arguments->cores, arguments->infer));
         return TD_OK;
     }
     double rate = steps_per_second(b, arguments);
@@ -309,7 +309,8 @@ static void print_tasks(const json_t *tasks)
 
 static void print_report(const json_t *report)
 {
-    printf("%s on %.0f threads: peak %.0f GFLOP/s\n",
+    if (number(report, "peak_gflops") > 0)
+        printf("%s on %.0f threads: peak %.0f GFLOP/s\n",
            json_string_value(json_object_get(report, "kernels")), number(report, "threads"),
            number(report, "peak_gflops"));
     const json_t *layers = json_object_get(report, "layers");
@@ -339,14 +340,14 @@ static enum td_status parse(int argc, char **argv, struct arguments *out, struct
         {"json", no_argument, NULL, 'j'},
         {"peak", no_argument, NULL, 'p'},
         {"infer", no_argument, NULL, 'i'},
-        {"tasks", no_argument, NULL, 'T'},
+        {"tasks", optional_argument, NULL, 'T'},
         {"size", no_argument, NULL, 'S'},
         {"threads", required_argument, NULL, 't'},
         {"seconds", required_argument, NULL, 's'},
         {"kernels", required_argument, NULL, 'k'},
         {0},
     };
-    *out = (struct arguments){.seconds = 1};
+    *out = (struct arguments){.seconds = 1, .cores = 32};
     int option;
     while ((option = getopt_long(argc, argv, "", options, NULL)) != -1 && option != '?') {
         out->json |= option == 'j';
@@ -356,6 +357,8 @@ static enum td_status parse(int argc, char **argv, struct arguments *out, struct
         out->only_size |= option == 'S';
         if (option == 't')
             out->threads = (int)strtol(optarg, NULL, 10);
+        else if (option == 'T' && optarg)
+            out->cores = (int)fmax(1, strtod(optarg, NULL));
         else if (option == 's')
             out->seconds = strtod(optarg, NULL);
         else if (option == 'k')
@@ -364,7 +367,7 @@ static enum td_status parse(int argc, char **argv, struct arguments *out, struct
     if (option == '?' || out->peak == (optind < argc))
         return td_fail(err, TD_BAD_USAGE,
                        "usage: profile [--json] [--threads N] [--kernels SET] [--seconds S] "
-                       "[--infer] [--tasks | --size] (--peak | JOB [SECTION.KEY=VALUE]...)");
+                       "[--infer] [--tasks[=CORES] | --size] (--peak | JOB [SECTION.KEY=VALUE]...)");
     return TD_OK;
 }
 
@@ -384,8 +387,9 @@ static enum td_status run(struct bench *b, int argc, char **argv, struct td_erro
     if (!b->engine->kernels)
         return td_fail(err, TD_BAD_USAGE, "this processor has no kernels %s", arguments.kernels);
 
-    json_t *report = json_pack("{sssisf}", "kernels", b->engine->kernels->name, "threads", threads,
-                               "peak_gflops", peak_gflops(b->engine));
+    json_t *report = json_pack("{sssi}", "kernels", b->engine->kernels->name, "threads", threads);
+    if (!arguments.only_tasks && !arguments.only_size)
+        json_object_set_new(report, "peak_gflops", json_real(peak_gflops(b->engine)));
     enum td_status status = b->job ? profile(b, &arguments, report, err) : TD_OK;
     if (status == TD_OK && arguments.json) {
         json_dumpf(report, stdout, JSON_REAL_PRECISION(6));
