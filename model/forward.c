@@ -82,6 +82,8 @@ static void run_stage(const struct network *network, struct turn turn,
     pass.output = stage_output(network, stage, turn.first);
     pass.accumulates = stage->fusion.added != NULL;
     pass.slopes = stage_buffer(network, stage, BUFFER_SLOPES);
+    if (layer->left_pending && !observer)
+        pass.output = NULL;
     if (!observer || !layer->max_pool) {
         run_layer(stage, pass, observer);
         return;

@@ -55,6 +55,14 @@ static void use_gate_at(const struct network *network, struct stage *stage, int 
         use_at(&stage->loans[BUFFER_SLOPES], time);
 }
 
+/* The stage whose output is read for an input, which a pending norm never stores; or NULL. */
+static struct stage *stored_source_of(const struct network *network, const struct stage *stage,
+                                      int input)
+{
+    struct stage *source = source_of(network, stage, input);
+    return source && source->layer.left_pending ? source_of(network, source, 0) : source;
+}
+
 static void lend_forward(const struct network *network, struct stage *stage)
 {
     int time = forward_time(stage);
@@ -67,7 +75,7 @@ static void lend_forward(const struct network *network, struct stage *stage)
     if (stage->layer.max_pool && network->request.training)
         lend(stage, BUFFER_UNPOOLED, tensor_bytes(network, stage->layer.shape), time);
     for (int i = 0; i < stage->layer.input_count; i++) {
-        struct stage *source = source_of(network, stage, i);
+        struct stage *source = stored_source_of(network, stage, i);
         if (source)
             use_output_at(network, source, time);
     }
@@ -88,8 +96,8 @@ static void lend_backward(struct network *network, struct stage *stage)
             use_at(&source->loans[BUFFER_OUTPUT_GRADIENT], time);
         if (input == stage->needs.sends_in_place && input->wants_gradient && !input->accumulate)
             source->loans[BUFFER_OUTPUT_GRADIENT].host = &stage->loans[BUFFER_OUTPUT_GRADIENT];
-        if (source && stage->needs.backward_reads_input)
-            use_output_at(network, source, time);
+        if (stored_source_of(network, stage, i) && stage->needs.backward_reads_input)
+            use_output_at(network, stored_source_of(network, stage, i), time);
         if (input->through != ACTIVATION_NONE && !stage->needs.ignores_gate)
             use_gate_at(network, source, time);
     }

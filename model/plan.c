@@ -58,6 +58,16 @@ static void connect_input(const struct network *network, struct stage *stage, in
     input->accumulate = !is_reading(readers.first_to_send, stage, index);
     if (is_reading(readers.last_to_send, stage, index))
         input->through = source->through;
+    if (readers.count == 1)
+        input->pending = source->needs.pending;
+}
+
+/* Leaves the rest of the batch norm that the stage reads to it, activation and all. */
+static void leave_norm_to(const struct network *network, struct stage *stage)
+{
+    struct stage *norm = source_of(network, stage, 0);
+    norm->layer.left_pending = true;
+    norm->through = stage->layer.inputs[0].through = ACTIVATION_NONE;
 }
 
 /* The max-pool that a stage could absorb, or NULL. */
@@ -86,6 +96,8 @@ static void plan_layer(const struct network *network, struct stage *stage)
     stage->ops->plan(layer, &stage->needs);
     if (stage->has_gradient && !stage->needs.undoes_activation)
         stage->through = layer->options->activation;
+    if (stage->needs.finishes_norm)
+        leave_norm_to(network, stage);
     if (pool && stage->needs.absorbs_max_pool) {
         pool->maker = stage;
         stage->output_shape = pool->layer.shape;

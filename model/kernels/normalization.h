@@ -13,6 +13,15 @@ struct normalization {
     const float *scale, *offset, *slope;
 };
 
+/* A batch norm that has measured its input and leaves the rest to its reader, which can do it piece
+ * by piece in cache. The reader's input is activation(d * scale + offset). Going back, it takes
+ * the gradient through the activation, and adds it up as `sum` does. */
+struct pending_norm {
+    struct normalization normalization;
+    enum activation activation;
+    double *totals; /* [2, channels]: for the sums and the products */
+};
+
 struct pixel_statistics {
     float mean, inverse_deviation;
 };

@@ -11,6 +11,7 @@ enum { SHORTEST_ROW = 128, WIDEST_VECTOR = 16, ELEMENTS_PER_SUM = 16384, FEWEST_
 
 struct batch_norm {
     size_t channels, period, elements_per_sum;
+    struct pending_norm pending;
     /* In `packed`. */
     double *totals;                         /* [2, channels]: the two sums of sum_channels */
     double *inverse_deviation;              /* [channels] */
@@ -53,6 +54,7 @@ static void plan(struct layer *layer, struct layer_needs *needs)
         needs->forward.worker_bytes = 2 * b->period * sizeof(float);
         needs->backward = needs->forward;
     }
+    needs->pending = layer->learns ? &b->pending : NULL;
     needs->repeats_cheaply = true;
     needs->works_in_place = needs->sends_in_place = layer->inputs;
     needs->undoes_activation = finds_slopes(layer);
@@ -181,7 +183,7 @@ static void forward_range(void *context, size_t first, size_t end, int worker)
 
 static void forward(struct layer *layer, const struct pass *pass)
 {
-    const struct batch_norm *b = layer->state;
+    struct batch_norm *b = layer->state;
     const struct layer_variable *v = layer->variables;
     if (measures(layer) && !pass->repeats)
         measure_batch(layer, pass);
@@ -194,7 +196,9 @@ static void forward(struct layer *layer, const struct pass *pass)
     repeat(b, b->center);
     repeat(b, b->scale);
     repeat(b, b->offset);
-    run_rows(layer, pass, forward_range);
+    b->pending = (struct pending_norm){normalization(layer), layer->options->activation, b->totals};
+    if (pass->output)
+        run_rows(layer, pass, forward_range);
 }
 
 static void backward_range(void *context, size_t first, size_t end, int worker)
@@ -213,7 +217,8 @@ static void backward(struct layer *layer, const struct pass *pass)
     const struct batch_norm *b = layer->state;
     const double *sums = b->totals, *products = b->totals + b->channels;
     if (layer->learns) {
-        sum_channels(layer, pass);
+        if (!layer->left_pending || pass->count == 0)
+            sum_channels(layer, pass);
         for (size_t c = 0; c < b->channels; c++) {
             layer->variables[GAMMA].gradient[c] = (float)(products[c] * b->inverse_deviation[c]);
             layer->variables[BETA].gradient[c] = (float)sums[c];

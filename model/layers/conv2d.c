@@ -127,6 +127,8 @@ static void plan(struct layer *layer, struct layer_needs *needs)
     request.pools = layer->max_pool && layer->max_pool->padding != PADDING_EXPLICIT &&
                     is_2x2(layer->max_pool->size) && is_2x2(layer->max_pool->stride) &&
                     conv_can_pool(&request.correlation);
+    if (layer->learns && depthwise_can_finish_norm(&request.correlation))
+        request.norm = layer->inputs[0].pending;
     bool keeps_winners = request.pools && (request.learns || request.input_gradient);
     struct convolution *conv = layer->state;
     convolution_plan(conv, &request, conv_choose(&request));
@@ -141,6 +143,7 @@ static void plan(struct layer *layer, struct layer_needs *needs)
         .fuses_activation = true,
         .fuses_slopes = true,
         .fuses_input_gradient = true,
+        .finishes_norm = request.norm != NULL,
         .absorbs_max_pool = request.pools,
         .packs_weights = !layer->training && conv->packed_bytes > 0,
     };

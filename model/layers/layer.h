@@ -18,6 +18,7 @@
 
 struct bfloat16_kernels;
 struct kernels;
+struct pending_norm;
 struct update;
 
 enum variable_kind {
@@ -70,16 +71,20 @@ struct layer_needs {
     bool fuses_update;         /* `backward` honours pass->update, for all its variables */
     bool absorbs_max_pool;     /* accepts the offer in layer->max_pool */
     bool repeats_cheaply;      /* `forward` with pass->repeats is one pass over the input */
+    bool finishes_norm;        /* accepts the offer in inputs[0].pending */
     bool packs_weights;        /* only `prepare` reads them */
     /* Or NULL: unless the network trains, the output may lie where this input does. */
     const struct layer_input *works_in_place;
     /* Or NULL: this input's gradient may lie where the output's does. */
     const struct layer_input *sends_in_place;
+    const struct pending_norm *pending; /* or NULL: work that it can leave to its only reader */
 };
 
 struct layer_input {
     struct shape shape;
     bool wants_gradient; /* false for the network's input, and behind frozen layers */
+    /* An offer, or NULL. A layer that accepts it gets no `values` and no `through`. */
+    const struct pending_norm *pending;
 
     /* Set after `plan`. */
     const float *values;
@@ -126,6 +131,7 @@ struct layer {
 
     /* Set after `plan`. */
     void *packed, *saved;
+    bool left_pending; /* its reader accepted, so pass->output is NULL but for an observer */
 };
 
 /* One call of `forward` or `backward`. */

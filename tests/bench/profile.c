@@ -311,8 +311,8 @@ static void print_report(const json_t *report)
 {
     if (number(report, "peak_gflops") > 0)
         printf("%s on %.0f threads: peak %.0f GFLOP/s\n",
-           json_string_value(json_object_get(report, "kernels")), number(report, "threads"),
-           number(report, "peak_gflops"));
+               json_string_value(json_object_get(report, "kernels")), number(report, "threads"),
+               number(report, "peak_gflops"));
     const json_t *layers = json_object_get(report, "layers");
     const json_t *tasks = json_object_get(report, "tasks");
     if (layers)
@@ -365,9 +365,10 @@ static enum td_status parse(int argc, char **argv, struct arguments *out, struct
             out->kernels = optarg;
     }
     if (option == '?' || out->peak == (optind < argc))
-        return td_fail(err, TD_BAD_USAGE,
-                       "usage: profile [--json] [--threads N] [--kernels SET] [--seconds S] "
-                       "[--infer] [--tasks[=CORES] | --size] (--peak | JOB [SECTION.KEY=VALUE]...)");
+        return td_fail(
+            err, TD_BAD_USAGE,
+            "usage: profile [--json] [--threads N] [--kernels SET] [--seconds S] "
+            "[--infer] [--tasks[=CORES] | --size] (--peak | JOB [SECTION.KEY=VALUE]...)");
     return TD_OK;
 }
 

@@ -247,6 +247,33 @@ Test(gradients, batch_norm)
         check_layer(seed, (struct layer_options){BATCH_NORM, .statistics = seed / 10});
 }
 
+/* The convolution does most of the norm's work. Tall images outgrow the rows that it stages. */
+Test(gradients, batch_norm_before_a_depthwise_convolution)
+{
+    for (int seed = 0; seed < 22; seed++) {
+        bool tall = seed % 11 == 10;
+        int channels = tall ? 130 : edge_channels(seed);
+        struct layer_options conv = {CONV(channels, draw(seed, 3, 5), draw(seed, 4, 3)),
+                                     .groups = channels, .dilation = {1, draw(seed, 5, 2)}};
+        if (seed % 3 == 0) {
+            conv.padding = PADDING_EXPLICIT;
+            conv.pad = (struct extent){5, 4};
+        }
+        check((struct design){
+            .options = {LAYERS({CONV(channels, 1, 1)},
+                               {BATCH_NORM, .activation = some_activation(seed),
+                                .statistics = seed % 5 == 4},
+                               conv, {DENSE(2)}),
+                        .loss = LOSS_MSE, .seed = seed},
+            .input = tall ? shape_of_image(19, 9, 2)
+                          : shape_of_image(2 + draw(seed, 0, 6), 2 + draw(seed, 1, 8), 2),
+            .target = shape_of_vector(2),
+            .batch_size = tall ? 1 : draw(seed, 2, 3),
+            .repeats = seed % 2,
+        });
+    }
+}
+
 Test(gradients, layer_norm_and_scale)
 {
     for (int seed = 0; seed < 18; seed++) {

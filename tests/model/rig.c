@@ -21,12 +21,13 @@ const struct design every_layer = {
 const struct design mobile_blocks = {
     .options =
         {LAYERS({CONV(20, 3, 1), PAD(1), .activation = ACTIVATION_GELU},
-                {CONV(20, 3, 1), .groups = 20, .dilation = {2, 1}},
+                {BATCH_NORM, .activation = ACTIVATION_HARD_SWISH},
+                {CONV(20, 3, 1), .groups = 20, .dilation = {1, 2}},
                 {BATCH_NORM, .activation = ACTIVATION_SILU}, {.type = LAYER_GLOBAL_AVG_POOL},
                 {CONV(5, 1, 1), .activation = ACTIVATION_RELU6},
                 {DENSE(20), .activation = ACTIVATION_HARD_SIGMOID},
-                {.type = LAYER_MULTIPLY, FROM(2, 5)}, {LAYER_NORM}, {.type = LAYER_SCALE},
-                {.type = LAYER_ADD, FROM(8, 0), .activation = ACTIVATION_HARD_SWISH},
+                {.type = LAYER_MULTIPLY, FROM(3, 6)}, {LAYER_NORM}, {.type = LAYER_SCALE},
+                {.type = LAYER_ADD, FROM(9, 0), .activation = ACTIVATION_HARD_SWISH},
                 {BATCH_NORM, .statistics = STATISTICS_STORED}, {POOL(LAYER_AVG_POOL, 3, 2), PAD(1)},
                 {.type = LAYER_PIXEL_SHUFFLE, .factor = {2, 2}},
                 {.type = LAYER_UPSAMPLE, .factor = {1, 2}, .interpolation = INTERPOLATION_BILINEAR},

@@ -68,7 +68,8 @@ void convolution_plan(struct convolution *conv, const struct conv_request *reque
     *conv = (struct convolution){.request = *request, .choice = choice};
     const struct correlation *c = &request->correlation;
     if (choice.forward == CONV_DEPTHWISE) {
-        struct depthwise_plan plan = depthwise_plan_of(request->kernels, c, request->max_batch);
+        struct depthwise_plan plan =
+            depthwise_plan_of(request->kernels, c, request->norm, request->max_batch);
         conv->forward = (struct conv_route){.algorithm = CONV_DEPTHWISE, .depthwise = plan};
         conv->forward_worker_bytes = conv->backward_worker_bytes = plan.worker_bytes;
         conv->backward_shared_bytes = request->learns ? plan.shared_bytes : 0;

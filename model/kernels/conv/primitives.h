@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 #include "model/kernels/conv/lookahead.h"
-#include "model/options.h"
+#include "model/kernels/normalization.h"
 
 /* How sums become results: activation(sum + bias) times the derivative of `through` at
  * `gate`. The tensors are all laid out like `values`. */
@@ -144,6 +144,19 @@ struct depthwise_line {
     int cells, first_channel, channels;
     ptrdiff_t target, target_step; /* the cells' pixels in the output */
     struct lookahead *ahead;
+    /* Or NULL: the cells are this norm's gradient, and the store is a plain one. */
+    const struct pending_norm *norm;
+    float *norm_sums, *norm_products; /* padded; added to */
+};
+
+/* Some channels of a pending norm's output, for neighbouring pixels. */
+struct depthwise_staging {
+    const struct pending_norm *norm;
+    ptrdiff_t first_input, input_step, pixels;
+    float *staged;
+    ptrdiff_t staged_step; /* padded */
+    int first_channel, channels;
+    struct lookahead *ahead; /* a step for each tile */
 };
 
 enum { WINOGRAD_SIDE = 6, WINOGRAD_POINTS = WINOGRAD_SIDE * WINOGRAD_SIDE };
@@ -211,6 +224,7 @@ struct conv_kernels {
 
     void (*depthwise)(const struct depthwise_line *line, const float *weights,
                       const struct conv_store *store);
+    void (*depthwise_stage)(const struct depthwise_staging *staging);
     /* Adds to `sums`, which are laid out like padded weights. */
     void (*depthwise_gradient)(const struct depthwise_line *line, const float *output_gradient,
                                float *sums);

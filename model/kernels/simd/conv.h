@@ -14,6 +14,7 @@ void PER_SET(conv_store)(const struct conv_store *given, const ptrdiff_t *pixels
                          int first_channel, int channels, const float *sums, ptrdiff_t sums_row);
 void PER_SET(conv_depthwise)(const struct depthwise_line *given, const float *weights,
                              const struct conv_store *store);
+void PER_SET(conv_depthwise_stage)(const struct depthwise_staging *staging);
 void PER_SET(conv_depthwise_gradient)(const struct depthwise_line *given,
                                       const float *output_gradient, float *sums);
 void PER_SET(conv_gather_winners)(const struct winner_gather *gather);

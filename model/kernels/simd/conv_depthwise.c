@@ -1,6 +1,7 @@
 /* Depthwise convolution. A tile is one vector of channels in DEPTHWISE_CELLS neighbouring cells.
  * The taps of a run stay in registers, so each input is loaded once for all of them. */
 #include "model/kernels/simd/conv.h"
+#include "model/kernels/simd/lanes.h"
 
 enum { CELLS = DEPTHWISE_CELLS, REACH = CELLS + DEPTHWISE_TAPS - 1 };
 
@@ -78,9 +79,29 @@ KERNEL_INLINE void multiply_run(const struct depthwise_line *line, const struct 
     }
 }
 
-KERNEL_INLINE void store_cells(const struct depthwise_line *line, const struct conv_store *store,
-                               enum store_kind kind, const vec *sums, struct place at, int lanes)
+/* Whether a store does just this. */
+KERNEL_INLINE bool store_does(const struct conv_store *store, struct conv_store way)
 {
+    return store->activation == way.activation && store->through == way.through &&
+           store->accumulates == way.accumulates && !store->slopes;
+}
+
+/* The commonest stores get code with no decisions in it. */
+static const struct conv_store ways[] = {
+    {0},
+    {.activation = ACTIVATION_RELU},
+    {.activation = ACTIVATION_HARD_SWISH},
+    {.accumulates = true},
+    {.through = ACTIVATION_RELU},
+};
+
+enum { WAYS = sizeof ways / sizeof *ways };
+
+KERNEL_INLINE void store_cells(const struct depthwise_line *line, const struct conv_store *given,
+                               struct conv_store store, const vec *sums, struct place at, int lanes)
+{
+    store.values = given->values;
+    store.gate = given->gate;
     ptrdiff_t to = at.target + at.channel;
     UNROLL
     for (int r = 0; r < CELLS; r++, to += line->target_step) {
@@ -88,7 +109,7 @@ KERNEL_INLINE void store_cells(const struct depthwise_line *line, const struct c
         FORGET(at.cells);
         if (r >= at.cells)
             break;
-        store_vector(store, kind, to, sums[r], lanes);
+        store_vector(&store, STORE_ANY, to, sums[r], lanes);
     }
 }
 
@@ -105,9 +126,41 @@ static __attribute__((noinline)) void store_any_cells(const struct conv_store *s
     (&unbiased, pixels, smaller(cells, CELLS), 0, lanes, (const float *)sums, VEC_WIDTH);
 }
 
+KERNEL_INLINE vec through_activation(enum activation f, vec gradient, vec x)
+{
+    vec gate;
+    if (activation_keeps_slopes(f))
+        vec_activate_with_slope(f, x, &gate);
+    else
+        gate = f == ACTIVATION_RELU ? x : vec_activate(f, x);
+    return vec_activation_gradient(f, gradient, gate);
+}
+
+KERNEL_INLINE void send_cells(const struct depthwise_line *line, enum activation f, float *gradient,
+                              const vec *cells, struct place at, int lanes)
+{
+    const struct normalization *n = &line->norm->normalization;
+    const float *x = n->x;
+    vec center = vec_load_first(n->center + at.channel, lanes);
+    vec scale = vec_load_first(n->scale + at.channel, lanes);
+    vec offset = vec_load_first(n->offset + at.channel, lanes);
+    vec sum = vec_zero(), product = vec_zero();
+    ptrdiff_t to = at.target + at.channel, step = line->target_step;
+    for (int r = 0; r < smaller(at.cells, CELLS); r++, to += step) {
+        vec d = vec_load_first(x + to, lanes) - center;
+        vec g = through_activation(f, cells[r], vec_fma(d, scale, offset));
+        vec_store_first(gradient + to, g, lanes);
+        sum += g;
+        product = vec_fma(g, d, product);
+    }
+    float *sums = line->norm_sums + at.channel, *products = line->norm_products + at.channel;
+    vec_store(sums, vec_load(sums) + sum);
+    vec_store(products, vec_load(products) + product);
+}
+
 KERNEL_INLINE void multiply_tile(const struct depthwise_line *line, const float *weights,
-                                 const struct conv_store *store, enum store_kind kind,
-                                 struct place at, int lanes)
+                                 const struct conv_store *store, int way, struct place at,
+                                 int lanes)
 {
     lookahead_step(line->ahead);
     vec sums[CELLS], spilled[CELLS], bias = store_bias(store, at.channel, lanes);
@@ -116,34 +169,69 @@ KERNEL_INLINE void multiply_tile(const struct depthwise_line *line, const float 
         sums[r] = bias;
     for (const struct depthwise_run *run = line->runs; run < line->runs + line->run_count; run++)
         WITH_TAPS(run->taps, multiply_run, line, run, at, weights, sums, lanes);
-    if (kind == STORE_LINEAR) {
-        store_cells(line, store, STORE_LINEAR, sums, at, lanes);
-    } else if (kind == STORE_ADD) {
-        store_cells(line, store, STORE_ADD, sums, at, lanes);
-    } else if (kind == STORE_THROUGH_SLOPE) {
-        store_cells(line, store, STORE_THROUGH_SLOPE, sums, at, lanes);
-    } else if (kind == STORE_THROUGH_RELU) {
-        store_cells(line, store, STORE_THROUGH_RELU, sums, at, lanes);
-    } else {
-        UNROLL /* a copy, so that `sums` can live in registers */
-            for (int r = 0; r < CELLS; r++) spilled[r] = sums[r];
-        store_any_cells(store, at.target + at.channel, line->target_step, spilled, at.cells, lanes);
+    UNROLL
+    for (int i = 0; i < WAYS; i++) {
+        if (way == i) {
+            store_cells(line, store, ways[i], sums, at, lanes);
+            return;
+        }
     }
+    UNROLL /* a copy, so that `sums` can live in registers */
+        for (int r = 0; r < CELLS; r++) spilled[r] = sums[r];
+    if (line->norm) {
+        enum activation f = line->norm->activation;
+        WITH_CONSTANT_FORWARD(f, send_cells(line, f, store->values, spilled, at, lanes));
+        return;
+    }
+    store_any_cells(store, at.target + at.channel, line->target_step, spilled, at.cells, lanes);
 }
 
 void PER_SET(conv_depthwise)(const struct depthwise_line *given, const float *weights,
                              const struct conv_store *store)
 {
     const struct depthwise_line line = *given;
-    enum store_kind kind = store_kind_of(store, VEC_WIDTH);
+    int way = line.norm ? WAYS : 0;
+    while (way < WAYS && !store_does(store, ways[way]))
+        way++;
     int end = line.first_channel + line.channels;
     for (int cell = 0; cell < line.cells; cell += CELLS) {
         struct place at = start_cells(&line, cell);
         for (; at.channel + VEC_WIDTH <= end; at.channel += VEC_WIDTH)
-            multiply_tile(&line, weights, store, kind, at, VEC_WIDTH);
+            multiply_tile(&line, weights, store, way, at, VEC_WIDTH);
         if (at.channel < end)
-            multiply_tile(&line, weights, store, STORE_ANY, at, (end - at.channel) % VEC_WIDTH);
+            multiply_tile(&line, weights, store, way, at, (end - at.channel) % VEC_WIDTH);
     }
+}
+
+KERNEL_INLINE void stage_tile(const struct depthwise_staging *s, struct normalization n,
+                              enum activation f, ptrdiff_t pixel, size_t i, int lanes)
+{
+    lookahead_step(s->ahead);
+    ptrdiff_t channel = s->first_channel + (ptrdiff_t)i;
+    vec center = vec_load_first(n.center + channel, lanes);
+    vec scale = vec_load_first(n.scale + channel, lanes);
+    vec offset = vec_load_first(n.offset + channel, lanes);
+    const float *from = n.x + s->first_input + pixel * s->input_step + channel;
+    float *to = s->staged + pixel * s->staged_step + channel;
+    for (ptrdiff_t left = smaller(CELLS, s->pixels - pixel); left > 0; left--) {
+        vec d = vec_load_first(from, lanes) - center;
+        vec_store(to, vec_activate(f, vec_fma(d, scale, offset)));
+        from += s->input_step;
+        to += s->staged_step;
+    }
+}
+
+KERNEL_INLINE void stage_tiles(struct depthwise_staging s, enum activation f)
+{
+    const struct normalization n = s.norm->normalization;
+    for (ptrdiff_t pixel = 0; pixel < s.pixels; pixel += CELLS)
+        EACH_LANES((size_t)s.channels, stage_tile, &s, n, f, pixel);
+}
+
+void PER_SET(conv_depthwise_stage)(const struct depthwise_staging *staging)
+{
+    enum activation f = staging->norm->activation;
+    WITH_CONSTANT_FORWARD(f, stage_tiles(*staging, f));
 }
 
 KERNEL_INLINE void add_run(const struct depthwise_line *line, const struct depthwise_run *run,

@@ -7,6 +7,7 @@ const struct conv_kernels PER_SET(conv_kernels) = {
     .add_rows = PER_SET(conv_add_rows),
     .store = PER_SET(conv_store),
     .depthwise = PER_SET(conv_depthwise),
+    .depthwise_stage = PER_SET(conv_depthwise_stage),
     .depthwise_gradient = PER_SET(conv_depthwise_gradient),
     .gather_winners = PER_SET(conv_gather_winners),
     .find_winners = PER_SET(conv_find_winners),
