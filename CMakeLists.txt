@@ -21,7 +21,8 @@ add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wformat=2 -Wundef -Wstrict-pro
                     $<$<BOOL:${TRAINERD_WERROR}>:-Werror>)
 add_link_options(LINKER:--as-needed,-z,relro,-z,now)
 if(TRAINERD_SANITIZE)
-    add_compile_options(-g -fsanitize=${TRAINERD_SANITIZE} -fno-sanitize-recover=all
+    # Reports need only the lines. Instrumented code compiles twice as fast at -O1.
+    add_compile_options(-O1 -g1 -fsanitize=${TRAINERD_SANITIZE} -fno-sanitize-recover=all
                         -fno-omit-frame-pointer)
     add_link_options(-fsanitize=${TRAINERD_SANITIZE})
 endif()

@@ -6,7 +6,7 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/trainerd
 python=$cache/venv/bin/python
 peer_python=$cache/peers/bin/python
 
-tool_packages=(gcc libc6-dev make cmake pkg-config protobuf-c-compiler)
+tool_packages=(gcc libc6-dev make ninja-build cmake pkg-config protobuf-c-compiler)
 library_packages=(
     libwebp-dev libgif-dev libmpg123-dev libsoxr-dev libmicrohttpd-dev
     libuv1-dev libpng-dev zlib1g-dev libjpeg-dev libtiff-dev libexif-dev libstb-dev libisal-dev
@@ -103,8 +103,9 @@ need_peers() {
     done
 }
 
-# configure FOLDER [CMAKE_OPTION...]
+# configure FOLDER [CMAKE_OPTION...]. A new folder uses Ninja, which does not wait between libraries.
 configure() {
+    local -x CMAKE_GENERATOR=${CMAKE_GENERATOR:-$(command -v ninja >/dev/null && echo Ninja)}
     cmake -S "$root" -B "$1" --log-level=WARNING --no-warn-unused-cli "${@:2}" >/dev/null
 }
 
@@ -115,4 +116,13 @@ build() {
     cmake --build "$1" --parallel "$(nproc)" --target "${targets[@]:-all}" >"$log" 2>&1 && return
     grep -v '^\[' "$log" >&2
     return 1
+}
+
+# build_fuzzers NAME...|all
+build_fuzzers() {
+    local names=("$@")
+    [[ $1 != all ]] || mapfile -t names < <(basename -s .c "$root"/tests/fuzz/*.c)
+    configure "$root/build/fuzz" -DCMAKE_C_COMPILER=clang -DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON \
+        -DTRAINERD_SANITIZE=fuzzer-no-link,address,undefined
+    build "$root/build/fuzz" "${names[@]/#/fuzz_}"
 }

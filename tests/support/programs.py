@@ -7,6 +7,7 @@ before each program, such as an emulator. TRAINERD_SLOWDOWN multiplies every tim
 import contextlib
 import json
 import os
+import select
 import shlex
 import signal
 import subprocess
@@ -82,13 +83,19 @@ class Process:
             os.killpg(self.pid, signal.SIGKILL)
             self.popen.wait()
 
+    def _ends_within(self, seconds):
+        """Popen's own timed wait polls, and would add up to 50 ms to each of thousands of runs."""
+        if self.returncode is not None:
+            return True
+        with open(os.pidfd_open(self.pid), "rb") as process:
+            return bool(select.select([process], [], [], seconds)[0])
+
     def wait(self, expect=0, timeout=TIMEOUT_S):
         """Waits for the end. `expect` is an exit status, a tuple of them, or None for any."""
-        try:
-            status = self.popen.wait(timeout * SLOWDOWN)
-        except subprocess.TimeoutExpired:
+        if not self._ends_within(timeout * SLOWDOWN):
             self.kill()
-            raise AssertionError(f"still running after {timeout} s: {self}") from None
+            raise AssertionError(f"still running after {timeout} s: {self}")
+        status = self.popen.wait()
         assert "Sanitizer:" not in self.stderr, self
         allowed = expect if isinstance(expect, tuple) else (expect,)
         assert expect is None or status in allowed, f"expected exit status {expect}: {self}"
