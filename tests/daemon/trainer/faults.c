@@ -1,5 +1,10 @@
 /* Each write, fsync, rename, allocation and thread start of a whole run fails in turn. Whatever
  * becomes of that start, the next one must end with the bits of an undisturbed run. */
+#include <errno.h>
+#include <ftw.h>
+#include <pthread.h>
+#include <sys/stat.h>
+
 #include "base/checksum.h"
 #include "base/files.h"
 #include "base/log.h"
@@ -31,6 +36,13 @@ static void set_up(void)
 }
 
 TestSuite(faults, .init = set_up, .fini = scratch_leave);
+
+/* The saver waits a second before it tries a failed save again, and hundreds fail here. */
+int __wrap_pthread_cond_clockwait(void);
+int __wrap_pthread_cond_clockwait(void)
+{
+    return ETIMEDOUT;
+}
 
 static void ignore_wake(void *context)
 {
@@ -81,24 +93,70 @@ static uint64_t result_hash(const char *run_dir)
     return hash;
 }
 
+static int copy_into_run(const char *path, const struct stat *info, int type, struct FTW *place)
+{
+    (void)info, (void)place;
+    struct td_error err;
+    char copy[PATH_MAX];
+    struct buffer bytes = {0};
+    assert_ok(path_format(copy, &err, "run%s", path + strlen("earlier")));
+    if (type == FTW_D)
+        return mkdir(copy, 0777);
+    assert_ok(read_file(path, SIZE_MAX / 2, &bytes, &err));
+    scratch_write(copy, buffer_text(&bytes), bytes.size);
+    buffer_free(&bytes);
+    return 0;
+}
+
+static uint64_t tree_sum;
+
+static int add_to_sum(const char *path, const struct stat *info, int type, struct FTW *place)
+{
+    (void)info, (void)place;
+    struct td_error err;
+    struct buffer bytes = {0};
+    if (type == FTW_F)
+        assert_ok(read_file(path, SIZE_MAX / 2, &bytes, &err));
+    tree_sum += hash_extend(hash_extend(0, path, strlen(path) + 1), buffer_text(&bytes), bytes.size);
+    buffer_free(&bytes);
+    return 0;
+}
+
+/* Whether the run directory's names and bytes are those of the last call. Most faults strike before
+ * anything is written, and one recovery from the same files is enough. */
+static bool left_the_same_files(void)
+{
+    uint64_t before = tree_sum;
+    tree_sum = 0;
+    cr_assert_eq(nftw("run", add_to_sum, 8, 0), 0);
+    return tree_sum == before;
+}
+
 /* `earlier` is the step limit of a run that is already there, or NULL. */
 static void fail_each(unsigned kinds, const char *earlier, enum start_mode mode)
 {
     struct td_error err;
     assert_ok(run((struct start){0}, &err));
     uint64_t expected = result_hash("run");
+    if (earlier) {
+        assert_ok(remove_tree("run", &err));
+        assert_ok(run((struct start){.override = earlier}, &err));
+        cr_assert_eq(rename("run", "earlier"), 0);
+    }
     long failures = 0;
     bool struck = true;
     for (long nth = 1; struck; nth++) {
         assert_ok(remove_tree("run", &err));
         if (earlier)
-            assert_ok(run((struct start){.override = earlier}, &err));
+            cr_assert_eq(nftw("earlier", copy_into_run, 8, 0), 0);
         err.message[0] = '\0';
         enum td_status st = run((struct start){NULL, mode, kinds, nth}, &err);
         struck = fault_disarm();
         cr_assert(st == TD_OK || (struck && (st == TD_IO || st == TD_NO_MEMORY) && err.message[0]),
                   "call %ld: status %d, \"%s\"", nth, st, err.message);
         failures += st != TD_OK;
+        if (left_the_same_files())
+            continue;
 
         cr_assert_eq(run((struct start){0}, &err), TD_OK, "after call %ld: %s", nth, err.message);
         cr_assert_eq(result_hash("run"), expected, "after call %ld", nth);
