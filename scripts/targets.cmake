@@ -46,6 +46,9 @@ function(td_unit_tests name)
                           RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
     add_test(NAME ${name} COMMAND test_${name})
     set_tests_properties(${name} PROPERTIES FAIL_REGULAR_EXPRESSION "Tested: 0 ")
+    if(name MATCHES "^(trainer|conv|model)$") # the longest start first
+        set_tests_properties(${name} PROPERTIES COST 100)
+    endif()
 endfunction()
 
 # td_subfolders(): adds every subfolder that has a CMakeLists.txt.

@@ -14,6 +14,9 @@ function(td_kernel_set library set width registers)
     target_compile_definitions(td_kernels_${set} PRIVATE
                                KERNEL_SET=${set} VEC_WIDTH=${width} VEC_REGISTERS=${registers})
     target_compile_options(td_kernels_${set} PRIVATE -ffp-contract=off ${ARGN})
+    if(TRAINERD_SANITIZE MATCHES fuzzer) # the fuzz targets link the kernels, but run none
+        target_compile_options(td_kernels_${set} PRIVATE -O0 -fno-sanitize=all)
+    endif()
     target_sources(${library} PRIVATE $<TARGET_OBJECTS:td_kernels_${set}>)
 endfunction()
 
