@@ -14,12 +14,21 @@ foreach(program trainctl trainerd)
     install(FILES completion.bash RENAME ${program}
             DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions COMPONENT trainerd)
 endforeach()
+
+# The examples that read from data/ stay behind, since only scripts/demo makes that.
 file(GLOB examples CONFIGURE_DEPENDS ../config/examples/*.conf ../config/examples/*.csv)
-install(FILES ${examples} DESTINATION ${CMAKE_INSTALL_DATADIR}/trainerd/examples COMPONENT trainerd)
+foreach(example ${examples})
+    file(STRINGS ${example} made_data REGEX "^train *= *data/")
+    if(NOT made_data)
+        install(FILES ${example}
+                DESTINATION ${CMAKE_INSTALL_DATADIR}/trainerd/examples COMPONENT trainerd)
+    endif()
+endforeach()
+
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs
         DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT trainerd)
-install(FILES ${PROJECT_SOURCE_DIR}/README.md
-        DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT trainerd OPTIONAL)
+file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/*.md)
+install(FILES ${pages} DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT trainerd)
 
 configure_file(install.cmake.in install.cmake @ONLY)
 install(SCRIPT ${CMAKE_CURRENT_BINARY_DIR}/install.cmake COMPONENT trainerd)

@@ -30,6 +30,7 @@ def booted(tmp_path_factory):
     programs.run(["cp", "-a", root, folder / "root"])
     shutil.copytree(folder / "debs", folder / "root" / "debs")
     box = container.Container(folder / "root")
+    box.write("/etc/dpkg/dpkg.cfg.d/test", "force-unsafe-io\n")  # no sync for each file
     box.run(INSTALL)
     box.run("useradd -m -G trainerd member; useradd -m outsider; chmod 700 /home/outsider")
     yield box
@@ -128,6 +129,18 @@ def test_no_restart_that_would_not_help(box, name, changes, exit_status, words):
     assert box.show(unit, "ExecMainStatus") == str(exit_status)
     assert box.show(unit, "NRestarts") == "0"
     programs.wait_until(lambda: words in box.run(f"journalctl -u {unit}").stdout, words, timeout=10)
+    errors = box.run(f"journalctl -o cat -p err -u {unit}").stdout
+    assert (words in errors) == (exit_status != 0) and "<3>" not in errors
+
+
+def test_a_failure_that_lasts_leaves_the_unit_failed(box):
+    """Sooner than it would, but still over more than the 10 s that systemd counts by default."""
+    unit = add_job(box, "full")
+    failing = "[Service]\nExecStart=\nExecStart=/bin/sh -c 'exit 74'\n"
+    override(box, f"{unit}.service", f"[Unit]\nStartLimitBurst=4\n{failing}")
+    box.run(f"systemctl start {unit}", expect=None)
+    box.wait_for(unit, "NRestarts", "1")
+    box.wait_for(unit, "ActiveState", "failed")
 
 
 def test_a_service_finds_the_model_that_its_error_says_to_pull(box):
@@ -168,7 +181,10 @@ def test_the_watchdog_spares_a_paused_job_and_restarts_a_hung_one(box):
 
 
 def test_the_timer_retrains_on_changed_data(box):
-    unit = add_job(box, "nightly", "/srv/nightly", run={"start": "auto"}, train={"max_steps": 20})
+    backbones.write_model(box.root / "srv/model", backbones.resnet10t())
+    layers = backbones.classifier_layers("/srv/model", trainable="no")
+    changes = {"run": {"start": "auto"}, "train": {"max_steps": 20}}
+    unit = add_job(box, "nightly", "/srv/nightly", layers=layers, **changes)
     box.run(f"systemctl start {unit}.timer {unit}; trainctl wait --job nightly")
     assert " 02:00:00 " in box.show(f"{unit}.timer", "NextElapseUSecRealtime")
 
@@ -188,11 +204,10 @@ def test_the_server_waits_for_a_model_and_follows_its_retraining(box):
         with box.network(), contextlib.closing(connection), contextlib.suppress(ConnectionError):
             return serving.ask(connection, "/predict", body).json["step"]
 
-    box.run(f"systemctl start {server}", expect=None)
-    box.wait_for(server, "SubState", "auto-restart")
+    box.run(f"systemctl start {server}")
+    pid = box.show(server, "MainPID")
     box.run(f"systemctl start {unit}")
     programs.wait_until(lambda: step_served() == 20, "the first model")
-    pid = box.show(server, "MainPID")
     box.wait_for(unit, "ActiveState", "inactive")
     add_job(box, "line", "/srv/line", run={"start": "auto"}, train={"max_steps": 30})
     box.run(f"systemctl start {unit}")
@@ -243,10 +258,32 @@ def test_the_units_are_sound_and_hardened(box, unit):
     assert float(re.findall(r"exposure level for \S+: ([\d.]+)", report)[0]) <= 2.0
 
 
+@pytest.mark.parametrize("template", ["trainerd", "trainerd-serve"])
+def test_the_units_allow_what_the_threads_and_the_kernels_ask_for(box, template):
+    unit = f"{template}@probe.service"
+    probe = "Type=oneshot\nRestart=no\nExecStart=\nExecStart=/usr/bin/taskset -c 0-1023 true\n"
+    override(box, unit, f"[Service]\n{probe}")
+    box.run(f"systemctl start {unit}")
+    allowed = box.show(unit, "SystemCallFilter").split()
+    assert "arch_prctl" in allowed and "setpriority" not in allowed  # AMX needs the first
+
+
+def test_the_package_depends_on_the_libraries_that_are_loaded_late(box):
+    depends = box.run("dpkg-query -Wf '${Depends}' trainerd").stdout
+    program = (box.root / "usr/bin/trainctl").read_bytes()
+    names = {name.decode() for name in re.findall(rb"lib[\w.+-]+\.so\.\d+", program)}
+    assert "libcurl.so.4" in names
+    for name in names:
+        package = box.run(f"dpkg -S '*/{name}'").stdout.split(":")[0]
+        assert package in re.split(r"[\s,]+", depends), name
+
+
 def test_the_package_brings_its_manual_and_examples(box):
     files = box.run("dpkg -L trainerd").stdout
     for name in ("trainerd.8.gz", "trainctl.1.gz", "trainerd.conf.5.gz", "completions/trainctl"):
         assert f"/{name}\n" in files
+    for name in ("copyright", "README.md", "CHANGELOG.md", "THIRD-PARTY.md"):
+        assert f"/usr/share/doc/trainerd/{name}\n" in files
     box.run("cd; trainerd -c /usr/share/trainerd/examples/line.conf", user="outsider")
     assert not re.search("mpi|python|libx11", box.run("dpkg-query -W").stdout)
 
