@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import sys
 from pathlib import Path
 
 import pytest
@@ -72,9 +71,7 @@ def shared():
 @pytest.fixture(scope="session")
 def torch_python():
     """The Python that has PyTorch and timm. They live apart from TensorFlow."""
-    python = Path(
-        os.environ.get("TRAINERD_PEER_PYTHON", Path(sys.prefix).parent / "peers/bin/python")
-    )
+    python = programs.PEER_PYTHON
     if not python.exists():
         pytest.skip(f"needs PyTorch in {python}, which `scripts/test interop` installs")
     return python

@@ -52,8 +52,9 @@ def assert_nothing_is_amiss(log, expected):
     allowed = expected.get("warns_of", "\n")
     lines = log.replace(str(Path.cwd()), "HERE").splitlines()
     assert [line for line in lines if "warning" in line and allowed not in line] == []
-    changed = {line.split()[0] for line in lines if re.search("changed(?! from .* to HERE)", line)}
-    assert changed <= {"run.start", *expected["resume_with"]}, log
+    changes = [line for line in lines if re.search("changed(?! from .* to HERE)", line)]
+    changed = {line.removeprefix("The ").split()[0] for line in changes}
+    assert changed <= {"run.start", *expected["resume_with"], *expected.get("changes", [])}, log
 
 
 def test_it_opens(expected):

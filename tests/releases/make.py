@@ -9,7 +9,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from releases import answers, runs
+from releases import answers, runs, runs_of_networks, runs_of_targets
 from support import events, programs
 
 
@@ -32,7 +32,7 @@ def keep(make, folder):
 
 if __name__ == "__main__":
     release = Path(__file__).resolve().parent / programs.trainerd("--version").stdout.split()[-1]
-    for make in runs.ALL:
+    for make in runs.ALL + runs_of_targets.ALL + runs_of_networks.ALL:
         if not (release / make.__name__).exists():
             with tempfile.TemporaryDirectory(prefix="trainerd-") as place, programs.cleaning_up():
                 os.chdir(place)

@@ -11,6 +11,7 @@ import select
 import shlex
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -19,6 +20,9 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("TRAINERD_BUILD", "build")
 EXAMPLES = ROOT / "config" / "examples"
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
+PEER_PYTHON = Path(
+    os.environ.get("TRAINERD_PEER_PYTHON", Path(sys.prefix).parent / "peers/bin/python")
+)
 SLOWDOWN = float(os.environ.get("TRAINERD_SLOWDOWN", "1"))
 TIMEOUT_S = 60
 ENDED = ("stopped", "finished", "failed", "dead")

@@ -117,7 +117,8 @@ static int add_to_sum(const char *path, const struct stat *info, int type, struc
     struct buffer bytes = {0};
     if (type == FTW_F)
         assert_ok(read_file(path, SIZE_MAX / 2, &bytes, &err));
-    tree_sum += hash_extend(hash_extend(0, path, strlen(path) + 1), buffer_text(&bytes), bytes.size);
+    tree_sum +=
+        hash_extend(hash_extend(0, path, strlen(path) + 1), buffer_text(&bytes), bytes.size);
     buffer_free(&bytes);
     return 0;
 }
