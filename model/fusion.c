@@ -5,6 +5,7 @@
 #include "model/network_private.h"
 
 enum { WEIGHTS, BIASES };
+enum { LARGE_WEIGHTS = 1 << 15 };
 
 static const struct layer_description *description_of(const struct network *network,
                                                       const struct stage *stage)
@@ -58,7 +59,26 @@ static struct stage *term_to_overwrite(const struct network *network, const stru
     return only_reader(network, other, stage->layer.index) ? &network->stages[other] : NULL;
 }
 
-static void fuse(const struct network *network, struct stage *stage)
+/* A dense layer is a convolution whose kernel covers its input, with the same weights. As such it
+ * keeps them in bfloat16, which halves the time that one example waits for them. */
+static void run_as_convolution(struct network *network, struct stage *stage)
+{
+    struct layer_options *options = &stage->fusion.options;
+    int from = options->from[0];
+    struct shape input =
+        from == TOPOLOGY_INPUT ? network->request.input : network->stages[from].layer.shape;
+    options->type = LAYER_CONV2D;
+    options->filters = options->units;
+    options->kernel = (struct extent){input.height, input.width};
+    options->stride = options->dilation = (struct extent){1, 1};
+    options->groups = 1;
+    options->padding = PADDING_VALID;
+    options->pad = (struct extent){0, 0};
+    stage->ops = layer_types[LAYER_CONV2D];
+    stage->layer.state = arena_alloc(&network->arena, 1, stage->ops->state_bytes);
+}
+
+static void fuse(struct network *network, struct stage *stage)
 {
     struct fusion *fusion = &stage->fusion;
     struct layer *layer = &stage->layer;
@@ -66,6 +86,9 @@ static void fuse(const struct network *network, struct stage *stage)
     fusion->weights = layer->variables[WEIGHTS].values;
     fusion->biases = layer->variables[BIASES].values;
     layer->options = &fusion->options;
+    if (layer->bfloat16 && fusion->options.type == LAYER_DENSE &&
+        layer->variables[WEIGHTS].count >= LARGE_WEIGHTS)
+        run_as_convolution(network, stage);
 
     struct stage *next;
     while ((next = next_to_absorb(network, stage)) && next->ops->affine) {
@@ -77,7 +100,7 @@ static void fuse(const struct network *network, struct stage *stage)
         absorb(stage, next);
 }
 
-void fusion_plan(const struct network *network)
+void fusion_plan(struct network *network)
 {
     for (int i = 0; i < network->stage_count; i++)
         if (description_of(network, &network->stages[i])->filter_stride > 0)

@@ -140,7 +140,7 @@ static inline struct stage *last_stage(const struct network *network)
 
 /* fusion.c, for a network that only predicts */
 /* Once the fixed stages are marked, and before any is planned. */
-void fusion_plan(const struct network *network);
+void fusion_plan(struct network *network);
 /* What a planned stage needs to keep, and what it needs of `memory` while variables are loaded. */
 size_t fusion_kept_bytes(const struct stage *stage);
 size_t fusion_passing_bytes(const struct stage *stage);

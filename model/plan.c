@@ -187,6 +187,8 @@ static enum td_status plan(struct network *network, double *bytes, struct td_err
         fusion_plan(network);
         rounds_plan(network);
     }
+    if (network->arena.failed)
+        return td_no_memory(err);
     for (int i = 0; i < count; i++)
         if (network->stages[i].maker == &network->stages[i])
             plan_layer(network, &network->stages[i]);

@@ -7,6 +7,7 @@
 #include "tests/model/reference.h"
 
 enum { GRAPHS = 60, SIDE = 8 };
+static const double FLOAT32_ERROR = 1e-4;
 
 struct graph {
     struct design design;
@@ -65,7 +66,8 @@ static void draw_graph(struct graph *graph, int seed, int batch_size)
     };
 }
 
-static void assert_as_the_reference(struct rig *rig, int seed)
+/* The largest difference from the reference, over its largest output. NaN if any is. */
+static double error_of(struct rig *rig)
 {
     struct reference reference;
     reference_create(&reference, rig, false);
@@ -73,12 +75,13 @@ static void assert_as_the_reference(struct rig *rig, int seed)
     const double *expected = reference.outputs[rig->options.layer_count - 1];
     const float *found = network_infer(rig->network, rig->batch.inputs, rig->batch.size);
     size_t count = rig->batch.size * shape_size(rig->batch.target_shape);
-    double scale = 0;
-    for (size_t i = 0; i < count; i++)
+    double scale = 0, error = 0;
+    for (size_t i = 0; i < count; i++) {
+        double difference = fabs(found[i] - expected[i]);
         scale = fmax(scale, fabs(expected[i]));
-    for (size_t i = 0; i < count; i++)
-        cr_assert_float_eq(found[i], expected[i], 1e-4 * scale, "seed %d, %s: [%zu] is %g, not %g",
-                           seed, rig->engine->kernels->name, i, found[i], expected[i]);
+        error = difference > error || isnan(difference) ? difference : error;
+    }
+    return error > 0 ? error / scale : error;
 }
 
 static int count_absorbed(const struct network *network, enum layer_type type)
@@ -99,7 +102,7 @@ Test(prediction, fused_layers_compute_what_the_reference_does)
             draw_graph(&graph, seed, 1);
             rig_open(&rig, &graph.design, *set, 1, NULL);
             rig_switch_to_inference(&rig, graph.design.input, 1);
-            assert_as_the_reference(&rig, seed);
+            cr_assert_lt(error_of(&rig), FLOAT32_ERROR, "seed %d, %s", seed, (*set)->name);
             sums += count_absorbed(rig.network, LAYER_ADD);
             norms += count_absorbed(rig.network, LAYER_BATCH_NORM);
             scales += count_absorbed(rig.network, LAYER_SCALE);
@@ -133,11 +136,32 @@ Test(prediction, residual_blocks_leave_only_their_convolutions_and_follow_the_va
         const struct stage *stage = &rig.network->stages[i];
         cr_assert_eq(stage->maker == stage, rig.layers[i].type == LAYER_CONV2D, "layer %d", i);
     }
-    assert_as_the_reference(&rig, 0);
+    cr_assert_lt(error_of(&rig), FLOAT32_ERROR);
     rig_find(&rig, "l1/gamma")->values[3] = -2;
     rig_find(&rig, "l5/weights")->values[7] = 3;
     network_load_variables(rig.network);
-    assert_as_the_reference(&rig, 1);
+    cr_assert_lt(error_of(&rig), FLOAT32_ERROR);
+    rig_close(&rig);
+}
+
+Test(prediction, large_dense_layers_round_to_bfloat16_and_no_further)
+{
+    const struct design design = {
+        .options = {LAYERS({DENSE(300)}, {BATCH_NORM, .activation = ACTIVATION_RELU}, {DENSE(130)}),
+                    .loss = LOSS_MSE, .optimizer = OPTIMIZER_SGD},
+        .input = shape_of_image(5, 3, 9),
+        .target = shape_of_vector(130),
+        .batch_size = 7,
+    };
+    struct rig rig;
+    rig_open(&rig, &design, NULL, 2, NULL);
+    rig_switch_to_inference(&rig, design.input, design.batch_size);
+    cr_assert_lt(error_of(&rig), FLOAT32_ERROR);
+    rig.precision = PRECISION_BFLOAT16;
+    rig_switch_to_inference(&rig, design.input, design.batch_size);
+    double error = error_of(&rig);
+    cr_assert_lt(error, 0x1p-7);
+    cr_assert_eq(error > FLOAT32_ERROR, engine_bfloat16_name(rig.engine) != NULL);
     rig_close(&rig);
 }
 
