@@ -36,16 +36,36 @@ def test_scale_learns_to_beat_bicubic_in_colour(rng):
     assert np.asarray(Image.open("out/1.png")).shape == (93, 96, 3)
 
 
-def test_noisy_pictures_alone_teach_denoising(rng):
+@pytest.mark.parametrize(("side", "method"), [(33, "pixel_pairs"), (14, "blind_spot")])
+def test_noisy_pictures_alone_teach_denoising(rng, side, method):
     for i in range(12):
-        clean = 255 * scenes.cells(rng, 32)
+        clean = 255 * scenes.cells(rng, 33)[:side, :side]
         scenes.save(scenes.as_picture(clean), f"clean/{i}.png")
         scenes.save(scenes.as_picture(clean + rng.normal(0, 25, clean.shape)), f"noisy/{i}.png")
     keys, _ = init("noisy", "--noisy", *BRIEF)
     assert "augment.noise" not in keys and keys["target.clip"] == "no"
+    assert f"augment.{method}" in keys
     trained(150)
     found = trainctl_json("evaluate", "--run", "run", "--data", "noisy", "--targets", "clean")
     assert found["psnr"] > found["baseline_psnr"] + 3
+
+
+@pytest.mark.parametrize("most_gain", [1, 20])
+def test_pictures_of_very_different_brightness_are_stretched(rng, most_gain):
+    Path("data").mkdir()
+    for i, gain in enumerate(np.geomspace(100, 100 * most_gain, 10)):
+        tifffile.imwrite(f"data/{i}.tif", rng.poisson(gain * rng.random((20, 20))).astype("u2"))
+    keys, report = init("data", "--noisy", *BRIEF)
+    assert ("input.normalize" in keys) == (most_gain > 1) and not report["problems"]
+
+
+def test_a_test_that_would_outlast_the_minutes_is_left_out():
+    for i in range(5):
+        scenes.save(np.full((3000, 3000), 40 * i, np.uint8), f"data/{i}.png")
+    keys, _ = init("data", "--minutes", 0.001)
+    assert not {"data.test_fraction", "evaluate.every"} & keys.keys()
+    assert "so the job does not" in unwrapped_job()
+    assert "data.test_fraction" in init("data", "--minutes", 5)[0]
 
 
 def test_the_network_grows_with_the_minutes(rng):

@@ -7,6 +7,7 @@
 #include "trainctl/init/words.h"
 
 enum { LARGE_SIDE = 128, IMBALANCE = 3, FEW_EACH = 4, FEW_FAULTS = 100, MOST_NAMED_CLASSES = 12 };
+enum { LEAST_HALVED_SIDE = 16 };
 
 /* Classes without examples do not count. */
 struct class_sizes {
@@ -37,10 +38,13 @@ static bool has_class_of_good_parts(const struct findings *findings)
 static enum design restoration_for(const struct findings *findings)
 {
     int times = findings->task == TASK_MAP ? findings_enlargement(findings) : 1;
-    if (findings->asked.noisy)
-        return findings->input.medium == MEDIUM_SOUND ? DESIGN_UNET : DESIGN_BLIND_SPOT;
     if (findings->input.medium == MEDIUM_SOUND || times == 0)
         return DESIGN_UNET;
+    struct shape typical = side_typical_shape(&findings->input);
+    bool halves = !findings->input.rigid && typical.height >= LEAST_HALVED_SIDE &&
+                  typical.width >= LEAST_HALVED_SIDE;
+    if (findings->asked.noisy)
+        return halves ? DESIGN_PIXEL_PAIRS : DESIGN_BLIND_SPOT;
     if (findings->asked.scale || times > 1)
         return DESIGN_ENLARGER;
     return findings->task == TASK_MAP ? DESIGN_RESTORER : DESIGN_DENOISER;

@@ -18,17 +18,18 @@ enum { SMALL_SIDE = 48 }; /* of a square as large as the largest small picture *
 enum { BACKBONE_STRIDE = 32 };
 
 enum design {
-    DESIGN_DENSE,      /* numbers */
-    DESIGN_SMALL,      /* small pictures, and any whose targets are numbers */
-    DESIGN_SCENE,      /* photographs in several classes */
-    DESIGN_INSPECTOR,  /* large pictures that one small spot may set apart */
-    DESIGN_LISTENER,   /* sounds in classes */
-    DESIGN_UNET,       /* sounds to sounds, and pictures to those of unrelated sizes */
-    DESIGN_RESTORER,   /* pairs of pictures of one size */
-    DESIGN_DENOISER,   /* clean pictures alone */
-    DESIGN_BLIND_SPOT, /* noisy pictures alone */
-    DESIGN_ENLARGER,   /* sharp pictures alone, or with small partners */
-    DESIGN_SEGMENTER,  /* pictures and masks */
+    DESIGN_DENSE,       /* numbers */
+    DESIGN_SMALL,       /* small pictures, and any whose targets are numbers */
+    DESIGN_SCENE,       /* photographs in several classes */
+    DESIGN_INSPECTOR,   /* large pictures that one small spot may set apart */
+    DESIGN_LISTENER,    /* sounds in classes */
+    DESIGN_UNET,        /* sounds to sounds, and pictures to those of unrelated sizes */
+    DESIGN_RESTORER,    /* pairs of pictures of one size */
+    DESIGN_DENOISER,    /* clean pictures alone */
+    DESIGN_PIXEL_PAIRS, /* noisy pictures alone */
+    DESIGN_BLIND_SPOT,  /* those that cannot be halved */
+    DESIGN_ENLARGER,    /* sharp pictures alone, or with small partners */
+    DESIGN_SEGMENTER,   /* pictures and masks */
 };
 
 /* The pretrained network that the job starts from. */
@@ -56,11 +57,12 @@ struct choices {
     struct shape input, output;
     enum fit fit;
     int crops;
+    int reduction;       /* of a window to the input, along each side */
     bool some_too_small; /* to cut a window from */
     bool skips;
     double peak; /* of pictures to restore, in their stored units; or 0 */
     int batch_size;
-    double steps;
+    double steps, learning_rate;
     double speedup; /* of a step in its precision, over float32, which evaluations use */
 };
 
@@ -85,8 +87,8 @@ struct design_row {
     struct habit tuned;           /* when it trains that */
     /* Or sounds. It trains on windows, is judged on whole examples, and has no dense layer. */
     bool gives_pictures;
-    void (*optimize)(const struct choices *choices); /* adds keys to [train] */
-    const char *loss, *metric;                       /* in place of the task's */
+    void (*optimize)(struct choices *choices); /* adds keys to [train], and may change the rate */
+    const char *loss, *metric;                 /* in place of the task's */
 };
 
 const struct design_row *design_of(const struct choices *choices);
@@ -96,6 +98,7 @@ void shape_scene(struct choices *choices);
 void shape_inspector(struct choices *choices);
 void shape_listener(struct choices *choices);
 void shape_restorer(struct choices *choices);
+void shape_pixel_pairs(struct choices *choices);
 void shape_enlarger(struct choices *choices);
 void shape_segmenter(struct choices *choices);
 /* Windows of up to `side`, a multiple of `unit`, and the output that goes with them. */
@@ -105,13 +108,13 @@ void shape_scaled_pairs(struct choices *choices, double side, int unit);
 void augment_classes(const struct choices *choices);
 void augment_restoration(const struct choices *choices);
 void augment_masks(const struct choices *choices);
-void optimize_masks(const struct choices *choices);
-void optimize_residual(const struct choices *choices);
+void optimize_masks(struct choices *choices);
+void optimize_residual(struct choices *choices);
 
 /* Those during the run. */
 struct evaluations {
-    double times, examples;
-    bool limited; /* to fewer examples than there are */
+    double times, examples; /* both 0 if there is no time for any */
+    bool limited;           /* to fewer examples than there are */
 };
 
 /* In the order in which they are called. */
@@ -125,6 +128,8 @@ enum td_status choose_steps(struct choices *choices, struct td_error *err);
 void choose_augmentation(const struct choices *choices);
 void choose_schedule(const struct choices *choices);
 
+/* Takes back the test and validation data of choose_data. */
+void hold_nothing_out(struct choices *choices);
 /* The side of a square with the area at which parts are inspected. */
 int inspected_side(const struct choices *choices);
 void build_on_frozen_backbone(struct recipe *recipe, const char *model, int classes);

@@ -81,10 +81,12 @@ void augment_restoration(const struct choices *choices)
         recipe_set(recipe, SECTION_AUGMENT, "flip", "both", NULL);
     if (pictures && choices->input.height == choices->input.width)
         recipe_set(recipe, SECTION_AUGMENT, "rotate90", "yes", NULL);
+    if (choices->reduction > 1) /* which has made the pairs */
+        return;
     if (findings->asked.noisy)
         recipe_set(recipe, SECTION_AUGMENT, "blind_spot", "0.03",
                    "the share that is hidden, and that the loss counts");
-    else if (!findings->asked.scale)
+    else
         add_noise(choices);
 }
 

@@ -160,3 +160,15 @@ void choose_data(struct choices *choices)
     if (choices->skips)
         recipe_set(recipe, SECTION_DATA, "on_error", "skip", why_skip(choices));
 }
+
+void hold_nothing_out(struct choices *choices)
+{
+    static const char *const keys[] = {"test",       "test_targets",       "test_fraction",
+                                       "validation", "validation_targets", "validation_fraction",
+                                       "split_by"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        recipe_unset(choices->recipe, SECTION_DATA, keys[i]);
+    choices->examples = choices->findings->all.count;
+    choices->validation_examples = 0;
+    choices->tested = false;
+}

@@ -5,6 +5,8 @@
 
 /* Beyond this, measuring all of the data at each fresh start would take longer than training. */
 static const double MOST_MEASURED_VALUES = 1e10;
+/* Photographs have about 0.4, and gains that vary tenfold add 0.66 in quadrature. */
+static const double WIDE_CONTRAST_SPREAD = 0.55;
 
 static bool holds_integers(const struct side *side)
 {
@@ -87,7 +89,7 @@ static bool scales_like_backbone(const struct choices *choices)
            side_type(&choices->findings->input) == SAMPLE_UINT8 && choices->input.channels % 2 == 1;
 }
 
-static void write_normalisation(const struct choices *choices, double full_scale)
+static void write_normalisation(const struct choices *choices, double full_scale, bool stretched)
 {
     const struct findings *findings = choices->findings;
     const struct side *input = &findings->input;
@@ -104,7 +106,7 @@ static void write_normalisation(const struct choices *choices, double full_scale
     /* `auto` would count the pixels that are filled in. */
     bool filled = input->nodata.declared && choices->input.channels == 1 &&
                   side_type(input) != SAMPLE_TYPE_COUNT;
-    if ((vast || filled) && side_deviation(input) > 0) {
+    if ((vast || filled) && !stretched && side_deviation(input) > 0) {
         double unit = full_scale > 0 ? full_scale : 1;
         recipe_set(recipe, SECTION_INPUT, "mean",
                    recipe_format(recipe, "%.5g", side_mean(input) / unit), "of a sample");
@@ -141,6 +143,19 @@ static void scale_target(const struct choices *choices, double input_scale, doub
     }
 }
 
+/* Pictures of 8 bits have been exposed to fill them, and noise that the job adds is not to scale
+ * with the picture. */
+static bool gains_vary(const struct choices *choices)
+{
+    const struct findings *findings = choices->findings;
+    const struct side *input = &findings->input;
+    return input->medium == MEDIUM_PICTURE && side_type(input) != SAMPLE_UINT8 &&
+           choices->design != DESIGN_DENOISER &&
+           side_contrast_spread(input) > WIDE_CONTRAST_SPREAD &&
+           (findings->task != TASK_MAP ||
+            side_contrast_spread(&findings->target) > WIDE_CONTRAST_SPREAD);
+}
+
 static double full_scale_of(const struct side *side)
 {
     double found = find_full_scale(side);
@@ -171,7 +186,11 @@ void choose_scaling(struct choices *choices)
     if (restores)
         choices->peak =
             write_range(choices, paired ? target : input, paired ? target_scale : input_scale);
-    write_normalisation(choices, input_scale);
+    bool stretches = restores && gains_vary(choices);
+    if (stretches)
+        recipe_set(recipe, SECTION_INPUT, "normalize", "percentile",
+                   "the pictures differ much in brightness; predict undoes it");
+    write_normalisation(choices, input_scale, stretches);
     if (target->raw)
         recipe_set(recipe, SECTION_TARGET, "raw_type", sample_type_info(target->guess.type).name,
                    NULL);

@@ -9,7 +9,6 @@ enum {
     INSPECTED_SIDE = 224, /* of a square with the area that each design works at */
     MOST_INSPECTED_SIDE = 320,
     SCENE_SIDE = 112,
-    WINDOW_SIDE = 48,
     USABLE_SIDE = 64, /* a picture this large is no thumbnail */
     WINDOW_SAMPLES = 2048,
     LONGEST_SOUND = 65536, /* samples */
@@ -155,11 +154,6 @@ void shape_scaled_pairs(struct choices *choices, double side, int unit)
     choices->output = choices->input;
 }
 
-void shape_restorer(struct choices *choices)
-{
-    shape_pairs(choices, WINDOW_SIDE, 4);
-}
-
 static const char *why_fit(const struct choices *choices)
 {
     if (design_of(choices)->gives_pictures && choices->fit == FIT_CROP)
@@ -264,7 +258,7 @@ void choose_shapes(struct choices *choices)
         shape_of_vector(findings->task == TASK_CLASSIFY ? findings_classes(findings)
                         : findings->output_classes      ? findings->output_classes
                                                         : (int)shape_size(findings->target.most));
-    choices->crops = 1;
+    choices->crops = choices->reduction = 1;
     const struct design_row *design = design_of(choices);
     bool has_head = choices->backbone.model && !design->gives_pictures;
     if (has_head && !findings->input.rigid)

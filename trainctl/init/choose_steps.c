@@ -34,8 +34,7 @@ double tidy(double number)
 double windows_per_example(const struct choices *choices)
 {
     struct shape whole = side_typical_shape(&choices->findings->input);
-    struct shape window = choices->findings->asked.scale ? choices->output : choices->input;
-    double area = (double)window.height * window.width;
+    double area = (double)choices->input.height * choices->input.width * pow(choices->reduction, 2);
     return choices->fit == FIT_CROP ? (double)whole.height * whole.width / area : 1;
 }
 
@@ -71,7 +70,8 @@ double seconds_to_compute(const struct choices *choices)
 
 static double held_out_examples(const struct choices *choices)
 {
-    return fmax((double)(choices->findings->input.count - choices->examples), 0);
+    return choices->tested ? fmax((double)(choices->findings->input.count - choices->examples), 0)
+                           : 0;
 }
 
 /* In examples of the job's shape: a network that gives pictures is judged on whole pictures. */
@@ -89,9 +89,26 @@ struct evaluations plan_evaluations(const struct choices *choices)
     double most_times = design_of(choices)->gives_pictures ? 4 : choices->backbone.model ? 5 : 10;
     if (choices->backbone.frozen || affordable >= most_times * all)
         return (struct evaluations){most_times, all, false};
+    if (affordable < 2)
+        return (struct evaluations){0};
     if (choices->imbalanced) /* the first few might hold none of a rare class */
         return (struct evaluations){fmax(floor(affordable / all), 1), all, false};
-    return (struct evaluations){most_times, fmax(tidy(affordable / most_times), 1), true};
+    double times = fmin(most_times, floor(affordable));
+    return (struct evaluations){times, tidy(affordable / times), true};
+}
+
+/* In examples of the job's shape. A run that evaluates does so at step 0 too. It ends with the test
+ * data, unless its last evaluation was that, and then with as much of the training data, if it has
+ * seen that twice. */
+static double evaluated_examples(const struct choices *choices)
+{
+    struct evaluations during = plan_evaluations(choices);
+    bool tests = during.times == 0 || during.limited || choices->validation_examples > 0;
+    bool compares =
+        choices->steps * choices->batch_size >= 2.0 * (double)choices->examples * choices->crops;
+    double whole =
+        (during.times + 1) * during.examples + (tests + compares) * held_out_examples(choices);
+    return whole * evaluated_size(choices);
 }
 
 static double wanted_steps(const struct choices *choices)
@@ -115,12 +132,10 @@ static double run_seconds(const struct choices *choices, double step_seconds)
                           choices->speedup * held_out_examples(choices)) +
                0.002 * example * trained;
 
-    struct evaluations during = plan_evaluations(choices);
-    double evaluated =
-        choices->speedup * (during.times * during.examples + held_out_examples(choices));
+    double evaluated = choices->speedup * evaluated_examples(choices);
     bool decodes = findings->kind == SOURCE_RECORDS && findings->input.encoded;
     double input = EXAMPLE_SECONDS + (decodes ? decode_seconds(findings) / choices->crops : 0);
-    return (example + input) * (trained + EVALUATION_COST * evaluated * evaluated_size(choices));
+    return (example + input) * (trained + EVALUATION_COST * evaluated);
 }
 
 /* A brief look is enough where time is no concern. */
@@ -149,11 +164,26 @@ static double least_steps(const struct choices *choices, double share_of_budget)
     return saves && share_of_budget > TOLERANCE ? LEAST_FROZEN_STEPS : choices->steps;
 }
 
+/* Whole pictures can cost more than all the training. */
+static void give_up_slow_tests(struct choices *choices, double step_seconds, double budget)
+{
+    double seconds = step_seconds / choices->batch_size * EVALUATION_COST * choices->speedup *
+                     held_out_examples(choices) * evaluated_size(choices);
+    if (!design_of(choices)->gives_pictures || seconds < budget / 2)
+        return;
+    findings_warn(choices->findings,
+                  "testing the model would take about %.0f seconds here, so the job does not; give "
+                  "more --minutes, or use `trainctl evaluate --data` afterwards",
+                  ceil(seconds));
+    hold_nothing_out(choices);
+}
+
 enum td_status choose_steps(struct choices *choices, struct td_error *err)
 {
     double step_seconds, budget = seconds_to_compute(choices);
     choices->steps = tidy(wanted_steps(choices));
     TD_TRY(time_step(choices, &step_seconds, err));
+    give_up_slow_tests(choices, step_seconds, budget);
     double least = least_steps(choices, run_seconds(choices, step_seconds) / budget);
     while (choices->steps > least && run_seconds(choices, step_seconds) > budget)
         choices->steps -= second_digit(choices->steps - 1);

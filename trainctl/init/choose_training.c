@@ -15,8 +15,6 @@ static int choose_batch_size(const struct choices *choices)
     /* Some of a small set may yet be skipped. */
     double available = (double)choices->examples * choices->crops / (choices->skips ? 2 : 1);
     double wanted = habit_of(choices)->batch_size;
-    if (design_of(choices)->optimize && relative_time(choices) >= 4)
-        wanted *= 2; /* a long run has steps enough */
     if (choices->rarest_share * wanted < 2 && choices->imbalanced && !choices->backbone.model)
         wanted *= 2; /* so that most batches hold the rare class */
     double size = fmin(wanted, fmin(fitting, available));
@@ -78,12 +76,12 @@ void choose_optimizer(struct choices *choices)
     choices->batch_size = choose_batch_size(choices);
     write_queue(choices);
     recipe_set(recipe, SECTION_TRAIN, "loss", loss, NULL);
+    choices->learning_rate = habit_of(choices)->learning_rate;
     if (design->optimize)
         design->optimize(choices);
     if (choices->backbone.model)
         write_fine_tuning(choices);
-    recipe_set_number(recipe, SECTION_TRAIN, "learning_rate", habit_of(choices)->learning_rate,
-                      NULL);
+    recipe_set_number(recipe, SECTION_TRAIN, "learning_rate", choices->learning_rate, NULL);
 }
 
 static void write_regularisation(const struct choices *choices)
@@ -109,7 +107,10 @@ static void write_evaluation(const struct choices *choices)
     struct recipe *recipe = choices->recipe;
     struct evaluations evaluations = plan_evaluations(choices);
     recipe_set(recipe, SECTION_EVALUATE, "every",
-               recipe_format(recipe, "%.0f steps", ceil(choices->steps / evaluations.times)), NULL);
+               evaluations.times == 0
+                   ? "never"
+                   : recipe_format(recipe, "%.0f steps", ceil(choices->steps / evaluations.times)),
+               evaluations.times == 0 ? "but at the end, for lack of time" : NULL);
     if (evaluations.limited)
         recipe_set_number(recipe, SECTION_EVALUATE, "examples", evaluations.examples,
                           "during the run; it ends with all of them");

@@ -3,7 +3,7 @@
 
 #include "trainctl/init/builder.h"
 
-enum { SMALL_WINDOW = 24, FILTER_UNIT = 16 };
+enum { WINDOW = 48, LARGE_WINDOW = 64, FILTER_UNIT = 16 };
 
 /* The cost of the network over that of the usual one. More time goes to a larger network and to
  * more steps in equal parts. */
@@ -69,18 +69,44 @@ void build_enlarger(struct builder *b, const struct choices *choices)
     builder_join(b, "output", "add", "smooth", "detail");
 }
 
-void shape_enlarger(struct choices *choices)
+/* Windows of `times` the side, of which the input is a reduced copy. */
+static void shape_reduced(struct choices *choices, int side, int times, int unit)
 {
-    const struct findings *findings = choices->findings;
-    int times = findings->asked.scale;
-    if (!times) {
-        shape_pairs(choices, SMALL_WINDOW, 1);
-        return;
-    }
-    shape_pairs(choices, SMALL_WINDOW * times, times);
-    struct shape whole = choices->input;
+    shape_pairs(choices, side * times, unit * times);
     choices->input.height /= times;
     choices->input.width /= times;
+    choices->reduction = times;
+}
+
+/* A deeper network sees further, and learns best where that is not mostly padding. */
+static int window_side(const struct choices *choices)
+{
+    return growth(choices) >= 2 ? LARGE_WINDOW : WINDOW;
+}
+
+void shape_restorer(struct choices *choices)
+{
+    shape_pairs(choices, window_side(choices), 4);
+}
+
+void shape_pixel_pairs(struct choices *choices)
+{
+    shape_reduced(choices, window_side(choices), 2, 2);
+    choices->output = choices->input;
+    choices->fit = FIT_CROP; /* the pictures to clean are not halved */
+    recipe_set(choices->recipe, SECTION_AUGMENT, "pixel_pairs", "yes",
+               "a quarter of the pixels are the input, and the rest make the target");
+}
+
+void shape_enlarger(struct choices *choices)
+{
+    int times = choices->findings->asked.scale, side = window_side(choices) / 2;
+    if (!times) {
+        shape_pairs(choices, side, 1);
+        return;
+    }
+    shape_reduced(choices, side, times, 1);
+    struct shape whole = choices->output;
     choices->output.height = choices->input.height * times;
     choices->output.width = choices->input.width * times;
     if (!shape_equal(whole, choices->output))
@@ -89,9 +115,14 @@ void shape_enlarger(struct choices *choices)
                       "makes the inputs; [input] shape is their size");
 }
 
-void optimize_residual(const struct choices *choices)
+/* A wider network and a longer run both want a lower rate. */
+void optimize_residual(struct choices *choices)
 {
     struct recipe *recipe = choices->recipe;
+    double rate = choices->learning_rate / sqrt(fmax(growth(choices), 0.5));
+    choices->learning_rate = tidy(rate * 1e6) / 1e6;
+    recipe_set(recipe, SECTION_TRAIN, "optimizer", "muon", "needs far fewer steps than adam here");
+    recipe_set(recipe, SECTION_TRAIN, "weight_decay", "0.1", NULL);
     recipe_set(recipe, SECTION_TRAIN, "beta2", "0.99", NULL);
     recipe_set(recipe, SECTION_TRAIN, "weight_init", "truncated_normal", NULL);
     recipe_set(recipe, SECTION_TRAIN, "weight_stddev", "0.03",

@@ -98,7 +98,7 @@ void shape_segmenter(struct choices *choices)
 }
 
 /* Unweighed, a short run never finds the rare classes; `balanced` paints them far too wide. */
-void optimize_masks(const struct choices *choices)
+void optimize_masks(struct choices *choices)
 {
     const double *shares = choices->findings->masks.shares;
     int classes = choices->findings->output_classes;

@@ -186,12 +186,19 @@ static void add_channels(struct side *side, const struct samples *picture)
     side->only_in_extra_channel += !others;
 }
 
+static double deviation_of(double count, double sum, double squares)
+{
+    double mean = sum / fmax(count, 1);
+    return sqrt(fmax(squares / fmax(count, 1) - mean * mean, 0));
+}
+
 static void add_values(struct side *side, const struct samples *samples, struct nodata nodata)
 {
     if (side->medium == MEDIUM_PICTURE && side->encoded)
         add_channels(side, samples);
     /* Of a large picture every few values will do; a prime stride meets each channel. */
     size_t count = shape_size(samples->shape), stride = count > 1 << 18 ? 13 : 1;
+    double values = 0, sum = 0, squares = 0;
     for (size_t i = 0; i < count; i += stride) {
         double value = sample_get(samples, i);
         if (!isfinite(value) || nodata_marks(nodata, value))
@@ -200,8 +207,17 @@ static void add_values(struct side *side, const struct samples *samples, struct 
             side->lowest = side->highest = value;
         side->lowest = value < side->lowest ? value : side->lowest;
         side->highest = value > side->highest ? value : side->highest;
-        side->sum += value;
-        side->squares += value * value;
+        values++;
+        sum += value;
+        squares += value * value;
+    }
+    side->sum += sum;
+    side->squares += squares;
+    double deviation = deviation_of(values, sum, squares);
+    if (deviation > 0) {
+        side->contrasts++;
+        side->contrast_sum += log(deviation);
+        side->contrast_squares += pow(log(deviation), 2);
     }
 }
 
@@ -284,8 +300,12 @@ double side_mean(const struct side *side)
 
 double side_deviation(const struct side *side)
 {
-    double mean = side_mean(side);
-    return sqrt(fmax(side->squares / fmax(side->values, 1) - mean * mean, 0));
+    return deviation_of(side->values, side->sum, side->squares);
+}
+
+double side_contrast_spread(const struct side *side)
+{
+    return deviation_of(side->contrasts, side->contrast_sum, side->contrast_squares);
 }
 
 struct shape side_typical_shape(const struct side *side)

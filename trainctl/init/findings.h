@@ -67,6 +67,8 @@ struct side {
     double heights, widths; /* summed */
 
     double values, sum, squares, lowest, highest; /* of the sample */
+    double contrasts, contrast_sum,
+        contrast_squares; /* the logarithm of each example's deviation */
     /* Of its pictures: all, those with a 2nd or 4th channel that varies, and those in which nothing
      * else does. */
     int sampled, with_extra_channel, only_in_extra_channel;
@@ -165,6 +167,8 @@ bool findings_have_misfits(const struct findings *findings);
 
 double side_mean(const struct side *side);
 double side_deviation(const struct side *side);
+/* The deviation of the logarithm of the examples' own deviations. */
+double side_contrast_spread(const struct side *side);
 /* The mean height and width, and the most channels. */
 struct shape side_typical_shape(const struct side *side);
 bool side_has_one_size(const struct side *side);

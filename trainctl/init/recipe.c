@@ -41,6 +41,16 @@ void recipe_set_number(struct recipe *recipe, enum section section, const char *
     recipe_set(recipe, section, key, recipe_format(recipe, "%.10g", value), why);
 }
 
+void recipe_unset(struct recipe *recipe, enum section section, const char *key)
+{
+    struct line *lines = (struct line *)recipe->lines.data;
+    size_t count = recipe->lines.size / sizeof *lines, kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (lines[i].section != section || !lines[i].key || strcmp(lines[i].key, key) != 0)
+            lines[kept++] = lines[i];
+    recipe->lines.size = kept * sizeof *lines;
+}
+
 void recipe_comment(struct recipe *recipe, enum section section, const char *text)
 {
     recipe_set(recipe, section, NULL, NULL, text);

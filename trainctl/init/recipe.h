@@ -22,6 +22,7 @@ void recipe_set(struct recipe *recipe, enum section section, const char *key, co
                 const char *why);
 void recipe_set_number(struct recipe *recipe, enum section section, const char *key, double value,
                        const char *why);
+void recipe_unset(struct recipe *recipe, enum section section, const char *key);
 void recipe_comment(struct recipe *recipe, enum section section, const char *text);
 /* Keys of SECTION_LAYER go to the layer that began last. */
 void recipe_begin_layer(struct recipe *recipe, const char *name, const char *why);
