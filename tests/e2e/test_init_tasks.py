@@ -194,6 +194,17 @@ def test_no_flip_swaps_the_sides_that_classes_keep_to(turned, flip):
     assert init_for_masks([mask.T if turned else mask] * 12).get("augment.flip") == flip
 
 
+def test_a_stray_value_and_a_jpeg_are_named():
+    masks = np.zeros((4, 32, 32))
+    masks[:, :9], masks[2, 20, 5] = 1, 77
+    init_for_masks(masks)
+    assert "masks/2.png: the value 77" in unwrapped_job()
+    Path("masks/1.png").unlink()
+    scenes.save(masks[1].astype(np.uint8), "masks/1.jpg")
+    refusal = trainctl("init", "images", "--targets", "masks", "--task", "segment", expect=65)
+    assert "masks/1.jpg: a mask saved as JPEG" in refusal.stderr
+
+
 def test_numbered_objects_are_not_taken_for_classes_in_silence():
     cells = np.kron(np.arange(16).reshape(4, 4), np.ones((8, 8)))
     init_for_masks([cells * (cells < count) for count in (5, 9, 11, 16)])

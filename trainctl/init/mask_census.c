@@ -91,7 +91,9 @@ static void add_areas(struct mask_census *census, const struct area *areas, stru
         struct mask_value *value = &census->values[i];
         if (areas[i].pixels == 0)
             continue;
-        double width = areas[i].pixels / fmax(areas[i].row_runs, areas[i].column_runs) / side;
+        double runs = fmax(areas[i].row_runs, areas[i].column_runs);
+        double width = areas[i].pixels / runs / side;
+        value->runs += runs;
         value->pixels += areas[i].pixels;
         value->masks++;
         value->log_widths += log(width);
@@ -153,8 +155,14 @@ static void compare_palette(struct mask_readings *readings, const struct samples
     }
 }
 
+static void name_new_values(struct mask_census *census, const char *path, struct arena *arena)
+{
+    for (int i = census->count - 1; i >= 0 && !census->values[i].first_file; i--)
+        census->values[i].first_file = arena_strdup(arena, path);
+}
+
 enum td_status mask_readings_add(struct mask_readings *readings, const struct content *content,
-                                 bool training, uint64_t ignored, struct td_error *err)
+                                 bool training, uint64_t ignored, struct arena *arena, struct td_error *err)
 {
     const struct part *part = &content->part;
     struct byte_span bytes = part->bytes;
@@ -171,15 +179,18 @@ enum td_status mask_readings_add(struct mask_readings *readings, const struct co
         readings->by_colour = readings->by_index;
     readings->some_with_palette |= palette.count > 0;
     readings->some_without |= palette.count == 0;
-    readings->by_index.lossy |= encoded && format_of_content(bytes.data, bytes.size) == FORMAT_JPEG;
-    readings->by_colour.lossy = readings->by_index.lossy;
+    if (!readings->first_jpeg && encoded && format_of_content(bytes.data, bytes.size) == FORMAT_JPEG)
+        readings->first_jpeg = arena_strdup(arena, part->file->path);
+    readings->by_index.lossy = readings->by_colour.lossy = readings->first_jpeg != NULL;
     add_mask(&readings->by_index, &mask, NULL, training, ignored);
     if (readings->some_with_palette)
         add_mask(&readings->by_colour, &mask, palette.count ? &palette : NULL, training, ignored);
     if (palette.count)
         compare_palette(readings, &mask, &palette);
+    name_new_values(&readings->by_index, part->file->path, arena);
+    name_new_values(&readings->by_colour, part->file->path, arena);
     free(mask.data);
-    return TD_OK;
+    return arena->failed ? td_no_memory(err) : TD_OK;
 }
 
 /* Programs that make files small give each its own palette, of just the colours in it, and leave

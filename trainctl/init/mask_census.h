@@ -1,6 +1,7 @@
 /* Counts what the target pictures hold, from which masks.h concludes. */
 #pragma once
 
+#include "base/arena.h"
 #include "pipeline/import/source_item.h"
 #include "pipeline/options.h"
 
@@ -19,9 +20,10 @@ static inline uint64_t mask_grey(uint64_t value)
 
 struct mask_value {
     uint64_t value;
+    const char *first_file; /* that holds it */
     /* In the training masks. Its width in one is the mean length of its runs, along the rows or
      * the columns, whichever is less, as a share of the side of a square of the mask's area. */
-    double pixels, masks, log_widths, log_width_squares;
+    double pixels, runs, masks, log_widths, log_width_squares;
     double in_first_half[2]; /* masks in which its centre is in the upper half, and in the left */
 };
 
@@ -47,11 +49,12 @@ struct mask_readings {
         bool met;
         uint64_t colour;
     } indices[256];
+    const char *first_jpeg;
     bool some_with_palette, some_without, palettes_differ;
 };
 
-/* Pixels of the value `ignored` are left out. */
+/* Pixels of the value `ignored` are left out. The names of files go into `arena`. */
 enum td_status mask_readings_add(struct mask_readings *readings, const struct content *content,
-                                 bool training, uint64_t ignored, struct td_error *err);
+                                 bool training, uint64_t ignored, struct arena *arena, struct td_error *err);
 /* The likelier reading so far. */
 const struct mask_census *mask_readings_choose(const struct mask_readings *readings);

@@ -89,7 +89,7 @@ enum td_status masks_add(struct findings *findings, enum split split, const stru
     uint64_t ignored = NO_MASK_VALUE;
     if (findings->asked.ignore)
         TD_TRY(masks_parse_value(findings->asked.ignore, &ignored, err));
-    return mask_readings_add(&findings->mask_readings, content, split == SPLIT_TRAIN, ignored, err);
+    return mask_readings_add(&findings->mask_readings, content, split == SPLIT_TRAIN, ignored, &findings->arena, err);
 }
 
 static int compare_values(const void *left, const void *right)
@@ -105,15 +105,19 @@ static bool are_numbers(const struct mask_census *census, int count)
     return !census->coloured && census->values[count - 1].value == mask_grey((uint64_t)count - 1);
 }
 
+static const char *name_value(struct findings *findings, uint64_t value, bool coloured)
+{
+    int red = (int)(value >> 32), green = (uint16_t)(value >> 16), blue = (uint16_t)value;
+    const char *name = coloured ? arena_printf(&findings->arena, "%d,%d,%d", red, green, blue)
+                                : arena_printf(&findings->arena, "%d", red);
+    return name ? name : "";
+}
+
 static const char *list_values(struct findings *findings, const struct mask_census *census)
 {
     struct buffer list = {0};
-    for (int i = 0; i < census->count; i++) {
-        uint64_t value = census->values[i].value;
-        buffer_printf(&list, "%s%d", i ? " " : "", (int)(value >> 32));
-        if (census->coloured)
-            buffer_printf(&list, ",%d,%d", (uint16_t)(value >> 16), (uint16_t)value);
-    }
+    for (int i = 0; i < census->count; i++)
+        buffer_printf(&list, "%s%s", i ? " " : "", name_value(findings, census->values[i].value, census->coloured));
     const char *text = arena_strdup(&findings->arena, buffer_text(&list));
     findings->arena.failed |= list.failed;
     buffer_free(&list);
@@ -187,10 +191,26 @@ static bool numbers_objects(const struct mask_census *census)
            2 * census->values[census->count - 1].masks <= census->values[0].masks;
 }
 
+/* A slip of the brush, or edges that a program has blended. Single labelled pixels are neither. */
+static void warn_of_strays(struct findings *findings, const struct mask_census *census)
+{
+    for (int i = 0; i < census->count && findings->masks.labelled > 0.5; i++) {
+        const struct mask_value *value = &census->values[i];
+        if (value->pixels >= 1.5 * value->runs || findings->masks.shares[i] > 0.001)
+            continue;
+        findings_warn(findings,
+                      "%s: the value %s is taken for a class, though the masks have only stray "
+                      "pixels of it; if it is none, correct them or give it as --ignore",
+                      value->first_file, name_value(findings, value->value, census->coloured));
+        return;
+    }
+}
+
 static enum td_status find_coding(struct findings *findings, struct mask_census *census,
                                   struct td_error *err)
 {
-    const char *source = findings->places[SPLIT_TRAIN].inputs;
+    const struct place *place = &findings->places[SPLIT_TRAIN];
+    const char *source = place->targets ? place->targets : place->inputs;
     qsort(census->values, (size_t)census->count, sizeof *census->values, compare_values);
     findings->masks.ignore = findings->asked.ignore;
     if (!take_top_as_unlabelled(findings, census) && !census->impossible && census->count > 1 &&
@@ -201,17 +221,16 @@ static enum td_status find_coding(struct findings *findings, struct mask_census 
     }
     if (census->lossy)
         return td_fail(err, TD_BAD_DATA,
-                       "%s: its masks are JPEGs, which have lost their exact values; export them "
-                       "again as PNG",
-                       source);
+                       "%s: a mask saved as JPEG has lost its exact values; export the masks again as PNG",
+ findings->mask_readings.first_jpeg);
     if (census->impossible || census->too_many || census->count > MAX_MASK_CLASSES ||
         census->pixels + census->ignored < 1.5 * census->runs)
         return td_fail(err, TD_BAD_DATA,
-                       "%s: its targets are no masks, which have areas of at most %d different "
+                       "%s: the targets are no masks, which have areas of at most %d different "
                        "whole values, one for each class; for pictures, give --task restore",
                        source, MAX_MASK_CLASSES);
     if (census->count < 2)
-        return td_fail(err, TD_BAD_DATA, "%s: its masks show %s; segmentation needs two or more",
+        return td_fail(err, TD_BAD_DATA, "%s: the masks show %s; segmentation needs two or more, and does not read alpha",
                        source, census->count ? "only one class" : "no class");
     if (numbers_objects(census))
         findings_warn(findings, "the masks seem to number objects, but each value is taken for a "
@@ -220,6 +239,7 @@ static enum td_status find_coding(struct findings *findings, struct mask_census 
     if (!are_numbers(census, census->count))
         findings->masks.values = list_values(findings, census);
     measure_classes(census, false, &findings->masks);
+    warn_of_strays(findings, census);
     return TD_OK;
 }
 
