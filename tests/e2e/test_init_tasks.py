@@ -194,6 +194,13 @@ def test_no_flip_swaps_the_sides_that_classes_keep_to(turned, flip):
     assert init_for_masks([mask.T if turned else mask] * 12).get("augment.flip") == flip
 
 
+@pytest.mark.parametrize(("marked", "batch_size"), [(24, "8"), (6, "16")])
+def test_batches_are_larger_where_most_masks_are_blank(marked, batch_size):
+    masks = np.zeros((24, 32, 32))
+    masks[:marked, :9] = 1
+    assert init_for_masks(masks)["pipeline.batch_size"] == batch_size
+
+
 def test_a_stray_value_and_a_jpeg_are_named():
     masks = np.zeros((4, 32, 32))
     masks[:, :9], masks[2, 20, 5] = 1, 77

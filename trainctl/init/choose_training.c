@@ -17,6 +17,8 @@ static int choose_batch_size(const struct choices *choices)
     double wanted = habit_of(choices)->batch_size;
     if (choices->rarest_share * wanted < 2 && choices->imbalanced && !choices->backbone.model)
         wanted *= 2; /* so that most batches hold the rare class */
+    if (choices->findings->masks.mostly_blank)
+        wanted *= 2; /* likewise */
     double size = fmin(wanted, fmin(fitting, available));
     return (int)exp2(floor(log2(fmax(size, 1))));
 }
@@ -53,7 +55,8 @@ static void write_fine_tuning(const struct choices *choices)
     struct recipe *recipe = choices->recipe;
     recipe_set(recipe, SECTION_TRAIN, "optimizer", "adamw", NULL);
     recipe_set(recipe, SECTION_TRAIN, "weight_decay", "0.05", NULL);
-    if (!choices->backbone.frozen)
+    /* Where most masks are blank, clipping would hit just the batches that show something. */
+    if (!choices->backbone.frozen && !choices->findings->masks.mostly_blank)
         recipe_set(recipe, SECTION_TRAIN, "clip_norm", "1", NULL);
     if (choices->findings->task == TASK_CLASSIFY)
         recipe_set(recipe, SECTION_TRAIN, "label_smoothing", "0.05", NULL);

@@ -103,6 +103,8 @@ static void add_areas(struct mask_census *census, const struct area *areas, stru
         present++;
         highest = fmax(highest, (double)(value->value >> 32));
     }
+    census->masks++;
+    census->blank_masks += present < 2;
     census->gaps |= highest >= present;
 }
 
@@ -162,7 +164,8 @@ static void name_new_values(struct mask_census *census, const char *path, struct
 }
 
 enum td_status mask_readings_add(struct mask_readings *readings, const struct content *content,
-                                 bool training, uint64_t ignored, struct arena *arena, struct td_error *err)
+                                 bool training, uint64_t ignored, struct arena *arena,
+                                 struct td_error *err)
 {
     const struct part *part = &content->part;
     struct byte_span bytes = part->bytes;
@@ -179,7 +182,8 @@ enum td_status mask_readings_add(struct mask_readings *readings, const struct co
         readings->by_colour = readings->by_index;
     readings->some_with_palette |= palette.count > 0;
     readings->some_without |= palette.count == 0;
-    if (!readings->first_jpeg && encoded && format_of_content(bytes.data, bytes.size) == FORMAT_JPEG)
+    if (!readings->first_jpeg && encoded &&
+        format_of_content(bytes.data, bytes.size) == FORMAT_JPEG)
         readings->first_jpeg = arena_strdup(arena, part->file->path);
     readings->by_index.lossy = readings->by_colour.lossy = readings->first_jpeg != NULL;
     add_mask(&readings->by_index, &mask, NULL, training, ignored);

@@ -39,6 +39,7 @@ struct mask_census {
     double dark, bright;          /* pixels near 0, and near the top of 8 or 16 bits */
     double between, between_runs; /* those that are neither exactly */
     double ignored;               /* pixels, which count in nothing above */
+    int masks, blank_masks;       /* for training; and those of them that have only one value */
 };
 
 /* Pictures with palettes can be read in two ways, and only all of them show which is meant.
@@ -55,6 +56,7 @@ struct mask_readings {
 
 /* Pixels of the value `ignored` are left out. The names of files go into `arena`. */
 enum td_status mask_readings_add(struct mask_readings *readings, const struct content *content,
-                                 bool training, uint64_t ignored, struct arena *arena, struct td_error *err);
+                                 bool training, uint64_t ignored, struct arena *arena,
+                                 struct td_error *err);
 /* The likelier reading so far. */
 const struct mask_census *mask_readings_choose(const struct mask_readings *readings);

@@ -89,7 +89,8 @@ enum td_status masks_add(struct findings *findings, enum split split, const stru
     uint64_t ignored = NO_MASK_VALUE;
     if (findings->asked.ignore)
         TD_TRY(masks_parse_value(findings->asked.ignore, &ignored, err));
-    return mask_readings_add(&findings->mask_readings, content, split == SPLIT_TRAIN, ignored, &findings->arena, err);
+    return mask_readings_add(&findings->mask_readings, content, split == SPLIT_TRAIN, ignored,
+                             &findings->arena, err);
 }
 
 static int compare_values(const void *left, const void *right)
@@ -117,7 +118,8 @@ static const char *list_values(struct findings *findings, const struct mask_cens
 {
     struct buffer list = {0};
     for (int i = 0; i < census->count; i++)
-        buffer_printf(&list, "%s%s", i ? " " : "", name_value(findings, census->values[i].value, census->coloured));
+        buffer_printf(&list, "%s%s", i ? " " : "",
+                      name_value(findings, census->values[i].value, census->coloured));
     const char *text = arena_strdup(&findings->arena, buffer_text(&list));
     findings->arena.failed |= list.failed;
     buffer_free(&list);
@@ -163,6 +165,7 @@ static void measure_classes(const struct mask_census *census, bool halved, struc
     /* Of two classes, one is the other's background, and not its mirror image. */
     for (int axis = 0; axis < 2; axis++)
         out->sided[axis] = !halved && census->count > 2 && is_sided(census, axis);
+    out->mostly_blank = 2 * census->blank_masks > census->masks;
     out->labelled = census->pixels / (census->pixels + census->ignored);
 }
 
@@ -220,9 +223,10 @@ static enum td_status find_coding(struct findings *findings, struct mask_census 
         return TD_OK;
     }
     if (census->lossy)
-        return td_fail(err, TD_BAD_DATA,
-                       "%s: a mask saved as JPEG has lost its exact values; export the masks again as PNG",
- findings->mask_readings.first_jpeg);
+        return td_fail(
+            err, TD_BAD_DATA,
+            "%s: a mask saved as JPEG has lost its exact values; export the masks again as PNG",
+            findings->mask_readings.first_jpeg);
     if (census->impossible || census->too_many || census->count > MAX_MASK_CLASSES ||
         census->pixels + census->ignored < 1.5 * census->runs)
         return td_fail(err, TD_BAD_DATA,
@@ -230,8 +234,10 @@ static enum td_status find_coding(struct findings *findings, struct mask_census 
                        "whole values, one for each class; for pictures, give --task restore",
                        source, MAX_MASK_CLASSES);
     if (census->count < 2)
-        return td_fail(err, TD_BAD_DATA, "%s: the masks show %s; segmentation needs two or more, and does not read alpha",
-                       source, census->count ? "only one class" : "no class");
+        return td_fail(
+            err, TD_BAD_DATA,
+            "%s: the masks show %s; segmentation needs two or more, and does not read alpha",
+            source, census->count ? "only one class" : "no class");
     if (numbers_objects(census))
         findings_warn(findings, "the masks seem to number objects, but each value is taken for a "
                                 "class; give all objects of one kind the same value");

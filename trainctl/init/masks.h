@@ -12,6 +12,7 @@ struct mask_facts {
     double labelled;                 /* their share of all pixels */
     /* The width of the narrow things of the narrowest class, as a share of a picture's side. */
     double detail;
+    bool mostly_blank; /* as where most parts have no defect */
     /* Whether one class keeps to the top and another to the bottom; and to the left and right. */
     bool sided[2];
 };
