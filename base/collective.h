@@ -8,17 +8,23 @@
 
 #include "base/status.h"
 
+enum { COLLECTIVE_MOST_FLOATS = 1 << 28 }; /* in a transfer */
+
 struct collective {
     int rank, size;
 
-    /* Starts replacing `values` by their sum over the ranks, with the same bits on each.
-     * `values` is off limits until sum_wait. */
-    void (*sum_start)(struct collective *self, float *values, size_t count);
-    /* Lets started sums advance. Does not block, and need not match between ranks. */
-    void (*sum_poll)(struct collective *self);
-    /* Completes every started sum. */
-    void (*sum_wait)(struct collective *self);
-    /* A blocking sum of a few numbers. Independent of started sums. */
+    /* Makes room for so many transfers under way at once. False if there is no memory. */
+    bool (*reserve)(struct collective *self, size_t transfers);
+    /* These start a transfer, whose `values` are off limits until `wait`. They involve only the two
+     * ranks, between which transfers pair up in the order of their starts. */
+    void (*send)(struct collective *self, int to, const float *values, size_t count);
+    void (*receive)(struct collective *self, int from, float *values, size_t count);
+    /* Lets transfers advance. Does not block, and need not match between ranks. */
+    void (*poll)(struct collective *self);
+    /* Completes this rank's transfers. */
+    void (*wait)(struct collective *self);
+    /* A blocking sum of a few numbers, with the same bits on each rank. Independent of transfers.
+     */
     void (*sum_doubles)(struct collective *self, double *values, size_t count);
     /* Copies rank `root`'s bytes to the others. With `idle`, waiting sleeps instead of spinning. */
     void (*broadcast)(struct collective *self, int root, void *data, size_t size, bool idle);

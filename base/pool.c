@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -211,6 +212,22 @@ void pool_run(struct pool *pool, int count, pool_task *run, void *context)
     pool_run_beside(pool, count, run, context, NULL);
 }
 
+static void run_own_loop(void *context, int task, int worker)
+{
+    const struct pool_loop *loop = *(const struct pool_loop **)context;
+    for (; task >= loop->count; loop++)
+        task -= loop->count;
+    loop->run(loop->context, task, worker);
+}
+
+void pool_run_together(struct pool *pool, const struct pool_loop *loops, int count)
+{
+    int tasks = 0;
+    for (int i = 0; i < count; i++)
+        tasks += loops[i].count;
+    pool_run(pool, tasks, run_own_loop, &loops);
+}
+
 struct ranges {
     size_t count, grain;
     pool_range_task *run;
@@ -273,6 +290,16 @@ int pool_threads(const struct pool *pool)
 int pool_width(const struct pool *pool)
 {
     return pool->census ? pool->census->width : pool->threads;
+}
+
+size_t pool_even_grain(const struct pool *pool, size_t count, size_t grain)
+{
+    size_t width = (size_t)pool_width(pool), line = CACHE_LINE / sizeof(float);
+    if (count <= grain)
+        return grain;
+    size_t tasks = roundup(howmany(count, grain), width);
+    size_t even = MAX(howmany(count, tasks), howmany(grain, 4));
+    return even < 16 * line ? even : MIN(grain, roundup(even, line));
 }
 
 void pool_take_census(struct pool *pool, struct pool_census *census)

@@ -26,6 +26,15 @@ int pool_threads(const struct pool *pool);
  * about half a microsecond, so tasks should take a few microseconds or more. */
 void pool_run(struct pool *pool, int count, pool_task *run, void *context);
 
+struct pool_loop {
+    int count;
+    pool_task *run;
+    void *context;
+};
+
+/* Runs loops that do not depend on each other as one. */
+void pool_run_together(struct pool *pool, const struct pool_loop *loops, int count);
+
 typedef void pool_errand(void *context);
 
 /* As pool_run, but the caller first does an errand of its own, while the others begin. The errand
@@ -42,11 +51,16 @@ void pool_run_ranges(struct pool *pool, size_t count, size_t grain, pool_range_t
 /* The threads to cut a loop for, where the cut cannot change any bits. */
 int pool_width(const struct pool *pool);
 
+/* For such a cut, a grain that gives each thread as many tasks. It is at most `grain`, at least a
+ * quarter of that, and unless it is small a multiple of a cache line's floats. */
+size_t pool_even_grain(const struct pool *pool, size_t count, size_t grain);
+
 /* For benchmarks and tests, which want to see the loops of more threads than there are. */
 struct pool_census {
     int width;                                                          /* what pool_width says */
     void (*note)(struct pool_census *census, int task, double seconds); /* as each task ends */
 };
 
-/* Until called again with NULL, loops run on the caller alone and in order. */
+/* Until called again with NULL, loops run on the caller alone and in order. Call it before planning
+ * any work, which may look at the width. */
 void pool_take_census(struct pool *pool, struct pool_census *census);

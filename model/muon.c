@@ -199,7 +199,8 @@ static void update_layer(void *context, int task, int worker)
     const struct muon_call *call = context;
     const struct layer *layer = &call->network->stages[task].layer;
     for (int i = 0; i < MAX_LAYER_VARIABLES; i++)
-        if (layer->variables[i].gradient && muon_takes(call->network->request.model, task, i))
+        if (layer->variables[i].gradient && muon_takes(call->network->request.model, task, i) &&
+            shards_own_part(call->network, &layer->variables[i]).count > 0)
             update_matrix(call, layer, i, worker);
 }
 

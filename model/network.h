@@ -97,3 +97,6 @@ struct step_result {
 
 /* Forward pass, backward pass and update. */
 struct step_result network_train(struct network *network, const struct step_request *request);
+/* With ranks, a step leaves each with only its share of the optimizer's slots and the moving
+ * averages. All must call this before any reads those. */
+void network_gather_state(struct network *network);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/engine.h"
+#include "model/kernels/conv/integers.h"
 #include "model/loans.h"
 #include "model/model_private.h"
 #include "model/network.h"
@@ -53,6 +54,14 @@ struct stage {
     float *gradients;
 };
 
+/* Of the kept gradients, one for each rank. */
+struct shards {
+    ptrdiff_t *starts; /* [ranks + 1] */
+    float *received;   /* [ranks - 1, this rank's shard] */
+    ptrdiff_t sent;    /* so many of the gradients, in this step */
+    bool scattered;    /* only this rank's shard of the slots and averages is up to date */
+};
+
 struct network {
     struct arena arena;
     struct network_request request;
@@ -65,6 +74,7 @@ struct network {
     /* If the network keeps_gradients, they lie here, last layer first, with zeros between. */
     float *all_gradients;
     size_t all_gradient_count;
+    struct shards shards;
     struct network_features features;
     void *loss_scratch, *muon_scratch;
 };
@@ -198,9 +208,23 @@ struct update optimizer_begin_step(struct model *model, const struct step_reques
 double optimizer_clip(const struct network *network, struct update *update);
 /* The step's update at one layer's own learning rate. */
 struct update optimizer_for_layer(const struct layer *layer, struct update update);
-/* Updates a layer's variables from their stored gradients, but for those that Muon takes. */
-void optimizer_apply(const struct model *model, const struct layer *layer,
+/* Updates this rank's part of a layer's variables from their stored gradients, but for those that
+ * Muon takes. */
+void optimizer_apply(const struct network *network, const struct layer *layer,
                      const struct update *update);
+
+/* shards.c */
+/* Once the gradients have their places. */
+enum td_status shards_plan(struct network *network, struct td_error *err);
+/* What this rank updates: of the kept gradients, and of a trained variable. */
+struct range shards_own(const struct network *network);
+struct range shards_own_part(const struct network *network, const struct layer_variable *variable);
+/* The rest needs ranks. In the backward pass, once the stage's gradients are known: */
+void shards_offer_gradients(struct network *network, const struct stage *stage);
+/* After it. Only this rank's shard becomes the sum. */
+void shards_sum_gradients(struct network *network);
+/* After the update. */
+void shards_exchange_values(struct network *network);
 
 /* muon.c */
 size_t muon_scratch_bytes(const struct network *network);

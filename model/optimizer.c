@@ -58,18 +58,19 @@ static void square_range(void *context, size_t first, size_t end, int worker)
     const struct network *network = call->network;
     call->squares[first / call->floats_per_task] =
         network->request.engine->kernels->elementwise->sum_of_squares(
-            network->all_gradients + first, end - first);
+            network->all_gradients + shards_own(network).first + first, end - first);
 }
 
 double optimizer_clip(const struct network *network, struct update *update)
 {
-    size_t count = network->all_gradient_count;
+    size_t count = shards_own(network).count;
     size_t floats_per_task = (count / NORM_TASKS / ELEMENTS_PER_TASK + 1) * ELEMENTS_PER_TASK;
     struct norm_call call = {network, floats_per_task, {0}};
     pool_run_ranges(network->request.engine->pool, count, floats_per_task, square_range, &call);
     double sum = 0;
     for (int i = 0; i < NORM_TASKS; i++)
         sum += call.squares[i];
+    collective_sum(network->request.ranks, &sum, 1);
     double norm = sqrt(sum), limit = network->request.model->options->clip_norm;
     if (norm > limit)
         update->gradient_scale = (float)(limit / norm);
@@ -79,27 +80,38 @@ double optimizer_clip(const struct network *network, struct update *update)
 struct update_call {
     const struct kernels *kernels;
     const struct update *update;
-    struct update_target target;
-    const float *gradient;
+    const struct layer_variable *variable;
+    struct range part;
+    ptrdiff_t grain;
 };
 
-static void update_range(void *context, size_t first, size_t end, int worker)
+static void update_piece(void *context, int task, int worker)
 {
     (void)worker;
     const struct update_call *call = context;
-    call->kernels->update->apply(call->update, &call->target, call->gradient + first, first,
-                                 one_run(end - first));
+    struct update_target target = variable_target(call->variable);
+    struct range piece = range_piece(call->part.count, task, call->grain);
+    piece.first += call->part.first;
+    call->kernels->update->apply(call->update, &target, call->variable->gradient + piece.first,
+                                 piece.first, one_run(piece.count));
 }
 
-void optimizer_apply(const struct model *model, const struct layer *layer,
+void optimizer_apply(const struct network *network, const struct layer *layer,
                      const struct update *update)
 {
+    struct update_call calls[MAX_LAYER_VARIABLES];
+    struct pool_loop loops[MAX_LAYER_VARIABLES] = {{0}};
+    ptrdiff_t total = 0;
     for (int i = 0; i < MAX_LAYER_VARIABLES; i++) {
         const struct layer_variable *variable = &layer->variables[i];
-        struct update_call call = {layer->kernels, update, variable_target(variable),
-                                   variable->gradient};
-        if (variable->gradient && !muon_takes(model, layer->index, i))
-            pool_run_ranges(layer->pool, variable->count, items_per_task(UPDATE_COST), update_range,
-                            &call);
+        if (!variable->gradient || muon_takes(network->request.model, layer->index, i))
+            continue;
+        struct range part = shards_own_part(network, variable);
+        ptrdiff_t grain = pool_even_grain(layer->pool, part.count, items_per_task(UPDATE_COST));
+        calls[i] = (struct update_call){layer->kernels, update, variable, part, grain};
+        loops[i] = (struct pool_loop){divide_up(part.count, grain), update_piece, &calls[i]};
+        total += part.count;
     }
+    bool worth_sharing = total > (ptrdiff_t)items_per_task(UPDATE_COST);
+    pool_run_together(worth_sharing ? layer->pool : NULL, loops, MAX_LAYER_VARIABLES);
 }

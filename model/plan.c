@@ -194,7 +194,8 @@ static enum td_status plan(struct network *network, double *bytes, struct td_err
             plan_layer(network, &network->stages[i]);
     features_plan(network);
     TD_TRY(lend_buffers(network, err));
-    *bytes = (double)(network->memory_bytes + network->all_gradient_count * sizeof(float) +
+    size_t copies = request->ranks ? 2 : 1; /* of the gradients: what the others send is one more */
+    *bytes = (double)(network->memory_bytes + copies * network->all_gradient_count * sizeof(float) +
                       muon_scratch_bytes(network));
     for (int i = 0; i < count; i++)
         *bytes += (double)(network->stages[i].needs.packed_bytes +
@@ -277,7 +278,7 @@ static enum td_status allocate(struct network *network, struct td_error *err)
         }
         bind_buffers(network, stage);
     }
-    return arena->failed ? td_no_memory(err) : TD_OK;
+    return arena->failed ? td_no_memory(err) : shards_plan(network, err);
 }
 
 enum td_status network_memory_bytes(const struct network_request *request, double *bytes,

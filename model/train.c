@@ -1,6 +1,6 @@
 /* One step of training. A layer is updated as soon as its gradient is known, unless the network
- * keeps_gradients: then the updates come last. With ranks, gradients are summed in buckets while
- * the backward pass goes on. */
+ * keeps_gradients: then the updates come last. With ranks, each makes its share of them (shards.c).
+ */
 #include <assert.h>
 #include <string.h>
 
@@ -9,14 +9,10 @@
 #include "model/layers/common.h"
 #include "model/network_private.h"
 
-/* Large enough to outweigh a network's latency; small enough to start early. */
-enum { BUCKET_FLOATS = 64 * 1024 };
-
 struct step {
     struct network *network;
     const struct step_request *request;
     struct update update;
-    size_t gradients_ready, gradients_sent; /* floats of network->all_gradients */
 };
 
 static double trace_clock(const struct step *step)
@@ -69,23 +65,12 @@ static void update_stage(const struct step *step, struct stage *stage)
     double start = trace_clock(step);
     struct update update = optimizer_for_layer(&stage->layer, step->update);
     if (!updates_itself(step, stage))
-        optimizer_apply(step->network->request.model, &stage->layer, &update);
-    if (stage->ops->prepare)
+        optimizer_apply(step->network, &stage->layer, &update);
+    if (stage->ops->prepare && !step->network->request.ranks)
         stage->ops->prepare(&stage->layer);
     if (step->request->trace)
         step->request->trace->layers[stage->layer.index].update =
             (struct span){start, monotonic_seconds(), stage->gradient_count * sizeof(float)};
-}
-
-static void send_gradients(struct step *step, size_t at_least)
-{
-    struct collective *ranks = step->network->request.ranks;
-    size_t waiting = step->gradients_ready - step->gradients_sent;
-    if (waiting >= at_least) {
-        ranks->sum_start(ranks, step->network->all_gradients + step->gradients_sent, waiting);
-        step->gradients_sent = step->gradients_ready;
-    }
-    ranks->sum_poll(ranks);
 }
 
 static void backward(struct step *step)
@@ -101,24 +86,29 @@ static void backward(struct step *step)
         if (step->request->trace)
             step->request->trace->layers[i].backward = (struct span){
                 start, monotonic_seconds(), stage->maker->loans[BUFFER_OUTPUT_GRADIENT].bytes};
-        if (network->request.ranks) {
-            step->gradients_ready += stage->gradient_count;
-            send_gradients(step, BUCKET_FLOATS);
-        } else if (!keeps_gradients(network)) {
+        if (network->request.ranks)
+            shards_offer_gradients(network, stage);
+        else if (!keeps_gradients(network))
             update_stage(step, stage);
-        }
     }
 }
 
 static void sum_over_ranks(struct step *step, struct step_result *result)
 {
     struct collective *ranks = step->network->request.ranks;
-    send_gradients(step, 1);
+    shards_sum_gradients(step->network);
     double sums[] = {result->data_loss, result->correct};
     ranks->sum_doubles(ranks, sums, COUNT_OF(sums));
     result->data_loss = sums[0];
     result->correct = (int)sums[1];
-    ranks->sum_wait(ranks);
+}
+
+static void take_others_updates(struct network *network)
+{
+    shards_exchange_values(network);
+    for (struct stage *s = network->stages; s < network->stages + network->stage_count; s++)
+        if (s->layer.learns && s->ops->prepare)
+            s->ops->prepare(&s->layer);
 }
 
 struct step_result network_train(struct network *network, const struct step_request *request)
@@ -152,6 +142,8 @@ struct step_result network_train(struct network *network, const struct step_requ
         muon_apply(network, step.update, request->learning_rate);
     for (int i = network->stage_count - 1; keeps_gradients(network) && i >= 0; i--)
         update_stage(&step, &network->stages[i]);
+    if (network->request.ranks)
+        take_others_updates(network);
     denormals_restore(mode);
     return result;
 }

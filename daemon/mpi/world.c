@@ -1,27 +1,22 @@
 #include "daemon/mpi/world.h"
 
+#include <assert.h>
 #include <mpi.h>
 #include <sched.h>
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
-#include "base/log.h"
 #include "base/system.h"
 
 enum {
-    MAX_STARTED_SUMS = 64,
     MAX_MESSAGE = 1 << 28, /* elements: MPI counts in ints */
-    FEWEST_RANKS_TO_COPY = 4,
     IDLE_NANOSECONDS = 20 * 1000 * 1000,
 };
 
 struct world {
     struct collective collective; /* first, so that each is the other */
-    MPI_Comm gradients;           /* started sums, apart from the calls made meanwhile */
-    MPI_Request sums[MAX_STARTED_SUMS];
-    float *copies[MAX_STARTED_SUMS]; /* what each one sends, or NULL */
-    int sum_count;
+    MPI_Request *transfers;
+    size_t transfer_count, transfer_room;
     int cpus;
 };
 
@@ -30,56 +25,57 @@ static int message_size(size_t left)
     return left < MAX_MESSAGE ? (int)left : MAX_MESSAGE;
 }
 
-static void complete_sums(struct world *world)
-{
-    MPI_Waitall(world->sum_count, world->sums, MPI_STATUSES_IGNORE);
-    while (world->sum_count > 0)
-        free(world->copies[--world->sum_count]);
-}
-
-/* Open MPI sums in place along a tree, which passes all the values 2 log2(ranks) times in a row.
- * Given a copy and enough ranks, it scatters and gathers instead, and passes them about twice. */
-static float *copy_to_send(const struct world *world, const float *values, size_t count)
-{
-    if (world->collective.size < FEWEST_RANKS_TO_COPY)
-        return NULL;
-    float *copy = malloc(count * sizeof *copy);
-    if (copy)
-        return memcpy(copy, values, count * sizeof *copy);
-    log_error("rank %d: out of memory", world->collective.rank);
-    MPI_Abort(MPI_COMM_WORLD, td_exit_status(TD_NO_MEMORY));
-    return NULL;
-}
-
-static void sum_start(struct collective *self, float *values, size_t count)
+static bool reserve(struct collective *self, size_t transfers)
 {
     struct world *world = (struct world *)self;
-    double start = monotonic_seconds();
-    for (size_t done = 0; done < count; done += MAX_MESSAGE) {
-        if (world->sum_count == MAX_STARTED_SUMS)
-            complete_sums(world);
-        int size = message_size(count - done);
-        float *copy = copy_to_send(world, values + done, (size_t)size);
-        world->copies[world->sum_count] = copy;
-        MPI_Iallreduce(copy ? copy : MPI_IN_PLACE, values + done, size, MPI_FLOAT, MPI_SUM,
-                       world->gradients, &world->sums[world->sum_count++]);
+    if (transfers <= world->transfer_room)
+        return true;
+    MPI_Request *room = reallocarray(world->transfers, transfers, sizeof(MPI_Request));
+    if (room) {
+        world->transfers = room;
+        world->transfer_room = transfers;
     }
+    return room != NULL;
+}
+
+static MPI_Request *next_transfer(struct world *world, size_t count)
+{
+    assert(world->transfer_count < world->transfer_room && count <= COLLECTIVE_MOST_FLOATS);
+    (void)count;
+    return &world->transfers[world->transfer_count++];
+}
+
+static void start_sending(struct collective *self, int to, const float *values, size_t count)
+{
+    double start = monotonic_seconds();
+    MPI_Isend(values, (int)count, MPI_FLOAT, to, 0, MPI_COMM_WORLD,
+              next_transfer((struct world *)self, count));
     self->seconds += monotonic_seconds() - start;
 }
 
-static void sum_poll(struct collective *self)
+static void start_receiving(struct collective *self, int from, float *values, size_t count)
+{
+    double start = monotonic_seconds();
+    MPI_Irecv(values, (int)count, MPI_FLOAT, from, 0, MPI_COMM_WORLD,
+              next_transfer((struct world *)self, count));
+    self->seconds += monotonic_seconds() - start;
+}
+
+static void poll_transfers(struct collective *self)
 {
     struct world *world = (struct world *)self;
     double start = monotonic_seconds();
     int complete;
-    MPI_Testall(world->sum_count, world->sums, &complete, MPI_STATUSES_IGNORE);
+    MPI_Testall((int)world->transfer_count, world->transfers, &complete, MPI_STATUSES_IGNORE);
     self->seconds += monotonic_seconds() - start;
 }
 
-static void sum_wait(struct collective *self)
+static void wait_for_transfers(struct collective *self)
 {
+    struct world *world = (struct world *)self;
     double start = monotonic_seconds();
-    complete_sums((struct world *)self);
+    MPI_Waitall((int)world->transfer_count, world->transfers, MPI_STATUSES_IGNORE);
+    world->transfer_count = 0;
     self->seconds += monotonic_seconds() - start;
 }
 
@@ -144,9 +140,11 @@ enum td_status world_open(int *argc, char ***argv, struct world **out, struct td
     if (!world)
         return td_no_memory(err);
     world->collective = (struct collective){
-        .sum_start = sum_start,
-        .sum_poll = sum_poll,
-        .sum_wait = sum_wait,
+        .reserve = reserve,
+        .send = start_sending,
+        .receive = start_receiving,
+        .poll = poll_transfers,
+        .wait = wait_for_transfers,
         .sum_doubles = sum_doubles,
         .broadcast = broadcast,
     };
@@ -154,7 +152,6 @@ enum td_status world_open(int *argc, char ***argv, struct world **out, struct td
     MPI_Init_thread(argc, argv, MPI_THREAD_SERIALIZED, &threading);
     MPI_Comm_rank(MPI_COMM_WORLD, &world->collective.rank);
     MPI_Comm_size(MPI_COMM_WORLD, &world->collective.size);
-    MPI_Comm_dup(MPI_COMM_WORLD, &world->gradients);
     world->cpus = share_of_cpus();
     if (threading < MPI_THREAD_SERIALIZED)
         return td_fail(err, TD_IO, "this MPI library was built without support for threads");
@@ -175,8 +172,8 @@ void world_close(struct world *world)
 {
     if (!world)
         return;
-    MPI_Comm_free(&world->gradients);
     MPI_Barrier(MPI_COMM_WORLD);
     MPI_Finalize();
+    free(world->transfers);
     free(world);
 }

@@ -93,6 +93,7 @@ static enum td_status carry_out(struct run *run, struct order *order, struct dir
         mailbox_reply(run->mailbox, order, st, err);
         return TD_OK;
     }
+    ranks_gather(run);
     st = run_save(run, order, err);
     if (st != TD_OK)
         mailbox_reply(run->mailbox, order, st, err);

@@ -140,12 +140,24 @@ static enum td_status share_data(struct run *run, struct td_error *err)
     return collective_agree(run->ranks, st, err);
 }
 
+void ranks_gather(struct run *run)
+{
+    struct directive directive = {TD_OK, .gathers = true};
+    if (run->ranks)
+        run->ranks->broadcast(run->ranks, 0, &directive, sizeof directive, run->paused);
+    network_gather_state(run->network);
+}
+
 enum td_status ranks_direct(struct run *run, struct directive *directive, bool idle,
                             struct td_error *err)
 {
     if (!run->ranks)
         return directive->status;
     run->ranks->broadcast(run->ranks, 0, directive, sizeof *directive, idle);
+    while (directive->gathers) {
+        network_gather_state(run->network);
+        run->ranks->broadcast(run->ranks, 0, directive, sizeof *directive, idle);
+    }
     if (directive->status != TD_OK)
         return collective_agree(run->ranks, run->leader ? directive->status : TD_OK, err);
     if (directive->job_changed)

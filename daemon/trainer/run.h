@@ -160,9 +160,12 @@ void ranks_share_variables(struct run *run, struct model *model);
 struct directive {
     enum td_status status; /* anything but TD_OK ends the run */
     bool paused, job_changed, data_changed;
+    bool gathers; /* it only asks for network_gather_state, and another follows */
     unsigned timed_actions;
 };
 
+/* On the leader, while the followers wait for its directive: has all call network_gather_state. */
+void ranks_gather(struct run *run);
 /* Gives the followers the leader's directive, and the changes that it announces. With `idle`, they
  * sleep while they wait for it. */
 enum td_status ranks_direct(struct run *run, struct directive *directive, bool idle,

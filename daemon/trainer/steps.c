@@ -64,6 +64,8 @@ static enum td_status run_due_actions(struct run *run, unsigned due, struct td_e
     if (run->state.step == run->first_step)
         TD_TRY(collective_agree(run->ranks, summaries_open(run->summaries, err), err));
     summaries_before_step(run->summaries, due);
+    if (save || evaluate)
+        network_gather_state(run->network);
     if (evaluate) {
         TD_TRY(run_evaluate(run, err));
         save |= run->state.best.step == run->state.step;
@@ -151,6 +153,7 @@ static enum td_status take_step(struct run *run, struct td_error *err)
 static enum td_status finish(struct run *run, struct td_error *err)
 {
     struct run_state *state = &run->state;
+    network_gather_state(run->network);
     enum td_status st = TD_OK;
     if (run->rate_changed && state->step == run->first_step)
         st = td_fail(err, TD_BAD_JOB,
@@ -207,6 +210,7 @@ static void log_end(const struct run *run)
 static enum td_status save_last(struct run *run, enum td_status outcome, struct td_error *err)
 {
     bool failed = outcome != TD_OK && outcome != TD_CANCELLED;
+    network_gather_state(run->network);
     if (!run->leader || run->diverged || (failed && run->state.step == run->first_step))
         return outcome;
     struct td_error problem;

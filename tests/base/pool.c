@@ -138,26 +138,50 @@ static void note_range(void *context, size_t first, size_t end, int worker)
     ((size_t *)context)[first / 4] = end;
 }
 
-struct tally {
+static void note_task(void *context, int task, int worker)
+{
+    (void)worker;
+    ((int *)context)[task]++;
+}
+
+Test(pool, loops_that_run_together_number_their_own_tasks)
+{
+    int first[3] = {0}, second[2] = {0};
+    struct pool_loop loops[] = {{3, note_task, first}, {0}, {2, note_task, second}};
+    pool_run_together(pool, loops, COUNT_OF(loops));
+    cr_assert_arr_eq(first, ((int[]){1, 1, 1}), sizeof first);
+    cr_assert_arr_eq(second, ((int[]){1, 1}), sizeof second);
+}
+
+Test(pool, an_even_grain_leaves_no_thread_idle_in_the_last_round)
+{
+    pool_take_census(pool, &(struct pool_census){.width = 32});
+    cr_assert_eq(pool_even_grain(pool, (size_t)36 * 8192, 8192), 36 * 8192 / 64);
+    cr_assert_eq(pool_even_grain(pool, (size_t)2 * 8192, 8192), 8192 / 4);
+    cr_assert_eq(pool_even_grain(pool, 5000, 8192), 8192);
+    pool_take_census(pool, NULL);
+}
+
+struct task_count {
     struct pool_census census;
     int tasks;
 };
 
-static void count_task(struct pool_census *census, int task, double seconds)
+static void count_in_order(struct pool_census *census, int task, double seconds)
 {
-    struct tally *tally = (struct tally *)census;
-    cr_assert_eq(task, tally->tasks++);
+    struct task_count *counted = (struct task_count *)census;
+    cr_assert_eq(task, counted->tasks++);
     cr_assert_geq(seconds, 0);
 }
 
 Test(pool, ranges_cover_the_items_and_are_counted)
 {
-    struct tally tally = {.census = {32, count_task}};
+    struct task_count counted = {.census = {32, count_in_order}};
     size_t ends[3];
-    pool_take_census(pool, &tally.census);
+    pool_take_census(pool, &counted.census);
     cr_assert_eq(pool_width(pool), 32);
     pool_run_ranges(pool, 10, 4, note_range, ends);
     pool_take_census(pool, NULL);
     cr_assert_arr_eq(ends, ((size_t[]){4, 8, 10}), sizeof ends);
-    cr_assert_eq(tally.tasks, 3);
+    cr_assert_eq(counted.tasks, 3);
 }

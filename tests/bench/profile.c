@@ -24,6 +24,20 @@ struct arguments {
     const char *kernels;
 };
 
+enum { CENSUS_STEPS = 3 }; /* at least, and for so long: */
+static const double CENSUS_SECONDS = 0.4;
+
+struct timed_task {
+    int index;                   /* in its loop */
+    double seconds, end_seconds; /* its least time in any step, and when it last ended */
+};
+
+struct census {
+    struct pool_census base;
+    struct buffer tasks; /* of struct timed_task */
+    size_t next;
+};
+
 struct bench {
     struct arena arena;
     struct job *job;
@@ -34,6 +48,7 @@ struct bench {
     struct network *network;
     struct batch batch;
     int64_t step;
+    struct census census;
 };
 
 struct peak_call {
@@ -168,19 +183,6 @@ static json_t *time_layers(struct bench *b, int steps)
     return layers;
 }
 
-enum { CENSUS_STEPS = 3 };
-
-struct timed_task {
-    int index;                   /* in its loop */
-    double seconds, end_seconds; /* its least time in any step, and when it last ended */
-};
-
-struct census {
-    struct pool_census base;
-    struct buffer tasks; /* of struct timed_task */
-    size_t next;
-};
-
 /* Every step has the same tasks. An interruption would pass for a long one, so the least counts. */
 static void note_task(struct pool_census *base, int index, double seconds)
 {
@@ -210,21 +212,24 @@ static json_t *place_of(const struct bench *b, const struct step_trace *trace, d
     return json_string("");
 }
 
-static json_t *count_tasks(struct bench *b, int cores, bool infer)
+static json_t *count_tasks(struct bench *b, bool infer)
 {
-    struct census census = {.base = {cores, note_task}};
+    struct census *census = &b->census;
+    int cores = census->base.width;
     struct step_trace trace = {
         .layers =
             arena_alloc(&b->arena, model_topology(b->model)->layer_count, sizeof *trace.layers)};
     if (!trace.layers)
         return NULL;
-    pool_take_census(b->engine->pool, &census.base);
-    for (int step = 0; step < CENSUS_STEPS; step++, census.next = 0)
+    buffer_clear(&census->tasks); /* of loading the variables */
+    double end = monotonic_seconds() + CENSUS_SECONDS;
+    for (int step = 0; step < CENSUS_STEPS || monotonic_seconds() < end; step++) {
+        census->next = 0;
         run_step(b, infer, &trace);
-    pool_take_census(b->engine->pool, NULL);
+    }
 
-    const struct timed_task *tasks = (const struct timed_task *)census.tasks.data;
-    size_t count = census.tasks.size / sizeof *tasks;
+    const struct timed_task *tasks = (const struct timed_task *)census->tasks.data;
+    size_t count = census->tasks.size / sizeof *tasks;
     double all = 0, longest_of_all = 0, all_wide = 0;
     json_t *loops = json_array();
     for (size_t first = 0, end = 0; first < count; first = end) {
@@ -242,7 +247,6 @@ static json_t *count_tasks(struct bench *b, int cores, bool infer)
         all_wide += wide;
         longest_of_all = fmax(longest_of_all, longest);
     }
-    buffer_free(&census.tasks);
     return json_pack("{sIsIsfsfsisfso}", "loops", (json_int_t)json_array_size(loops), "tasks",
                      (json_int_t)count, "mean_us", 1e6 * all / (double)count, "longest_us",
                      1e6 * longest_of_all, "cores", cores, "cores_filled", all / all_wide,
@@ -266,6 +270,8 @@ static enum td_status profile(struct bench *b, const struct arguments *arguments
                                       .training = !arguments->infer,
                                       .precision = b->options.precision};
     double bytes, flops = 0;
+    b->census.base = (struct pool_census){arguments->cores, note_task};
+    pool_take_census(b->engine->pool, arguments->only_tasks ? &b->census.base : NULL);
     TD_TRY(network_memory_bytes(&network, &bytes, err));
     TD_TRY(network_create(&network, &b->network, err));
     network_load_variables(b->network);
@@ -277,7 +283,7 @@ static enum td_status profile(struct bench *b, const struct arguments *arguments
     if (arguments->only_size)
         return TD_OK;
     if (arguments->only_tasks) {
-        json_object_set_new(report, "tasks", count_tasks(b, arguments->cores, arguments->infer));
+        json_object_set_new(report, "tasks", count_tasks(b, arguments->infer));
         return TD_OK;
     }
     double rate = steps_per_second(b, arguments);
@@ -414,6 +420,7 @@ int main(int argc, char **argv)
     engine_destroy(b.engine);
     derived_free(&b.derived);
     job_destroy(b.job);
+    buffer_free(&b.census.tasks);
     arena_free(&b.arena);
     return td_exit_status(status);
 }

@@ -199,6 +199,19 @@ def test_a_run_moves_between_numbers_of_ranks(job, run_dir, tmp_path):
     np.testing.assert_allclose(losses(run_dir), losses(tmp_path / "single"), rtol=2e-4)
 
 
+def test_a_checkpoint_on_command_holds_the_state_of_all_ranks(job, run_dir, tmp_path):
+    """Each rank keeps a share of Adam's state and of the averages."""
+    settings = {"train.moving_average": 0.9}
+    daemon = start(2, job, run_dir, ENDLESS | settings)
+    daemon.wait_for_step(8)
+    daemon.ctl("checkpoint")
+    os.kill(rank_processes(daemon)[0], signal.SIGKILL)
+    daemon.wait(expect=None)
+    settings["train.max_steps"] = checkpoints.checkpoint_steps(run_dir)[-1]
+    start(2, job, tmp_path / "to-the-end", settings).wait()
+    checkpoints.assert_same_bits(run_dir, tmp_path / "to-the-end")
+
+
 def cpu_ticks(pid):
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     return int(fields[11]) + int(fields[12])

@@ -5,19 +5,22 @@
 
 #include "tests/model/rig.h"
 
-enum { MAX_RANKS = 3, MAX_SUMS = 8, STEPS = 3 };
+enum { MAX_RANKS = 3, MAX_TRANSFERS = 512, STEPS = 3 };
 
 struct rank {
     struct collective collective;
     struct world *world;
     struct rig rig;
     struct step_result result;
-    /* A started sum's values are moved aside, so that touching them too early shows. */
-    struct started_sum {
-        float *values, *own;
+    /* Nothing moves until `wait`, so touching the values too early shows. */
+    struct transfer {
+        int other;
+        const float *sent;
+        float *received;
         size_t count;
-    } sums[MAX_SUMS];
-    int sum_count, most_sums;
+    } transfers[MAX_TRANSFERS];
+    size_t transfer_count, reserved;
+    int early_transfers; /* that had begun when it polled */
     double *doubles;
 };
 
@@ -26,36 +29,67 @@ struct world {
     struct rank ranks[MAX_RANKS];
 };
 
-static void sum_start(struct collective *self, float *values, size_t count)
+static bool reserve(struct collective *self, size_t transfers)
+{
+    ((struct rank *)self)->reserved = transfers;
+    return true;
+}
+
+static void start(struct collective *self, struct transfer transfer)
 {
     struct rank *rank = (struct rank *)self;
-    float *own = arena_alloc(&rank->rig.arena, count, sizeof *own);
-    for (size_t i = 0; i < count; i++) {
-        own[i] = values[i];
+    if (rank->transfer_count == MAX_TRANSFERS || rank->transfer_count == rank->reserved)
+        abort();
+    rank->transfers[rank->transfer_count++] = transfer;
+}
+
+static void start_sending(struct collective *self, int to, const float *values, size_t count)
+{
+    start(self, (struct transfer){to, values, NULL, count});
+}
+
+static void start_receiving(struct collective *self, int from, float *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
         values[i] = NAN;
-    }
-    rank->sums[rank->sum_count++] = (struct started_sum){values, own, count};
+    start(self, (struct transfer){from, NULL, values, count});
 }
 
-static void sum_poll(struct collective *self)
-{
-    (void)self;
-}
-
-static void sum_wait(struct collective *self)
+static void poll_transfers(struct collective *self)
 {
     struct rank *rank = (struct rank *)self;
-    pthread_barrier_wait(&rank->world->barrier);
-    for (int s = 0; s < rank->sum_count; s++) {
-        for (size_t i = 0; i < rank->sums[s].count; i++) {
-            rank->sums[s].values[i] = 0;
-            for (int r = 0; r < self->size; r++)
-                rank->sums[s].values[i] += rank->world->ranks[r].sums[s].own[i];
-        }
+    rank->early_transfers += (int)rank->transfer_count;
+}
+
+/* The first of a rank's transfers from `*next` on that sends to `to`, or NULL. */
+static const struct transfer *next_sent(const struct rank *sender, size_t *next, int to)
+{
+    while (*next < sender->transfer_count) {
+        const struct transfer *transfer = &sender->transfers[(*next)++];
+        if (transfer->sent && transfer->other == to)
+            return transfer;
     }
+    return NULL;
+}
+
+static void wait_for_transfers(struct collective *self)
+{
+    struct rank *rank = (struct rank *)self, *all = rank->world->ranks;
+    size_t next[MAX_RANKS] = {0};
     pthread_barrier_wait(&rank->world->barrier);
-    rank->most_sums = rank->sum_count;
-    rank->sum_count = 0;
+    for (struct transfer *t = rank->transfers; t < rank->transfers + rank->transfer_count; t++) {
+        if (!t->received)
+            continue;
+        const struct transfer *sent = next_sent(&all[t->other], &next[t->other], self->rank);
+        if (!sent || sent->count != t->count)
+            abort();
+        memcpy(t->received, sent->sent, t->count * sizeof(float));
+    }
+    for (int other = 0; other < self->size; other++)
+        if (next_sent(&all[other], &next[other], self->rank))
+            abort();
+    pthread_barrier_wait(&rank->world->barrier);
+    rank->transfer_count = 0;
 }
 
 static void sum_doubles(struct collective *self, double *values, size_t count)
@@ -77,6 +111,7 @@ static void *train(void *argument)
     struct rank *rank = argument;
     for (int step = 0; step < STEPS; step++)
         rank->result = rig_step(&rank->rig, NULL);
+    network_gather_state(rank->rig.network);
     return NULL;
 }
 
@@ -93,8 +128,15 @@ static void check_design(struct design design, int size, int batch_size)
     for (int i = 0; i < size; i++) {
         struct rank *rank = &world.ranks[i];
         rank->world = &world;
-        rank->collective = (struct collective){i,        size,        sum_start,        sum_poll,
-                                               sum_wait, sum_doubles, .broadcast = NULL};
+        rank->collective = (struct collective){i,
+                                               size,
+                                               reserve,
+                                               start_sending,
+                                               start_receiving,
+                                               poll_transfers,
+                                               wait_for_transfers,
+                                               sum_doubles,
+                                               .broadcast = NULL};
         rig_open(&rank->rig, &design, NULL, 1, &rank->collective);
     }
     for (int i = 0; i < size; i++)
@@ -104,7 +146,7 @@ static void check_design(struct design design, int size, int batch_size)
 
     for (int i = 0; i < size; i++) {
         const struct rank *rank = &world.ranks[i];
-        cr_assert_gt(rank->most_sums, 1, "the gradients went in one piece");
+        cr_assert(size == 1 || rank->early_transfers > 0, "no gradient left before the end");
         cr_assert_float_eq(rank->result.data_loss, alone.result.data_loss, 1e-5);
         cr_assert_float_eq(rank->result.l2_loss, alone.result.l2_loss, 1e-5);
         cr_assert_float_eq(rank->result.gradient_norm, alone.result.gradient_norm,
@@ -141,6 +183,15 @@ Test(ranks, clip_the_sum_of_their_gradients)
     struct design design = every_layer;
     design.options.clip_norm = 0.5;
     check_design(design, 1, 5);
+    check_design(design, 3, 7);
+}
+
+Test(ranks, keep_the_matrices_of_muon_whole)
+{
+    struct design design = every_layer;
+    design.options.optimizer = OPTIMIZER_MUON;
+    design.options.beta1 = design.options.beta2 = 0.9;
+    design.options.epsilon = 0.01;
     check_design(design, 3, 7);
 }
 
