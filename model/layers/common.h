@@ -26,7 +26,8 @@ static inline void layer_run(const struct layer *layer, const struct pass *pass,
                              size_t elements, pool_range_task *task)
 {
     struct layer_call call = {layer, pass};
-    pool_run_ranges(layer->pool, count, items_per_task(elements), task, &call);
+    size_t grain = pool_even_grain(layer->pool, count, items_per_task(elements));
+    pool_run_ranges(layer->pool, count, grain, task, &call);
 }
 
 static inline size_t output_elements(const struct layer *layer, const struct pass *pass)

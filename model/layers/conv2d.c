@@ -121,6 +121,7 @@ static void plan(struct layer *layer, struct layer_needs *needs)
         .bfloat16 = layer->bfloat16,
         .correlation = forward_correlation(layer),
         .max_batch = layer->max_batch > 0 ? layer->max_batch : 1,
+        .threads = layer->pool ? pool_width(layer->pool) : 1,
         .input_gradient = layer->inputs[0].wants_gradient,
         .learns = layer->learns,
     };

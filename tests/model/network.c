@@ -16,7 +16,7 @@ static void check_threads(const struct design *design)
 {
     struct rig one, several;
     train(&one, design, 1, NULL);
-    for (int threads = 2; threads <= 5; threads++) {
+    for (int threads = 2; threads <= 12; threads += threads < 5 ? 1 : 7) {
         train(&several, design, threads, NULL);
         assert_same_variables(&one, &several, 0);
         rig_close(&several);

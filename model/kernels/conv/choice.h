@@ -11,6 +11,7 @@ struct conv_request {
     const struct bfloat16_kernels *bfloat16; /* or NULL; used where they are faster */
     struct correlation correlation;          /* of the forward pass */
     int max_batch;
+    int threads;                     /* that it may be run on; they change no bits */
     bool input_gradient, learns;     /* what a backward pass must give */
     bool pools;                      /* the layer includes a 2x2 max-pool of stride 2 */
     const struct pending_norm *norm; /* or NULL; see depthwise_can_finish_norm */

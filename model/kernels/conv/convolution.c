@@ -2,6 +2,8 @@
 
 #include <assert.h>
 
+#include "model/kernels/conv/winograd_stages.h"
+
 static bool is_winograd(enum conv_algorithm algorithm)
 {
     return algorithm == CONV_WINOGRAD || algorithm == CONV_WINOGRAD_LARGE;
@@ -25,6 +27,7 @@ static size_t plan_route(const struct convolution *conv, struct conv_route *rout
     if (algorithm == CONV_WINOGRAD) {
         route->winograd =
             winograd_plan_of(request->kernels, bfloat16, c, learns, request->max_batch);
+        winograd_plan_stages(&route->winograd, request->max_batch, request->threads);
         route->packed_bytes = route->winograd.packed_bytes;
         return route->winograd.worker_bytes;
     }
@@ -134,6 +137,25 @@ static const float *packed_for(const struct convolution *conv, const struct conv
     return (const float *)filter.packed + route->packed_at / sizeof(float);
 }
 
+static void run_winograd(const struct convolution *conv, const struct conv_route *route,
+                         const struct conv_team *team, struct conv_filter filter,
+                         struct winograd_pass pass)
+{
+    struct winograd_packing packing = {&route->winograd, filter.weights,
+                                       .packed = team_shared(team, route->packed_at)};
+    bool packs = conv->request.learns && pass.store;
+    if (pass.store)
+        pass.filter = packs ? packing.packed : packed_for(conv, route, team, filter);
+    struct pool_loop first =
+        packs ? winograd_pack_loop(&packing, team->pool) : (struct pool_loop){0};
+    if (route->winograd.stages.tasks > 0) {
+        winograd_run_stages(&route->winograd, team, &pass, first);
+    } else {
+        pool_run_together(team->pool, &first, 1);
+        winograd_run(&route->winograd, team, &pass);
+    }
+}
+
 void convolution_forward(const struct convolution *conv, const struct conv_team *team,
                          struct conv_filter filter, const float *input, int count,
                          const struct conv_store *output)
@@ -146,9 +168,8 @@ void convolution_forward(const struct convolution *conv, const struct conv_team 
                            &(struct winograd_pass){packed_for(conv, route, team, filter), input,
                                                    count, output, NULL, NULL});
     else if (route->algorithm == CONV_WINOGRAD)
-        winograd_run(&route->winograd, team,
-                     &(struct winograd_pass){packed_for(conv, route, team, filter), input, count,
-                                             output, NULL, NULL});
+        run_winograd(conv, route, team, filter,
+                     (struct winograd_pass){.input = input, .count = count, .store = output});
     else
         direct_run(&route->direct, team, packed_for(conv, route, team, filter), input, count,
                    output);
@@ -187,10 +208,9 @@ void convolution_backward(const struct convolution *conv, const struct conv_team
         return;
     }
     if (conv->choice.backward == CONV_WINOGRAD) {
-        winograd_run(&route->winograd, team,
-                     &(struct winograd_pass){store ? packed_for(conv, route, team, filter) : NULL,
-                                             pass->output_gradient, pass->count, store, pass->input,
-                                             &targets});
+        run_winograd(conv, route, team, filter,
+                     (struct winograd_pass){NULL, pass->output_gradient, pass->count, store,
+                                            pass->input, &targets});
         return;
     }
     if (conv->request.learns && conv->choice.gradient_of_adjoint)

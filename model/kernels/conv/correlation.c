@@ -96,6 +96,15 @@ static int greatest_common_divisor(int a, int b)
     return a;
 }
 
+double correlation_work(const struct correlation *c, ptrdiff_t padded_outputs)
+{
+    const double multiply_adds_per_float = 16;
+    double floats = (double)c->y.inputs * c->x.inputs * (double)input_pixel(c) +
+                    (double)c->y.outputs * c->x.outputs * (double)output_pixel(c);
+    return correlation_multiply_adds(c) * (double)padded_outputs / c->output_channels +
+           multiply_adds_per_float * floats;
+}
+
 struct phase phase_of(const struct conv_axis *axis, bool transposed, int index)
 {
     if (!transposed)

@@ -52,6 +52,8 @@ struct correlation correlation_of_windows(const struct correlation *c);
 bool correlation_is_dense(const struct correlation *c);
 /* Per example, counting those with padding. */
 double correlation_multiply_adds(const struct correlation *c);
+/* How many of those an example's time is worth, with its outputs padded and its tensors moved. */
+double correlation_work(const struct correlation *c, ptrdiff_t padded_outputs);
 
 /* The outputs whose index leaves the same remainder by the stride form a phase. To them a
  * transposed correlation is a plain one of stride 1 over some of the taps, so no inserted zero

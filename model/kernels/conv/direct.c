@@ -386,10 +386,8 @@ void direct_run(const struct direct_plan *plan, const struct conv_team *team, co
                       .store = store,
                       .count = count};
     job.lines = band_lines(&plan->band, count);
-    double lanes_per_output =
-        (double)round_up(c->output_channels, LINE_FLOATS) / c->output_channels;
-    int tasks =
-        divide_up(tasks_worth(count * correlation_multiply_adds(c) * lanes_per_output), c->groups);
+    double work = count * correlation_work(c, round_up(c->output_channels, LINE_FLOATS));
+    int tasks = divide_up(tasks_worth(work), c->groups);
     ptrdiff_t cells = job.lines * plan->band.strip_cells * (plan->windows ? WINDOW_CELLS : 1);
     job.parts = power_of_two_within(smaller(tasks, smaller(job.lines, cells / LEAST_TASK_CELLS)));
     ptrdiff_t phases = (ptrdiff_t)plan->band.y.phases * plan->band.x.phases;

@@ -5,20 +5,23 @@ enum {
     SLICE_TAPS = 192,    /* times channels: enough rows to repay staging the gradient */
     SLICE_OUTPUTS = 128, /* enough columns to repay staging the input */
     LEAST_TASK_ROWS = 48,
-    LEAST_PART_CELLS = 400,   /* enough terms to repay adding up the parts */
-    SMALL_PART_FLOATS = 2048, /* such parts stay in cache, and are cheaper to add */
+    LEAST_PART_CELLS = 400,       /* enough terms to repay adding up the parts */
+    LEAST_CACHED_PART_CELLS = 64, /* the same while all parts together ... */
+    CACHED_FLOATS = 128 << 10,    /* ... stay in the second-level cache */
 };
 
 static int count_parts(const struct direct_gradient_plan *plan, int count)
 {
     const struct correlation *c = &plan->correlation;
     ptrdiff_t lines = band_lines(&plan->band, count);
-    double work = count * correlation_multiply_adds(c) * plan->sums.padded / c->output_channels;
+    double work = count * correlation_work(c, plan->sums.padded);
     ptrdiff_t wanted =
         divide_up(tasks_worth(work), (ptrdiff_t)c->groups * plan->input_slices *
                                          count_panels(plan->kernels, c->output_channels));
-    int least_cells = LEAST_PART_CELLS / (plan->sums.part_floats < SMALL_PART_FLOATS ? 4 : 1);
-    ptrdiff_t most = smaller(lines, lines * plan->band.strip_cells / least_cells);
+    ptrdiff_t cells = lines * plan->band.strip_cells;
+    ptrdiff_t cached =
+        smaller(cells / LEAST_CACHED_PART_CELLS, CACHED_FLOATS / plan->sums.part_floats);
+    ptrdiff_t most = smaller(lines, larger(cells / LEAST_PART_CELLS, cached));
     return gradient_sums_parts(&plan->sums, smaller(wanted, most));
 }
 

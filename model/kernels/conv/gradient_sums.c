@@ -98,6 +98,7 @@ void gradient_sums_finish(const struct gradient_sums *sums, const struct conv_te
     struct job job = {sums, targets, team->shared_scratch, parts,
                       divide_up(sums->rows, BLOCK_ROWS)};
     ptrdiff_t block_floats = smaller(sums->rows, BLOCK_ROWS) * sums->padded * parts;
-    pool_run_ranges(team->pool, job.blocks * sums->groups * sums->taps_y * sums->taps_x,
-                    divide_up(TASK_FLOATS, block_floats), finish_blocks, &job);
+    size_t blocks = job.blocks * sums->groups * sums->taps_y * sums->taps_x;
+    size_t grain = pool_even_grain(team->pool, blocks, divide_up(TASK_FLOATS, block_floats));
+    pool_run_ranges(team->pool, blocks, grain, finish_blocks, &job);
 }

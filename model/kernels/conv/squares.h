@@ -16,6 +16,14 @@ static inline ptrdiff_t count_squares(const struct correlation *c, int images)
            divide_up(c->x.outputs, square_side(c));
 }
 
+/* Squares are shared out in pairs, because tiles have an even number of rows. */
+static inline struct range squares_share(struct range squares, ptrdiff_t index, ptrdiff_t shares)
+{
+    struct range pairs = range_share((struct range){0, divide_up(squares.count, 2)}, index, shares);
+    ptrdiff_t first = smaller(2 * pairs.first, squares.count);
+    return (struct range){squares.first + first, smaller(2 * pairs.count, squares.count - first)};
+}
+
 /* The length of the transforms' `zeros`. */
 static inline size_t patch_row_bytes(const struct correlation *c)
 {

@@ -21,7 +21,7 @@ bool winograd_applies(const struct correlation *c)
            c->y.taps == c->x.taps && (c->y.taps == 3 || c->y.taps == 5);
 }
 
-static int count_parts(const struct winograd_plan *plan, int count)
+int winograd_count_parts(const struct winograd_plan *plan, int count)
 {
     ptrdiff_t squares = count_squares(&plan->correlation, count);
     int tasks = tasks_worth((double)squares * WINOGRAD_POINTS * plan->padded_inputs *
@@ -31,6 +31,11 @@ static int count_parts(const struct winograd_plan *plan, int count)
         return power_of_two_within(smaller(wanted, squares / LEAST_TASK_SQUARES));
     ptrdiff_t most = larger(squares / LEAST_PART_SQUARES, smaller(2, squares / LEAST_TASK_SQUARES));
     return gradient_sums_parts(&plan->sums, smaller(wanted, most));
+}
+
+ptrdiff_t winograd_count_blocks(const struct winograd_plan *plan, struct range part)
+{
+    return divide_up(part.count, plan->block_squares);
 }
 
 static ptrdiff_t layer_input_point(const struct winograd_plan *plan)
@@ -75,7 +80,8 @@ struct winograd_plan winograd_plan_of(const struct kernels *kernels,
         /* Rows of the sums are the adjoint's outputs, so vectors run along the layer's outputs. */
         struct correlation exchanged = correlation_exchanged(c);
         plan.sums = gradient_sums_of(kernels, &exchanged, c->input_channels);
-        plan.shared_bytes = count_parts(&plan, max_batch) * plan.sums.part_floats * sizeof(float);
+        plan.shared_bytes =
+            winograd_count_parts(&plan, max_batch) * plan.sums.part_floats * sizeof(float);
         plan.gradient_point = odd_lines((ptrdiff_t)plan.slice_channels * plan.padded_inputs);
         plan.squares_at = reserve(size, WINOGRAD_POINTS * layer_input_point(&plan) * sizeof(float));
         plan.pairs_at = reserve(size, over_squares_bytes(bfloat16, plan.block_squares,
@@ -85,21 +91,15 @@ struct winograd_plan winograd_plan_of(const struct kernels *kernels,
     return plan;
 }
 
-struct packing {
-    const struct winograd_plan *plan;
-    const float *weights;
-    float *packed;
-};
-
 static void pack_task(void *context, int task, int worker)
 {
     (void)worker;
-    const struct packing *job = context;
+    const struct winograd_packing *job = context;
     const struct kernels *kernels = job->plan->kernels;
     const struct bfloat16_kernels *bfloat16 = job->plan->bfloat16;
     const struct correlation *c = &job->plan->correlation;
     int across = divide_up(c->output_channels, PACK_SIDE), side = c->y.taps;
-    struct range inputs = range_piece(c->input_channels, task / across, PACK_SIDE);
+    struct range inputs = range_piece(c->input_channels, task / across, job->task_inputs);
     struct range outputs = range_piece(c->output_channels, task % across, PACK_SIDE);
 
     _Alignas(64) float taps[5 * 5][PACK_SIDE + 1][PACK_SIDE];
@@ -134,12 +134,22 @@ static void pack_task(void *context, int task, int worker)
     }
 }
 
+struct pool_loop winograd_pack_loop(struct winograd_packing *packing, const struct pool *pool)
+{
+    const struct correlation *c = &packing->plan->correlation;
+    int across = divide_up(c->output_channels, PACK_SIDE);
+    bool few = 2 * across * divide_up(c->input_channels, PACK_SIDE) < pool_width(pool);
+    packing->task_inputs = few ? PACK_SIDE / 2 : PACK_SIDE;
+    int tasks = divide_up(c->input_channels, packing->task_inputs) * across;
+    return (struct pool_loop){tasks, pack_task, packing};
+}
+
 void winograd_pack(const struct winograd_plan *plan, struct pool *pool, const float *weights,
                    float *packed)
 {
-    const struct correlation *c = &plan->correlation;
-    int tasks = divide_up(c->input_channels, PACK_SIDE) * divide_up(c->output_channels, PACK_SIDE);
-    pool_run(pool, tasks, pack_task, &(struct packing){plan, weights, packed});
+    struct winograd_packing packing = {.plan = plan, .weights = weights, .packed = packed};
+    struct pool_loop loop = winograd_pack_loop(&packing, pool);
+    pool_run_together(pool, &loop, 1);
 }
 
 struct job {
@@ -320,13 +330,11 @@ static void run_task(void *context, int task, int worker)
     block.ahead = &ahead;
     float *sums = plan->learns ? gradient_sums_part(&plan->sums, job->team, part) : NULL;
 
-    /* Shared out in pairs, because tiles have an even number of rows. */
     ptrdiff_t total = count_squares(&plan->correlation, job->pass->count);
-    struct range pairs = range_share((struct range){0, divide_up(total, 2)}, part, job->parts);
-    ptrdiff_t blocks = divide_up(pairs.count, plan->block_squares / 2);
+    struct range own = squares_share((struct range){0, total}, part, job->parts);
+    ptrdiff_t blocks = winograd_count_blocks(plan, own);
     for (ptrdiff_t i = 0; i < blocks; i++) {
-        struct range share = range_share(pairs, i, blocks);
-        struct range squares = {2 * share.first, smaller(2 * share.count, total - 2 * share.first)};
+        struct range squares = squares_share(own, i, blocks);
         if (sums && slice == 0)
             gradient_sums_add_biases(&plan->sums, sums, job->pass->targets, squares, total, i == 0);
         struct square_list list = list_squares(&plan->correlation, squares, block.pooling, room);
@@ -347,7 +355,7 @@ static void run_task(void *context, int task, int worker)
 void winograd_run(const struct winograd_plan *plan, const struct conv_team *team,
                   const struct winograd_pass *pass)
 {
-    struct job job = {plan, team, pass, count_parts(plan, pass->count), plan->slices};
+    struct job job = {plan, team, pass, winograd_count_parts(plan, pass->count), plan->slices};
     int panels = count_panels(plan->kernels, plan->correlation.output_channels);
     job.slices = team_slices_for_all(team, job.parts, job.slices, panels);
     pool_run(team->pool, job.parts * job.slices, run_task, &job);

@@ -29,6 +29,10 @@ struct winograd_plan {
     size_t packed_bytes, shared_bytes, worker_bytes;
     size_t patches_at, zeros_at, spectra_at, squares_at, gradient_at,
         pairs_at; /* in worker scratch */
+    struct {
+        int tasks; /* in each loop; 0 unless it runs in stages (winograd_stages.h) */
+        size_t inputs_at, products_at, layer_inputs_at, gradients_at; /* in shared scratch */
+    } stages;
 };
 
 bool winograd_applies(const struct correlation *c);
@@ -38,6 +42,21 @@ struct winograd_plan winograd_plan_of(const struct kernels *kernels,
                                       const struct correlation *c, bool learns, int max_batch);
 void winograd_pack(const struct winograd_plan *plan, struct pool *pool, const float *weights,
                    float *packed);
+
+struct winograd_packing {
+    const struct winograd_plan *plan;
+    const float *weights;
+    float *packed;
+    int task_inputs; /* set by winograd_pack_loop */
+};
+
+/* What winograd_pack runs. */
+struct pool_loop winograd_pack_loop(struct winograd_packing *packing, const struct pool *pool);
+
+/* A batch's squares are cut into parts, which each have sums of their own, and those into blocks.
+ */
+int winograd_count_parts(const struct winograd_plan *plan, int count);
+ptrdiff_t winograd_count_blocks(const struct winograd_plan *plan, struct range part);
 
 struct winograd_pass {
     const float *filter, *input; /* the filter as packed */

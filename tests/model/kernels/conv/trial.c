@@ -329,6 +329,7 @@ void trial_run(struct trial *t, const struct kernels *kernels, struct conv_choic
     for (int r = 0; r < RESULT_COUNT; r++)
         memset(t->results[r].values, GUARD_BYTE, t->results[r].count * sizeof(float));
     struct conv_request request = trial_request(t, kernels);
+    request.threads = pool_threads(pool);
     struct convolution conv;
     convolution_plan(&conv, &request, choice);
     struct tensor packed = tensor_create(conv.packed_bytes / sizeof(float));
