@@ -222,8 +222,8 @@ static json_t *count_tasks(struct bench *b, bool infer)
     if (!trace.layers)
         return NULL;
     buffer_clear(&census->tasks); /* of loading the variables */
-    double end = monotonic_seconds() + CENSUS_SECONDS;
-    for (int step = 0; step < CENSUS_STEPS || monotonic_seconds() < end; step++) {
+    double until = monotonic_seconds() + CENSUS_SECONDS;
+    for (int step = 0; step < CENSUS_STEPS || monotonic_seconds() < until; step++) {
         census->next = 0;
         run_step(b, infer, &trace);
     }
