@@ -289,7 +289,7 @@ int pool_threads(const struct pool *pool)
 
 int pool_width(const struct pool *pool)
 {
-    return pool->census ? pool->census->width : pool->threads;
+    return pool && pool->census ? pool->census->width : pool_threads(pool);
 }
 
 size_t pool_even_grain(const struct pool *pool, size_t count, size_t grain)

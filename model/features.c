@@ -84,15 +84,19 @@ void features_copy(const struct network *network, struct turn turn, float *const
                     FLOATS_PER_TASK / shape_size(stage->output_shape) + 1, copy_range, &copy);
 }
 
+static void make_turn(const struct network *network, struct turn turn, const void *context)
+{
+    const struct batch *batch = context;
+    if (!turn.stage->fixed)
+        return;
+    stage_forward(network, turn, batch->inputs, NULL);
+    features_copy(network, turn, batch->features, true);
+}
+
 void network_make_features(struct network *network, const float *inputs, int count,
                            float *const *features)
 {
     uint64_t mode = denormals_flush();
-    for (struct turn turn = {0}; next_turn(network, count, &turn);) {
-        if (!turn.stage->fixed)
-            continue;
-        stage_forward(network, turn, inputs, NULL);
-        features_copy(network, turn, features, true);
-    }
+    take_turns(network, count, make_turn, &(struct batch){.inputs = inputs, .features = features});
     denormals_restore(mode);
 }

@@ -125,39 +125,53 @@ void stage_repeat(const struct network *network, struct stage *stage,
     run_layer(stage, pass, NULL);
 }
 
+struct forward_call {
+    const struct batch *batch;
+    const struct step_request *request;
+};
+
+static void forward_turn(const struct network *network, struct turn turn, const void *context)
+{
+    const struct forward_call *call = context;
+    const struct step_request *request = call->request;
+    const struct stage *stage = turn.stage;
+    struct step_trace *trace = request ? request->trace : NULL;
+    double start = trace ? monotonic_seconds() : 0;
+    if (stage->fixed && call->batch->features && !(request && request->observer))
+        features_copy(network, turn, call->batch->features, false);
+    else
+        stage_forward(network, turn, call->batch->inputs, request);
+    if (trace) {
+        size_t bytes = stage->maker->loans[BUFFER_OUTPUT].bytes + stage->needs.saved_bytes;
+        trace->layers[stage->layer.index] =
+            (struct layer_trace){.forward = {start, monotonic_seconds(), bytes}};
+    }
+}
+
 void network_forward(struct network *network, const struct batch *batch,
                      const struct step_request *request)
 {
-    struct step_trace *trace = request ? request->trace : NULL;
-    bool skips_fixed = batch->features && !(request && request->observer);
-    for (struct turn turn = {0}; next_turn(network, batch->size, &turn);) {
-        const struct stage *stage = turn.stage;
-        double start = trace ? monotonic_seconds() : 0;
-        if (skips_fixed && stage->fixed)
-            features_copy(network, turn, batch->features, false);
-        else
-            stage_forward(network, turn, batch->inputs, request);
-        if (trace) {
-            size_t bytes = stage->maker->loans[BUFFER_OUTPUT].bytes + stage->needs.saved_bytes;
-            trace->layers[stage->layer.index] =
-                (struct layer_trace){.forward = {start, monotonic_seconds(), bytes}};
-        }
-    }
+    take_turns(network, batch->size, forward_turn, &(struct forward_call){batch, request});
+}
+
+void stage_prepare(const struct network *network, struct stage *stage)
+{
+    if (stage->maker != stage)
+        return;
+    if (network->request.lender)
+        memset(stage->layer.packed, 0, stage->needs.packed_bytes);
+    if (stage->ops->prepare)
+        stage->ops->prepare(&stage->layer);
 }
 
 void network_load_variables(struct network *network)
 {
     uint64_t mode = denormals_flush();
     for (int i = 0; i < network->stage_count; i++) {
-        struct stage *stage = &network->stages[i];
-        if (stage->maker != stage)
-            continue;
-        fusion_load(network, stage);
-        if (network->request.lender)
-            memset(stage->layer.packed, 0, stage->needs.packed_bytes);
-        if (stage->ops->prepare)
-            stage->ops->prepare(&stage->layer);
+        fusion_load(network, &network->stages[i]);
+        stage_prepare(network, &network->stages[i]);
     }
+    lanes_load(network);
     denormals_restore(mode);
 }
 

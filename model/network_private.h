@@ -68,8 +68,11 @@ struct network {
     struct stage *stages;
     int stage_count;
     int early_stages, round_size; /* the first stages take so many examples at a time */
-    struct loan *loans;           /* [stage_count, STAGE_BUFFERS] */
-    char *memory;                 /* that the loans share */
+    struct network *lanes;        /* [lane_count]: one for each thread, or none */
+    int lane_count;
+    const struct network *whole; /* of a lane, else NULL */
+    struct loan *loans;          /* [stage_count, STAGE_BUFFERS] */
+    char *memory;                /* that the loans share */
     size_t memory_bytes;
     /* If the network keeps_gradients, they lie here, last layer first, with zeros between. */
     float *all_gradients;
@@ -98,8 +101,11 @@ static inline void *stage_buffer(const struct network *network, const struct sta
 static inline float *stage_output(const struct network *network, const struct stage *stage,
                                   int example)
 {
-    float *values = stage_buffer(network, stage, BUFFER_OUTPUT);
-    return stage->holds_round ? values : values + example * shape_size(stage->output_shape);
+    if (stage->holds_round)
+        return stage_buffer(network, stage, BUFFER_OUTPUT);
+    const struct network *whole = network->whole ? network->whole : network;
+    float *values = stage_buffer(whole, &whole->stages[stage->layer.index], BUFFER_OUTPUT);
+    return values ? values + example * shape_size(stage->output_shape) : NULL;
 }
 
 /* NULL for the network's input. */
@@ -148,6 +154,10 @@ static inline struct stage *last_stage(const struct network *network)
     return network->stages[network->stage_count - 1].maker;
 }
 
+/* plan.c. Sets `bytes` to what the buffers will take. If one tensor alone is beyond the memory
+ * allowed, it stops at that, before any size can overflow. */
+enum td_status network_plan(struct network *network, double *bytes, struct td_error *err);
+
 /* fusion.c, for a network that only predicts */
 /* Once the fixed stages are marked, and before any is planned. */
 void fusion_plan(struct network *network);
@@ -168,8 +178,19 @@ struct turn {
     int first, count;
 };
 
-/* `turn` starts as zeros. False once the batch has passed every stage. */
-bool next_turn(const struct network *network, int examples, struct turn *turn);
+/* `network` is the one that has the stage. If that is a lane, others run at the same time. */
+typedef void turn_task(const struct network *network, struct turn turn, const void *context);
+/* Takes a batch through every stage. */
+void take_turns(const struct network *network, int examples, turn_task *run, const void *context);
+
+/* lanes.c */
+/* Once the network itself is planned. Adds to `bytes`. */
+enum td_status lanes_plan(struct network *network, double *bytes, struct td_error *err);
+/* False if the stage is a lane's, and needs no `packed` of its own. */
+bool keeps_packed(const struct network *network, const struct stage *stage);
+/* Once the network has loaded its variables. */
+void lanes_load(const struct network *network);
+void lanes_free(struct network *network);
 
 /* lending.c */
 /* Fills the loans and `memory_bytes`, once every layer is planned. */
@@ -180,6 +201,7 @@ struct pass stage_pass(const struct network *network, const struct stage *stage,
                        enum stage_buffer scratch, const struct step_request *request);
 void stage_forward(const struct network *network, struct turn turn, const float *inputs,
                    const struct step_request *request);
+void stage_prepare(const struct network *network, struct stage *stage);
 void stage_repeat(const struct network *network, struct stage *stage,
                   const struct step_request *request);
 void network_forward(struct network *network, const struct batch *batch,

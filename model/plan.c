@@ -158,9 +158,17 @@ static void create_stage(struct network *network, int index, struct shape shape)
     }
 }
 
-/* Sets `bytes` to what `allocate` would add. If one tensor alone is beyond the memory allowed, it
- * stops at that, before any size can overflow. */
-static enum td_status plan(struct network *network, double *bytes, struct td_error *err)
+static size_t packed_bytes(const struct network *network, const struct stage *stage)
+{
+    return keeps_packed(network, stage) ? stage->needs.packed_bytes : 0;
+}
+
+static size_t folded_bytes(const struct network *network, const struct stage *stage)
+{
+    return network->whole ? 0 : fusion_kept_bytes(stage);
+}
+
+enum td_status network_plan(struct network *network, double *bytes, struct td_error *err)
 {
     struct network_request *request = &network->request;
     int count = network->stage_count = request->model->options->layer_count;
@@ -198,9 +206,9 @@ static enum td_status plan(struct network *network, double *bytes, struct td_err
     *bytes = (double)(network->memory_bytes + copies * network->all_gradient_count * sizeof(float) +
                       muon_scratch_bytes(network));
     for (int i = 0; i < count; i++)
-        *bytes += (double)(network->stages[i].needs.packed_bytes +
-                           fusion_kept_bytes(&network->stages[i]));
-    return TD_OK;
+        *bytes += (double)(packed_bytes(network, &network->stages[i]) +
+                           folded_bytes(network, &network->stages[i]));
+    return lanes_plan(network, bytes, err);
 }
 
 static void bind_buffers(const struct network *network, struct stage *stage)
@@ -243,16 +251,23 @@ static void *take_memory(struct supply *supply, size_t bytes)
     return supply->own ? (borrows ? lender->memory : supply->own) + (*taken - bytes) : NULL;
 }
 
+static void supply_network(struct supply *supply, struct network *network)
+{
+    network->memory = take_memory(supply, network->memory_bytes);
+    for (int i = 0; i < network->stage_count; i++) {
+        struct stage *stage = &network->stages[i];
+        stage->layer.packed = take_memory(supply, packed_bytes(network, stage));
+        stage->fusion.kept = take_memory(supply, folded_bytes(network, stage));
+    }
+}
+
 /* Returns how much of `own` that takes. */
 static size_t share_out(struct network *network, char *own)
 {
     struct supply supply = {network->request.lender, own, 0, 0};
-    network->memory = take_memory(&supply, network->memory_bytes);
-    for (int i = 0; i < network->stage_count; i++) {
-        struct stage *stage = &network->stages[i];
-        stage->layer.packed = take_memory(&supply, stage->needs.packed_bytes);
-        stage->fusion.kept = take_memory(&supply, fusion_kept_bytes(stage));
-    }
+    supply_network(&supply, network);
+    for (int i = 0; i < network->lane_count; i++)
+        supply_network(&supply, &network->lanes[i]);
     return supply.own_bytes;
 }
 
@@ -285,7 +300,8 @@ enum td_status network_memory_bytes(const struct network_request *request, doubl
                                     struct td_error *err)
 {
     struct network network = {.request = *request};
-    enum td_status status = plan(&network, bytes, err);
+    enum td_status status = network_plan(&network, bytes, err);
+    lanes_free(&network);
     arena_free(&network.arena);
     return status;
 }
@@ -293,7 +309,7 @@ enum td_status network_memory_bytes(const struct network_request *request, doubl
 static enum td_status build(struct network *network, struct td_error *err)
 {
     double bytes;
-    TD_TRY(plan(network, &bytes, err));
+    TD_TRY(network_plan(network, &bytes, err));
     char what[96];
     snprintf(what, sizeof what, "the network for batches of %d inputs of %s",
              network->request.max_batch, shape_format(network->request.input).text);
@@ -320,6 +336,7 @@ void network_destroy(struct network *network)
 {
     if (!network)
         return;
+    lanes_free(network);
     arena_free(&network->arena);
     free(network);
 }

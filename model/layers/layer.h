@@ -72,7 +72,7 @@ struct layer_needs {
     bool absorbs_max_pool;     /* accepts the offer in layer->max_pool */
     bool repeats_cheaply;      /* `forward` with pass->repeats is one pass over the input */
     bool finishes_norm;        /* accepts the offer in inputs[0].pending */
-    bool packs_weights;        /* only `prepare` reads them */
+    bool packs_weights;        /* only `prepare` reads them, and it writes only `packed` */
     /* Or NULL: unless the network trains, the output may lie where this input does. */
     const struct layer_input *works_in_place;
     /* Or NULL: this input's gradient may lie where the output's does. */
@@ -113,7 +113,7 @@ struct layer {
     int index;
     const struct kernels *kernels;
     const struct bfloat16_kernels *bfloat16; /* NULL unless products may be in bfloat16 */
-    struct pool *pool; /* may be NULL during `plan`, which cuts work by shape alone */
+    struct pool *pool; /* NULL is the caller alone; `plan` cuts work by shape alone */
     int max_batch;
     bool training; /* the network trains; if not, only `forward` is called */
     bool learns;   /* training, and the layer has variables that are not frozen */

@@ -167,14 +167,14 @@ Test(prediction, large_dense_layers_round_to_bfloat16_and_no_further)
 
 Test(prediction, rounds_and_kept_features_change_no_bits)
 {
-    enum { BATCH = 450 };
+    enum { BATCH = 175 };
     const size_t bytes = 3 * sizeof(float);
     int cut_short = 0;
     for (int seed = 0; seed < GRAPHS; seed++) {
         struct graph graph;
         struct rig rig;
         draw_graph(&graph, seed, BATCH);
-        rig_open(&rig, &graph.design, NULL, 1 + seed % 2, NULL);
+        rig_open(&rig, &graph.design, NULL, 1 + seed % 3, NULL);
         rig.precision = seed % 4 < 2 ? PRECISION_FLOAT32 : PRECISION_BFLOAT16;
         rig_switch_to_inference(&rig, graph.design.input, 1);
         char *alone = arena_alloc(&rig.arena, BATCH, bytes);
