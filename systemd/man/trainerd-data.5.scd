@@ -120,11 +120,13 @@ between them.
 
 # MASKS
 
-Values lie between 0 and 65535, and alpha is not read. The pixels of a palette
-PNG are read as indices, unless *mask_values* has colours or the palette holds
-only greys that are the job's values. Two classes may be stored as 0 and 255, or
-0 and 65535, and grey edges are then cut at half. JPEG does not keep exact
-values, so it is accepted only for 0 and 255.
+Values lie between 0 and 65535, and alpha is not read. The pixels of a PNG,
+TIFF, BMP or GIF with a palette are read as indices, unless *mask_values* or
+*ignore* has colours, or the palette holds only greys that are the job's values.
+If the palettes differ from file to file, *trainctl init* lists the colours in
+*mask_values*. *trainctl predict* writes the palette into its PNG or TIFF. Two
+classes may be stored as 0 and 255, or 0 and 65535, and grey edges are then cut
+at half. JPEG does not keep exact values, so it is accepted only for 0 and 255.
 
 Any other value is an error. So is a mask of another size than its picture, and
 one of two classes that holds 0, 1 and 255, which needs *ignore = 255*. The log

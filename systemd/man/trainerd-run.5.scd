@@ -57,7 +57,8 @@ LAYER/PART/weights, and so on
 	backbone/layer1/0/conv1/weights.
 
 VARIABLE/Adam, Adam_1, Momentum; beta1_power, beta2_power
-	The optimizer's slots. *adamw* has those of *adam*.
+	The optimizer's slots. *adamw* has those of *adam*. *muon* has Momentum for
+	the matrices that it updates, and Adam's for the rest.
 
 VARIABLE/ExponentialMovingAverage
 	With *moving_average*.

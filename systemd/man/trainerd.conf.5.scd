@@ -696,6 +696,13 @@ With gradient g, in update t = 1, 2 and so on:
 	As in PyTorch: weights are first multiplied by 1 - rate × *weight_decay*. The
 	rest is as for *adam*, with *epsilon* × sqrt(1 - beta2^t) for *epsilon*.
 
+*muon*
+	Each matrix of weights with at least 8 rows and columns moves along its
+	Nesterov momentum, after five Newton-Schulz rounds have brought the singular
+	values of that near 1. The step is scaled by 0.2 × sqrt(the longer side), so
+	that one learning rate suits both it and *adamw*, which updates all other
+	variables.
+
 With *clip_norm*, the gradients of all trained variables count as one vector,
 which is scaled down to that length if it is longer. The gradient of *l2* is
 added afterwards. Clipping needs memory for one more copy of those variables,

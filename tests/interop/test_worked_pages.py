@@ -67,7 +67,7 @@ def test_restoring_pictures():
     printed = pages.follow("restoring-pictures.md", minutes=0.1, settings={"train.max_steps": 300})
 
     assert "No problems found" in printed
-    for job, key in ("added-noise", "noise"), ("blind-spot", "blind_spot"), ("enlarge", "shrink"):
+    for job, key in ("added-noise", "noise"), ("own-noise", "pixel_pairs"), ("enlarge", "shrink"):
         assert f"\n{key} = " in Path(f"{job}.conf").read_text()
         programs.trainctl("check", "-c", f"{job}.conf")
     for name, (noisy, clean) in others.items():
