@@ -39,6 +39,13 @@
  * an unrolled loop beforehand, which are too many for the registers. */
 #define FORGET(variable) __asm__ volatile("" : "+r"(variable))
 
+/* Whether part of a vector is loaded and stored as quickly as all of it. */
+#if defined(KERNEL_AVX512)
+enum { VEC_MASKS = 1 };
+#else
+enum { VEC_MASKS = 0 };
+#endif
+
 typedef float vec __attribute__((vector_size(VEC_WIDTH * sizeof(float))));
 /* Also what a comparison gives: -1 where it holds, else 0. */
 typedef int32_t ivec __attribute__((vector_size(VEC_WIDTH * sizeof(float))));

@@ -131,6 +131,25 @@ static void foresee(const struct job *job, const struct band *band, struct range
     band_foresee_output(band, &gradient, (struct extent){1, 1}, lines, ahead);
 }
 
+/* Takes the pixels that the band is about to read, which for pairs lie in two images. */
+static void add_biases(const struct job *job, float *part, struct range lines, bool first)
+{
+    const struct direct_gradient_plan *plan = job->plan;
+    if (!plan->bfloat16) {
+        gradient_sums_add_biases(&plan->sums, part, job->targets, lines, job->lines, first);
+        return;
+    }
+    ptrdiff_t each = band_lines(&plan->band, 1);
+    for (ptrdiff_t line = lines.first, count; line < range_end(lines); line += count) {
+        count = smaller(range_end(lines) - line, each - line % each);
+        ptrdiff_t image = line / each * 2, end = smaller(image + 2, job->count);
+        for (; image < end; image++, first = false)
+            gradient_sums_add_biases(&plan->sums, part, job->targets,
+                                     (struct range){image * each + line % each, count},
+                                     job->count * each, first);
+    }
+}
+
 static void run_task(void *context, int task, int worker)
 {
     const struct job *job = context;
@@ -179,14 +198,13 @@ static void run_task(void *context, int task, int worker)
     for (ptrdiff_t i = 0; i < bands; i++) {
         struct range share = range_share(lines, i, bands);
         if (group == 0 && slice == 0 && row_share == 0)
-            gradient_sums_add_biases(&plan->sums, sums.values, job->targets, share, job->lines,
-                                     i == 0);
+            add_biases(job, sums.values, share, i == 0);
         band_stage(&band, job->input, share);
         foresee(job, &band, share,
                 (struct range){group * c->output_channels + outputs.first, outputs.count}, &ahead);
-        lookahead_pace(&ahead, count_tiles(plan->kernels, product.row_count, outputs.count));
         product.a = band.values;
         product.depth = list_cells(&band, cells);
+        lookahead_pace(&ahead, count_tiles(plan->kernels, product.row_count, outputs.count) * divide_up(product.depth, LOOKAHEAD_DEPTH));
         sums.accumulates = i > 0;
         for (int first = outputs.first, columns; first < range_end(outputs); first += columns) {
             columns = next_panel(plan->kernels, c->output_channels - first);

@@ -44,10 +44,13 @@ static inline void lookahead_pace(struct lookahead *ahead, ptrdiff_t steps)
     ahead->floats_per_step = divide_up(ahead->floats, larger(1, steps));
 }
 
-/* Kernels call this once for each register tile. */
-static inline __attribute__((always_inline)) void lookahead_step(struct lookahead *ahead)
+/* A long burst of fetches would hold up the multiplications, so conv_kernels.multiply takes a step
+ * for so much of the depth of each register tile. Other kernels take one for each tile. */
+enum { LOOKAHEAD_DEPTH = 8 };
+
+static inline __attribute__((always_inline)) void lookahead_steps(struct lookahead *ahead, int steps)
 {
-    for (ptrdiff_t left = ahead->floats_per_step; left > 0 && ahead->next < ahead->count;) {
+    for (ptrdiff_t left = steps * ahead->floats_per_step; left > 0 && ahead->next < ahead->count;) {
         struct lookahead_run *run = &ahead->runs[ahead->next];
         ptrdiff_t at = run->first, until = smaller(run->end, at + left);
         for (; at < until; at += LINE_FLOATS)
@@ -61,4 +64,9 @@ static inline __attribute__((always_inline)) void lookahead_step(struct lookahea
             ahead->next++;
         }
     }
+}
+
+static inline __attribute__((always_inline)) void lookahead_step(struct lookahead *ahead)
+{
+    lookahead_steps(ahead, 1);
 }

@@ -39,6 +39,7 @@ enum store_kind {
     STORE_THROUGH_RELU,
     STORE_THROUGH_SLOPE,
     STORE_ADD,
+    STORE_ADD_RELU,
     STORE_ANY
 };
 
@@ -48,10 +49,10 @@ KERNEL_INLINE enum store_kind store_kind_of(const struct conv_store *store, int 
         return STORE_ANY;
     if (store->activation == ACTIVATION_NONE && store->through == ACTIVATION_NONE)
         return store->accumulates ? STORE_ADD : STORE_LINEAR;
+    if (store->activation == ACTIVATION_RELU && store->through == ACTIVATION_NONE)
+        return store->accumulates ? STORE_ADD_RELU : STORE_RELU;
     if (store->accumulates)
         return STORE_ANY;
-    if (store->activation == ACTIVATION_RELU && store->through == ACTIVATION_NONE)
-        return STORE_RELU;
     if (store->activation == ACTIVATION_NONE && store->through == ACTIVATION_RELU)
         return STORE_THROUGH_RELU;
     if (store->activation == ACTIVATION_NONE && activation_keeps_slopes(store->through))
@@ -70,15 +71,18 @@ KERNEL_INLINE void store_vector(const struct conv_store *store, enum store_kind 
 {
     float *to = store->values + at;
     if (kind == STORE_LINEAR) {
-        vec_store(to, sum);
+        vec_store_first(to, sum, lanes);
     } else if (kind == STORE_RELU) {
-        vec_store(to, vec_activate(ACTIVATION_RELU, sum));
+        vec_store_first(to, vec_activate(ACTIVATION_RELU, sum), lanes);
     } else if (kind == STORE_THROUGH_RELU) {
-        vec_store(to, vec_activation_gradient(ACTIVATION_RELU, sum, vec_load(store->gate + at)));
+        vec gate = vec_load_first(store->gate + at, lanes);
+        vec_store_first(to, vec_activation_gradient(ACTIVATION_RELU, sum, gate), lanes);
     } else if (kind == STORE_THROUGH_SLOPE) {
-        vec_store(to, sum * vec_load(store->gate + at));
+        vec_store_first(to, sum * vec_load_first(store->gate + at, lanes), lanes);
     } else if (kind == STORE_ADD) {
-        vec_store(to, sum + vec_load(to));
+        vec_store_first(to, sum + vec_load_first(to, lanes), lanes);
+    } else if (kind == STORE_ADD_RELU) {
+        vec_store_first(to, vec_activate(ACTIVATION_RELU, sum + vec_load_first(to, lanes)), lanes);
     } else {
         if (store->accumulates)
             sum += vec_load_first(to, lanes);

@@ -16,7 +16,8 @@ struct panel {
     struct conv_product product;
     struct conv_store store; /* without the bias, which the sums start from */
     enum store_kind kind;
-    float bias[WIDEST_PANEL];
+    int last_lanes;
+    _Alignas(vec) float bias[WIDEST_PANEL];
 };
 
 KERNEL_INLINE void store_tile(const struct panel *panel, enum store_kind kind,
@@ -31,20 +32,23 @@ KERNEL_INLINE void store_tile(const struct panel *panel, enum store_kind kind,
         UNROLL
         for (int v = 0; v < vectors; v++)
             store_vector(&panel->store, kind, at + v * VEC_WIDTH, tile->sums[r * vectors + v],
-                         VEC_WIDTH);
+                         v < vectors - 1 || !VEC_MASKS ? VEC_WIDTH : panel->last_lanes);
     }
 }
 
 KERNEL_INLINE void multiply_tile(const struct panel *panel, int first, int rows, int vectors)
 {
     const struct conv_product *p = &panel->product;
-    lookahead_step(p->ahead);
     int count = p->row_count - first;
     const float *a[TALL_ROWS];
     find_rows(a, rows, p->a, p->rows + first, count);
     struct tile tile;
     tile_load(&tile, rows, vectors, panel->bias, 0);
-    tile_multiply_indexed(&tile, rows, vectors, a, p->steps, p->b, vectors * VEC_WIDTH, p->depth);
+    for (ptrdiff_t k = 0; k < p->depth; k += LOOKAHEAD_DEPTH) {
+        lookahead_step(p->ahead);
+        tile_multiply_indexed(&tile, rows, vectors, a, p->steps + k, p->b + k * vectors * VEC_WIDTH,
+                              vectors * VEC_WIDTH, smaller(LOOKAHEAD_DEPTH, p->depth - k));
+    }
 
     if (panel->kind == STORE_LINEAR) {
         store_tile(panel, STORE_LINEAR, &tile, first, rows, vectors);
@@ -56,6 +60,8 @@ KERNEL_INLINE void multiply_tile(const struct panel *panel, int first, int rows,
         store_tile(panel, STORE_THROUGH_SLOPE, &tile, first, rows, vectors);
     } else if (panel->kind == STORE_ADD) {
         store_tile(panel, STORE_ADD, &tile, first, rows, vectors);
+    } else if (panel->kind == STORE_ADD_RELU) {
+        store_tile(panel, STORE_ADD_RELU, &tile, first, rows, vectors);
     } else {
         _Alignas(vec) float sums[TILE_SUMS * VEC_WIDTH];
         tile_store(&tile, rows, vectors, sums, vectors * VEC_WIDTH);
@@ -71,7 +77,8 @@ KERNEL_INLINE void multiply_panel(const struct conv_product *p, int vectors)
     panel.product = *p;
     panel.store = *p->store;
     panel.store.bias = NULL;
-    panel.kind = store_kind_of(p->store, p->columns - (vectors - 1) * VEC_WIDTH);
+    panel.last_lanes = p->columns - (vectors - 1) * VEC_WIDTH;
+    panel.kind = store_kind_of(p->store, VEC_MASKS ? VEC_WIDTH : panel.last_lanes);
     UNROLL
     for (int j = 0; j < vectors * VEC_WIDTH; j += VEC_WIDTH)
         vec_store(panel.bias + j, store_bias(p->store, p->first_channel + j, p->columns - j));

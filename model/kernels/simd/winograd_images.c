@@ -84,6 +84,9 @@ KERNEL_INLINE void collect_squares(struct spectra from, const struct patches *p,
             case STORE_ADD:
                 store_square(store, STORE_ADD, p, patch, side, channel, cells);
                 break;
+            case STORE_ADD_RELU:
+                store_square(store, STORE_ADD_RELU, p, patch, side, channel, cells);
+                break;
             case STORE_THROUGH_SLOPE:
             case STORE_ANY:
                 /* a copy, so that `cells` can live in registers */

@@ -145,6 +145,7 @@ static void sum_strip(const struct conv_product *p, const struct panel *panel, i
     struct operand next = p->depth > 0 ? find_a(&strip, 0) : (struct operand){0};
     for (int k = 0; k < p->depth; k += AMX_ROWS) {
         struct operand a = next;
+        lookahead_steps(p->ahead, AMX_ROWS * AMX_ROWS / (TILE_ROWS * LOOKAHEAD_DEPTH));
         if (k + AMX_ROWS < p->depth)
             next = find_a(&strip, k + AMX_ROWS);
         add_step(panel, a, k + AMX_ROWS <= p->depth ? p->b + k * panel->row : panel->last_rows,
@@ -166,8 +167,6 @@ void PER_SET(amx_multiply)(const struct conv_product *p)
     amx_configure();
     for (int first = 0; first < p->row_count; first += AMX_ROWS) {
         int rows = smaller(p->row_count - first, AMX_ROWS);
-        for (int r = 0; r < rows; r += TILE_ROWS)
-            lookahead_step(p->ahead);
         sum_strip(p, &panel, first, sums);
         PER_SET(conv_store)
         (p->store, p->targets + first, rows, p->first_channel, p->columns, sums, panel.row);
