@@ -5,6 +5,8 @@
 
 #include "model/kernels/update.h"
 
+struct bfloat16_kernels;
+
 enum product_end {
     PRODUCT_STORE,  /* output = activation(c + biases) */
     PRODUCT_SEND,   /* c goes to `sink` */
@@ -22,6 +24,9 @@ struct product {
     /* Leaves out the terms whose element of `a` is zero, which changes no finite sum. A term that
      * is left in costs more this way. Needs an a_step of 1. */
     bool skips_zeros;
+    /* Or NULL: rounds the factors. Goes with neither `skips_zeros` nor `b_panel`, and needs one of
+     * a's strides to be 1. */
+    const struct bfloat16_kernels *bfloat16;
 
     enum product_end end;
     bool c_transposed; /* ends as [columns, rows]; there are no biases */

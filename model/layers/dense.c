@@ -127,7 +127,7 @@ static void forward(struct layer *layer, const struct pass *pass)
         .biases = layer->options->bias ? layer->variables[BIASES].values : NULL,
         .activation = parts > 1 ? ACTIVATION_NONE : pass->activation,
     };
-    product.skips_zeros = product_should_skip_zeros(layer->kernels, &product);
+    product_choose(layer, &product);
     product_run(layer, pass, &product,
                 (struct product_cut){.by_rows = has_small_weights(layer), .parts = parts});
     if (parts > 1)
@@ -149,7 +149,7 @@ static void send_input_gradient(const struct layer *layer, const struct pass *pa
         .end = PRODUCT_SEND,
         .sink = input_sink(&layer->inputs[0]),
     };
-    product.skips_zeros = product_should_skip_zeros(layer->kernels, &product);
+    product_choose(layer, &product);
     product_run(layer, pass, &product,
                 (struct product_cut){.by_rows = has_small_weights(layer), .parts = 1});
 }
@@ -203,6 +203,7 @@ static void skip_zeros_of_dy(const struct layer *layer, const struct pass *pass,
     turned.a_row = pass->count;
     turned.a_step = 1;
     turned.skips_zeros = true;
+    turned.bfloat16 = NULL;
     *product = turned;
 }
 
@@ -214,6 +215,7 @@ static void backward(struct layer *layer, const struct pass *pass)
         return;
     struct product weights = variable_gradient(layer, pass, WEIGHTS);
     struct product biases = variable_gradient(layer, pass, BIASES);
+    weights.bfloat16 = product_rounding(layer, &weights);
     skip_zeros_of_dy(layer, pass, &weights);
     bool by_inputs = part_count(layer) > 1 || has_small_weights(layer);
     product_run(layer, pass, &weights,

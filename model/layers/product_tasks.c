@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/random.h"
+#include "model/kernels/bfloat16.h"
 
 enum {
     TASKS_PER_THREAD = 8,      /* so that others can make up for a thread that is held up */
@@ -137,11 +138,19 @@ void product_run(const struct layer *layer, const struct pass *pass, const struc
         pool_run(layer->pool, 1, multiply_all, &b);
 }
 
+const struct bfloat16_kernels *product_rounding(const struct layer *layer, const struct product *product)
+{
+    enum { LEAST_SIDE = 16 }; /* each value must serve enough terms to repay rounding it */
+    bool pays = product->rows >= LEAST_SIDE && product->columns >= LEAST_SIDE && product->depth >= LEAST_SIDE;
+    return layer->learns && pays ? layer->bfloat16 : NULL;
+}
+
 bool product_should_skip_zeros(const struct kernels *kernels, const struct product *product)
 {
     enum { RUNS = 32, RUN = 8, WORTH_A_SAMPLE = 1 << 20, SHALLOWEST = 16 };
-    /* In terms done the plain way: one that is left in, and looking at one. */
-    const double term_cost = 1.25, looking_cost = product->c_transposed ? 0.2 : 0.12;
+    /* In terms done the plain way: one that is left in, looking at one, and rounding one. Two of
+     * them take a cycle of the costs in bfloat16.h. */
+    const double term_cost = 1.25, rounding_cost = 0.05, looking_cost = product->c_transposed ? 0.2 : 0.12;
 
     int tile = kernels->product->skipping_columns;
     double padding = ceil((double)product->columns / tile) * tile / product->columns;
@@ -158,5 +167,14 @@ bool product_should_skip_zeros(const struct kernels *kernels, const struct produ
         for (int j = 0; j < RUN; j++)
             nonzero += run[j] != 0;
     }
-    return (term_cost * nonzero / (RUNS * RUN) + looking_cost) * padding < 1;
+    double all_terms = product->bfloat16 ? product->bfloat16->word_cycles + rounding_cost : 1;
+    return (term_cost * nonzero / (RUNS * RUN) + looking_cost) * padding < all_terms;
+}
+
+void product_choose(const struct layer *layer, struct product *product)
+{
+    product->bfloat16 = product_rounding(layer, product);
+    product->skips_zeros = product_should_skip_zeros(layer->kernels, product);
+    if (product->skips_zeros)
+        product->bfloat16 = NULL;
 }

@@ -1,6 +1,5 @@
 """--arithmetic in predict, evaluate and serve."""
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +7,9 @@ import pytest
 import tifffile
 
 from support import models, programs
+from support.processor import needs_bfloat16
 from support.serving import Server, tensor
 
-NATIVE = re.search(r"\b(avx512|amx)_bf16\b", Path("/proc/cpuinfo").read_text())
 NARROW = ["--arithmetic", "bfloat16"]
 LAYERS = {
     "widen": {"type": "conv2d", "filters": 64, "kernel": 3, "activation": "relu"},
@@ -19,8 +18,6 @@ LAYERS = {
     "up": {"type": "conv2d_transpose", "filters": 1, "kernel": 2, "stride": 2},
 }
 SIDES = [16, 40]  # the model's own, and one that goes through the tiler
-
-natively = pytest.mark.skipif(not NATIVE, reason="this CPU has no bfloat16 instructions")
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +40,7 @@ def assert_rounded(narrow, wide):
     assert 1e-5 < np.abs(np.subtract(narrow, wide)).max() < 2**-6
 
 
-@natively
+@needs_bfloat16
 @pytest.mark.parametrize("side", SIDES)
 def test_predict_rounds_only_when_asked(run_dir, side):
     wide = predicted(side, "--run", run_dir)
@@ -51,14 +48,14 @@ def test_predict_rounds_only_when_asked(run_dir, side):
     assert_rounded(predicted(side, "--run", run_dir, *NARROW), wide)
 
 
-@natively
+@needs_bfloat16
 def test_evaluate_differs_by_rounding(run_dir):
     wide = programs.trainctl_json("evaluate", "--run", run_dir)["loss"]
     narrow = programs.trainctl_json("evaluate", "--run", run_dir, *NARROW)["loss"]
     assert narrow != wide and narrow == pytest.approx(wide, rel=0.05)
 
 
-@natively
+@needs_bfloat16
 def test_serve_rounds_tensors_and_files_as_predict_does(run_dir):
     wide, narrow = Server(run_dir), Server(run_dir, *NARROW)
     for side in SIDES:

@@ -1,7 +1,7 @@
 /* A block of c is summed in scratch, a patch at a time, and then leaves in long runs. A patch is
  * done in panels one tile wide. A panel of b is copied, a slice of its depth at a time, to where it
  * is contiguous and padded, and every row of the patch passes over it in the first-level cache. */
-#include "model/kernels/product.h"
+#include "model/kernels/product_bfloat16.h"
 #include "model/kernels/simd/transpose.h"
 #include "model/kernels/tile.h"
 
@@ -19,7 +19,13 @@ enum {
 };
 
 struct scratch {
-    float b[SLICE_FLOATS], sums[PATCH_FLOATS], transposed_sums[PATCH_FLOATS];
+    float sums[PATCH_FLOATS];
+    union {
+        struct {
+            float b[SLICE_FLOATS], transposed_sums[PATCH_FLOATS];
+        };
+        struct paired_slice paired;
+    };
 };
 
 struct patch {
@@ -278,7 +284,12 @@ static void multiply(const struct product *p, struct product_block block, void *
             struct patch patch = {row,           smaller(rows, block.end_row - row),
                                   column,        smaller(columns, block.end_column - column),
                                   scratch->sums, columns};
-            sum_patch(p, &patch, scratch->b);
+            if (p->bfloat16)
+                product_sum_in_bfloat16(
+                    p, (struct product_block){row, row + patch.rows, column, column + patch.columns},
+                    patch.sums, patch.stride, &scratch->paired);
+            else
+                sum_patch(p, &patch, scratch->b);
             finish_patch(p, &patch, scratch->transposed_sums);
         }
     }

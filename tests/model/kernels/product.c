@@ -115,6 +115,62 @@ Test(product, sizes_around_every_edge)
     }
 }
 
+/* Whole numbers that bfloat16 holds, and whose sums are exact in any order. */
+static float *draw_whole(struct arena *arena, size_t count, uint64_t key)
+{
+    float *values = draw(arena, count, key);
+    for (size_t i = 0; i < count; i++)
+        values[i] = floorf(values[i] * 64) - 32;
+    return values;
+}
+
+static void check_in_bfloat16(const struct bfloat16_set *set, int rows, int columns, int depth,
+                              int variant)
+{
+    struct arena arena = {0};
+    size_t size = (size_t)rows * columns;
+    float *a = draw_whole(&arena, (size_t)rows * depth, 1);
+    struct product p = {
+        .rows = rows,
+        .columns = columns,
+        .depth = depth,
+        .a = a,
+        .a_row = variant & 1 ? 1 : depth,
+        .a_step = variant & 1 ? rows : 1,
+        .b = draw_whole(&arena, (size_t)depth * columns, 2),
+        .b_transposed = variant & 2,
+        .output = draw(&arena, size, 3),
+        .biases = draw(&arena, columns, 4),
+    };
+    void *scratch = arena_alloc(&arena, set->kernels->product->scratch_bytes, 1);
+    a[0] = 32;
+    set->kernels->product->multiply(&p, (struct product_block){0, rows, 0, columns}, scratch);
+    const float *exact = p.output;
+
+    a[0] = 32.1f; /* which is rounded to 32 */
+    p.bfloat16 = set->bfloat16;
+    p.output = draw(&arena, size, 3);
+    int row = rows / 40, column = columns / 3;
+    const struct product_block blocks[] = {
+        {0, row, 0, columns}, {row, rows, 0, column}, {row, rows, column, columns}};
+    for (size_t i = 0; i < COUNT_OF(blocks); i++)
+        set->kernels->product->multiply(&p, blocks[i], scratch);
+    assert_guard(p.output, size, 3);
+    cr_assert_arr_eq(p.output, exact, size * sizeof(float), "%s, %d x %d x %d, variant %d",
+                     set->bfloat16->name, rows, columns, depth, variant);
+    arena_free(&arena);
+}
+
+Test(product, in_bfloat16)
+{
+    static const int sizes[][3] = {{1, 1, 1},    {16, 16, 32}, {17, 33, 31},
+                                   {41, 230, 3}, {290, 18, 9}, {7, 70, 259}};
+    for (const struct bfloat16_set *set = test_bfloat16_sets(); set->bfloat16; set++)
+        for (size_t i = 0; i < COUNT_OF(sizes); i++)
+            for (int variant = 0; variant < 4; variant++)
+                check_in_bfloat16(set, sizes[i][0], sizes[i][1], sizes[i][2], variant);
+}
+
 static void check_update(const struct kernels *set, enum optimizer optimizer, size_t count)
 {
     struct arena arena = {0};

@@ -6,30 +6,14 @@
 #include "base/random.h"
 #include "model/kernels/conv/self_check.h"
 #include "tests/model/kernels/conv/cases.h"
+#include "tests/model/kernels/sets/sets.h"
 
-extern const struct kernels kernels_avx512_shape;
-extern const struct bfloat16_kernels bfloat16_vectors_bf16_model, bfloat16_tiles_bf16_model;
-
-/* The two models, and then what this CPU has. */
-enum { MODELS = 2 };
-static struct set {
-    const struct kernels *kernels;
-    const struct bfloat16_kernels *bfloat16;
-} sets[MODELS + 2];
-static int set_count;
+static const struct bfloat16_set *sets;
 
 static void start(void)
 {
     start_pools();
-    const struct kernels *best = kernels_best();
-    const struct kernels *wide = best->width == 16 ? best : &kernels_avx512_shape;
-    sets[set_count++] = (struct set){wide, &bfloat16_vectors_bf16_model};
-    sets[set_count++] = (struct set){wide, &bfloat16_tiles_bf16_model};
-    for (int amx = 0; amx < 2; amx++) {
-        const struct bfloat16_kernels *real = bfloat16_kernels_best(best, amx);
-        if (real && real != sets[set_count - 1].bfloat16)
-            sets[set_count++] = (struct set){best, real};
-    }
+    sets = test_bfloat16_sets();
 }
 
 TestSuite(bfloat16, .init = start, .fini = stop_pools);
@@ -72,7 +56,7 @@ static void check_shape(struct trial_shape shape, int first_set)
 {
     struct trial trial;
     create_rounded(&trial, shape);
-    for (const struct set *set = sets + first_set; set < sets + set_count; set++) {
+    for (const struct bfloat16_set *set = sets + first_set; set->bfloat16; set++) {
         trial.bfloat16 = set->bfloat16;
         struct conv_choice choices[MOST_CHOICES];
         for (int i = list_rounding_choices(&trial, choices) - 1; i >= 0; i--)
@@ -113,18 +97,18 @@ Test(bfloat16, work_that_is_cut_into_pieces)
         const struct trial_shape *s = &large_shapes[i];
         double taps = (double)s->batch * s->height * s->width * s->kernel.height * s->kernel.width;
         if (s->groups < s->channels)
-            check_shape(*s, taps * s->channels < 4e5 ? 0 : MODELS);
+            check_shape(*s, taps * s->channels < 4e5 ? 0 : BFLOAT16_MODELS);
     }
 }
 
 Test(bfloat16, bits_depend_on_neither_threads_nor_batch)
 {
-    if (set_count == MODELS)
+    if (!sets[BFLOAT16_MODELS].bfloat16)
         cr_skip_test("this CPU has no instructions for bfloat16");
     for (size_t i = 0; i < large_shape_count; i++) {
         struct trial trial;
         trial_create(&trial, &large_shapes[i]);
-        for (int set = MODELS; set < set_count; set++) {
+        for (int set = BFLOAT16_MODELS; sets[set].bfloat16; set++) {
             trial.bfloat16 = sets[set].bfloat16;
             struct conv_choice choices[MOST_CHOICES];
             for (int j = list_rounding_choices(&trial, choices) - 1; j >= 0; j--) {
@@ -164,7 +148,7 @@ Test(bfloat16, factors_are_rounded_to_the_nearest)
         exact.input.values[i] = ties[i][0];
         rounded.input.values[i] = ties[i][1];
     }
-    for (const struct set *set = sets; set < sets + set_count; set++) {
+    for (const struct bfloat16_set *set = sets; set->bfloat16; set++) {
         exact.bfloat16 = rounded.bfloat16 = set->bfloat16;
         trial_run(&exact, set->kernels, direct, pools[0]);
         trial_run(&rounded, set->kernels, direct, pools[0]);
@@ -180,7 +164,7 @@ Test(bfloat16, a_nan_reaches_its_own_outputs_and_no_others)
     trial_create(&trial, &(struct trial_shape){2, 2, 3, 7, 5, 18, {1, 1}, {1, 1}, .bias = true});
     const uint32_t all_ones = UINT32_MAX; /* rounding it as a number would give zero */
     memcpy(&trial.input.values[5 * 20], &all_ones, sizeof all_ones);
-    for (const struct set *set = sets; set < sets + set_count; set++) {
+    for (const struct bfloat16_set *set = sets; set->bfloat16; set++) {
         trial.bfloat16 = set->bfloat16;
         trial_run(&trial, set->kernels, direct, pools[0]);
         for (size_t i = 0; i < trial.results[OUTPUT].count; i++)
@@ -195,7 +179,7 @@ Test(bfloat16, both_winograd_algorithms_give_the_same_outputs)
     struct trial small, large;
     trial_create(&small, &shape);
     trial_create(&large, &shape);
-    for (const struct set *set = sets; set < sets + set_count; set++) {
+    for (const struct bfloat16_set *set = sets; set->bfloat16; set++) {
         if (!set->bfloat16->conv.winograd_multiply)
             continue;
         small.bfloat16 = large.bfloat16 = set->bfloat16;
@@ -218,7 +202,7 @@ Test(bfloat16, the_chosen_algorithms_can_compute_the_layer)
                                        : random_pooled_shape(seed + 500);
         struct trial trial;
         create_rounded(&trial, shape);
-        for (const struct set *set = sets; set < sets + set_count; set++) {
+        for (const struct bfloat16_set *set = sets; set->bfloat16; set++) {
             trial.bfloat16 = set->bfloat16;
             struct conv_request request = trial_request(&trial, set->kernels);
             rounding += conv_choose(&request).bfloat16.forward;
@@ -233,14 +217,14 @@ static void multiply_without_last_word(const struct conv_product *product)
 {
     struct conv_product shorter = *product;
     shorter.depth--;
-    bfloat16_tiles_bf16_model.conv.multiply(&shorter);
+    sets[0].bfloat16->conv.multiply(&shorter);
 }
 
 Test(bfloat16, the_check_at_the_start_passes_right_kernels_and_fails_wrong_ones)
 {
-    for (const struct set *set = sets; set < sets + set_count; set++)
+    for (const struct bfloat16_set *set = sets; set->bfloat16; set++)
         cr_assert(conv_self_check(set->kernels, set->bfloat16), "%s", set->bfloat16->name);
-    struct bfloat16_kernels wrong = bfloat16_tiles_bf16_model;
+    struct bfloat16_kernels wrong = *sets[0].bfloat16;
     wrong.conv.multiply = multiply_without_last_word;
     log_set_level(LOG_LEVEL_SILENT);
     cr_assert_not(conv_self_check(sets[0].kernels, &wrong));

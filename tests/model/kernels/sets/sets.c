@@ -3,6 +3,7 @@
 #include "base/status.h"
 
 extern const struct kernels kernels_avx512_shape, kernels_neon_shape;
+extern const struct bfloat16_kernels bfloat16_vectors_bf16_model, bfloat16_tiles_bf16_model;
 
 const struct kernels *const *test_kernel_sets(void)
 {
@@ -14,5 +15,21 @@ const struct kernels *const *test_kernel_sets(void)
             sets[count++] = kernels_find(names[i]);
     sets[count++] = &kernels_avx512_shape;
     sets[count++] = &kernels_neon_shape;
+    return sets;
+}
+
+const struct bfloat16_set *test_bfloat16_sets(void)
+{
+    static struct bfloat16_set sets[BFLOAT16_MODELS + 3];
+    const struct kernels *best = kernels_best();
+    const struct kernels *wide = best->width == 16 ? best : &kernels_avx512_shape;
+    size_t count = 0;
+    sets[count++] = (struct bfloat16_set){wide, &bfloat16_vectors_bf16_model};
+    sets[count++] = (struct bfloat16_set){wide, &bfloat16_tiles_bf16_model};
+    for (int amx = 0; amx < 2; amx++) {
+        const struct bfloat16_kernels *real = bfloat16_kernels_best(best, amx);
+        if (real && real != sets[count - 1].bfloat16)
+            sets[count++] = (struct bfloat16_set){best, real};
+    }
     return sets;
 }
