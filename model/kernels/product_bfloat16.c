@@ -12,8 +12,8 @@ static void pair_a(const struct product *p, struct range rows, struct range term
         p->bfloat16->pair_columns(
             &(struct pairing){to, PAIRED_WORDS, p->a_row, rows.count, terms.count}, from);
     else
-        p->bfloat16->conv.copy(to, rows.count, (struct matrix_view){from, p->a_step, 1}, terms.count,
-                               rows.count);
+        p->bfloat16->conv.copy(to, rows.count, (struct matrix_view){from, p->a_step, 1},
+                               terms.count, rows.count);
 }
 
 static void pair_b(const struct product *p, struct range terms, struct range columns, float *to)

@@ -138,10 +138,12 @@ void product_run(const struct layer *layer, const struct pass *pass, const struc
         pool_run(layer->pool, 1, multiply_all, &b);
 }
 
-const struct bfloat16_kernels *product_rounding(const struct layer *layer, const struct product *product)
+const struct bfloat16_kernels *product_rounding(const struct layer *layer,
+                                                const struct product *product)
 {
     enum { LEAST_SIDE = 16 }; /* each value must serve enough terms to repay rounding it */
-    bool pays = product->rows >= LEAST_SIDE && product->columns >= LEAST_SIDE && product->depth >= LEAST_SIDE;
+    bool pays = product->rows >= LEAST_SIDE && product->columns >= LEAST_SIDE &&
+                product->depth >= LEAST_SIDE;
     return layer->learns && pays ? layer->bfloat16 : NULL;
 }
 
@@ -150,7 +152,8 @@ bool product_should_skip_zeros(const struct kernels *kernels, const struct produ
     enum { RUNS = 32, RUN = 8, WORTH_A_SAMPLE = 1 << 20, SHALLOWEST = 16 };
     /* In terms done the plain way: one that is left in, looking at one, and rounding one. Two of
      * them take a cycle of the costs in bfloat16.h. */
-    const double term_cost = 1.25, rounding_cost = 0.05, looking_cost = product->c_transposed ? 0.2 : 0.12;
+    const double term_cost = 1.25, rounding_cost = 0.05,
+                 looking_cost = product->c_transposed ? 0.2 : 0.12;
 
     int tile = kernels->product->skipping_columns;
     double padding = ceil((double)product->columns / tile) * tile / product->columns;

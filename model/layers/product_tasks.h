@@ -18,9 +18,10 @@ struct product_cut {
 void product_run(const struct layer *layer, const struct pass *pass, const struct product *product,
                  struct product_cut cut);
 
-/* For `product->bfloat16`: the layer's kernels if they would save time, else NULL. The choice looks at
- * the batch, so a layer that does not learn never rounds. */
-const struct bfloat16_kernels *product_rounding(const struct layer *layer, const struct product *product);
+/* For `product->bfloat16`: the layer's kernels if they would save time, else NULL. The choice looks
+ * at the batch, so a layer that does not learn never rounds. */
+const struct bfloat16_kernels *product_rounding(const struct layer *layer,
+                                                const struct product *product);
 /* Whether `skips_zeros` would be faster than the product as it is, judged from a sample of `a`,
  * which must have no gaps. */
 bool product_should_skip_zeros(const struct kernels *kernels, const struct product *product);

@@ -17,6 +17,10 @@
 
 #define ROUNDING_CYCLES 1.0 /* per vector of floats that is put into pairs */
 
+/* The backward pass through a pool: of a direct one's time, and per vector before the pool. */
+#define WINNERS_SHARE 0.45
+#define UNPOOLING_CYCLES 6.0
+
 /* Per vector of a transformed filter or its gradient, by whether the cache holds them all. */
 #define FILTER_CYCLES 8.0
 #define LARGE_FILTER_CYCLES 24.0
@@ -215,6 +219,17 @@ static struct candidate best_winograd(const struct conv_request *request,
     return best;
 }
 
+/* Only bfloat16 is quick enough to make up for multiplying the zeros too. */
+static bool takes_winners(const struct conv_request *request, struct candidate unpooled)
+{
+    const struct correlation *c = &request->correlation;
+    double pass = WINNERS_SHARE * direct_cycles(arithmetic_of(request, false), c);
+    double unpooling =
+        UNPOOLING_CYCLES * output_pixels(c) * vectors(request->kernels, c->output_channels);
+    return !request->bfloat16 ||
+           (request->input_gradient + request->learns) * pass <= unpooled.cycles + unpooling;
+}
+
 struct conv_choice conv_choose(const struct conv_request *request)
 {
     const struct correlation *c = &request->correlation;
@@ -222,10 +237,6 @@ struct conv_choice conv_choose(const struct conv_request *request)
         return (struct conv_choice){.forward = CONV_DEPTHWISE, .backward = CONV_DEPTHWISE};
     struct candidate forward =
         faster(best_direct(request, c), best_winograd(request, c, true, false));
-    if (request->pools)
-        return (struct conv_choice){forward.algorithm, CONV_WINNERS,
-                                    .bfloat16.forward = forward.bfloat16};
-
     struct correlation adjoint = correlation_adjoint(c);
     struct candidate backward = best_direct(request, &adjoint);
     struct candidate gradient = best_direct_gradient(request, &adjoint);
@@ -233,6 +244,9 @@ struct conv_choice conv_choose(const struct conv_request *request)
         (request->input_gradient ? backward.cycles : 0) + (request->learns ? gradient.cycles : 0);
     backward = faster(backward,
                       best_winograd(request, &adjoint, request->input_gradient, request->learns));
+    if (request->pools && takes_winners(request, backward))
+        return (struct conv_choice){forward.algorithm, CONV_WINNERS,
+                                    .bfloat16.forward = forward.bfloat16};
     return (struct conv_choice){forward.algorithm,
                                 backward.algorithm,
                                 gradient.of_adjoint,

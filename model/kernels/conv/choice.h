@@ -23,7 +23,7 @@ enum conv_algorithm {
     CONV_DEPTHWISE,      /* depthwise.h: both passes, or neither */
     CONV_WINOGRAD,       /* winograd.h */
     CONV_WINOGRAD_LARGE, /* winograd_large.h */
-    CONV_WINNERS, /* winners_gradient.h and winners_adjoint.h: the backward pass, if it pools */
+    CONV_WINNERS, /* winners_gradient.h and winners_adjoint.h: a backward pass, if it pools */
 };
 
 struct conv_choice {

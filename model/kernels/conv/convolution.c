@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "model/kernels/conv/unpool.h"
 #include "model/kernels/conv/winograd_stages.h"
 
 static bool is_winograd(enum conv_algorithm algorithm)
@@ -42,8 +43,8 @@ static size_t plan_route(const struct convolution *conv, struct conv_route *rout
         route->packed_bytes = route->winners.packed_bytes;
         return route->winners.worker_bytes;
     }
-    route->direct =
-        direct_plan_of(request->kernels, bfloat16, c, algorithm == CONV_THIN, request->pools);
+    route->direct = direct_plan_of(request->kernels, bfloat16, c, algorithm == CONV_THIN,
+                                   request->pools && route == &conv->forward);
     route->packed_bytes = route->direct.packed_bytes;
     return route->direct.worker_bytes;
 }
@@ -64,10 +65,17 @@ static size_t plan_gradient(struct convolution *conv, const struct correlation *
     return conv->gradient.direct.worker_bytes;
 }
 
+static bool unpools(const struct convolution *conv)
+{
+    const struct conv_request *request = &conv->request;
+    return request->pools && conv->choice.backward != CONV_WINNERS &&
+           (request->learns || request->input_gradient);
+}
+
 void convolution_plan(struct convolution *conv, const struct conv_request *request,
                       struct conv_choice choice)
 {
-    assert(request->pools == (choice.backward == CONV_WINNERS));
+    assert(request->pools || choice.backward != CONV_WINNERS);
     *conv = (struct convolution){.request = *request, .choice = choice};
     const struct correlation *c = &request->correlation;
     if (choice.forward == CONV_DEPTHWISE) {
@@ -97,6 +105,10 @@ void convolution_plan(struct convolution *conv, const struct conv_request *reque
         conv->backward.packed_at =
             reserve(request->learns ? &conv->backward_shared_bytes : &conv->packed_bytes,
                     conv->backward.packed_bytes);
+    if (unpools(conv))
+        conv->unpooled_at = reserve(&conv->backward_shared_bytes,
+                                    sizeof(float) * request->max_batch * c->y.outputs *
+                                        c->x.outputs * output_pixel(c));
 }
 
 static void pack_route(const struct conv_route *route, struct pool *pool, const float *weights,
@@ -175,8 +187,8 @@ void convolution_forward(const struct convolution *conv, const struct conv_team 
                    output);
 }
 
-void convolution_backward(const struct convolution *conv, const struct conv_team *team,
-                          struct conv_filter filter, const struct conv_backward *pass)
+static void run_backward(const struct convolution *conv, const struct conv_team *team,
+                         struct conv_filter filter, const struct conv_backward *pass)
 {
     const struct correlation *c = &conv->request.correlation;
     const struct conv_route *route = &conv->backward;
@@ -222,4 +234,18 @@ void convolution_backward(const struct convolution *conv, const struct conv_team
     if (store)
         direct_run(&route->direct, team, packed_for(conv, route, team, filter),
                    pass->output_gradient, pass->count, store);
+}
+
+void convolution_backward(const struct convolution *conv, const struct conv_team *team,
+                          struct conv_filter filter, const struct conv_backward *pass)
+{
+    struct conv_backward whole = *pass;
+    if (unpools(conv)) {
+        float *gradient = team_shared(team, conv->unpooled_at);
+        conv_unpool(conv->request.kernels, team->pool, &conv->request.correlation,
+                    &(struct pooled_gradient){pass->output_gradient, pass->winners, pass->count},
+                    gradient);
+        whole.output_gradient = gradient;
+    }
+    run_backward(conv, team, filter, &whole);
 }

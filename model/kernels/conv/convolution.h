@@ -33,6 +33,7 @@ struct convolution {
         struct direct_gradient_plan direct;
         struct winners_gradient_plan winners;
     } gradient;
+    size_t unpooled_at; /* in shared scratch, if it pools and the winners are not chosen */
 
     /* Memory that the caller provides. `packed` lasts. A layer that learns has none: its weights
      * change with every step, so each pass packs what it needs into scratch. */

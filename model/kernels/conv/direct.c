@@ -332,8 +332,10 @@ static void foresee(const struct sweep *s, struct range lines, struct range outp
     band_foresee_output(&s->band, &output, cell, lines, s->ahead);
     output.values = conv_store_companion(job->store);
     band_foresee_output(&s->band, &output, cell, lines, s->ahead);
-    ptrdiff_t depth = plan->thin ? 1 : filter_depth(plan) / (plan->band.y.phases * plan->band.x.phases);
-    lookahead_pace(s->ahead, count_tiles(plan->kernels, sums, outputs.count) * divide_up(depth, LOOKAHEAD_DEPTH));
+    ptrdiff_t depth =
+        plan->thin ? 1 : filter_depth(plan) / (plan->band.y.phases * plan->band.x.phases);
+    lookahead_pace(s->ahead, count_tiles(plan->kernels, sums, outputs.count) *
+                                 divide_up(depth, LOOKAHEAD_DEPTH));
 }
 
 static void run_task(void *context, int task, int worker)

@@ -204,7 +204,8 @@ static void run_task(void *context, int task, int worker)
                 (struct range){group * c->output_channels + outputs.first, outputs.count}, &ahead);
         product.a = band.values;
         product.depth = list_cells(&band, cells);
-        lookahead_pace(&ahead, count_tiles(plan->kernels, product.row_count, outputs.count) * divide_up(product.depth, LOOKAHEAD_DEPTH));
+        lookahead_pace(&ahead, count_tiles(plan->kernels, product.row_count, outputs.count) *
+                                   divide_up(product.depth, LOOKAHEAD_DEPTH));
         sums.accumulates = i > 0;
         for (int first = outputs.first, columns; first < range_end(outputs); first += columns) {
             columns = next_panel(plan->kernels, c->output_channels - first);

@@ -48,7 +48,8 @@ static inline void lookahead_pace(struct lookahead *ahead, ptrdiff_t steps)
  * for so much of the depth of each register tile. Other kernels take one for each tile. */
 enum { LOOKAHEAD_DEPTH = 8 };
 
-static inline __attribute__((always_inline)) void lookahead_steps(struct lookahead *ahead, int steps)
+static inline __attribute__((always_inline)) void lookahead_steps(struct lookahead *ahead,
+                                                                  int steps)
 {
     for (ptrdiff_t left = steps * ahead->floats_per_step; left > 0 && ahead->next < ahead->count;) {
         struct lookahead_run *run = &ahead->runs[ahead->next];

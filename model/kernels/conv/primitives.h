@@ -234,6 +234,8 @@ struct conv_kernels {
     struct winner_cell *(*find_winners)(const struct winner_windows *windows,
                                         struct winner_cell *end);
     void (*scatter_winners)(const struct winner_scatter *scatter);
+    /* Writes all cells of the windows: the winners get their gradients, and the others zero. */
+    void (*spread_winners)(const struct winner_windows *windows, float *cells);
 
     void (*winograd_multiply)(const struct point_product *product);
     /* Winograd's transforms; winograd.h has the formulas. `zeros` is as long as a patch's row. */

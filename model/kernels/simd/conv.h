@@ -21,6 +21,7 @@ void PER_SET(conv_gather_winners)(const struct winner_gather *gather);
 struct winner_cell *PER_SET(conv_find_winners)(const struct winner_windows *windows,
                                                struct winner_cell *end);
 void PER_SET(conv_scatter_winners)(const struct winner_scatter *scatter);
+void PER_SET(conv_spread_winners)(const struct winner_windows *windows, float *cells);
 void PER_SET(winograd_multiply)(const struct point_product *product);
 void PER_SET(winograd_input)(const float *image, const struct patches *patches, const float *zeros,
                              struct spectra to);

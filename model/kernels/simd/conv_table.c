@@ -12,6 +12,7 @@ const struct conv_kernels PER_SET(conv_kernels) = {
     .gather_winners = PER_SET(conv_gather_winners),
     .find_winners = PER_SET(conv_find_winners),
     .scatter_winners = PER_SET(conv_scatter_winners),
+    .spread_winners = PER_SET(conv_spread_winners),
     .winograd_multiply = PER_SET(winograd_multiply),
     .winograd_input = PER_SET(winograd_input),
     .winograd_output = PER_SET(winograd_output),

@@ -110,3 +110,20 @@ void PER_SET(conv_scatter_winners)(const struct winner_scatter *scatter)
 {
     WITH_SPOTS(scatter->spot_count, scatter_spots, scatter);
 }
+
+void PER_SET(conv_spread_winners)(const struct winner_windows *windows, float *cells)
+{
+    const struct winner_windows w = *windows;
+    cells += w.target;
+    for (ptrdiff_t i = 0; i < w.count; i++, cells += 2 * (ptrdiff_t)w.target_column) {
+        for (int j = 0; j < w.channels; j += VEC_WIDTH) {
+            int lanes = w.channels - j;
+            vec gradient = vec_load_first(w.gradient + i * w.pixel + j, lanes);
+            ivec winners = (ivec)vec_load_first((const float *)w.winners + i * w.pixel + j, lanes);
+            UNROLL
+            for (int k = 0; k < WINDOW_CELLS; k++)
+                vec_store_first(cells + k / 2 * w.target_row + k % 2 * w.target_column + j,
+                                vec_select(winners == k, gradient, vec_zero()), lanes);
+        }
+    }
+}

@@ -286,7 +286,8 @@ static void multiply(const struct product *p, struct product_block block, void *
                                   scratch->sums, columns};
             if (p->bfloat16)
                 product_sum_in_bfloat16(
-                    p, (struct product_block){row, row + patch.rows, column, column + patch.columns},
+                    p,
+                    (struct product_block){row, row + patch.rows, column, column + patch.columns},
                     patch.sums, patch.stride, &scratch->paired);
             else
                 sum_patch(p, &patch, scratch->b);

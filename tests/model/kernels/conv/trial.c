@@ -226,6 +226,7 @@ void trial_create(struct trial *t, const struct trial_shape *s)
         tensor_round(t->input);
         tensor_round(t->weights);
         tensor_round(t->output_gradient);
+        tensor_round(t->pooled_gradient);
     }
     if (s->pools)
         make_up_winners(t);
