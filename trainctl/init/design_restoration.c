@@ -119,7 +119,7 @@ void shape_enlarger(struct choices *choices)
 void optimize_residual(struct choices *choices)
 {
     struct recipe *recipe = choices->recipe;
-    double rate = choices->learning_rate / sqrt(fmax(growth(choices), 0.5));
+    double rate = choices->learning_rate / cbrt(fmax(growth(choices), 0.5));
     choices->learning_rate = tidy(rate * 1e6) / 1e6;
     recipe_set(recipe, SECTION_TRAIN, "optimizer", "muon", "needs far fewer steps than adam here");
     recipe_set(recipe, SECTION_TRAIN, "weight_decay", "0.1", NULL);
