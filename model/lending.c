@@ -1,11 +1,9 @@
 /* Works out when each of a network's buffers is in use, so that they can share memory. Time counts
  * the calls of a step: forward passes, the loss, and backward passes. */
-#include "model/kernels/conv/integers.h"
 #include "model/network_private.h"
 
 /* A first layer that does up to so many multiply-adds for each output is cheap to repeat. */
 enum { CHEAP_MULTIPLY_ADDS = 200 };
-enum { MOST_BYTES_BY_SIZE = 48 << 20 }; /* more would be in no cache anyway */
 
 static int forward_time(const struct stage *stage)
 {
@@ -215,51 +213,28 @@ static void keep_only_rounds(struct network *lane)
     }
 }
 
-/* Gives every stage the most that any needs, so that a thread's scratch is always the same. */
-static void level_scratch(struct network *network)
-{
-    struct scratch_size most = {0};
-    for (int i = 0; i < network->stage_count; i++) {
-        struct scratch_size own = network->stages[i].needs.forward;
-        most.shared_bytes = larger(most.shared_bytes, own.shared_bytes);
-        most.worker_bytes = larger(most.worker_bytes, own.worker_bytes);
-    }
-    for (int i = 0; i < network->stage_count; i++)
-        network->stages[i].needs.forward = most;
-}
-
-/* A thread takes the same share of every tensor. If only tensors of one size use the same memory,
- * it then writes no lines that are in another thread's cache. That is worth some memory. */
 static enum td_status lend_for_prediction(struct network *network, size_t count,
                                           struct td_error *err)
 {
-    size_t *bytes = &network->memory_bytes;
-    bool by_size = pool_threads(network->request.engine->pool) > 1;
-    if (by_size)
-        level_scratch(network);
-    lend_all(network);
     fit_to_prediction(network);
-    if (network->whole) {
+    if (network->whole)
         keep_only_rounds(network);
-        return loans_place(network->loans, count, false, bytes, err);
-    }
-    TD_TRY(loans_place(network->loans, count, by_size, bytes, err));
-    if (by_size && *bytes > MOST_BYTES_BY_SIZE)
-        TD_TRY(loans_place(network->loans, count, false, bytes, err));
-    for (int i = 0; i < network->stage_count; i++)
-        *bytes = larger(*bytes, fusion_passing_bytes(&network->stages[i]));
+    TD_TRY(loans_place(network->loans, count, &network->memory_bytes, err));
+    for (int i = 0; !network->whole && i < network->stage_count; i++)
+        if (fusion_passing_bytes(&network->stages[i]) > network->memory_bytes)
+            network->memory_bytes = fusion_passing_bytes(&network->stages[i]);
     return TD_OK;
 }
 
 enum td_status lend_buffers(struct network *network, struct td_error *err)
 {
     size_t count = network->stage_count * STAGE_BUFFERS;
+    lend_all(network);
     if (!network->request.training)
         return lend_for_prediction(network, count, err);
-    lend_all(network);
-    TD_TRY(loans_place(network->loans, count, false, &network->memory_bytes, err));
+    TD_TRY(loans_place(network->loans, count, &network->memory_bytes, err));
     if (network->memory_bytes <= network->request.engine->ample_bytes)
         return TD_OK;
     plan_repeats(network);
-    return loans_place(network->loans, count, false, &network->memory_bytes, err);
+    return loans_place(network->loans, count, &network->memory_bytes, err);
 }

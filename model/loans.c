@@ -1,6 +1,7 @@
 /* Largest first, each in the lowest gap that is free for its whole time. */
 #include "model/loans.h"
 
+#include <stdbool.h>
 #include <stdlib.h>
 
 static int larger_first(const void *left, const void *right)
@@ -38,18 +39,16 @@ static struct loan *owner_of(struct loan *loan)
 }
 
 /* `placed` is in the order of offsets. */
-static size_t lowest_gap(const struct loan *loan, struct loan *const *placed, size_t count,
-                         bool by_size)
+static size_t lowest_gap(const struct loan *loan, struct loan *const *placed, size_t count)
 {
     size_t offset = 0;
     for (size_t i = 0; i < count && placed[i]->offset < offset + loan->bytes; i++)
-        if ((in_use_together(loan, placed[i]) || (by_size && placed[i]->bytes != loan->bytes)) &&
-            end_of(placed[i]) > offset)
+        if (in_use_together(loan, placed[i]) && end_of(placed[i]) > offset)
             offset = end_of(placed[i]);
     return offset;
 }
 
-enum td_status loans_place(struct loan *loans, size_t count, bool by_size, size_t *total_bytes,
+enum td_status loans_place(struct loan *loans, size_t count, size_t *total_bytes,
                            struct td_error *err)
 {
     struct loan **order = calloc(count, sizeof *order);
@@ -68,7 +67,7 @@ enum td_status loans_place(struct loan *loans, size_t count, bool by_size, size_
     *total_bytes = 0;
     for (size_t i = 0; i < owners; i++) {
         struct loan *loan = order[i];
-        loan->offset = lowest_gap(loan, order, i, by_size);
+        loan->offset = lowest_gap(loan, order, i);
         if (end_of(loan) > *total_bytes)
             *total_bytes = end_of(loan);
         size_t place = i;

@@ -1,8 +1,6 @@
 /* Lays buffers out in one block, so that those in use at different times share memory. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "base/status.h"
 
 enum { LOAN_ALIGNMENT = 64 };
@@ -20,6 +18,5 @@ static inline size_t loan_aligned(size_t bytes)
     return (bytes + LOAN_ALIGNMENT - 1) / LOAN_ALIGNMENT * LOAN_ALIGNMENT;
 }
 
-/* With `by_size`, only loans of one size share memory. */
-enum td_status loans_place(struct loan *loans, size_t count, bool by_size, size_t *total_bytes,
+enum td_status loans_place(struct loan *loans, size_t count, size_t *total_bytes,
                            struct td_error *err);
