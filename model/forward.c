@@ -11,13 +11,10 @@
 struct pass stage_pass(const struct network *network, const struct stage *stage,
                        enum stage_buffer scratch, const struct step_request *request)
 {
-    struct scratch_size size =
-        scratch == BUFFER_FORWARD_SCRATCH ? stage->needs.forward : stage->needs.backward;
-    char *memory = stage_buffer(network, stage, scratch);
     struct pass pass = {
-        .shared_scratch = memory,
-        .worker_scratch = memory ? memory + loan_aligned(size.shared_bytes) : NULL,
-        .worker_stride_bytes = loan_aligned(size.worker_bytes),
+        .shared_scratch = stage_buffer(network, stage, scratch),
+        .worker_scratch = network->memory + network->workers_at,
+        .worker_stride_bytes = network->worker_bytes,
     };
     if (request) {
         uint64_t key = random_key(network->request.model->options->seed, RANDOM_DROPOUT);

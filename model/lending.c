@@ -4,6 +4,8 @@
 
 /* A first layer that does up to so many multiply-adds for each output is cheap to repeat. */
 enum { CHEAP_MULTIPLY_ADDS = 200 };
+/* Beyond this, little is still in a cache when its memory is used again. */
+enum { CACHED_BYTES = 64 << 20 };
 
 static int forward_time(const struct stage *stage)
 {
@@ -31,10 +33,12 @@ static void lend(struct stage *stage, enum stage_buffer which, size_t bytes, int
     stage->loans[which] = (struct loan){.bytes = bytes, .first_time = time, .last_time = time};
 }
 
-static size_t scratch_bytes(const struct network *network, struct scratch_size size)
+/* Each worker has the same scratch in every pass, so that it stays in its core's cache. */
+static void lend_scratch(struct network *network, struct stage *stage, enum stage_buffer which,
+                         struct scratch_size size, int time)
 {
-    return loan_aligned(size.shared_bytes) +
-           pool_threads(network->request.engine->pool) * loan_aligned(size.worker_bytes);
+    lend(stage, which, size.shared_bytes, time);
+    network->worker_bytes = larger(network->worker_bytes, loan_aligned(size.worker_bytes));
 }
 
 /* Notes a use of the stage's output. */
@@ -63,7 +67,7 @@ static struct stage *stored_source_of(const struct network *network, const struc
     return source && source->layer.left_pending ? source_of(network, source, 0) : source;
 }
 
-static void lend_forward(const struct network *network, struct stage *stage)
+static void lend_forward(struct network *network, struct stage *stage)
 {
     int time = forward_time(stage);
     lend(stage, BUFFER_OUTPUT, tensor_bytes(network, stage->output_shape), time);
@@ -71,7 +75,7 @@ static void lend_forward(const struct network *network, struct stage *stage)
     if (activation_keeps_slopes(stage->through))
         lend(stage, BUFFER_SLOPES, stage->loans[BUFFER_OUTPUT].bytes, time);
     lend(stage, BUFFER_SAVED, stage->needs.saved_bytes, time);
-    lend(stage, BUFFER_FORWARD_SCRATCH, scratch_bytes(network, stage->needs.forward), time);
+    lend_scratch(network, stage, BUFFER_FORWARD_SCRATCH, stage->needs.forward, time);
     if (stage->layer.max_pool && network->request.training)
         lend(stage, BUFFER_UNPOOLED, tensor_bytes(network, stage->layer.shape), time);
     for (int i = 0; i < stage->layer.input_count; i++) {
@@ -87,7 +91,7 @@ static void lend_backward(struct network *network, struct stage *stage)
 {
     int time = backward_time(network, stage);
     lend(stage, BUFFER_OUTPUT_GRADIENT, tensor_bytes(network, stage->output_shape), time);
-    lend(stage, BUFFER_BACKWARD_SCRATCH, scratch_bytes(network, stage->needs.backward), time);
+    lend_scratch(network, stage, BUFFER_BACKWARD_SCRATCH, stage->needs.backward, time);
     use_at(&stage->loans[BUFFER_SAVED], time);
     for (int i = 0; i < stage->layer.input_count; i++) {
         const struct layer_input *input = &stage->layer.inputs[i];
@@ -213,13 +217,25 @@ static void keep_only_rounds(struct network *lane)
     }
 }
 
-static enum td_status lend_for_prediction(struct network *network, size_t count,
-                                          struct td_error *err)
+/* The workers' scratch follows the loans. */
+static enum td_status place_loans(struct network *network, struct td_error *err)
+{
+    size_t count = network->stage_count * STAGE_BUFFERS, *bytes = &network->workers_at;
+    size_t threads = pool_threads(network->request.engine->pool);
+    if (threads > 1)
+        TD_TRY(loans_place(network->loans, count, SHARE_WITH_EQUALS, bytes, err));
+    if (threads == 1 || *bytes > CACHED_BYTES)
+        TD_TRY(loans_place(network->loans, count, SHARE_FREELY, bytes, err));
+    network->memory_bytes = *bytes + threads * network->worker_bytes;
+    return TD_OK;
+}
+
+static enum td_status lend_for_prediction(struct network *network, struct td_error *err)
 {
     fit_to_prediction(network);
     if (network->whole)
         keep_only_rounds(network);
-    TD_TRY(loans_place(network->loans, count, &network->memory_bytes, err));
+    TD_TRY(place_loans(network, err));
     for (int i = 0; !network->whole && i < network->stage_count; i++)
         if (fusion_passing_bytes(&network->stages[i]) > network->memory_bytes)
             network->memory_bytes = fusion_passing_bytes(&network->stages[i]);
@@ -228,13 +244,12 @@ static enum td_status lend_for_prediction(struct network *network, size_t count,
 
 enum td_status lend_buffers(struct network *network, struct td_error *err)
 {
-    size_t count = network->stage_count * STAGE_BUFFERS;
     lend_all(network);
     if (!network->request.training)
-        return lend_for_prediction(network, count, err);
-    TD_TRY(loans_place(network->loans, count, &network->memory_bytes, err));
+        return lend_for_prediction(network, err);
+    TD_TRY(place_loans(network, err));
     if (network->memory_bytes <= network->request.engine->ample_bytes)
         return TD_OK;
     plan_repeats(network);
-    return loans_place(network->loans, count, &network->memory_bytes, err);
+    return place_loans(network, err);
 }

@@ -39,17 +39,20 @@ static struct loan *owner_of(struct loan *loan)
 }
 
 /* `placed` is in the order of offsets. */
-static size_t lowest_gap(const struct loan *loan, struct loan *const *placed, size_t count)
+static size_t lowest_gap(const struct loan *loan, struct loan *const *placed, size_t count,
+                         enum loan_sharing sharing)
 {
     size_t offset = 0;
-    for (size_t i = 0; i < count && placed[i]->offset < offset + loan->bytes; i++)
-        if (in_use_together(loan, placed[i]) && end_of(placed[i]) > offset)
+    for (size_t i = 0; i < count && placed[i]->offset < offset + loan->bytes; i++) {
+        bool unequal = sharing == SHARE_WITH_EQUALS && placed[i]->bytes != loan->bytes;
+        if ((unequal || in_use_together(loan, placed[i])) && end_of(placed[i]) > offset)
             offset = end_of(placed[i]);
+    }
     return offset;
 }
 
-enum td_status loans_place(struct loan *loans, size_t count, size_t *total_bytes,
-                           struct td_error *err)
+enum td_status loans_place(struct loan *loans, size_t count, enum loan_sharing sharing,
+                           size_t *total_bytes, struct td_error *err)
 {
     struct loan **order = calloc(count, sizeof *order);
     if (!order)
@@ -67,7 +70,7 @@ enum td_status loans_place(struct loan *loans, size_t count, size_t *total_bytes
     *total_bytes = 0;
     for (size_t i = 0; i < owners; i++) {
         struct loan *loan = order[i];
-        loan->offset = lowest_gap(loan, order, i);
+        loan->offset = lowest_gap(loan, order, i, sharing);
         if (end_of(loan) > *total_bytes)
             *total_bytes = end_of(loan);
         size_t place = i;

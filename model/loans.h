@@ -18,5 +18,9 @@ static inline size_t loan_aligned(size_t bytes)
     return (bytes + LOAN_ALIGNMENT - 1) / LOAN_ALIGNMENT * LOAN_ALIGNMENT;
 }
 
-enum td_status loans_place(struct loan *loans, size_t count, size_t *total_bytes,
-                           struct td_error *err);
+/* Threads split every buffer in the same proportions. So where only buffers of equal size share
+ * memory, each part of it stays with one thread, and in that core's cache. */
+enum loan_sharing { SHARE_FREELY, SHARE_WITH_EQUALS };
+
+enum td_status loans_place(struct loan *loans, size_t count, enum loan_sharing sharing,
+                           size_t *total_bytes, struct td_error *err);

@@ -74,6 +74,7 @@ struct network {
     struct loan *loans;          /* [stage_count, STAGE_BUFFERS] */
     char *memory;                /* that the loans share */
     size_t memory_bytes;
+    size_t workers_at, worker_bytes; /* their scratch, in `memory` */
     /* If the network keeps_gradients, they lie here, last layer first, with zeros between. */
     float *all_gradients;
     size_t all_gradient_count;
