@@ -141,13 +141,16 @@ static void lend_all(struct network *network)
 static bool is_cheap_to_repeat(const struct network *network, const struct stage *stage)
 {
     const struct layer *layer = &stage->layer;
-    if (!stage->has_gradient || stage == last_stage(network) || stage->needs.saved_bytes > 0 ||
+    if (!stage->has_gradient || stage == last_stage(network) ||
         activation_keeps_slopes(layer->options->activation))
         return false;
-    bool first = layer->input_count == 1 && !source_of(network, stage, 0);
+    const struct stage *source = source_of(network, stage, 0);
+    if (stage->needs.repeats_cheaply) /* unless that means keeping a larger input */
+        return stage->needs.backward_reads_input ||
+               (source && source->needs.backward_reads_input && source->needs.repeats_cheaply);
     double cost = model_multiply_adds(network->request.model, layer->index);
-    return stage->needs.repeats_cheaply ||
-           (first && cost <= CHEAP_MULTIPLY_ADDS * (double)shape_size(layer->shape));
+    return layer->input_count == 1 && !source && stage->needs.saved_bytes == 0 &&
+           cost <= CHEAP_MULTIPLY_ADDS * (double)shape_size(layer->shape);
 }
 
 /* Lets others have an output's memory until the backward pass needs it. Later stages come first,
@@ -166,6 +169,8 @@ static void plan_repeats(const struct network *network)
         output->idle_after = stage->last_forward_use;
         scratch->idle_after = forward_time(stage);
         output->idle_until = scratch->idle_until = time;
+        stage->loans[BUFFER_SAVED].idle_after = forward_time(stage);
+        stage->loans[BUFFER_SAVED].idle_until = time;
         for (int j = 0; j < stage->layer.input_count; j++)
             if (source_of(network, stage, j))
                 use_output_at(network, source_of(network, stage, j), time);

@@ -61,6 +61,7 @@ static void plan(struct layer *layer, struct layer_needs *needs)
     if (keeps_winners(layer))
         needs->saved_bytes = layer->max_batch * shape_size(layer->shape) * sizeof(int32_t);
     needs->fuses_input_gradient = true;
+    needs->repeats_cheaply = keeps_winners(layer);
 }
 
 static void forward_rows(void *context, size_t first, size_t end, int worker)

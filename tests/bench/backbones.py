@@ -23,7 +23,7 @@ def job_of(network, side):
             "data": {"train": data.made_up(shape, str(CLASSES), EXAMPLES)},
             "input": {"shape": shape},
             "target": {"classes": CLASSES},
-            "pipeline": {"batch_size": BATCH},
+            "pipeline": {"batch_size": BATCH, "min_after_dequeue": EXAMPLES},  # as init would
             "layer backbone": {"type": "pretrained", "model": model_folder(network)},
             "layer pool": {"type": "global_avg_pool"},
             "layer logits": {"type": "dense", "units": CLASSES},

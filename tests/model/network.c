@@ -96,7 +96,16 @@ Test(network, repeating_outputs_saves_memory_and_changes_no_bits)
         .target = shape_of_image(64, 64, 1),
         .batch_size = 8,
     };
-    const struct design *designs[] = {&chain, &every_layer, &mobile_blocks};
+    const struct design stem = {
+        .options = {LAYERS({CONV(8, 3, 1)}, {BATCH_NORM, .activation = ACTIVATION_RELU},
+                           {POOL(LAYER_MAX_POOL, 3, 2)}, {CONV(32, 1, 1)}, {CONV(32, 1, 1)},
+                           {CONV(8, 1, 1)}, {.type = LAYER_ADD, FROM(2, 5)}, {CONV(1, 1, 1)}),
+                    .loss = LOSS_MSE, .optimizer = OPTIMIZER_SGD},
+        .input = shape_of_image(16, 16, 1),
+        .target = shape_of_image(8, 8, 1),
+        .batch_size = 4,
+    };
+    const struct design *designs[] = {&chain, &stem, &every_layer, &mobile_blocks};
     for (size_t i = 0; i < COUNT_OF(designs); i++) {
         struct design repeating = *designs[i];
         repeating.repeats = true;

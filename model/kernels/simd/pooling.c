@@ -146,27 +146,26 @@ KERNEL_INLINE vec cell_gradient(const struct pooling *p, const float *dy, size_t
     return sum;
 }
 
-/* Each cell gathers from its windows, so overlapping windows need no order between tasks. */
-static void gather(const struct pooling *pooling, const float *dy, struct gradient_sink dx,
-                   size_t first_input_row, size_t end_input_row)
+KERNEL_INLINE void gather_lanes(const struct pooling *p, const float *dy, size_t example, int cell,
+                                struct interval rows, struct interval columns,
+                                struct gradient_sink dx, size_t at, size_t c, int lanes)
 {
-    const struct pooling p = *pooling;
-    const size_t channels = p.input.channels;
-    for (size_t row = first_input_row; row < end_input_row; row++) {
-        size_t example = row / p.input.height * shape_size(p.output);
-        int y = (int)(row % p.input.height);
-        struct interval rows = {0}, columns = {0};
-        windows_over(&rows, y, p.size.height, p.stride.height, p.padding.height, p.output.height);
-        for (int x = 0; x < p.input.width; x++) {
-            windows_over(&columns, x, p.size.width, p.stride.width, p.padding.width,
-                         p.output.width);
-            size_t at = (row * p.input.width + x) * channels;
-            for (size_t c = 0; c < channels; c += VEC_WIDTH) {
-                int lanes = lanes_left(c, channels), cell = y * p.input.width + x;
-                vec g = cell_gradient(&p, dy, example + c, cell, rows, columns, lanes);
-                sink_store(dx, at + c, g, lanes);
-            }
-        }
+    sink_store(dx, at + c, cell_gradient(p, dy, example + c, cell, rows, columns, lanes), lanes);
+}
+
+/* Each cell gathers from its windows, so overlapping windows need no order between tasks. */
+KERNEL_INLINE void gather_row(struct pooling p, bool average, const float *dy,
+                              struct gradient_sink dx, size_t row)
+{
+    p.average = average;
+    const size_t channels = p.input.channels, example = row / p.input.height * shape_size(p.output);
+    int y = (int)(row % p.input.height);
+    struct interval rows = {0}, columns = {0};
+    windows_over(&rows, y, p.size.height, p.stride.height, p.padding.height, p.output.height);
+    for (int x = 0; x < p.input.width; x++) {
+        windows_over(&columns, x, p.size.width, p.stride.width, p.padding.width, p.output.width);
+        EACH_LANES(channels, gather_lanes, &p, dy, example, y * p.input.width + x, rows, columns,
+                   dx, (row * p.input.width + x) * channels);
     }
 }
 
@@ -211,16 +210,18 @@ static void backward(const struct pooling *pooling, const float *dy, struct grad
                      size_t first_input_row, size_t end_input_row)
 {
     const struct pooling p = *pooling;
-    if (!is_tiling(pooling)) {
-        gather(pooling, dy, dx, first_input_row, end_input_row);
-        return;
-    }
-    bool only_stores = !dx.accumulate && dx.through == ACTIVATION_NONE;
+    const struct gradient_sink plain = {.gradient = dx.gradient};
+    bool tiles = is_tiling(pooling);
+    bool plain_maximum = !p.average && !dx.accumulate && dx.through == ACTIVATION_NONE;
     for (size_t row = first_input_row; row < end_input_row; row++) {
-        if (!p.average && p.size.width == 2 && only_stores)
-            scatter_row(&p, dy, (struct gradient_sink){.gradient = dx.gradient}, row, 2);
+        if (!tiles && plain_maximum)
+            gather_row(p, false, dy, plain, row);
+        else if (!tiles)
+            gather_row(p, p.average, dy, dx, row);
+        else if (plain_maximum && p.size.width == 2)
+            scatter_row(&p, dy, plain, row, 2);
         else
-            scatter_row(&p, dy, dx, row, p.size.width);
+            WITH_CONSTANT_ACTIVATION(dx.through, scatter_row(&p, dy, dx, row, p.size.width));
     }
 }
 
