@@ -15,19 +15,24 @@ void lookahead_add(struct lookahead *ahead, const float *values, struct range fl
     }
 }
 
+void lookahead_add_rows(struct lookahead *ahead, const float *values, struct range floats,
+                        ptrdiff_t rows, ptrdiff_t stride)
+{
+    if (ahead->count == LOOKAHEAD_RUNS)
+        return;
+    ahead->runs[ahead->count++] = (struct lookahead_run){values, floats.first, range_end(floats), rows - 1, floats.count, stride};
+    ahead->floats += rows * round_up(floats.count, LINE_FLOATS);
+}
+
 /* `count` neighbouring pixels, from the offset `first` on. */
 static void add_pixels(struct lookahead *ahead, const struct images *images, ptrdiff_t first,
                        ptrdiff_t count)
 {
     struct range slice = images->slice;
-    if (slice.count == 0 || slice.count == images->channels) {
+    if (slice.count == 0 || slice.count == images->channels)
         lookahead_add(ahead, images->values, (struct range){first, count * images->channels});
-    } else if (ahead->count < LOOKAHEAD_RUNS) {
-        ahead->runs[ahead->count++] =
-            (struct lookahead_run){images->values, first + slice.first, first + range_end(slice),
-                                   count - 1,      slice.count,         images->channels};
-        ahead->floats += count * round_up(slice.count, LINE_FLOATS);
-    }
+    else
+        lookahead_add_rows(ahead, images->values, (struct range){first + slice.first, slice.count}, count, images->channels);
 }
 
 static struct range within(struct range range, ptrdiff_t size)

@@ -34,6 +34,9 @@ static inline void lookahead_clear(struct lookahead *ahead)
 }
 
 void lookahead_add(struct lookahead *ahead, const float *values, struct range floats);
+/* `floats` is the first of the rows, which are `stride` apart. */
+void lookahead_add_rows(struct lookahead *ahead, const float *values, struct range floats,
+                        ptrdiff_t rows, ptrdiff_t stride);
 /* Whatever part of the rectangle exists. */
 void lookahead_add_pixels(struct lookahead *ahead, const struct images *images, ptrdiff_t image,
                           struct range y, struct range x);

@@ -154,25 +154,61 @@ struct piece {
     struct spectra filter, products, layer_inputs;
 };
 
-/* Also has the packed weights of the next chunk fetched while this one is multiplied. */
-static void transform_filter(const struct piece *p, struct lookahead *ahead)
+/* Of the packed filter, for this piece. */
+static ptrdiff_t packed_offset(const struct piece *p)
+{
+    const struct winograd_large_plan *plan = p->round->plan;
+    ptrdiff_t task = p->outputs.first / plan->columns;
+    return (task * plan->correlation.input_channels + p->inputs.first) * input_floats(plan);
+}
+
+/* The weights that join some inputs to the piece's outputs, or their gradients. */
+static void foresee_weights(const struct piece *p, const float *weights, struct range inputs,
+                            struct lookahead *ahead)
+{
+    const struct correlation *c = &p->round->plan->correlation;
+    for (int tap = 0; tap < c->y.taps * c->x.taps; tap++) {
+        ptrdiff_t first = tap_offset(c, tap, inputs.first, p->outputs.first);
+        if (c->filter.output == 1)
+            lookahead_add_rows(ahead, weights, (struct range){first, p->outputs.count}, inputs.count, c->filter.input);
+        else
+            lookahead_add_rows(ahead, weights, (struct range){first, inputs.count}, p->outputs.count, c->filter.output);
+    }
+}
+
+/* While a chunk is multiplied: the place of its gradient, and the weights of the next. */
+static void foresee(const struct piece *p, struct lookahead *ahead)
+{
+    const struct winograd_large_plan *plan = p->round->plan;
+    const struct winograd_pass *pass = p->round->pass;
+    const struct correlation *c = &plan->correlation;
+    ptrdiff_t tiles = 0;
+    lookahead_clear(ahead);
+    if (plan->learns) {
+        foresee_weights(p, pass->targets->weights, p->inputs, ahead);
+        tiles += divide_up(p->outputs.count, plan->kernels->tile_rows);
+    }
+    if (pass->store && plan->packed_bytes > 0) {
+        ptrdiff_t next = packed_offset(p) + p->inputs.count * input_floats(plan);
+        ptrdiff_t left = (ptrdiff_t)(plan->packed_bytes / sizeof(float)) - next;
+        lookahead_add(ahead, pass->filter, (struct range){next, smaller(left, CHUNK_INPUTS * input_floats(plan))});
+    } else if (pass->store && p->chunk + 1 < count_chunks(c)) {
+        foresee_weights(p, pass->filter, range_piece(c->input_channels, p->chunk + 1, CHUNK_INPUTS), ahead);
+    }
+    if (pass->store)
+        tiles += divide_up(p->round->squares.inputs.count, plan->kernels->tile_rows);
+    lookahead_pace(ahead, WINOGRAD_POINTS * tiles);
+}
+
+static void transform_filter(const struct piece *p)
 {
     const struct winograd_large_plan *plan = p->round->plan;
     const struct correlation *c = &plan->correlation;
     float *taps = p->taps;
-    if (plan->packed_bytes == 0) {
+    if (plan->packed_bytes == 0)
         gather_filter(plan, p->round->pass->filter, p->inputs, p->outputs, taps);
-    } else {
-        ptrdiff_t row = p->outputs.first / plan->columns * c->input_channels + p->inputs.first;
-        ptrdiff_t next = (row + p->inputs.count) * input_floats(plan);
-        ptrdiff_t left = (ptrdiff_t)(plan->packed_bytes / sizeof(float)) - next;
-        taps = (float *)p->round->pass->filter + row * input_floats(plan);
-        lookahead_clear(ahead);
-        lookahead_add(ahead, p->round->pass->filter,
-                      (struct range){next, smaller(left, CHUNK_INPUTS * input_floats(plan))});
-        lookahead_pace(ahead, WINOGRAD_POINTS * divide_up(p->round->squares.inputs.count,
-                                                          plan->kernels->tile_rows));
-    }
+    else
+        taps = (float *)p->round->pass->filter + packed_offset(p);
     p->round->factors->winograd_filter(&(struct small_filters){taps, input_floats(plan),
                                                                plan->columns, p->inputs.count,
                                                                c->y.taps, p->outputs.count},
@@ -256,11 +292,11 @@ static void multiply_task(void *context, int task, int worker)
         round->factors->winograd_output_adjoint(pass->layer_input, &squares, round->zeros,
                                                 p.layer_inputs);
     struct lookahead ahead;
-    lookahead_clear(&ahead);
     for (; p.chunk < count_chunks(c); p.chunk++) {
         p.inputs = range_piece(c->input_channels, p.chunk, CHUNK_INPUTS);
         if (pass->store)
-            transform_filter(&p, &ahead);
+            transform_filter(&p);
+        foresee(&p, &ahead);
         for (int point = 0; point < WINOGRAD_POINTS; point++)
             multiply_point(&p, point, &ahead);
         if (plan->learns)
