@@ -17,9 +17,11 @@
 
 #define ROUNDING_CYCLES 1.0 /* per vector of floats that is put into pairs */
 
-/* The backward pass through a pool: of a direct one's time, and per vector before the pool. */
-#define WINNERS_SHARE 0.45
-#define UNPOOLING_CYCLES 6.0
+/* A product through a pool's winners, behind a ReLU: of a direct one's time, and per vector of the
+ * input. */
+#define WINNERS_SHARE 0.17
+#define WINNERS_CYCLES 30.0
+#define UNPOOLING_CYCLES 6.0 /* per vector before the pool */
 
 /* Per vector of a transformed filter or its gradient, by whether the cache holds them all. */
 #define FILTER_CYCLES 8.0
@@ -223,7 +225,7 @@ static struct candidate best_winograd(const struct conv_request *request,
 static bool takes_winners(const struct conv_request *request, struct candidate unpooled)
 {
     const struct correlation *c = &request->correlation;
-    double pass = WINNERS_SHARE * direct_cycles(arithmetic_of(request, false), c);
+    double pass = WINNERS_SHARE * direct_cycles(arithmetic_of(request, false), c) + WINNERS_CYCLES * input_pixels(c) * c->input_channels / request->kernels->width;
     double unpooling =
         UNPOOLING_CYCLES * output_pixels(c) * vectors(request->kernels, c->output_channels);
     return !request->bfloat16 ||

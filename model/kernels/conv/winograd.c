@@ -11,6 +11,9 @@ enum {
     SLICE_CHANNELS = 128,
     LEARNING_SLICE_CHANNELS = 64,
     LEAST_PART_SQUARES = 48,
+    /* Products in bfloat16 take half the time, and the same bytes hold twice the squares. */
+    PAIRED_LEARNING_BLOCK_SQUARES = 64,
+    PAIRED_LEAST_PART_SQUARES = 192,
     LEAST_TASK_SQUARES = 18, /* enough to repay reading the filter */
     PACK_SIDE = LINE_FLOATS, /* inputs and outputs that are packed at a time */
 };
@@ -29,7 +32,8 @@ int winograd_count_parts(const struct winograd_plan *plan, int count)
     ptrdiff_t wanted = divide_up(tasks, plan->slices);
     if (!plan->learns)
         return power_of_two_within(smaller(wanted, squares / LEAST_TASK_SQUARES));
-    ptrdiff_t most = larger(squares / LEAST_PART_SQUARES, smaller(2, squares / LEAST_TASK_SQUARES));
+    int least = plan->bfloat16 ? PAIRED_LEAST_PART_SQUARES : LEAST_PART_SQUARES;
+    ptrdiff_t most = larger(squares / least, smaller(2, squares / LEAST_TASK_SQUARES));
     return gradient_sums_parts(&plan->sums, smaller(wanted, most));
 }
 
@@ -56,7 +60,7 @@ struct winograd_plan winograd_plan_of(const struct kernels *kernels,
         .side = side,
         .squares_y = divide_up(c->y.outputs, side),
         .squares_x = divide_up(c->x.outputs, side),
-        .block_squares = learns ? LEARNING_BLOCK_SQUARES : BLOCK_SQUARES,
+        .block_squares = !learns ? BLOCK_SQUARES : bfloat16 ? PAIRED_LEARNING_BLOCK_SQUARES : LEARNING_BLOCK_SQUARES,
         .padded_inputs = round_up(c->input_channels, kernels->width),
         .filter_point = odd_lines(count_words(bfloat16, c->input_channels) * padded_outputs),
         .learns = learns,
