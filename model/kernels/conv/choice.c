@@ -225,7 +225,8 @@ static struct candidate best_winograd(const struct conv_request *request,
 static bool takes_winners(const struct conv_request *request, struct candidate unpooled)
 {
     const struct correlation *c = &request->correlation;
-    double pass = WINNERS_SHARE * direct_cycles(arithmetic_of(request, false), c) + WINNERS_CYCLES * input_pixels(c) * c->input_channels / request->kernels->width;
+    double pass = WINNERS_SHARE * direct_cycles(arithmetic_of(request, false), c) +
+                  WINNERS_CYCLES * input_pixels(c) * c->input_channels / request->kernels->width;
     double unpooling =
         UNPOOLING_CYCLES * output_pixels(c) * vectors(request->kernels, c->output_channels);
     return !request->bfloat16 ||

@@ -20,7 +20,8 @@ void lookahead_add_rows(struct lookahead *ahead, const float *values, struct ran
 {
     if (ahead->count == LOOKAHEAD_RUNS)
         return;
-    ahead->runs[ahead->count++] = (struct lookahead_run){values, floats.first, range_end(floats), rows - 1, floats.count, stride};
+    ahead->runs[ahead->count++] = (struct lookahead_run){values,   floats.first, range_end(floats),
+                                                         rows - 1, floats.count, stride};
     ahead->floats += rows * round_up(floats.count, LINE_FLOATS);
 }
 
@@ -32,7 +33,8 @@ static void add_pixels(struct lookahead *ahead, const struct images *images, ptr
     if (slice.count == 0 || slice.count == images->channels)
         lookahead_add(ahead, images->values, (struct range){first, count * images->channels});
     else
-        lookahead_add_rows(ahead, images->values, (struct range){first + slice.first, slice.count}, count, images->channels);
+        lookahead_add_rows(ahead, images->values, (struct range){first + slice.first, slice.count},
+                           count, images->channels);
 }
 
 static struct range within(struct range range, ptrdiff_t size)

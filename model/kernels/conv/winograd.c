@@ -60,7 +60,9 @@ struct winograd_plan winograd_plan_of(const struct kernels *kernels,
         .side = side,
         .squares_y = divide_up(c->y.outputs, side),
         .squares_x = divide_up(c->x.outputs, side),
-        .block_squares = !learns ? BLOCK_SQUARES : bfloat16 ? PAIRED_LEARNING_BLOCK_SQUARES : LEARNING_BLOCK_SQUARES,
+        .block_squares = !learns    ? BLOCK_SQUARES
+                         : bfloat16 ? PAIRED_LEARNING_BLOCK_SQUARES
+                                    : LEARNING_BLOCK_SQUARES,
         .padded_inputs = round_up(c->input_channels, kernels->width),
         .filter_point = odd_lines(count_words(bfloat16, c->input_channels) * padded_outputs),
         .learns = learns,

@@ -170,9 +170,11 @@ static void foresee_weights(const struct piece *p, const float *weights, struct 
     for (int tap = 0; tap < c->y.taps * c->x.taps; tap++) {
         ptrdiff_t first = tap_offset(c, tap, inputs.first, p->outputs.first);
         if (c->filter.output == 1)
-            lookahead_add_rows(ahead, weights, (struct range){first, p->outputs.count}, inputs.count, c->filter.input);
+            lookahead_add_rows(ahead, weights, (struct range){first, p->outputs.count},
+                               inputs.count, c->filter.input);
         else
-            lookahead_add_rows(ahead, weights, (struct range){first, inputs.count}, p->outputs.count, c->filter.output);
+            lookahead_add_rows(ahead, weights, (struct range){first, inputs.count},
+                               p->outputs.count, c->filter.output);
     }
 }
 
@@ -191,9 +193,11 @@ static void foresee(const struct piece *p, struct lookahead *ahead)
     if (pass->store && plan->packed_bytes > 0) {
         ptrdiff_t next = packed_offset(p) + p->inputs.count * input_floats(plan);
         ptrdiff_t left = (ptrdiff_t)(plan->packed_bytes / sizeof(float)) - next;
-        lookahead_add(ahead, pass->filter, (struct range){next, smaller(left, CHUNK_INPUTS * input_floats(plan))});
+        lookahead_add(ahead, pass->filter,
+                      (struct range){next, smaller(left, CHUNK_INPUTS * input_floats(plan))});
     } else if (pass->store && p->chunk + 1 < count_chunks(c)) {
-        foresee_weights(p, pass->filter, range_piece(c->input_channels, p->chunk + 1, CHUNK_INPUTS), ahead);
+        foresee_weights(p, pass->filter, range_piece(c->input_channels, p->chunk + 1, CHUNK_INPUTS),
+                        ahead);
     }
     if (pass->store)
         tiles += divide_up(p->round->squares.inputs.count, plan->kernels->tile_rows);

@@ -160,6 +160,36 @@ Test(bfloat16, factors_are_rounded_to_the_nearest)
     trial_destroy(&rounded);
 }
 
+/* The root of the mean squared error, over that of the exact values. */
+static double typical_error(const struct trial *trial, enum result result)
+{
+    double errors = 0, values = 0;
+    for (size_t i = 0; i < trial->results[result].count; i++) {
+        errors += pow(trial->results[result].values[i] - trial->expected[result][i], 2);
+        values += pow(trial->expected[result][i], 2);
+    }
+    return sqrt(errors / values);
+}
+
+Test(bfloat16, typical_errors_are_those_of_the_manual)
+{
+    const struct conv_choice winograd = {CONV_WINOGRAD, CONV_WINOGRAD, .bfloat16 = {true, true}};
+    static const enum result results[] = {OUTPUT, INPUT_GRADIENT, WEIGHT_GRADIENT};
+    for (int run = 0; run < 4; run++) {
+        struct trial trial;
+        int taps = run < 2 ? 3 : 5;
+        trial_create(&trial,
+                     &(struct trial_shape){2, 2, 12, 12, 16, 16, {taps, taps}, {1, 1}, .seed = 1});
+        trial.bfloat16 = sets[0].bfloat16;
+        trial_run(&trial, sets[0].kernels, run % 2 ? winograd : direct, pools[0]);
+        for (size_t i = 0; i < COUNT_OF(results); i++) {
+            cr_assert_lt(typical_error(&trial, results[i]), run % 2 ? 0.015 : 0.003,
+                         "run %d, result %d", run, results[i]);
+        }
+        trial_destroy(&trial);
+    }
+}
+
 Test(bfloat16, a_nan_reaches_its_own_outputs_and_no_others)
 {
     struct trial trial;
