@@ -18,7 +18,7 @@ pytestmark = pytest.mark.slow
 
 def test_finding_defects(monkeypatch):
     rng = np.random.default_rng(1)
-    for i in range(240):
+    for i in range(480):
         name = "defect" if i % 20 == 0 else "ok"
         scenes.save(scenes.machined_part(rng, name == "defect"), f"parts/{name}/IMG_{i:04}.jpg")
     truth = {f"new/{i}.jpg": "defect" if i < 30 else "ok" for i in range(60)}
@@ -29,7 +29,7 @@ def test_finding_defects(monkeypatch):
         monkeypatch.setenv("PORT", str(unused.getsockname()[1]))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
 
-    assert "ok is dominant" in pages.follow("finding-defects.md")
+    assert "ok is dominant" in pages.follow("finding-defects.md", settings={"train.max_steps": 400})
 
     _, *ours = csv.reader(Path("verdicts.csv").read_text().splitlines())
     theirs = list(csv.reader(Path("onnx-verdicts.csv").read_text().splitlines()))
