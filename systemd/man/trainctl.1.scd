@@ -127,7 +127,8 @@ the option that settles it.
 	Learn to enlarge _N_ times, from sharp pictures alone.
 
 *--noisy*
-	Learn to denoise from noisy pictures alone.
+	Learn to denoise from noisy pictures alone, by *pixel_pairs*. Sounds, raw
+	records and pictures under 16 pixels get *blind_spot* instead.
 
 *--model* _NAME_|_FOLDER_|*none*
 	The pretrained model to start from. *init* fetches it if it must.
@@ -185,7 +186,9 @@ Pictures and sounds
 	pictures, or is all that varies in one. Pictures are not mirrored in training
 	if the sample shows that a mirror would change their class. *pages*, *nodata*,
 	*resample* and *trim* are set where the files need them, and *on_error = skip*
-	if some files cannot be used.
+	if some files cannot be used. A restorer for pictures of more than 8 bits that
+	differ much in brightness gets *normalize = percentile*, unless it adds its
+	own noise.
 
 ## pull
 

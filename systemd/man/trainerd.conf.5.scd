@@ -701,7 +701,10 @@ With gradient g, in update t = 1, 2 and so on:
 	Nesterov momentum, after five Newton-Schulz rounds have brought the singular
 	values of that near 1. The step is scaled by 0.2 × sqrt(the longer side), so
 	that one learning rate suits both it and *adamw*, which updates all other
-	variables.
+	variables. A matrix has a column for each index of the last dimension. With r
+	× c values, of which c is the shorter side, a step costs about 2 r c² + 17 c³
+	multiply-adds. Like clipping, it keeps all gradients until the backward pass
+	has ended.
 
 With *clip_norm*, the gradients of all trained variables count as one vector,
 which is scaled down to that length if it is longer. The gradient of *l2* is
@@ -716,6 +719,12 @@ cos(pi s / *decay_steps*)) / 2, and by 0 from *decay_steps* on. During the first
 
 After each update, a moving average keeps min(*moving_average*, (1 + t) / (10 +
 t)) of its value.
+
+## Pixel pairs
+
+With *pixel_pairs*, the target of each input pixel is half the sum of the four
+pixels beside it, less a quarter of the four at its corners. It needs *source =
+input*, and excludes *shrink*, *blind_spot*, *rotate*, *zoom* and *blur*.
 
 ## Kept features
 
