@@ -6,12 +6,14 @@ Task, which scores what `predict` writes without any help from trainerd.
 
 import sys
 
-from bench import measure, quality_restoration, quality_segmentation
+from bench import measure, quality_classification, quality_restoration, quality_segmentation
 from bench.report import Table
 from support import programs
 
 # The function, and the minutes that it gives to `init`.
 TRIALS = {
+    "insects": (quality_classification.insects, 1),
+    **{f"tiles{seed}": (quality_classification.tiles(seed), 4) for seed in (1, 2, 3)},
     "enlarge": (quality_restoration.enlarge, 4),
     "noisy": (quality_restoration.noisy, 4),
     "denoise": (quality_restoration.denoise, 60),
@@ -33,7 +35,8 @@ def run_trial(bench, name):
     task = prepare(bench.public_data, folder)
     job, run_dir = folder / "job.conf", folder / "run"
     job.write_text(trainctl("init", *task.init, "--minutes", minutes))
-    command = programs.command("trainerd", "-c", job, "--set", f"run.dir={run_dir}")
+    settings = "--set", f"run.dir={run_dir}", "--set", f"run.seed={task.seed}"
+    command = programs.command("trainerd", "-c", job, *settings)
     usage = measure.run(command, timeout_s=measure.TIMEOUT_S + 180 * minutes)
     figure = task.score(lambda *words: trainctl("predict", "--run", run_dir, *words))
     return name, task.about, f"{minutes:g}", usage.seconds / 60, usage.cpus, figure

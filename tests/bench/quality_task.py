@@ -10,3 +10,4 @@ class Task:
     init: list  # the arguments of `trainctl init`, but for --minutes
     # Is given a function that runs `trainctl predict` on the model and returns what that prints.
     score: Callable[[Callable[..., str]], str]
+    seed: int = 1
