@@ -12,7 +12,8 @@
 #include "pipeline/record/feature_list.h"
 #include "pipeline/windows.h"
 
-enum { TARGET_ALIGNMENT = 16 }; /* within an element's storage */
+enum { TARGET_ALIGNMENT = 16 };       /* within an element's storage */
+enum { LEAST_SHRINKING_TO_KEEP = 4 }; /* in pixels */
 
 static void add_key(struct decoder *decoder, const char *feature, const char *suffix)
 {
@@ -339,6 +340,16 @@ enum td_status decoder_convert(struct decoder *decoder, enum tensor_role role, s
                : image_set_channels(out, fitting.shape.channels, err);
 }
 
+static bool is_worth_keeping(const struct decoder *decoder, enum tensor_role role)
+{
+    const struct tensor_feature *tensor = &decoder->tensors[role];
+    struct shape found = tensor->shape, wanted = options_of(decoder, role)->shape;
+    return decoder->plan->shrunk && tensor->format != FORMAT_UNKNOWN &&
+           fit_resizes(fit_of(decoder, role)) &&
+           (int64_t)found.height * found.width >=
+               (int64_t)LEAST_SHRINKING_TO_KEEP * wanted.height * wanted.width;
+}
+
 static enum td_status cut_role(struct decoder *decoder, enum tensor_role role,
                                struct element *const *elements, int count, struct td_error *err)
 {
@@ -352,7 +363,14 @@ static enum td_status cut_role(struct decoder *decoder, enum tensor_role role,
             TD_TRY(decode_window(decoder, role, elements[i], err));
         return TD_OK;
     }
+    struct shrunk_cache *cache = is_worth_keeping(decoder, role) ? decoder->plan->shrunk : NULL;
+    const struct samples *kept =
+        cache ? shrunk_cache_find(cache, &elements[0]->origin, role) : NULL;
+    if (kept && kept->type == samples_of(elements[0], role)->type) /* files can be overwritten */
+        return copy_windows(decoder, role, kept, elements, count, err);
     enum td_status st = decoder_convert(decoder, role, &whole, err);
+    if (st == TD_OK && cache)
+        shrunk_cache_offer(cache, &elements[0]->origin, role, &whole);
     const struct pipeline_options *options = &decoder->options;
     if (st == TD_OK && role == ROLE_TARGET && seeks(decoder->plan)) {
         uint64_t key = random_key(options->seed, RANDOM_FOCUS);

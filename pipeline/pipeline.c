@@ -1,4 +1,5 @@
 /* A pipeline's life, and the making of one batch. */
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/log.h"
@@ -60,6 +61,8 @@ void pipeline_stop_producers(struct pipeline *pipeline)
     pipeline->intake.producers = NULL;
 }
 
+enum { MOST_SHRUNK_BYTES = 1 << 30 };
+
 static enum td_status set_up(struct pipeline *pipeline, const struct pipeline_request *request,
                              struct td_error *err)
 {
@@ -76,6 +79,11 @@ static enum td_status set_up(struct pipeline *pipeline, const struct pipeline_re
         plan_training(plan);
     else
         plan_evaluation(plan, request->whole_images);
+    if (plan->passes > 1) {
+        double limit = fmin(MOST_SHRUNK_BYTES, (double)available_memory_bytes() / 8);
+        shrunk_cache_init(&pipeline->shrunk, (size_t)limit);
+        plan->shrunk = &pipeline->shrunk;
+    }
 
     bool whole_batches = pipeline->training && !options->allow_smaller_final_batch;
     pipeline->intake = (struct intake){.plan = plan,
@@ -125,6 +133,7 @@ void pipeline_destroy(struct pipeline *pipeline)
     shuffle_queue_free(&pipeline->queue);
     element_pool_free(&pipeline->pool);
     file_queue_free(&pipeline->plan.files);
+    shrunk_cache_free(&pipeline->shrunk);
     free(pipeline->unloaded);
     free(pipeline);
 }

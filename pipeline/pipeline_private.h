@@ -13,6 +13,7 @@ struct pipeline {
     int64_t known_records; /* -1 unless the source has counted them */
     uint64_t size_bytes;
 
+    struct shrunk_cache shrunk;
     struct element_pool pool;
     struct intake intake;
     struct shuffle_queue queue;

@@ -6,6 +6,7 @@
 
 #include "pipeline/feature_cache.h"
 #include "pipeline/file_queue.h"
+#include "pipeline/shrunk_cache.h"
 #include "pipeline/target/target.h"
 
 enum cut {
@@ -19,6 +20,7 @@ struct plan {
     struct pipeline_options options; /* its strings are not to be used */
     struct file_queue files;
     struct feature_cache *features; /* borrowed; or NULL */
+    struct shrunk_cache *shrunk;    /* likewise */
 
     int64_t passes; /* INT64_MAX for no limit */
     bool shuffle;
