@@ -16,6 +16,9 @@
 #define TRANSFORM_CYCLES 4.0 /* per vector of a Winograd transform */
 
 #define ROUNDING_CYCLES 1.0 /* per vector of floats that is put into pairs */
+/* Per pixel, where its last channel has no partner. */
+#define COLOUR_PIXEL_CYCLES 0.4
+#define ODD_PIXEL_CYCLES 2.0
 
 /* A product through a pool's winners, behind a ReLU: of a direct one's time, and per vector of the
  * input. */
@@ -71,6 +74,15 @@ static double output_pixels(const struct correlation *c)
     return (double)c->y.outputs * c->x.outputs * c->groups;
 }
 
+/* Of putting the input's channels into pairs. */
+static double staging_cycles(struct arithmetic a, const struct correlation *c)
+{
+    if (input_pixel(c) == 3)
+        return COLOUR_PIXEL_CYCLES * input_pixels(c);
+    return rounding_cycles(a, input_pixels(c), c->input_channels) +
+           (c->input_channels % 2) * ODD_PIXEL_CYCLES * input_pixels(c);
+}
+
 static double direct_cycles(struct arithmetic a, const struct correlation *c)
 {
     double terms = correlation_multiply_adds(c) / c->output_channels;
@@ -81,7 +93,7 @@ static double direct_cycles(struct arithmetic a, const struct correlation *c)
     words = ceil(words / a.bfloat16->depth_step) * a.bfloat16->depth_step;
     return output_pixels(c) * (words * word_cycles(a, c->output_channels) +
                                a.bfloat16->store_cycles * vectors(a.kernels, c->output_channels)) +
-           rounding_cycles(a, input_pixels(c), c->input_channels);
+           staging_cycles(a, c);
 }
 
 /* Of a weight gradient. In bfloat16 its words are pairs of images. */

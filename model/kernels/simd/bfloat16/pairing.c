@@ -1,4 +1,6 @@
 /* Rounding floats to bfloat16, and putting them in the pairs that a product needs. */
+#include <assert.h>
+
 #include "model/kernels/simd/bfloat16/entry_points.h"
 #include "model/kernels/simd/bfloat16/instructions.h"
 #include "model/kernels/simd/winograd_filter.h"
@@ -63,6 +65,7 @@ KERNEL_INLINE void pair_vectors(float *to, const float *first, const float *seco
 
 void PER_SET(pair_matrices)(const struct pairing *pairing, const float *first, const float *second)
 {
+    assert(first);
     struct pairing p = join_rows(*pairing, 1);
     for (ptrdiff_t r = 0; r < p.rows; r++, p.to += p.to_row) {
         int j = 0;

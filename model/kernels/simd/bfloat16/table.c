@@ -3,7 +3,7 @@
 const struct bfloat16_kernels PER_SET(bfloat16_vectors) = {
     .name = "AVX-512 BF16",
     .word_cycles = 0.5,
-    .tile_cycles = 0.7,
+    .tile_cycles = 0.85,
     .depth_step = 1,
     .conv = {.multiply = PER_SET(conv_multiply),
              .copy = PER_SET(pair_rows),

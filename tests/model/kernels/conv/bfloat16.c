@@ -254,10 +254,10 @@ static void multiply_without_last_word(const struct conv_product *product)
 
 Test(bfloat16, the_check_at_the_start_passes_right_kernels_and_fails_wrong_ones)
 {
-    for (const struct bfloat16_set *set = sets; set->bfloat16; set++)
-        cr_assert(conv_self_check(set->kernels, set->bfloat16), "%s", set->bfloat16->name);
     struct bfloat16_kernels wrong = *sets[0].bfloat16;
     wrong.conv.multiply = multiply_without_last_word;
+    for (const struct bfloat16_set *set = sets; set->bfloat16; set++)
+        cr_assert(conv_self_check(set->kernels, set->bfloat16), "%s", set->bfloat16->name);
     log_set_level(LOG_LEVEL_SILENT);
     cr_assert_not(conv_self_check(sets[0].kernels, &wrong));
 }
