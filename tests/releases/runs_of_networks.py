@@ -126,7 +126,7 @@ def rejected():
     """The model in use is the previous run's."""
     expected = retrain_for_promotion(0.1, 0.001)
     assert Path("run/in-use").exists()
-    return expected
+    return expected | {"warns_of": "the new model is worse"}
 
 
 ALL = [
