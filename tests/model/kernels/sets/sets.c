@@ -5,6 +5,8 @@
 extern const struct kernels kernels_avx512_shape, kernels_neon_shape;
 extern const struct bfloat16_kernels bfloat16_vectors_bf16_model, bfloat16_tiles_bf16_model;
 
+/* The tile shapes are slow, and tests run them on one thread, where there are no races to find. The
+ * build that is emulated is there for its own CPU's sets. */
 const struct kernels *const *test_kernel_sets(void)
 {
     static const char *const names[] = {"portable", "avx2", "avx512", "neon"};
@@ -13,8 +15,10 @@ const struct kernels *const *test_kernel_sets(void)
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (kernels_find(names[i]))
             sets[count++] = kernels_find(names[i]);
+#if !defined(__SANITIZE_THREAD__) && !defined(EMULATED)
     sets[count++] = &kernels_avx512_shape;
     sets[count++] = &kernels_neon_shape;
+#endif
     return sets;
 }
 
