@@ -80,15 +80,26 @@ def mpi(bench):
     """two ranks against one, and against DistributedDataParallel"""
     table = Table(
         "MPI",
-        "Steps per second of `convnet`, with one thread to a rank.",
-        ["precision", "one rank", "two ranks", "ratio", "PyTorch DDP", "two ranks of ours to it"],
+        "Steps per second of `convnet`, with one thread to a rank. Two threads of one rank show "
+        "what the second CPU was worth meanwhile.",
+        [
+            "precision",
+            "one rank",
+            "two ranks",
+            "ratio",
+            "two threads",
+            "PyTorch DDP",
+            "two ranks of ours to it",
+        ],
     )
     mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n"]
     program = programs.command("trainerd-mpi")
     for precision in bench.precisions:
         job = in_precision(with_threads("convnet", 1), precision)
         runs = [(job, on_two_cpus(*mpirun, ranks, *program)) for ranks in (1, 2)]
-        one, two = (rate.per_second for rate in bench.rates(*runs, lengthen=2))
+        runs.append((changed(job, run={"threads": 2}), runs[0][1]))
+        one, two, threaded = (rate.per_second for rate in bench.rates(*runs, lengthen=1.5))
         theirs = bench.peer("pytorch_ddp", job) if "torch" in bench.peers else None
-        table.add(precision, one, two, times(two / one), theirs, theirs and times(two / theirs))
+        to_theirs = theirs and times(two / theirs)
+        table.add(precision, one, two, times(two / one), threaded, theirs, to_theirs)
     return [table]
