@@ -51,6 +51,13 @@ static bool keeps_winners(const struct layer *layer)
     return takes_maximum(layer->options->type) && layer->inputs[0].wants_gradient;
 }
 
+/* A prediction may have one example for all threads. Each then pools the rows that it has just
+ * made, and only their results are pooled by one. */
+static bool pools_rows_first(const struct layer *layer)
+{
+    return is_global(layer->options->type) && !layer->training;
+}
+
 static void plan(struct layer *layer, struct layer_needs *needs)
 {
     struct pooling *p = layer->state;
@@ -60,25 +67,46 @@ static void plan(struct layer *layer, struct layer_needs *needs)
         keeps_winners(layer) && input->through == ACTIVATION_RELU && !input->accumulate;
     if (keeps_winners(layer))
         needs->saved_bytes = layer->max_batch * shape_size(layer->shape) * sizeof(int32_t);
+    if (pools_rows_first(layer))
+        needs->forward.shared_bytes = sizeof(float) * layer->max_batch * shape_size(input->shape) / input->shape.width;
     needs->fuses_input_gradient = true;
     needs->repeats_cheaply = keeps_winners(layer);
 }
 
+struct pooling_call {
+    const struct pooling_kernels *kernels;
+    struct pooling pooling;
+    const float *x;
+    float *y;
+};
+
 static void forward_rows(void *context, size_t first, size_t end, int worker)
 {
     (void)worker;
-    const struct layer_call *call = context;
-    const struct layer *layer = call->layer;
-    layer->kernels->pooling->forward(layer->state, layer->inputs[0].values, call->pass->output,
-                                     first, end);
+    const struct pooling_call *call = context;
+    call->kernels->forward(&call->pooling, call->x, call->y, first, end);
+}
+
+static void pool_batch(const struct layer *layer, struct pooling p, const float *x, float *y, int count)
+{
+    pool_run_ranges(layer->pool, (size_t)count * p.output.height,
+                    items_per_task(shape_size(p.input) / p.output.height), forward_rows,
+                    &(struct pooling_call){layer->kernels->pooling, p, x, y});
 }
 
 static void forward(struct layer *layer, const struct pass *pass)
 {
     struct pooling *p = layer->state;
     p->winners = keeps_winners(layer) ? layer->saved : NULL;
-    layer_run(layer, pass, (size_t)pass->count * p->output.height,
-              shape_size(p->input) / p->output.height, forward_rows);
+    if (!pools_rows_first(layer)) {
+        pool_batch(layer, *p, layer->inputs[0].values, pass->output, pass->count);
+        return;
+    }
+    struct pooling rows = *p;
+    rows.size.height = rows.stride.height = 1;
+    rows.output = shape_of_image(p->input.height, 1, p->input.channels);
+    pool_batch(layer, rows, layer->inputs[0].values, pass->shared_scratch, pass->count);
+    pool_batch(layer, geometry(layer->options, rows.output), pass->shared_scratch, pass->output, pass->count);
 }
 
 static void backward_rows(void *context, size_t first, size_t end, int worker)
