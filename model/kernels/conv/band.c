@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { MOST_STRIP_CELLS = 64, BAND_BYTES = 96 << 10 };
+enum { MOST_STRIP_CELLS = 64, BAND_BYTES = 96 << 10, WHOLE_ROWS_FLOATS = 6 << 10 };
 
 /* Inputs that `cells` neighbouring cells read. */
 static ptrdiff_t span(const struct phase_grid *grid, ptrdiff_t cells)
@@ -10,8 +10,8 @@ static ptrdiff_t span(const struct phase_grid *grid, ptrdiff_t cells)
     return (cells - 1) * grid->step + grid->reach;
 }
 
-struct band_layout band_layout_of(const struct correlation *c, enum band_format format,
-                                  int channels, int cells)
+static struct band_layout layout_in_strips(const struct correlation *c, enum band_format format,
+                                  int channels, int cells, int most_strip_cells)
 {
     struct band_layout layout = {
         .format = format,
@@ -19,7 +19,7 @@ struct band_layout band_layout_of(const struct correlation *c, enum band_format 
         .x = phase_grid_of(&c->x, c->transposed),
         .channels = channels,
     };
-    layout.strip_cells = divide_up(layout.x.cells, divide_up(layout.x.cells, MOST_STRIP_CELLS));
+    layout.strip_cells = divide_up(layout.x.cells, divide_up(layout.x.cells, most_strip_cells));
     layout.strips = divide_up(layout.x.cells, layout.strip_cells);
     layout.row = span(&layout.x, layout.strip_cells) * channels;
 
@@ -36,6 +36,21 @@ struct band_layout band_layout_of(const struct correlation *c, enum band_format 
     return layout;
 }
 
+struct band_layout band_layout_of(const struct correlation *c, enum band_format format,
+                                  int channels, int cells)
+{
+    return layout_in_strips(c, format, channels, cells, MOST_STRIP_CELLS);
+}
+
+/* Threads share out a single strip by rows, as they do in other layers, and so find their inputs in
+ * their own caches. It pays to be wider than usual for that, while its rows are short. */
+static int most_cells_of_whole_pixels(const struct correlation *c, int channels, int cells)
+{
+    ptrdiff_t read_floats = (ptrdiff_t)c->x.inputs * channels * c->y.taps;
+    return read_floats <= WHOLE_ROWS_FLOATS && c->x.outputs <= cells
+               ? (int)larger(c->x.outputs, MOST_STRIP_CELLS) : MOST_STRIP_CELLS;
+}
+
 static bool needs_padding(const struct phase_grid *grid, const struct conv_axis *axis)
 {
     return grid->first_input < 0 || grid->first_input + span(grid, grid->cells) > axis->inputs;
@@ -45,7 +60,7 @@ struct band_layout band_layout_of_whole_pixels(const struct correlation *c, enum
                                                int cells)
 {
     int channels = divide_up(c->input_channels, format == BAND_CHANNEL_PAIRS ? 2 : 1);
-    struct band_layout layout = band_layout_of(c, format, channels, cells);
+    struct band_layout layout = layout_in_strips(c, format, channels, cells, most_cells_of_whole_pixels(c, channels, cells));
     if (format == BAND_FLOATS && c->groups == 1 && !needs_padding(&layout.y, &c->y) &&
         !needs_padding(&layout.x, &c->x)) {
         layout.row = (ptrdiff_t)c->x.inputs * c->input_channels;

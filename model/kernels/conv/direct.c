@@ -299,11 +299,13 @@ static void sweep_phase(struct sweep *s, int phase_y, int phase_x, struct range 
         list_cells(s, phase_y, phase_x);
     if (!plan->thin)
         list_taps(s);
-    for (int i = 0; i * CHUNK_CELLS < s->cells; i++) {
+    bool stores_in_order = !plan->thin && !s->job->store->pools && outputs.count <= widest_panel(plan->kernels);
+    int chunk = stores_in_order ? s->cells : CHUNK_CELLS;
+    for (int i = 0; i * chunk < s->cells; i++) {
         struct range panel = {outputs.first, 0};
         for (; panel.first < range_end(outputs); panel.first += panel.count) {
             panel.count = next_panel(plan->kernels, c->output_channels - panel.first);
-            run_chunk(s, range_piece(s->cells, i, CHUNK_CELLS), panel);
+            run_chunk(s, range_piece(s->cells, i, chunk), panel);
         }
     }
 }

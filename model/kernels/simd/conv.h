@@ -41,6 +41,7 @@ enum store_kind {
     STORE_THROUGH_SLOPE,
     STORE_ADD,
     STORE_ADD_RELU,
+    STORE_HARD_SWISH, /* without slopes */
     STORE_ANY
 };
 
@@ -54,6 +55,8 @@ KERNEL_INLINE enum store_kind store_kind_of(const struct conv_store *store, int 
         return store->accumulates ? STORE_ADD_RELU : STORE_RELU;
     if (store->accumulates)
         return STORE_ANY;
+    if (store->activation == ACTIVATION_HARD_SWISH && store->through == ACTIVATION_NONE && !store->slopes)
+        return STORE_HARD_SWISH;
     if (store->activation == ACTIVATION_NONE && store->through == ACTIVATION_RELU)
         return STORE_THROUGH_RELU;
     if (store->activation == ACTIVATION_NONE && activation_keeps_slopes(store->through))
@@ -84,6 +87,8 @@ KERNEL_INLINE void store_vector(const struct conv_store *store, enum store_kind 
         vec_store_first(to, sum + vec_load_first(to, lanes), lanes);
     } else if (kind == STORE_ADD_RELU) {
         vec_store_first(to, vec_activate(ACTIVATION_RELU, sum + vec_load_first(to, lanes)), lanes);
+    } else if (kind == STORE_HARD_SWISH) {
+        vec_store_first(to, vec_activate(ACTIVATION_HARD_SWISH, sum), lanes);
     } else {
         if (store->accumulates)
             sum += vec_load_first(to, lanes);

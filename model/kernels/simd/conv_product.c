@@ -62,6 +62,8 @@ KERNEL_INLINE void multiply_tile(const struct panel *panel, int first, int rows,
         store_tile(panel, STORE_ADD, &tile, first, rows, vectors);
     } else if (panel->kind == STORE_ADD_RELU) {
         store_tile(panel, STORE_ADD_RELU, &tile, first, rows, vectors);
+    } else if (panel->kind == STORE_HARD_SWISH) {
+        store_tile(panel, STORE_HARD_SWISH, &tile, first, rows, vectors);
     } else {
         _Alignas(vec) float sums[TILE_SUMS * VEC_WIDTH];
         tile_store(&tile, rows, vectors, sums, vectors * VEC_WIDTH);

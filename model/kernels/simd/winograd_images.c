@@ -88,6 +88,7 @@ KERNEL_INLINE void collect_squares(struct spectra from, const struct patches *p,
                 store_square(store, STORE_ADD_RELU, p, patch, side, channel, cells);
                 break;
             case STORE_THROUGH_SLOPE:
+            case STORE_HARD_SWISH:
             case STORE_ANY:
                 /* a copy, so that `cells` can live in registers */
                 UNROLL
