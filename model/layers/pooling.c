@@ -68,7 +68,8 @@ static void plan(struct layer *layer, struct layer_needs *needs)
     if (keeps_winners(layer))
         needs->saved_bytes = layer->max_batch * shape_size(layer->shape) * sizeof(int32_t);
     if (pools_rows_first(layer))
-        needs->forward.shared_bytes = sizeof(float) * layer->max_batch * shape_size(input->shape) / input->shape.width;
+        needs->forward.shared_bytes =
+            sizeof(float) * layer->max_batch * shape_size(input->shape) / input->shape.width;
     needs->fuses_input_gradient = true;
     needs->repeats_cheaply = keeps_winners(layer);
 }
@@ -87,7 +88,8 @@ static void forward_rows(void *context, size_t first, size_t end, int worker)
     call->kernels->forward(&call->pooling, call->x, call->y, first, end);
 }
 
-static void pool_batch(const struct layer *layer, struct pooling p, const float *x, float *y, int count)
+static void pool_batch(const struct layer *layer, struct pooling p, const float *x, float *y,
+                       int count)
 {
     pool_run_ranges(layer->pool, (size_t)count * p.output.height,
                     items_per_task(shape_size(p.input) / p.output.height), forward_rows,
@@ -106,7 +108,8 @@ static void forward(struct layer *layer, const struct pass *pass)
     rows.size.height = rows.stride.height = 1;
     rows.output = shape_of_image(p->input.height, 1, p->input.channels);
     pool_batch(layer, rows, layer->inputs[0].values, pass->shared_scratch, pass->count);
-    pool_batch(layer, geometry(layer->options, rows.output), pass->shared_scratch, pass->output, pass->count);
+    pool_batch(layer, geometry(layer->options, rows.output), pass->shared_scratch, pass->output,
+               pass->count);
 }
 
 static void backward_rows(void *context, size_t first, size_t end, int worker)

@@ -11,7 +11,7 @@ static ptrdiff_t span(const struct phase_grid *grid, ptrdiff_t cells)
 }
 
 static struct band_layout layout_in_strips(const struct correlation *c, enum band_format format,
-                                  int channels, int cells, int most_strip_cells)
+                                           int channels, int cells, int most_strip_cells)
 {
     struct band_layout layout = {
         .format = format,
@@ -48,7 +48,8 @@ static int most_cells_of_whole_pixels(const struct correlation *c, int channels,
 {
     ptrdiff_t read_floats = (ptrdiff_t)c->x.inputs * channels * c->y.taps;
     return read_floats <= WHOLE_ROWS_FLOATS && c->x.outputs <= cells
-               ? (int)larger(c->x.outputs, MOST_STRIP_CELLS) : MOST_STRIP_CELLS;
+               ? (int)larger(c->x.outputs, MOST_STRIP_CELLS)
+               : MOST_STRIP_CELLS;
 }
 
 static bool needs_padding(const struct phase_grid *grid, const struct conv_axis *axis)
@@ -60,7 +61,8 @@ struct band_layout band_layout_of_whole_pixels(const struct correlation *c, enum
                                                int cells)
 {
     int channels = divide_up(c->input_channels, format == BAND_CHANNEL_PAIRS ? 2 : 1);
-    struct band_layout layout = layout_in_strips(c, format, channels, cells, most_cells_of_whole_pixels(c, channels, cells));
+    struct band_layout layout = layout_in_strips(c, format, channels, cells,
+                                                 most_cells_of_whole_pixels(c, channels, cells));
     if (format == BAND_FLOATS && c->groups == 1 && !needs_padding(&layout.y, &c->y) &&
         !needs_padding(&layout.x, &c->x)) {
         layout.row = (ptrdiff_t)c->x.inputs * c->input_channels;

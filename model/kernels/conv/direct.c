@@ -299,7 +299,8 @@ static void sweep_phase(struct sweep *s, int phase_y, int phase_x, struct range 
         list_cells(s, phase_y, phase_x);
     if (!plan->thin)
         list_taps(s);
-    bool stores_in_order = !plan->thin && !s->job->store->pools && outputs.count <= widest_panel(plan->kernels);
+    bool stores_in_order =
+        !plan->thin && !s->job->store->pools && outputs.count <= widest_panel(plan->kernels);
     int chunk = stores_in_order ? s->cells : CHUNK_CELLS;
     for (int i = 0; i * chunk < s->cells; i++) {
         struct range panel = {outputs.first, 0};

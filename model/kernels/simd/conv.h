@@ -55,7 +55,8 @@ KERNEL_INLINE enum store_kind store_kind_of(const struct conv_store *store, int 
         return store->accumulates ? STORE_ADD_RELU : STORE_RELU;
     if (store->accumulates)
         return STORE_ANY;
-    if (store->activation == ACTIVATION_HARD_SWISH && store->through == ACTIVATION_NONE && !store->slopes)
+    if (store->activation == ACTIVATION_HARD_SWISH && store->through == ACTIVATION_NONE &&
+        !store->slopes)
         return STORE_HARD_SWISH;
     if (store->activation == ACTIVATION_NONE && store->through == ACTIVATION_RELU)
         return STORE_THROUGH_RELU;
