@@ -110,18 +110,19 @@ Test(optimizer, adamw_decays_only_weights_and_each_layer_has_its_rate)
 /* Five Newton-Schulz rounds as they are published: x = a x + (b s + c s s) x, with s = x x'. */
 static void orthogonalize(double *x, int rows, int columns)
 {
-    double *s = calloc((size_t)rows * rows, sizeof *s), norm = 0;
+    enum { MOST_ROWS = 128 };
+    double norm = 0;
     for (int i = 0; i < rows * columns; i++)
         norm = hypot(norm, x[i]);
     for (int i = 0; i < rows * columns; i++)
         x[i] /= norm;
     for (int round = 0; round < 5; round++) {
-        memset(s, 0, (size_t)rows * rows * sizeof *s);
+        double s[MOST_ROWS * MOST_ROWS] = {0};
         for (int i = 0; i < rows * rows; i++)
             for (int k = 0; k < columns; k++)
                 s[i] += x[i / rows * columns + k] * x[i % rows * columns + k];
         for (int j = 0; j < columns; j++) {
-            double once[128] = {0}, twice[128] = {0};
+            double once[MOST_ROWS] = {0}, twice[MOST_ROWS] = {0};
             for (int i = 0; i < rows * rows; i++)
                 once[i / rows] += s[i] * x[i % rows * columns + j];
             for (int i = 0; i < rows * rows; i++)
@@ -131,7 +132,6 @@ static void orthogonalize(double *x, int rows, int columns)
                     3.4445 * x[i * columns + j] - 4.775 * once[i] + 2.0315 * twice[i];
         }
     }
-    free(s);
 }
 
 /* Its matrices are wide, tall, of low rank, and too narrow for Muon. */
