@@ -80,7 +80,8 @@ static enum td_status set_up(struct pipeline *pipeline, const struct pipeline_re
     else
         plan_evaluation(plan, request->whole_images);
     if (plan->passes > 1) {
-        double limit = fmin(MOST_SHRUNK_BYTES, (double)available_memory_bytes() / 8);
+        /* Each rank comes to keep every picture, and all may be on one machine. */
+        double limit = fmin(MOST_SHRUNK_BYTES, (double)available_memory_bytes() / 8 / plan->ranks);
         shrunk_cache_init(&pipeline->shrunk, (size_t)limit);
         plan->shrunk = &pipeline->shrunk;
     }

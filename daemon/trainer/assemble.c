@@ -46,11 +46,11 @@ void run_note_data(struct run *run)
 }
 
 /* They get no more than a quarter of the memory that the job leaves, and evaluation a quarter of
- * that. */
+ * that. Ranks divide the quarter, since all may be on one machine. */
 static enum td_status keep_features(struct run *run, double job_bytes, struct td_error *err)
 {
-    size_t bytes = (size_t)fmin(run->request->job->kept_features_mb * 0x1p20,
-                                ((double)available_memory_bytes() - job_bytes) / 4);
+    double room = ((double)available_memory_bytes() - job_bytes) / 4 / collective_size(run->ranks);
+    size_t bytes = (size_t)fmin(run->request->job->kept_features_mb * 0x1p20, room);
     run->evaluation_feature_bytes = bytes / 4;
     bytes -= run->evaluation_feature_bytes;
     TD_TRY(kept_features_create(run->network, &run->data_options, PIPELINE_TRAIN, bytes,

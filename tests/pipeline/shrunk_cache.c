@@ -1,4 +1,5 @@
 /* Each test picture is of one grey, which is its label; its target is 100 brighter. */
+#include "base/system.h"
 #include "pipeline/codec/image.h"
 #include "pipeline/pipeline_private.h"
 #include "tests/pipeline/rig.h"
@@ -49,6 +50,17 @@ Test(shrunk_cache, keeps_nothing_that_saves_little)
 {
     cr_assert_eq(draw_pairs(3, PASSES), 0);
     cr_assert_eq(draw_pairs(8, 1), 0);
+}
+
+Test(shrunk_cache, ranks_together_take_an_eighth_of_the_memory_at_most)
+{
+    enum { RANKS = 1024 };
+    write_numbered(1, RANKS, RECORD_PLAIN);
+    rig.options.num_epochs = PASSES;
+    rig.options.batch_size = rig.request.ranks = RANKS;
+    start();
+    cr_assert_gt(rig.pipeline->shrunk.limit_bytes, 0);
+    cr_assert_leq(rig.pipeline->shrunk.limit_bytes * RANKS, available_memory_bytes() / 8);
 }
 
 Test(shrunk_cache, stops_at_its_limit)
