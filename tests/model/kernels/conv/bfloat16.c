@@ -1,6 +1,10 @@
 #include <criterion/criterion.h>
 #include <math.h>
 #include <string.h>
+#ifdef __x86_64__
+#include <sys/syscall.h>
+#include <unistd.h>
+#endif
 
 #include "base/log.h"
 #include "base/random.h"
@@ -270,4 +274,24 @@ Test(bfloat16, a_cpu_gets_the_kernels_that_it_has)
         cr_assert_str_eq(bfloat16_kernels_best(kernels_find("avx512"), false)->name,
                          "AVX-512 BF16");
 #endif
+}
+
+/* The other tests take only the kernels that pass the check at the start, so without this one, wrong
+ * kernels for AMX would fail none. */
+Test(bfloat16, amx_is_used_where_linux_allows_it)
+{
+    bool allowed = false;
+#ifdef __x86_64__
+    enum { GET_PERMISSIONS = 0x1022, REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 };
+    uint64_t permissions = 0;
+    allowed = __builtin_cpu_supports("avx512bf16") &&
+              syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) == 0 &&
+              syscall(SYS_arch_prctl, GET_PERMISSIONS, &permissions) == 0 &&
+              permissions >> TILE_DATA & 1;
+#endif
+    if (!allowed)
+        cr_skip_test("this CPU has no AMX, or Linux does not allow it");
+    const struct bfloat16_kernels *best = bfloat16_kernels_best(kernels_best(), true);
+    cr_assert_not_null(best);
+    cr_assert_str_eq(best->name, "AMX");
 }
