@@ -77,7 +77,7 @@ static const struct option_row {
      .once = true},
     {OPTION_SERVE, "name", "NAME", "the model's name in requests", AT(call.name)},
     {OPTION_SERVE, "wait", NULL, "if the run has no model yet, wait for one", AT(call.wait)},
-    {OPTION_ARITHMETIC, "arithmetic", "float32|bfloat16", "the second is faster, but less exact",
+    {OPTION_ARITHMETIC, "arithmetic", "TYPE", "float32, or the faster and less exact bfloat16",
      .store = store_arithmetic},
     {OPTION_PREPROCESS, "preprocess", NULL, "put resizing and scaling into the graph",
      AT(call.preprocess)},

@@ -276,8 +276,8 @@ Test(bfloat16, a_cpu_gets_the_kernels_that_it_has)
 #endif
 }
 
-/* The other tests take only the kernels that pass the check at the start, so without this one, wrong
- * kernels for AMX would fail none. */
+/* The other tests take only the kernels that pass the check at the start, so without this one,
+ * wrong kernels for AMX would fail none. */
 Test(bfloat16, amx_is_used_where_linux_allows_it)
 {
     bool allowed = false;
