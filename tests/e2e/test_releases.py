@@ -85,7 +85,9 @@ def test_it_resumes(expected):
     np.testing.assert_allclose(losses, expected["losses"], rtol=1e-3)
     assert checkpoints.variables("run")["global_step"] == len(losses)
     if "final_held_out_loss" in expected:
-        assert answers.loss() == pytest.approx(expected["final_held_out_loss"], rel=1e-3)
+        # An earlier run that stays in use has not learned where the data is now.
+        model = ("-c", "job.conf") if Path("run/in-use").exists() else ("--run", "run")
+        assert answers.loss(model=model) == pytest.approx(expected["final_held_out_loss"], rel=1e-3)
 
 
 @pytest.mark.parametrize("expected", list(cases("finished")), indirect=True)
