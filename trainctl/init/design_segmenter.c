@@ -87,9 +87,11 @@ void shape_segmenter(struct choices *choices)
     const struct side *input = &choices->findings->input;
     int window = window_side(choices), unit = choices->backbone.model ? BACKBONE_STRIDE : 16;
     double whole = sqrt((double)choices->input.height * choices->input.width);
-    double side = fmin(whole, fmax(window, LEAST_DETAIL_PIXELS / masks->detail));
     bool narrow = 1.5 * fmin(input->least.height, input->least.width) < fmin(window, whole) &&
                   !side_has_one_size(input);
+    /* Small windows are so poor a choice that less will do. */
+    double least_pixels = narrow ? LEAST_DETAIL_PIXELS / 2 : LEAST_DETAIL_PIXELS;
+    double side = fmin(whole, fmax(window, least_pixels / masks->detail));
     if (!input->rigid && (narrow || whole > 2.5 * window) && side <= 1.5 * window &&
         masks->labelled > 0.5)
         shape_scaled_pairs(choices, side, unit);
