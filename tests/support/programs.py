@@ -52,7 +52,7 @@ class Process:
         streams = {"stdin": subprocess.DEVNULL, "stdout": self._out, "stderr": self._err}
         environment = {**os.environ, **(env or {})}
         self.popen = subprocess.Popen(
-            self.argv, env=environment, start_new_session=True, **{**streams, **popen}
+            self.argv, env=environment, process_group=0, **{**streams, **popen}
         )
         self.pid = self.popen.pid
         _started.append(self)
