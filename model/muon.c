@@ -23,7 +23,8 @@ struct matrix {
 static struct matrix matrix_of(const struct model *model, int layer, int variable)
 {
     const struct variable_spec *spec = &model->layers[layer].description.variables[variable];
-    if (model->options->optimizer != OPTIMIZER_MUON || spec->kind != KIND_WEIGHTS)
+    if (model->options->optimizer != OPTIMIZER_MUON || spec->kind != KIND_WEIGHTS ||
+        spec->dimensions.rank < 2)
         return (struct matrix){0};
     double rows = 1, columns = (double)spec->dimensions.sizes[spec->dimensions.rank - 1];
     for (int i = 0; i < spec->dimensions.rank - 1; i++)
