@@ -186,7 +186,7 @@ static void add_channels(struct side *side, const struct samples *picture)
     side->only_in_extra_channel += !others;
 }
 
-static double deviation_of(double count, double sum, double squares)
+double deviation_of(double count, double sum, double squares)
 {
     double mean = sum / fmax(count, 1);
     return sqrt(fmax(squares / fmax(count, 1) - mean * mean, 0));

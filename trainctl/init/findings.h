@@ -165,6 +165,8 @@ int findings_enlargement(const struct findings *findings);
 /* Whether some examples cannot be read, or differ so from the rest that one job cannot take all. */
 bool findings_have_misfits(const struct findings *findings);
 
+/* Of `count` numbers, from their sum and that of their squares. */
+double deviation_of(double count, double sum, double squares);
 double side_mean(const struct side *side);
 double side_deviation(const struct side *side);
 /* The deviation of the logarithm of the examples' own deviations. */

@@ -129,8 +129,8 @@ static const char *list_values(struct findings *findings, const struct mask_cens
 /* It is narrower in about a tenth of the masks that have it. */
 static double narrow_width(const struct mask_value *value)
 {
-    double mean = value->log_widths / value->masks;
-    return exp(mean - 1.3 * sqrt(fmax(value->log_width_squares / value->masks - mean * mean, 0)));
+    double spread = deviation_of(value->masks, value->log_widths, value->log_width_squares);
+    return exp(value->log_widths / value->masks - 1.3 * spread);
 }
 
 static bool is_sided(const struct mask_census *census, int axis)
