@@ -49,7 +49,7 @@ static size_t product_bytes(const struct network *network)
     return loan_aligned(network->request.engine->kernels->product->scratch_bytes);
 }
 
-static size_t worker_bytes(const struct network *network)
+size_t muon_scratch_bytes(const struct network *network)
 {
     size_t floats = 0;
     for (int i = 0; i < network->stage_count; i++) {
@@ -58,12 +58,8 @@ static size_t worker_bytes(const struct network *network)
             floats = own > floats && is_trained(network, &network->stages[i], j) ? own : floats;
         }
     }
-    return floats > 0 ? product_bytes(network) + SQUARES * floats * sizeof(float) : 0;
-}
-
-size_t muon_scratch_bytes(const struct network *network)
-{
-    return worker_bytes(network) * (size_t)pool_threads(network->request.engine->pool);
+    size_t each = floats > 0 ? product_bytes(network) + SQUARES * floats * sizeof(float) : 0;
+    return each * (size_t)pool_threads(network->request.engine->pool);
 }
 
 struct workspace {
@@ -208,6 +204,8 @@ static void update_layer(void *context, int task, int worker)
 void muon_apply(const struct network *network, struct update update, double learning_rate)
 {
     update.rate = (float)learning_rate; /* without Adam's correction */
-    struct muon_call call = {network, update, worker_bytes(network)};
-    pool_run(network->request.engine->pool, network->stage_count, update_layer, &call);
+    struct pool *pool = network->request.engine->pool;
+    struct muon_call call = {network, update,
+                             network->muon_scratch_bytes / (size_t)pool_threads(pool)};
+    pool_run(pool, network->stage_count, update_layer, &call);
 }

@@ -81,6 +81,7 @@ struct network {
     struct shards shards;
     struct network_features features;
     void *loss_scratch, *muon_scratch;
+    size_t muon_scratch_bytes; /* an equal share for each thread */
 };
 
 /* No layer can be updated until every variable's gradient is known: they are summed over ranks,

@@ -202,9 +202,10 @@ enum td_status network_plan(struct network *network, double *bytes, struct td_er
             plan_layer(network, &network->stages[i]);
     features_plan(network);
     TD_TRY(lend_buffers(network, err));
+    network->muon_scratch_bytes = muon_scratch_bytes(network);
     size_t copies = request->ranks ? 2 : 1; /* of the gradients: what the others send is one more */
     *bytes = (double)(network->memory_bytes + copies * network->all_gradient_count * sizeof(float) +
-                      muon_scratch_bytes(network));
+                      network->muon_scratch_bytes);
     for (int i = 0; i < count; i++)
         *bytes += (double)(packed_bytes(network, &network->stages[i]) +
                            folded_bytes(network, &network->stages[i]));
@@ -280,7 +281,7 @@ static enum td_status allocate(struct network *network, struct td_error *err)
     share_out(network, own);
     network->all_gradients = arena_alloc(arena, network->all_gradient_count, sizeof(float));
     network->loss_scratch = arena_alloc(arena, loss_scratch_bytes(network), 1);
-    network->muon_scratch = arena_alloc(arena, muon_scratch_bytes(network), 1);
+    network->muon_scratch = arena_alloc(arena, network->muon_scratch_bytes, 1);
     float *gradients = network->all_gradients;
     for (int i = network->stage_count - 1; i >= 0 && !arena->failed; i--) {
         struct stage *stage = &network->stages[i];

@@ -63,7 +63,7 @@ static const struct option_row {
     {OPTION_OUT, "out", "PATH", "where to write the result", AT(call.out)},
     {OPTION_STEPS, "steps", "N", "stop after N batches", .store = store_steps},
     {OPTION_DATA, "data", "SOURCE", "the examples, instead of the job's", AT(call.data)},
-    {OPTION_TARGETS, "targets", "SOURCE", "the targets that are paired with the data",
+    {OPTION_TARGETS, "targets", "SOURCE", "the masks or other targets of the data",
      AT(call.targets)},
     {OPTION_EVALUATE, "list", "FILE.csv", "write each example's target, answer and loss",
      AT(call.list)},

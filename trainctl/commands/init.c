@@ -144,9 +144,10 @@ const struct command command_init = {
     .summary = "Look at data, and print a job that trains on it.",
     .details =
         "DATA is a folder of pictures or sounds, an IDX, NumPy or CSV file, or records: a file,\n"
-        "a folder or a quoted glob. A subfolder per class gives a classifier, --targets a\n"
-        "model that turns each file into the one of the same name there, and a plain\n"
-        "folder a denoiser. Folders and files named train, val and test keep those roles.\n"
+        "a folder or a quoted glob. A subfolder per class gives a classifier, and a plain\n"
+        "folder a denoiser. --targets pairs each file with the one of the same name there:\n"
+        "masks give a segmenter, and clean or larger pictures a restoration network.\n"
+        "Folders and files named train, val and test keep those roles.\n"
         "Where the data can be read in several ways, a warning names the option to give.\n"
         "Photographs start from a pretrained model, which init fetches if it must.\n"
         "\n"

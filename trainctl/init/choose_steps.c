@@ -121,6 +121,13 @@ static double wanted_steps(const struct choices *choices)
     return fmax(examples / choices->batch_size, habit->least_steps) * fmax(longer, 1);
 }
 
+/* For so many examples of the job's shape. Evaluation is in float32. */
+static double evaluation_seconds(const struct choices *choices, double example_seconds,
+                                 double examples)
+{
+    return EVALUATION_COST * choices->speedup * example_seconds * examples;
+}
+
 /* The time of the network's work, for the steps that are in `choices`. */
 static double run_seconds(const struct choices *choices, double step_seconds)
 {
@@ -132,10 +139,10 @@ static double run_seconds(const struct choices *choices, double step_seconds)
                           choices->speedup * held_out_examples(choices)) +
                0.002 * example * trained;
 
-    double evaluated = choices->speedup * evaluated_examples(choices);
     bool decodes = findings->kind == SOURCE_RECORDS && findings->input.encoded;
     double input = EXAMPLE_SECONDS + (decodes ? decode_seconds(findings) / choices->crops : 0);
-    return (example + input) * (trained + EVALUATION_COST * evaluated);
+    return (example + input) * trained +
+           evaluation_seconds(choices, example + input, evaluated_examples(choices));
 }
 
 /* A brief look is enough where time is no concern. */
@@ -167,8 +174,8 @@ static double least_steps(const struct choices *choices, double share_of_budget)
 /* Whole pictures can cost more than all the training. */
 static void give_up_slow_tests(struct choices *choices, double step_seconds, double budget)
 {
-    double seconds = step_seconds / choices->batch_size * EVALUATION_COST * choices->speedup *
-                     held_out_examples(choices) * evaluated_size(choices);
+    double seconds = evaluation_seconds(choices, step_seconds / choices->batch_size,
+                                        held_out_examples(choices) * evaluated_size(choices));
     if (!design_of(choices)->gives_pictures || seconds < budget / 2)
         return;
     findings_warn(choices->findings,
