@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/files.h"
+#include "base/log.h"
 #include "base/scoped.h"
 #include "daemon/control/run_lock.h"
 
@@ -117,8 +118,12 @@ enum td_status discover_run(char run_dir[static PATH_MAX], struct td_error *err)
     add_daemons(&found, true);
     if (found.count == 0)
         add_folders(&found, "runs/*", is_run);
-    if (found.count == 0)
+    if (found.count == 0) {
         add_daemons(&found, false);
+        if (found.count == 1 && !found.paths.failed)
+            log_info("Using the job in %s, which was started from another folder",
+                     found.paths.data);
+    }
     if (found.count == 0)
         add_folders(&found, TRAINERD_STATE_DIR "/*", is_run);
     enum td_status st = choose(&found, run_dir, err);

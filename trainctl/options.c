@@ -212,7 +212,8 @@ static enum td_status check_usage(const struct command *command, const struct in
 {
     for (size_t i = 0; i < COUNT_OF(rows); i++)
         if (given[i] && rows[i].only_for && !(rows[i].only_for & command->options))
-            return td_fail(err, TD_BAD_USAGE, "%s does not take --%s", command->name, rows[i].name);
+            return td_fail(err, TD_BAD_USAGE, "%s does not take --%s; see trainctl %s --help",
+                           command->name, rows[i].name, command->name);
     if (call->operand_count > 0 && command->max_operands == 0)
         return td_fail(err, TD_BAD_USAGE,
                        "too many arguments: '%s' needs an option before it, such as -c or "

@@ -138,6 +138,7 @@ def test_the_job_that_is_meant_when_none_is_named(job):
     nothing, far, local, near, several = map(json.loads, result.stdout.splitlines())
     assert "no job is running" in nothing["error"]
     assert far["run_dir"].endswith("/other/far")
+    assert re.findall(r"Using the job in (\S+),", result.stderr) == [far["run_dir"]]
     assert local["run_dir"].endswith("/runs/job")
     assert near["run_dir"].endswith("/near")
     assert re.search(r"2 jobs.*/runs/job .*/runs/second", several["error"])
