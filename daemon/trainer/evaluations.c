@@ -44,17 +44,21 @@ enum td_status run_measure(struct run *run, struct model *model, enum split spli
     return st;
 }
 
-static void log_evaluation(int64_t step, enum split split, const struct evaluation *result)
+static void log_evaluation(int64_t step, enum split split, const struct evaluation *result,
+                           enum metric chosen)
 {
-    struct td_error quality = {""};
+    struct td_error quality = {""}, other = {""};
     enum metric main = result->main;
     if (main != METRIC_LOSS)
         td_error_set(&quality, "%s = %.*f%s, ", metric_styles[main].title,
                      metric_styles[main].decimals, result->figures[main], metric_styles[main].unit);
-    log_info("%s at step %" PRId64 ": %sloss %.4g on %" PRId64 " example%s%s",
+    if (chosen != METRIC_LOSS && chosen != main)
+        td_error_set(&other, "; %s = %.*f", metric_names[chosen], metric_styles[chosen].decimals,
+                     result->figures[chosen]);
+    log_info("%s at step %" PRId64 ": %sloss %.4g on %" PRId64 " example%s%s%s",
              split == SPLIT_TEST ? "Test" : "Validation", step, quality.message,
              result->figures[METRIC_LOSS], result->examples, plural(result->examples),
-             psnr_scale_format(result->psnr).text);
+             psnr_scale_format(result->psnr).text, other.message);
 }
 
 enum td_status run_report(struct run *run, enum split split, int64_t step,
@@ -68,7 +72,7 @@ enum td_status run_report(struct run *run, enum split split, int64_t step,
     json_decref(state->evaluation);
     state->evaluation = json;
     mailbox_show_results(run->mailbox, state);
-    log_evaluation(step, split, result);
+    log_evaluation(step, split, result, run->in_force.job->metric);
     return TD_OK;
 }
 

@@ -35,6 +35,12 @@ def assert_as_the_run_found(run_dir):
     return found
 
 
+def test_the_log_gives_the_metric_that_the_job_goes_by(job, run_dir):
+    log = programs.train(job, run_dir, {"evaluate.metric": "balanced_accuracy"}).stderr
+    figure = evaluate(run_dir)["balanced_accuracy"]
+    assert f" examples; balanced_accuracy = {figure:.4f}\n" in log
+
+
 def pairs(folder, sizes):
     for number, size in enumerate(sizes):
         clean = noise(size, number, top=200)
