@@ -90,6 +90,19 @@ def test_doubts_are_those_of_fitting_again_without_each_example(tmp_path):
     assert doubtful["doubt"] == pytest.approx(votes.max() - votes[labels[0]], abs=1e-4)
 
 
+def test_a_class_that_is_doubted_as_a_whole_gets_a_caution(tmp_path):
+    run = models.classifier(tmp_path)
+    assert "cannot tell" not in report(run)[1]
+    rare, *others = models.CLASS_NAMES
+    for file in list(tmp_path.glob(f"t*/{rare}/*.png")):
+        file.unlink()
+    for other in others:
+        min((tmp_path / "train" / other).iterdir()).rename(tmp_path / f"train/{rare}/{other}.png")
+    found, page = report(run)
+    assert [each["label"] for each in found["doubtful_labels"]] == [rare] * 3
+    assert page.count("cannot tell") == 1 and "it doubts 3 of 3" in page
+
+
 def test_the_heat_lies_on_what_decides(tmp_path):
     for number in range(24):
         pixels = models.noise((28, 28), number, top=20)

@@ -127,6 +127,27 @@ static void write_suspect(struct buffer *page, const struct suspect *suspect,
     page_wrap(page, "<br><code>", file.text, "</code></figcaption></figure>\n");
 }
 
+/* A rare class that the features do not show is outvoted as a whole. */
+static void warn_of_whole_classes(struct buffer *page, const struct inventory *inventory,
+                                  const struct suspect *suspects, size_t count)
+{
+    const struct trained *trained = inventory->chosen->trained;
+    const int32_t *labels = (const int32_t *)inventory->labels.data;
+    for (int label = 0; label < trained->options.classes; label++) {
+        size_t doubted = 0, all = 0;
+        for (size_t i = 0; i < count; i++)
+            doubted += suspects[i].label == label;
+        for (size_t i = 0; doubted > 0 && i < inventory->labels.size / sizeof *labels; i++)
+            all += labels[i] == label;
+        if (2 * doubted <= all)
+            continue;
+        page_wrap(page, "<p>This check cannot tell <b>", CLASS_TEXT(&trained->classes, label),
+                  "</b> from the other classes: ");
+        buffer_printf(page, "it doubts %zu of %zu. Do not relabel those on its word alone.</p>",
+                      doubted, all);
+    }
+}
+
 enum td_status doubtful_labels_write(struct buffer *page, struct inventory *inventory,
                                      struct engine *engine, json_t *findings, struct td_error *err)
 {
@@ -156,9 +177,11 @@ enum td_status doubtful_labels_write(struct buffer *page, struct inventory *inve
         "<h2>Labels that may be wrong</h2><p>Of %zu examples, %zu look more like another "
         "class than their own. Each was compared with all the others, by %s. A person "
         "must decide, since a hard example looks like a wrong one. The most doubtful come "
-        "first%s.</p><div id=doubtful class='grid small'>",
+        "first%s.</p>",
         checked, count, origins[origin].words,
         count > MAX_SHOWN ? ", and <code>--json</code> lists them all" : "");
+    warn_of_whole_classes(page, inventory, suspects, count);
+    page_add(page, "<div id=doubtful class='grid small'>");
     for (size_t i = 0; i < gallery.count; i++)
         write_suspect(page, &suspects[i], &gallery.pictures[i], &trained->classes);
     page_add(page, "</div>\n");
