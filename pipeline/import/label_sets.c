@@ -4,8 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
-#define MARKS ";,|"
-#define MARKS_AND_SPACES MARKS " \t"
+#define MARKS_AND_SPACES LABEL_SET_MARKS " \t"
 #define WRAPPING " \t[]'\"" /* Python prints a list as ['a', 'b'] */
 
 enum { MAX_NAME_BYTES = 1024, SPARE_NAMES = 1000 };
@@ -58,7 +57,7 @@ static enum td_status collect(struct labels *phrases, struct labels *words, stru
         const char *list;
         if (!*table_cell(table, column) || table_text(table, column, &list, err) != TD_OK)
             continue;
-        *marked |= strpbrk(list, MARKS) != NULL;
+        *marked |= strpbrk(list, LABEL_SET_MARKS) != NULL;
         TD_TRY(add_names(phrases, list, err));
         TD_TRY(add_names(words, list, err));
     }
@@ -85,7 +84,7 @@ enum td_status label_sets_survey(struct labels *labels, struct table *table,
         return labels->arena.failed ? td_no_memory(err) : TD_OK;
     }
     struct labels words = *labels;
-    labels->separators = MARKS;
+    labels->separators = LABEL_SET_MARKS;
     words.separators = MARKS_AND_SPACES;
     bool marked = false;
     enum td_status st = collect(labels, &words, table, first, &marked, progress, err);
@@ -103,7 +102,7 @@ enum td_status label_sets_survey(struct labels *labels, struct table *table,
 enum td_status label_sets_count(struct table *table, int column, int most,
                                 const struct progress *progress, int *out, struct td_error *err)
 {
-    struct labels phrases = {.classes = most, .separators = MARKS};
+    struct labels phrases = {.classes = most, .separators = LABEL_SET_MARKS};
     struct labels words = {.classes = most, .separators = MARKS_AND_SPACES};
     bool marked = false;
     enum td_status st = collect(&phrases, &words, table, column, &marked, progress, err);

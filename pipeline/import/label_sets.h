@@ -4,6 +4,8 @@
 
 #include "pipeline/import/labels.h"
 
+#define LABEL_SET_MARKS ";,|" /* between the names of a list */
+
 /* Names the classes, for which it may read the rest of the table. */
 enum td_status label_sets_survey(struct labels *labels, struct table *table,
                                  const struct columns *columns, int first,

@@ -44,7 +44,8 @@ When no option names a job, *trainctl* takes the only one that is running, else
 the only one in _./runs_, else the only one in _/var/lib/trainerd_. If there are
 several, it lists them. A daemon that was started by hand from another folder
 yields to the jobs in _./runs_, so *stop* in one project does not reach into
-another. Scripts should name their job.
+another. Where there are none, *trainctl* takes that daemon and says so. Scripts
+should name their job.
 
 # CONTROLLING A JOB
 
@@ -185,10 +186,10 @@ Pictures and sounds
 	A second or fourth channel, such as alpha, is kept if it varies in most
 	pictures, or is all that varies in one. Pictures are not mirrored in training
 	if the sample shows that a mirror would change their class. *pages*, *nodata*,
-	*resample* and *trim* are set where the files need them, and *on_error = skip*
-	if some files cannot be used. A restorer for pictures of more than 8 bits that
-	differ much in brightness gets *normalize = percentile*, unless it adds its
-	own noise.
+	*resample* and *trim* are set where the files need them, and *on_error = skip*,
+	with a warning, if some files cannot be used. A restorer for pictures of more
+	than 8 bits that differ much in brightness gets *normalize = percentile*,
+	unless it adds its own noise.
 
 ## pull
 

@@ -1,5 +1,7 @@
 """`trainctl init` for enlarging, noisy pictures, masks and several labels."""
 
+import os
+import pty
 from pathlib import Path
 
 import numpy as np
@@ -161,6 +163,33 @@ def test_masks_are_found_with_their_coding(rng, code, options, expected):
     assert ("--ignore 255" in unwrapped_job()) == (expected[2] == "255")
 
 
+def test_strokes_on_a_transparent_layer_get_a_hint(rng):
+    write_masks(rng, coded((0, 0, 0, 0), (255, 0, 0, 255), (0, 0, 255, 255)))
+    assert "give --ignore 0,0,0" in trainctl("init", "images", "--targets", "masks", *BRIEF).stderr
+    keys, _ = init("images", "--targets", "masks", "--ignore", "0,0,0", *BRIEF)
+    assert keys["target.classes"] == "2" and "Warning" not in JOB.read_text()
+
+
+def test_pictures_without_a_mask_are_not_left_out_silently(rng):
+    write_masks(rng, coded(0, 1, 2))
+    for i in range(3):
+        Path(f"masks/{i}.png").unlink()
+    result = trainctl("init", "images", "--targets", "masks", *BRIEF)
+    assert "warning: the job leaves examples out: 3 cannot be used" in result.stderr
+
+
+def test_a_terminal_is_told_what_a_redirected_job_is_for(rng):
+    sign_folders("data", rng, [3, 2], lambda: (12, 12))
+    assert trainctl("init", "data", *BRIEF).stderr == ""
+    screen, terminal = pty.openpty()
+    trainctl("init", "data", *BRIEF, stderr=terminal)
+    os.write(terminal, b"end")
+    shown = b""
+    while not shown.endswith(b"end"):
+        shown += os.read(screen, 65536)
+    assert b"A classifier for 5 pictures" in shown and b"2 in class" in shown
+
+
 def init_for_masks(masks):
     """With grey pictures that show them."""
     for i, mask in enumerate(masks):
@@ -262,7 +291,10 @@ def test_several_labels(rng, lists):
         tags = "; ".join(["blue"] * blue + ["red"] * red)
         rows.append(f"{i}.png,{tags}" if lists else f"{i}.png,{blue},{red}")
     Path("labels.csv").write_text("\n".join(rows))
+    unasked = trainctl("init", "photos", "--labels", "labels.csv", *BRIEF)
+    assert "--task multilabel" in unasked.stderr
     keys, report = init("photos", "--labels", "labels.csv", "--task", "multilabel", *BRIEF)
+    assert "Warning" not in JOB.read_text()
     assert (keys["target.kind"], report["classes"]) == ("labels", ["blue", "red"])
     assert trained(40)["mean_average_precision"] > 0.95
 

@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "trainctl/init/words.h"
 
@@ -123,6 +125,14 @@ static const char *describe_examples(const struct choices *choices)
                          sizes, unit);
 }
 
+/* Someone who redirects the job should still see what it is for. */
+static void announce(struct recipe *recipe, const char *text)
+{
+    recipe_comment(recipe, RECIPE_PREFACE, text);
+    if (isatty(STDERR_FILENO) && !isatty(STDOUT_FILENO))
+        log_info("%s", text);
+}
+
 static void list_classes(const struct choices *choices)
 {
     const struct findings *findings = choices->findings;
@@ -131,13 +141,12 @@ static void list_classes(const struct choices *choices)
     for (int i = 0; i < classes && i < MOST_NAMED_CLASSES; i++) {
         const char *name =
             findings->class_names ? findings->class_names[i] : recipe_format(recipe, "%d", i);
-        recipe_comment(recipe, RECIPE_PREFACE,
-                       recipe_format(recipe, "%8" PRId64 " in class %s",
-                                     findings_class(findings, i)->count, name));
+        announce(recipe, recipe_format(recipe, "%8" PRId64 " in class %s",
+                                       findings_class(findings, i)->count, name));
     }
     if (classes > MOST_NAMED_CLASSES)
-        recipe_comment(recipe, RECIPE_PREFACE,
-                       recipe_format(recipe, "%8s and %d more", "", classes - MOST_NAMED_CLASSES));
+        announce(recipe,
+                 recipe_format(recipe, "%8s and %d more", "", classes - MOST_NAMED_CLASSES));
 }
 
 static const char *describe_purpose(const struct choices *choices)
@@ -172,12 +181,11 @@ static void write_preface(const struct choices *choices)
 {
     const struct findings *findings = choices->findings;
     struct recipe *recipe = choices->recipe;
-    const char *purpose = describe_purpose(choices);
     const struct buffer *warnings = &findings->warnings;
     for (size_t at = 0; at < warnings->size; at += strlen(warnings->data + at) + 1)
         recipe_comment(recipe, RECIPE_PREFACE,
                        recipe_format(recipe, "Warning: %s.", warnings->data + at));
-    recipe_comment(recipe, RECIPE_PREFACE, purpose);
+    announce(recipe, describe_purpose(choices));
     if (findings->task == TASK_CLASSIFY)
         list_classes(choices);
     const struct buffer *notes = &findings->notes;

@@ -157,8 +157,10 @@ void choose_data(struct choices *choices)
         hold_out_validation(choices, test_index);
 
     choices->skips = findings_have_misfits(findings) || choices->some_too_small;
-    if (choices->skips)
-        recipe_set(recipe, SECTION_DATA, "on_error", "skip", why_skip(choices));
+    if (!choices->skips)
+        return;
+    recipe_set(recipe, SECTION_DATA, "on_error", "skip", "as the warning above says");
+    findings_warn(choices->findings, "the job leaves examples out: %s", why_skip(choices));
 }
 
 void hold_nothing_out(struct choices *choices)

@@ -127,17 +127,21 @@ static bool holds_flags(const struct column *column)
 }
 
 /* In a table of labels, two or more columns of 0 and 1, or of two words. */
-static bool guess_flags(struct study *study)
+static bool has_flags(const struct study *study)
 {
     int count = 0;
     for (int i = 0; study->files && i < study->count; i++)
         count += holds_flags(&study->columns[i]);
-    for (int i = study->count - 1; count > 1 && i >= 0; i--)
+    return count > 1;
+}
+
+static void take_flags(struct study *study)
+{
+    for (int i = study->count - 1; i >= 0; i--)
         if (holds_flags(&study->columns[i])) {
             study->columns[i].is_target = true;
             study->target = &study->columns[i];
         }
-    return count > 1;
 }
 
 /* By its name, as a job would find it, or else by its position; NULL if there is none. */
@@ -172,7 +176,9 @@ enum td_status study_find_target(struct findings *findings, struct study *study,
 {
     const char *label = findings->asked.label;
     struct columns asked = {&label, label != NULL};
-    if (!label && !(findings->asked.goal == GOAL_MULTILABEL && guess_flags(study)))
+    if (!label && findings->asked.goal == GOAL_MULTILABEL && has_flags(study))
+        take_flags(study);
+    else if (!label)
         guess_target(study);
     if (label && !column_named(study, label)) {
         asked.count = 0;
@@ -321,8 +327,9 @@ enum td_status study_adopt_target(struct findings *findings, const struct study 
     if (study->rival)
         findings_warn(findings,
                       "the column %s of %s is taken as the target, though it could be %s; say "
-                      "which with --label",
-                      target->name, basename(study->path), study->rival->name);
+                      "which with --label%s",
+                      target->name, basename(study->path), study->rival->name,
+                      has_flags(study) ? ", or give --task multilabel to predict them all" : "");
     if (classify && !asked && !holds_class_names(target) && target->different > 2 &&
         class_limit(target->name) == UNNAMED_CLASS_LIMIT)
         findings_warn(findings,

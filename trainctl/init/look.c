@@ -6,6 +6,7 @@
 #include "base/system.h"
 #include "config/path.h"
 #include "pipeline/import/file_names.h"
+#include "pipeline/import/label_sets.h"
 #include "pipeline/import/record_files.h"
 #include "trainctl/init/words.h"
 
@@ -321,8 +322,27 @@ static void warn_of_slips(struct findings *findings)
             last = i;
         }
     if (singles > 0 && 3 * singles <= classes)
-        findings_warn(findings, "the class \"%s\" has only one example; is it misspelled?",
+        findings_warn(findings, "the class \"%s\" has only one example, and may be misspelled",
                       findings->class_names[last]);
+}
+
+/* Where a class is named like "rust; dent", and another "rust". */
+static void warn_of_lists(struct findings *findings)
+{
+    const char *const *names = findings->class_names;
+    bool listed = findings->kind == SOURCE_CSV || findings->places[SPLIT_TRAIN].targets;
+    int classes = names && listed && !findings->asked.goal ? findings_classes(findings) : 0;
+    for (int i = 0; i < classes; i++) {
+        size_t length = strcspn(names[i], LABEL_SET_MARKS);
+        for (int k = 0; names[i][length] && k < classes; k++)
+            if (strlen(names[k]) == length && strncmp(names[k], names[i], length) == 0) {
+                findings_warn(findings,
+                              "\"%s\" is taken for one class; if it lists several, give --task "
+                              "multilabel, and otherwise --task classify",
+                              names[i]);
+                return;
+            }
+    }
 }
 
 static enum td_status make_absolute(const char **path, struct arena *arena, struct td_error *err)
@@ -353,6 +373,7 @@ enum td_status look_at(const char *data, struct findings *findings, struct td_er
                       findings->first_problem.message);
     TD_TRY(review_split_by(findings, err));
     warn_of_slips(findings);
+    warn_of_lists(findings);
     TD_TRY(look_at_other_splits(findings, err));
     TD_TRY(findings_settle_rate(findings, err));
     TD_TRY(masks_conclude(findings, err));

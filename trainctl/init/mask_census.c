@@ -52,7 +52,7 @@ static void add_run(struct mask_census *census, uint64_t value, double length)
     }
 }
 
-/* Alpha is not read, and the colours of a JPEG are only noise. */
+/* Alpha is no part of it, and the colours of a JPEG are only noise. */
 static uint64_t value_at(struct mask_census *census, const struct samples *mask, size_t pixel)
 {
     size_t channels = (size_t)mask->shape.channels;
@@ -63,6 +63,12 @@ static uint64_t value_at(struct mask_census *census, const struct samples *mask,
         value = value << 16 | (census->impossible ? 0 : (uint64_t)part);
     }
     return value;
+}
+
+static bool is_transparent(const struct samples *mask, size_t pixel)
+{
+    size_t channels = (size_t)mask->shape.channels;
+    return channels % 2 == 0 && sample_get(mask, pixel * channels + channels - 1) == 0;
 }
 
 /* How many of `count` pixels, from the first on, are equal to it. */
@@ -129,6 +135,7 @@ static void add_mask(struct mask_census *census, const struct samples *mask,
         int place = census->too_many ? -1 : note_value(census, value);
         if (place < 0)
             continue;
+        census->values[place].transparent |= is_transparent(mask, i);
         areas[place].pixels += (double)length;
         areas[place].places[0] += (double)(length * row);
         areas[place].places[1] += (double)length * ((double)column + (double)(length - 1) / 2);

@@ -21,6 +21,7 @@ static inline uint64_t mask_grey(uint64_t value)
 struct mask_value {
     uint64_t value;
     const char *first_file; /* that holds it */
+    bool transparent;       /* somewhere */
     /* In the training masks. Its width in one is the mean length of its runs, along the rows or
      * the columns, whichever is less, as a share of the side of a square of the mask's area. */
     double pixels, runs, masks, log_widths, log_width_squares;

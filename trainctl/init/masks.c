@@ -209,6 +209,21 @@ static void warn_of_strays(struct findings *findings, const struct mask_census *
     }
 }
 
+/* Strokes are often painted on an empty layer. Beside one class, that is the background. */
+static void warn_of_transparency(struct findings *findings, const struct mask_census *census)
+{
+    for (int i = 0; i < census->count && census->count > 2 && !findings->masks.ignore; i++) {
+        if (!census->values[i].transparent)
+            continue;
+        const char *value = name_value(findings, census->values[i].value, census->coloured);
+        findings_warn(findings,
+                      "the masks' transparent pixels hold %s, which is taken for a class; if they "
+                      "are not labelled, give --ignore %s",
+                      value, value);
+        return;
+    }
+}
+
 static enum td_status find_coding(struct findings *findings, struct mask_census *census,
                                   struct td_error *err)
 {
@@ -246,6 +261,7 @@ static enum td_status find_coding(struct findings *findings, struct mask_census 
         findings->masks.values = list_values(findings, census);
     measure_classes(census, false, &findings->masks);
     warn_of_strays(findings, census);
+    warn_of_transparency(findings, census);
     return TD_OK;
 }
 
