@@ -215,7 +215,7 @@ static enum td_status stay_finished(struct run *run, struct start_plan plan,
         log_info("The job has already finished, and neither it nor its data has changed");
     else
         log_info("The job has already finished, at step %" PRId64
-                 ", by %s; %s, or start anew with --fresh",
+                 ", by %s; %s, or start anew with --fresh, which also takes in changed data",
                  saved->state.step, limit ? limit : "pipeline.num_epochs",
                  cosine ? "train it further with --warm" : "raise that to continue it");
     TD_TRY(keep_run(run, plan, saved, err));
