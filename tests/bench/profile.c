@@ -92,12 +92,13 @@ static enum td_status make_batch(struct bench *b, struct td_error *err)
         .size = size,
         .global_size = size,
         .input_shape = data->input.shape,
-        .target_shape = classes > 0 ? shape_of_vector(classes) : data->target.shape,
+        .target_shape = target_output_shape(data),
     };
     b->batch.inputs = made_up(&b->arena, size * shape_size(b->batch.input_shape), 1);
-    if (classes > 0) {
-        int32_t *labels = arena_alloc(&b->arena, size, sizeof *labels);
-        for (int i = 0; labels && i < size; i++)
+    if (target_of(data)->exclusive) {
+        size_t count = size * batch_labels_per_example(&b->batch);
+        int32_t *labels = arena_alloc(&b->arena, count, sizeof *labels);
+        for (size_t i = 0; labels && i < count; i++)
             labels[i] = (int32_t)random_below(2, i, classes);
         b->batch.labels = labels;
     } else {
@@ -260,7 +261,7 @@ static enum td_status profile(struct bench *b, const struct arguments *arguments
     TD_TRY(backbones_settle(b->job, NULL, &b->derived, err));
     b->options = b->job->model;
     b->options.architectures = b->derived.architectures;
-    struct model_request model = {&b->options, b->batch.input_shape, b->batch.target_shape, true};
+    struct model_request model = model_request_for(&b->job->pipeline, &b->options, true);
     TD_TRY(model_create(&model, &b->model, err));
     model_initialize(b->model);
     struct network_request network = {.model = b->model,
