@@ -136,6 +136,19 @@ def test_damaged_weights_give_no_job(model, options):
     assert "the new job" not in result.stderr
 
 
+@pytest.mark.parametrize(
+    ("labelled_rows", "shape", "batch_size"), [(288, "256x256x1", "4"), (6, "160x160x1", "8")]
+)
+def test_sparse_labels_get_more_and_smaller_windows(model, labelled_rows, shape, batch_size):
+    pictures([12], [128], channels=1, side=288)
+    mask = np.full((288, 288), 9, np.uint8)
+    mask[:labelled_rows] = np.arange(288) > 140
+    for i in range(12):
+        scenes.save(mask, f"masks/0/{i}.png")
+    keys, _ = init("data", "--targets", "masks", "--ignore", 9, "--model", model, "--minutes", 1000)
+    assert (keys["input.shape"], keys["pipeline.batch_size"]) == (shape, batch_size)
+
+
 def test_a_table_takes_no_model(model):
     Path("data.csv").write_text("x,label\n" + "".join(f"{i / 7},{i % 2}\n" for i in range(20)))
     assert "--model has no use" in trainctl("init", "data.csv", "--model", model, expect=64).stderr

@@ -106,15 +106,15 @@ void builder_join(struct builder *b, const char *name, const char *type, const c
                NULL);
 }
 
-void builder_backbone(struct builder *b, const struct backbone *backbone)
+void builder_backbone(struct builder *b, const struct backbone *backbone, double pace)
 {
     builder_layer(b, "backbone", "pretrained");
     recipe_set(b->recipe, SECTION_LAYER, "model", backbone->model, NULL);
     if (backbone->frozen)
         recipe_set(b->recipe, SECTION_LAYER, "trainable", "no", backbone->why);
-    else /* at a rate of 0.0008, ConvNeXt forgets all that it knew */
-        recipe_set(b->recipe, SECTION_LAYER, "learning_rate_scale", "0.12",
-                   "it knows much already, and the layers after it nothing");
+    else
+        recipe_set_number(b->recipe, SECTION_LAYER, "learning_rate_scale", pace,
+                          "it knows much already, and the layers after it nothing");
 }
 
 void builder_from(struct builder *b, const char *layer)

@@ -26,7 +26,8 @@ void builder_pool(struct builder *b, const char *name, int size);
 void builder_dense(struct builder *b, const char *name, int units);
 void builder_join(struct builder *b, const char *name, const char *type, const char *first,
                   const char *second);
-void builder_backbone(struct builder *b, const struct backbone *backbone);
+/* `pace` is its share of the learning rate. At a rate of 0.0008, ConvNeXt forgets all it knew. */
+void builder_backbone(struct builder *b, const struct backbone *backbone, double pace);
 
 /* These add to the last. */
 void builder_number(struct builder *b, const char *key, double value);

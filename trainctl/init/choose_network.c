@@ -122,7 +122,7 @@ void build_unet(struct builder *b, const struct choices *choices)
 
 static void build_on_backbone(struct builder *b, const struct backbone *backbone)
 {
-    builder_backbone(b, backbone);
+    builder_backbone(b, backbone, 0.12);
     builder_layer(b, "mean", "global_avg_pool");
     builder_layer(b, "norm", "layer_norm");
 }

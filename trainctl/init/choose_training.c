@@ -17,8 +17,9 @@ static int choose_batch_size(const struct choices *choices)
     double wanted = habit_of(choices)->batch_size;
     if (choices->rarest_share * wanted < 2 && choices->imbalanced && !choices->backbone.model)
         wanted *= 2; /* so that most batches hold the rare class */
-    if (choices->findings->masks.mostly_blank)
-        wanted *= 2; /* likewise */
+    const struct mask_facts *masks = &choices->findings->masks;
+    if (masks->mostly_blank || (masks->sparse && choices->backbone.model))
+        wanted *= 2; /* so that most batches show enough to learn from */
     double size = fmin(wanted, fmin(fitting, available));
     return (int)exp2(floor(log2(fmax(size, 1))));
 }

@@ -64,15 +64,18 @@ void build_segmenter_on_backbone(struct builder *b, const struct choices *choice
 {
     static const struct pyramid maps = {
         {"backbone.4", "backbone.8", "backbone.16", "backbone"}, {48, 48, 64, 96}, 4};
-    builder_backbone(b, &choices->backbone);
+    builder_backbone(b, &choices->backbone, 0.05); /* it takes many more steps than a classifier */
     build_decoder(b, &maps, choices->findings->output_classes);
     builder_upsample(b, "full_size", 4);
 }
 
-/* A larger window shows more of the surroundings, and a smaller one allows more steps. */
+/* A larger window shows more of the surroundings, and a smaller one allows more steps. Each is
+ * placed over a labelled pixel, so where those are few, small windows waste less on the rest. */
 static int window_side(const struct choices *choices)
 {
     double time = relative_time(choices);
+    if (choices->backbone.model && choices->findings->masks.sparse)
+        return time >= 2 ? 160 : 128;
     if (choices->backbone.model)
         return time >= 2 ? 256 : time >= 0.5 ? 224 : time >= 0.2 ? 160 : 128;
     return time >= 0.5 ? 128 : 64;
@@ -92,8 +95,7 @@ void shape_segmenter(struct choices *choices)
     /* Small windows are so poor a choice that less will do. */
     double least_pixels = narrow ? LEAST_DETAIL_PIXELS / 2 : LEAST_DETAIL_PIXELS;
     double side = fmin(whole, fmax(window, least_pixels / masks->detail));
-    if (!input->rigid && (narrow || whole > 2.5 * window) && side <= 1.5 * window &&
-        masks->labelled > 0.5)
+    if (!input->rigid && (narrow || whole > 2.5 * window) && side <= 1.5 * window && !masks->sparse)
         shape_scaled_pairs(choices, side, unit);
     else
         shape_pairs(choices, window, unit);

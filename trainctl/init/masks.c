@@ -166,7 +166,7 @@ static void measure_classes(const struct mask_census *census, bool halved, struc
     for (int axis = 0; axis < 2; axis++)
         out->sided[axis] = !halved && census->count > 2 && is_sided(census, axis);
     out->mostly_blank = 2 * census->blank_masks > census->masks;
-    out->labelled = census->pixels / (census->pixels + census->ignored);
+    out->sparse = census->ignored >= census->pixels;
 }
 
 /* Where 255 stands beside the numbers of classes. */
@@ -197,7 +197,7 @@ static bool numbers_objects(const struct mask_census *census)
 /* A slip of the brush, or edges that a program has blended. Single labelled pixels are neither. */
 static void warn_of_strays(struct findings *findings, const struct mask_census *census)
 {
-    for (int i = 0; i < census->count && findings->masks.labelled > 0.5; i++) {
+    for (int i = 0; i < census->count && !findings->masks.sparse; i++) {
         const struct mask_value *value = &census->values[i];
         if (value->pixels >= 1.5 * value->runs || findings->masks.shares[i] > 0.001)
             continue;

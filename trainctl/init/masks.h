@@ -9,7 +9,7 @@ struct findings;
 struct mask_facts {
     const char *values, *ignore;     /* the keys of [target], or NULL */
     double shares[MAX_MASK_CLASSES]; /* of each class, among the labelled pixels for training */
-    double labelled;                 /* their share of all pixels */
+    bool sparse;                     /* most pixels are not labelled */
     /* The width of the narrow things of the narrowest class, as a share of a picture's side. */
     double detail;
     bool mostly_blank; /* as where most parts have no defect */
