@@ -1,14 +1,12 @@
 """`trainctl check`: what it reports, each warning, and that it fails just where the daemon does."""
 
-import os
-import pty
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from support import jobs, programs, sources
-from support.programs import set_options, train, trainctl, trainctl_json
+from support.programs import set_options, train, trainctl, trainctl_json, trainctl_on_terminal
 from support.records import write_records
 
 
@@ -55,10 +53,7 @@ def test_it_leaves_nothing_behind(folder_job, tmp_path):
 
 
 def test_a_terminal_gets_a_progress_bar(folder_job):
-    ours, theirs = pty.openpty()
-    trainctl("check", "-c", folder_job, stderr=theirs, env={"TERM": "xterm"})
-    os.write(theirs, b".")
-    assert b"\r" in os.read(ours, 65536)
+    assert b"\r" in trainctl_on_terminal("check", "-c", folder_job, env={"TERM": "xterm"})
 
 
 @pytest.mark.parametrize(

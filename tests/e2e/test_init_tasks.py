@@ -1,7 +1,5 @@
 """`trainctl init` for enlarging, noisy pictures, masks and several labels."""
 
-import os
-import pty
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +8,7 @@ import tifffile
 from PIL import Image
 
 from support import backbones, scenes
-from support.programs import train, trainctl, trainctl_json
+from support.programs import train, trainctl, trainctl_json, trainctl_on_terminal
 from support.user_files import noise
 from support.written_jobs import BRIEF, JOB, init, sign_folders, unwrapped_job
 
@@ -181,12 +179,7 @@ def test_pictures_without_a_mask_are_not_left_out_silently(rng):
 def test_a_terminal_is_told_what_a_redirected_job_is_for(rng):
     sign_folders("data", rng, [3, 2], lambda: (12, 12))
     assert trainctl("init", "data", *BRIEF).stderr == ""
-    screen, terminal = pty.openpty()
-    trainctl("init", "data", *BRIEF, stderr=terminal)
-    os.write(terminal, b"end")
-    shown = b""
-    while not shown.endswith(b"end"):
-        shown += os.read(screen, 65536)
+    shown = trainctl_on_terminal("init", "data", *BRIEF)
     assert b"A classifier for 5 pictures" in shown and b"2 in class" in shown
 
 

@@ -7,6 +7,7 @@ before each program, such as an emulator. TRAINERD_SLOWDOWN multiplies every tim
 import contextlib
 import json
 import os
+import pty
 import select
 import shlex
 import signal
@@ -132,6 +133,19 @@ def trainerd(*args, **options):
 
 def trainctl(*args, **options):
     return run(command("trainctl", *args), **options)
+
+
+def trainctl_on_terminal(*args, **options):
+    """The bytes that it shows when standard error is a terminal."""
+    screen, terminal = pty.openpty()
+    trainctl(*args, stderr=terminal, **options)
+    os.write(terminal, b"\0")
+    shown = b""
+    while not shown.endswith(b"\0"):
+        shown += os.read(screen, 65536)
+    os.close(terminal)
+    os.close(screen)
+    return shown[:-1]
 
 
 def trainctl_json(*args, **options):

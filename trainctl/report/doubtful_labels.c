@@ -129,7 +129,7 @@ static void write_suspect(struct buffer *page, const struct suspect *suspect,
 
 /* A rare class that the features do not show is outvoted as a whole. */
 static void warn_of_whole_classes(struct buffer *page, const struct inventory *inventory,
-                                  const struct suspect *suspects, size_t count)
+                                  size_t checked, const struct suspect *suspects, size_t count)
 {
     const struct trained *trained = inventory->chosen->trained;
     const int32_t *labels = (const int32_t *)inventory->labels.data;
@@ -137,7 +137,7 @@ static void warn_of_whole_classes(struct buffer *page, const struct inventory *i
         size_t doubted = 0, all = 0;
         for (size_t i = 0; i < count; i++)
             doubted += suspects[i].label == label;
-        for (size_t i = 0; doubted > 0 && i < inventory->labels.size / sizeof *labels; i++)
+        for (size_t i = 0; doubted > 0 && i < checked; i++)
             all += labels[i] == label;
         if (2 * doubted <= all)
             continue;
@@ -180,7 +180,7 @@ enum td_status doubtful_labels_write(struct buffer *page, struct inventory *inve
         "first%s.</p>",
         checked, count, origins[origin].words,
         count > MAX_SHOWN ? ", and <code>--json</code> lists them all" : "");
-    warn_of_whole_classes(page, inventory, suspects, count);
+    warn_of_whole_classes(page, inventory, checked, suspects, count);
     page_add(page, "<div id=doubtful class='grid small'>");
     for (size_t i = 0; i < gallery.count; i++)
         write_suspect(page, &suspects[i], &gallery.pictures[i], &trained->classes);
